@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+namespace sureshot {
+
+enum class Architecture : uint8_t { X86_64, AArch64 };
+
+/// A CPU as data: what its code may use, and what a schedule has to fit.
+struct Target {
+  std::string name;  ///< "x86-64-v3", say; the host takes the name of the highest level that it has
+  Architecture architecture = Architecture::X86_64;
+  std::vector<std::string> features;  ///< instruction sets, by LLVM's names; a machine needs them all
+  int64_t vector_bytes = 0;
+  int64_t vector_registers = 0;
+  int64_t l1_bytes = 0;  ///< data cache of one core
+  int64_t l2_bytes = 0;  ///< of one core
+  int64_t l3_bytes = 0;  ///< shared
+
+  bool operator==(const Target&) const = default;
+};
+
+Target host_target();
+
+/// Resolves `--target`: "host", a known name, or the path of a file that `sureshot target` wrote.
+Target find_target(const std::string& name);
+
+/// What code for `target` needs and this machine lacks: the architecture, or features.
+std::vector<std::string> missing_on_host(const Target& target);
+
+void to_json(nlohmann::json& json, const Target& target);
+void from_json(const nlohmann::json& json, Target& target);
+
+}  // namespace sureshot

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/bytes.h"
+#include "support/dim.h"
+
+namespace sureshot {
+
+/// Scores a kernel's schedules, lowest best. The kernel and each schedule are JSON.
+using Scorer =
+    std::function<std::vector<double>(const std::string& kernel, const std::vector<std::string>& schedules)>;
+
+/// A model and the OPTIONS of the command line, as the user gave them; the toolchain checks them.
+struct CompileRequest {
+  std::string model_path;            ///< also names a model that is given as bytes, in messages
+  std::optional<Bytes> model_bytes;  ///< a serialised model, in place of the file
+  std::string target = "host";
+  std::map<std::string, std::vector<int64_t>> shapes;
+  std::map<std::string, Interval> dims;
+  std::vector<std::string> outputs;
+  std::string optimize = "speed";
+  std::string precision = "fp32";
+  std::string predictor_path;  ///< empty for the shipped predictor
+  Scorer picker;               ///< takes the predictor's place, if set
+  std::string dump_directory;  ///< empty for no dumps
+};
+
+/// The compiler library as the command and the Python package see it. They are built together, so this is
+/// no stable interface. Refusals are thrown as `UserError`.
+class Toolchain {
+ public:
+  virtual ~Toolchain() = default;
+
+  /// Writes the artifact to `destination`, whole or not at all. Returns the warnings.
+  virtual std::vector<std::string> compile(const CompileRequest& request, const std::string& destination) = 0;
+};
+
+/// Opens the compiler library on the first call. A program that only runs models never maps it.
+Toolchain& toolchain();
+
+}  // namespace sureshot
+
+/// The one symbol that the compiler library exports.
+extern "C" __attribute__((visibility("default"))) sureshot::Toolchain* sureshot_toolchain();
