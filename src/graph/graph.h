@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "support/bytes.h"
+#include "te/kernel.h"
+
+namespace sureshot {
+
+/// A value's position in its graph.
+using ValueId = int;
+
+/// A tensor that the caller gives.
+struct Input {};
+
+/// A tensor that is known when compiling: dense and row-major, often still inside the model's file.
+struct Constant {
+  /// One factor for each position along an axis.
+  struct Scale {
+    int axis = 0;
+    std::vector<float> factors;
+  };
+
+  Bytes bytes;
+  std::optional<Scale> scale;  ///< folded in, but applied only as the weights are packed
+};
+
+/// A tensor that is computed. The program's operand i is `inputs[i]`.
+struct Node {
+  std::vector<ValueId> inputs;
+  te::Program program;
+  std::vector<std::string> sources;  ///< the model's nodes that it stands for
+  /// Set if the program lays its inputs end to end along this axis, so that they can be computed in place.
+  std::optional<int> joins_along;
+};
+
+struct Value {
+  DType type = DType::F32;
+  Shape shape;
+  /// Its axes as they lie in memory, outermost first. Empty until an operator or `lay_out` chooses.
+  std::vector<int> order;
+  std::variant<Input, Constant, Node> definition;
+
+  const Constant* constant() const { return std::get_if<Constant>(&definition); }
+  const Node* node() const { return std::get_if<Node>(&definition); }
+  Node* node() { return std::get_if<Node>(&definition); }
+};
+
+/// A model's input or output, under the name that the model gives it.
+struct Port {
+  std::string name;
+  ValueId value = 0;
+};
+
+/// A network. Each node comes after the values that it reads. An output may be any value, and two outputs
+/// may be the same one.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+
+  const Value& operator[](ValueId id) const { return values[id]; }
+  Value& operator[](ValueId id) { return values[id]; }
+  ValueId size() const { return static_cast<ValueId>(values.size()); }
+  ValueId add(Value value);
+};
+
+/// A node as a kernel over dense, row-major tensors.
+te::Kernel dense_kernel(const Graph& graph, const Node& node);
+
+/// Checks the order of the values, and each node against its inputs. A failure is a bug.
+void verify(const Graph& graph);
+
+std::string to_string(const Graph& graph);
+
+}  // namespace sureshot

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <compare>
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/dim.h"
+#include "te/scalar.h"
+
+namespace sureshot::te {
+
+/// What an expression's node does. Operands have the node's type unless a comment says otherwise.
+enum class Op : uint8_t {
+  Const,
+  Var,   ///< the loop variable `id`
+  Load,  ///< an element of the operand `id`; the arguments are its indices
+  Read,  ///< an element of the kernel's earlier stage `id`; likewise
+  Cast,
+  // Integers wrap.
+  Add,
+  Sub,
+  Mul,
+  Div,       ///< integers round towards zero; by zero they give 0
+  FloorDiv,  ///< integers only; by zero it gives 0
+  Mod,       ///< integers only: the remainder of FloorDiv, with the divisor's sign; by zero it gives 0
+  Min,       ///< NaN if either is
+  Max,
+  Neg,
+  Abs,
+  // Floats only.
+  Sqrt,
+  Floor,
+  Ceil,
+  Round,  ///< halves go to even
+  // float32 only.
+  Exp,
+  Log,
+  Erf,
+  Tanh,
+  Sigmoid,
+  // These give a bool.
+  Less,
+  LessEqual,
+  Equal,
+  And,
+  Or,
+  Not,
+  Select,   ///< condition, then, else; may compute both
+  Guard,    ///< like Select, but `then` is computed only where the condition holds, so it may load there alone
+  Checked,  ///< index, extent: the index if it lies in [0, extent); else 0, and the run fails
+};
+
+std::string_view name_of(Op op);
+std::optional<Op> op_named(std::string_view name);
+
+/// A 128-bit hash of an expression's structure, which stands for the expression in comparisons. Expressions
+/// are DAGs, and comparing them node by node could take exponential time.
+struct Fingerprint {
+  uint64_t high = 0;
+  uint64_t low = 0;
+
+  auto operator<=>(const Fingerprint&) const = default;
+};
+
+/// An immutable scalar expression. Copies share their nodes. Indices have the type int64.
+class Expr {
+ public:
+  Expr() : Expr(0) {}
+  template <std::integral Integer>
+  Expr(Integer index) : Expr(Scalar::of_integer(DType::I64, static_cast<int64_t>(index))) {}
+  Expr(const Dim& extent) : Expr(extent.value()) {}
+  explicit Expr(const Scalar& value);
+  /// Any node but a constant. The functions below are more convenient, and work out the type.
+  Expr(Op op, DType type, std::vector<Expr> args, int id = 0);
+
+  Op op() const { return node_->op; }
+  DType type() const { return node_->value.type; }
+  int id() const { return node_->id; }
+  const Scalar& value() const { return node_->value; }
+  std::span<const Expr> args() const { return node_->args; }
+  const Expr& arg(size_t i) const { return node_->args[i]; }
+  Fingerprint fingerprint() const { return node_->fingerprint; }
+
+  /// The value of an integer or bool constant.
+  std::optional<int64_t> as_integer() const;
+  Expr with_args(std::vector<Expr> args) const;
+
+  /// Whether both have the same structure. `equal` builds a comparison.
+  bool operator==(const Expr& other) const { return fingerprint() == other.fingerprint(); }
+
+ private:
+  struct Node {
+    Op op;
+    int id;
+    Scalar value;
+    std::vector<Expr> args;
+    Fingerprint fingerprint;
+  };
+
+  std::shared_ptr<const Node> node_;
+};
+
+using Indices = std::vector<Expr>;
+
+Expr constant(DType type, double value);
+Expr boolean(bool value);
+Expr var(int id);
+Expr load(int operand, DType type, Indices indices);
+Expr read(int stage, DType type, Indices indices);
+Expr cast(DType type, const Expr& x);
+
+/// A node whose type follows from its arguments.
+Expr apply(Op op, std::vector<Expr> args);
+
+inline Expr operator+(const Expr& a, const Expr& b) { return apply(Op::Add, {a, b}); }
+inline Expr operator-(const Expr& a, const Expr& b) { return apply(Op::Sub, {a, b}); }
+inline Expr operator*(const Expr& a, const Expr& b) { return apply(Op::Mul, {a, b}); }
+inline Expr operator/(const Expr& a, const Expr& b) { return apply(Op::Div, {a, b}); }
+inline Expr operator-(const Expr& x) { return apply(Op::Neg, {x}); }
+inline Expr operator<(const Expr& a, const Expr& b) { return apply(Op::Less, {a, b}); }
+inline Expr operator<=(const Expr& a, const Expr& b) { return apply(Op::LessEqual, {a, b}); }
+inline Expr operator>(const Expr& a, const Expr& b) { return b < a; }
+inline Expr operator>=(const Expr& a, const Expr& b) { return b <= a; }
+inline Expr operator&&(const Expr& a, const Expr& b) { return apply(Op::And, {a, b}); }
+inline Expr operator||(const Expr& a, const Expr& b) { return apply(Op::Or, {a, b}); }
+inline Expr operator!(const Expr& x) { return apply(Op::Not, {x}); }
+inline Expr equal(const Expr& a, const Expr& b) { return apply(Op::Equal, {a, b}); }
+inline Expr floor_div(const Expr& a, const Expr& b) { return apply(Op::FloorDiv, {a, b}); }
+inline Expr mod(const Expr& a, const Expr& b) { return apply(Op::Mod, {a, b}); }
+inline Expr min(const Expr& a, const Expr& b) { return apply(Op::Min, {a, b}); }
+inline Expr max(const Expr& a, const Expr& b) { return apply(Op::Max, {a, b}); }
+inline Expr select(const Expr& when, const Expr& a, const Expr& b) { return apply(Op::Select, {when, a, b}); }
+inline Expr guard(const Expr& when, const Expr& a, const Expr& b) { return apply(Op::Guard, {when, a, b}); }
+inline Expr checked(const Expr& index, const Dim& extent) { return apply(Op::Checked, {index, extent}); }
+
+/// The position of an element in a dense row-major tensor, and the reverse.
+Expr flat_index(std::span<const Expr> indices, std::span<const Dim> shape);
+Indices unflatten(const Expr& position, std::span<const Dim> shape);
+
+std::string to_string(const Expr& expr);
+
+}  // namespace sureshot::te
+
+template <>
+struct std::hash<sureshot::te::Expr> {
+  size_t operator()(const sureshot::te::Expr& expr) const { return expr.fingerprint().low; }
+};

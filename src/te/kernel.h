@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "te/expr.h"
+
+namespace sureshot::te {
+
+enum class Reducer : uint8_t { None, Sum, Product, Min, Max };
+
+/// The value that leaves a reduction unchanged, and one step of a reduction.
+Expr identity_of(Reducer reducer, DType type);
+Expr combine(Reducer reducer, const Expr& total, const Expr& term);
+
+/// One tensor expression: `stage[axes] = reducer over reduced of body`. Axis i is the variable `var(i)`.
+struct Stage {
+  std::vector<int> axes;
+  std::vector<int> reduced;
+  Reducer reducer = Reducer::None;
+  Expr body;
+
+  bool operator==(const Stage&) const = default;
+};
+
+/// A small DAG of tensor expressions. Each stage may read those before it, and the last is the result.
+struct Program {
+  Shape extents;  ///< of each axis; stages that run in the same loop share an axis
+  std::vector<Stage> stages;
+
+  Shape shape() const;
+  DType type() const { return stages.back().body.type(); }
+  /// How many times the busiest stage computes its body.
+  Dim work() const;
+
+  bool operator==(const Program&) const = default;
+};
+
+/// A tensor in memory. Strides count elements.
+struct Operand {
+  DType type = DType::F32;
+  Shape shape;
+  Shape strides;
+  bool constant = false;  ///< known when compiling, so a schedule may ask for another layout
+
+  /// The elements from the first to the last, gaps included.
+  int64_t span() const;
+
+  bool operator==(const Operand&) const = default;
+};
+
+Operand dense_operand(DType type, const Shape& shape, bool constant = false);
+
+/// A program with the memory that it reads and writes: all that a schedule needs. It holds no names.
+struct Kernel {
+  std::vector<Operand> inputs;
+  Operand output;
+  Program program;
+
+  bool operator==(const Kernel&) const = default;
+};
+
+/// Floating-point operations, a multiply-add counted as two.
+int64_t count_flops(const Program& program);
+
+/// Checks that every index, axis and type is used as it was declared. A failure is a bug.
+void verify(const Kernel& kernel);
+
+std::string to_string(const Program& program);
+std::string to_string(const Kernel& kernel);
+
+}  // namespace sureshot::te
