@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+#include "support/dtype.h"
+#include "target/target.h"
+
+namespace sureshot::artifact {
+
+/// An input or an output of the model: dense, row-major, in a buffer of the caller's.
+struct Tensor {
+  std::string name;
+  DType dtype = DType::F32;
+  std::vector<int64_t> shape;
+
+  bool operator==(const Tensor&) const = default;
+};
+
+int64_t byte_size(const Tensor& tensor);
+
+enum class Space : uint8_t { Input, Output, Arena, Weights };
+
+/// Where one of a kernel's pointers points.
+struct Buffer {
+  Space space = Space::Arena;
+  int64_t index = 0;   ///< of the input or the output; 0 in the other spaces
+  int64_t offset = 0;  ///< in bytes
+
+  bool operator==(const Buffer&) const = default;
+};
+
+/// One launch.
+struct Kernel {
+  std::string name;
+  std::vector<std::string> nodes;  ///< those of the source model that it computes
+  std::string schedule = "{}";     ///< a JSON object, on one line
+  int64_t flops = 0;
+  double predicted_us = 0;
+  int64_t entry = 0;  ///< its function's offset in the code; equal kernels share one
+  int64_t tasks = 0;
+  int64_t step = 0;  ///< never decreases; kernels of one step may run at once
+  std::vector<Buffer> buffers;
+
+  bool operator==(const Kernel&) const = default;
+};
+
+/// Everything in an artifact but its code and weights. `docs/artifact.md` describes its JSON.
+struct Manifest {
+  Target target;
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+  std::vector<Kernel> kernels;  ///< in the order of a run
+  int64_t arena_bytes = 0;
+  int64_t arena_lower_bound_bytes = 0;
+  int64_t scratch_bytes_per_thread = 0;
+  int64_t weights_bytes = 0;
+  int64_t measurements = 0;  ///< hardware timings taken while compiling
+  std::string predictor;     ///< says what picked the schedules
+
+  bool operator==(const Manifest&) const = default;
+};
+
+/// Refuses a manifest with a size that is negative or overflows, an entry outside the code, a buffer outside
+/// its space, or steps out of order.
+void verify(const Manifest& manifest, int64_t code_bytes);
+
+/// The manifest as it is stored, and as `inspect --json` prints it: on one line unless `indent` is given.
+std::string to_json_text(const Manifest& manifest, int indent = -1);
+
+void to_json(nlohmann::json& json, const Manifest& manifest);
+void from_json(const nlohmann::json& json, Manifest& manifest);
+
+}  // namespace sureshot::artifact

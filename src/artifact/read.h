@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+
+#include "artifact/manifest.h"
+#include "support/bytes.h"
+
+namespace sureshot::artifact {
+
+/// A `.sshot` file, mapped and checked. The code and the weights are views of `file`.
+struct Artifact {
+  Manifest manifest;
+  Bytes code;
+  Bytes weights;
+  Bytes file;
+};
+
+/// The weights are nearly all of a file, so theirs is the one check that takes time.
+enum class Checks : uint8_t { All, AllButWeights };
+
+/// Refuses a file that is no artifact, is truncated or damaged, or has a newer format. It may be for any
+/// machine: whether this one can run it is the runtime's question.
+Artifact read_artifact(const std::filesystem::path& path, Checks checks = Checks::All);
+
+}  // namespace sureshot::artifact
