@@ -6,6 +6,9 @@
 
 namespace sureshot {
 
+/// A constant's elements with its scale applied. Only a scaled one is copied.
+Bytes plain_bytes(const Value& value);
+
 /// Interprets a node whose inputs are all constants.
 Constant evaluate(const Graph& graph, const Node& node);
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <memory>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>

@@ -53,7 +53,7 @@ enum class Op : uint8_t {
   Or,
   Not,
   Select,   ///< condition, then, else; may compute both
-  Guard,    ///< like Select, but `then` is computed only where the condition holds, so it may load there alone
+  Guard,    ///< like Select, but computes only the chosen arm, so the other may load out of range
   Checked,  ///< index, extent: the index if it lies in [0, extent); else 0, and the run fails
 };
 

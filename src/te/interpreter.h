@@ -27,19 +27,21 @@ class Interpreter {
   struct Node {
     Expr expr;
     std::vector<int> args;
+    std::vector<int64_t> indices;
     Scalar value;
     uint64_t computed_at = 0;
   };
   struct Frame {
     std::vector<Node> nodes;
     std::vector<int64_t> variables;
+    std::vector<int64_t> reduced_extents;
     uint64_t now = 0;
     std::map<std::vector<int64_t>, Scalar> known;
   };
 
-  Scalar compute_stage(size_t stage, std::span<const int64_t> indices);
-  Scalar value_of(Frame& frame, int node);
-  Scalar compute_node(Frame& frame, const Node& node);
+  Scalar compute_stage(size_t position, std::span<const int64_t> indices);
+  Scalar value_of(Frame& frame, int position);
+  Scalar compute_node(Frame& frame, Node& node);
 
   const Kernel& kernel_;
   std::span<const std::byte* const> inputs_;
@@ -50,6 +52,6 @@ class Interpreter {
 void interpret(const Kernel& kernel, std::span<const std::byte* const> inputs, std::byte* output);
 
 /// Steps `indices` to the next point of `extents` in row-major order. False after the last.
-bool advance(std::span<int64_t> indices, std::span<const int64_t> extents);
+bool next_point(std::span<int64_t> indices, std::span<const int64_t> extents);
 
 }  // namespace sureshot::te

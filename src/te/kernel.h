@@ -10,6 +10,8 @@ namespace sureshot::te {
 
 enum class Reducer : uint8_t { None, Sum, Product, Min, Max };
 
+std::string_view name_of(Reducer reducer);
+
 /// The value that leaves a reduction unchanged, and one step of a reduction.
 Expr identity_of(Reducer reducer, DType type);
 Expr combine(Reducer reducer, const Expr& total, const Expr& term);
@@ -29,10 +31,11 @@ struct Program {
   Shape extents;  ///< of each axis; stages that run in the same loop share an axis
   std::vector<Stage> stages;
 
-  Shape shape() const;
+  Shape extents_of(std::span<const int> axes) const;
+  Shape shape() const { return extents_of(stages.back().axes); }
   DType type() const { return stages.back().body.type(); }
-  /// How many times the busiest stage computes its body.
-  Dim work() const;
+  /// How many times a stage computes its body.
+  Dim steps_of(const Stage& stage) const;
 
   bool operator==(const Program&) const = default;
 };
@@ -46,6 +49,7 @@ struct Operand {
 
   /// The elements from the first to the last, gaps included.
   int64_t span() const;
+  Expr address(std::span<const Expr> indices) const;
 
   bool operator==(const Operand&) const = default;
 };

@@ -1,0 +1,64 @@
+#include "graph/graph.h"
+
+#include <fmt/format.h>
+
+#include "support/error.h"
+
+namespace sureshot {
+
+ValueId Graph::add(Value value) {
+  values.push_back(std::move(value));
+  return size() - 1;
+}
+
+te::Kernel dense_kernel(const Graph& graph, const Node& node) {
+  te::Kernel kernel{{}, te::dense_operand(node.program.type(), node.program.shape()), node.program};
+  for (const ValueId input : node.inputs) {
+    const Value& value = graph[input];
+    kernel.inputs.push_back(te::dense_operand(value.type, value.shape, value.constant() != nullptr));
+  }
+  return kernel;
+}
+
+void verify(const Graph& graph) {
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    const Value& value = graph[id];
+    CHECK(value.order.empty() || value.order.size() == value.shape.size());
+    if (const Constant* constant = value.constant()) {
+      CHECK_EQ(static_cast<int64_t>(constant->bytes.size()),
+               element_count(value.shape).value() * size_of(value.type));
+    } else if (const Node* node = value.node()) {
+      for (const ValueId input : node->inputs)
+        CHECK(input >= 0 && input < id) << "%" << id << " reads %" << input;
+      CHECK(node->program.shape() == value.shape && node->program.type() == value.type) << "%" << id;
+      te::verify(dense_kernel(graph, *node));
+    }
+  }
+  for (const Port& port : graph.inputs)
+    CHECK(std::holds_alternative<Input>(graph.values.at(port.value).definition));
+  for (const Port& port : graph.outputs) CHECK(port.value >= 0 && port.value < graph.size());
+}
+
+std::string to_string(const Graph& graph) {
+  std::string text;
+  for (const Port& port : graph.inputs) text += fmt::format("input {:?} = %{}\n", port.name, port.value);
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    const Value& value = graph[id];
+    text += fmt::format("%{}: {} {}", id, name_of(value.type), to_string(value.shape));
+    if (!value.order.empty()) text += fmt::format(" in order {}", fmt::join(value.order, " "));
+    if (const Constant* constant = value.constant()) {
+      text += constant->scale ? fmt::format(" = constant, scaled along {}\n", constant->scale->axis)
+                              : " = constant\n";
+    } else if (const Node* node = value.node()) {
+      text += fmt::format(" = {}(%{}) for {:?}\n{}", node->joins_along ? "join" : "compute",
+                          fmt::join(node->inputs, ", %"), fmt::join(node->sources, ", "),
+                          to_string(node->program));
+    } else {
+      text += " = input\n";
+    }
+  }
+  for (const Port& port : graph.outputs) text += fmt::format("output {:?} = %{}\n", port.name, port.value);
+  return text;
+}
+
+}  // namespace sureshot

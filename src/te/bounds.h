@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "te/expr.h"
+
+namespace sureshot::te {
+
+/// The values that each variable takes. One that is missing may take any.
+using Ranges = std::map<int, Interval>;
+
+/// Variable i runs over `extents[i]` values, from zero.
+Ranges ranges_of(const Shape& extents);
+
+/// An interval that holds every value of an index. Where there is one, no step of the index overflows.
+std::optional<Interval> bounds_of(const Expr& index, const Ranges& ranges);
+
+}  // namespace sureshot::te

@@ -1,0 +1,145 @@
+#include "te/kernel.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/error.h"
+#include "te/visit.h"
+
+namespace sureshot::te {
+namespace {
+
+std::string axes_to_string(const Program& program, const std::vector<int>& axes) {
+  std::vector<std::string> parts;
+  for (const int axis : axes)
+    parts.push_back(fmt::format("i{} < {}", axis, to_string(program.extents[axis])));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string to_string(const Operand& operand) {
+  return fmt::format("{}{} {} by {}", operand.constant ? "const " : "", name_of(operand.type),
+                     to_string(operand.shape), to_string(operand.strides));
+}
+
+void verify_node(const Kernel& kernel, size_t position, const Expr& node) {
+  const Stage& stage = kernel.program.stages[position];
+  if (node.op() == Op::Var) {
+    CHECK(std::ranges::count(stage.axes, node.id()) + std::ranges::count(stage.reduced, node.id()) == 1)
+        << "i" << node.id() << " is not an axis of its stage in\n"
+        << to_string(kernel);
+  } else if (node.op() == Op::Load) {
+    CHECK_LT(static_cast<size_t>(node.id()), kernel.inputs.size());
+    const Operand& operand = kernel.inputs[node.id()];
+    CHECK(node.type() == operand.type && node.args().size() == operand.shape.size()) << to_string(node);
+  } else if (node.op() == Op::Read) {
+    CHECK_LT(static_cast<size_t>(node.id()), position);
+    const Stage& source = kernel.program.stages[node.id()];
+    CHECK(node.type() == source.body.type() && node.args().size() == source.axes.size()) << to_string(node);
+  }
+  if (node.op() == Op::Load || node.op() == Op::Read) {
+    for (const Expr& index : node.args()) CHECK(index.type() == DType::I64) << to_string(node);
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Reducer reducer) {
+  constexpr std::array<std::string_view, 5> kNames{"none", "sum", "product", "min", "max"};
+  return kNames.at(static_cast<size_t>(reducer));
+}
+
+Expr identity_of(Reducer reducer, DType type) {
+  switch (reducer) {
+    case Reducer::Product: return constant(type, 1);
+    case Reducer::Min: return Expr(Scalar::highest(type));
+    case Reducer::Max: return Expr(Scalar::lowest(type));
+    default: return constant(type, 0);
+  }
+}
+
+Expr combine(Reducer reducer, const Expr& total, const Expr& term) {
+  switch (reducer) {
+    case Reducer::Sum: return total + term;
+    case Reducer::Product: return total * term;
+    case Reducer::Min: return min(total, term);
+    case Reducer::Max: return max(total, term);
+    default: return term;
+  }
+}
+
+Shape Program::extents_of(std::span<const int> axes) const {
+  Shape shape;
+  for (const int axis : axes) shape.push_back(extents.at(axis));
+  return shape;
+}
+
+Dim Program::steps_of(const Stage& stage) const {
+  return element_count(extents_of(stage.axes)) * element_count(extents_of(stage.reduced));
+}
+
+int64_t Operand::span() const {
+  if (element_count(shape) == 0) return 0;
+  Dim last = 0;
+  for (size_t i = 0; i < shape.size(); ++i) last = last + (shape[i] - 1) * strides[i];
+  return last.range().max + 1;
+}
+
+Expr Operand::address(std::span<const Expr> indices) const {
+  Expr sum = 0;
+  for (size_t i = 0; i < indices.size(); ++i) sum = sum + indices[i] * strides.at(i);
+  return sum;
+}
+
+Operand dense_operand(DType type, const Shape& shape, bool constant) {
+  return {type, shape, row_major_strides(shape), constant};
+}
+
+int64_t count_flops(const Program& program) {
+  Dim flops = 0;
+  for (const Stage& stage : program.stages) {
+    int64_t operations = stage.reducer == Reducer::None ? 0 : 1;
+    visit(stage.body, [&](const Expr& node) {
+      if (is_float(node.type()) && node.op() >= Op::Add && node.op() <= Op::Sigmoid) ++operations;
+    });
+    flops = flops + program.steps_of(stage) * operations;
+  }
+  return flops.range().max;
+}
+
+void verify(const Kernel& kernel) {
+  const Program& program = kernel.program;
+  CHECK(!program.stages.empty());
+  CHECK(program.shape() == kernel.output.shape && program.type() == kernel.output.type) << to_string(kernel);
+  CHECK_EQ(kernel.output.shape.size(), kernel.output.strides.size());
+  for (const Operand& input : kernel.inputs) CHECK_EQ(input.shape.size(), input.strides.size());
+  for (size_t i = 0; i < program.stages.size(); ++i) {
+    const Stage& stage = program.stages[i];
+    CHECK(stage.reducer != Reducer::None || stage.reduced.empty());
+    visit(stage.body, [&](const Expr& node) { verify_node(kernel, i, node); });
+  }
+}
+
+std::string to_string(const Program& program) {
+  std::string text;
+  for (size_t i = 0; i < program.stages.size(); ++i) {
+    const Stage& stage = program.stages[i];
+    text += fmt::format("  s{}[{}] = ", i, axes_to_string(program, stage.axes));
+    if (stage.reducer != Reducer::None) {
+      text += fmt::format("{}({}) ", name_of(stage.reducer), axes_to_string(program, stage.reduced));
+    }
+    text += to_string(stage.body) + "\n";
+  }
+  return text;
+}
+
+std::string to_string(const Kernel& kernel) {
+  std::string text;
+  for (size_t i = 0; i < kernel.inputs.size(); ++i) {
+    text += fmt::format("  x{}: {}\n", i, to_string(kernel.inputs[i]));
+  }
+  return fmt::format("{}{}  result: {}\n", text, to_string(kernel.program), to_string(kernel.output));
+}
+
+}  // namespace sureshot::te
