@@ -1,0 +1,1 @@
+"""Real networks, and Sureshot measured on them beside ONNX Runtime."""

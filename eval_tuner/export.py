@@ -1,0 +1,33 @@
+#!/usr/bin/env python3
+"""Exports or downloads networks into the cache, and prints each one's file and operators."""
+
+import argparse
+import runpy
+import sys
+from collections import Counter
+from pathlib import Path
+
+if __name__ == "__main__":
+    runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
+
+import onnx
+
+from eval_tuner.networks import DEFAULT_NETWORKS, NETWORKS, find_workload
+from eval_tuner.workload import WorkloadError
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"networks: {', '.join(NETWORKS)}")
+    parser.add_argument("networks", nargs="*", default=DEFAULT_NETWORKS, metavar="NETWORK")
+    for name in parser.parse_args().networks:
+        path = find_workload(name).path
+        operators = Counter(node.op_type for node in onnx.load(path).graph.node)
+        print(path)
+        print("   ", ", ".join(f"{operator} {count}" for operator, count in operators.most_common()))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except WorkloadError as error:
+        sys.exit(f"error: {error}")

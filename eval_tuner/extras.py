@@ -1,0 +1,18 @@
+"""Large dependencies that few runs need, installed on first use."""
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+REQUIREMENTS = Path(__file__).resolve().parents[1] / "tools/requirements"
+
+
+def require(extra: str, *modules: str) -> None:
+    """Installs the pinned packages of `extra` unless all of `modules` are there."""
+    if all(importlib.util.find_spec(module) for module in modules):
+        return
+    print(f"Installing {', '.join(modules)} into {sys.prefix}", file=sys.stderr)
+    command = [sys.executable, "-m", "pip", "install", "--requirement", str(REQUIREMENTS / f"{extra}.txt")]
+    subprocess.run(command, stdout=sys.stderr, check=True)
+    importlib.invalidate_caches()

@@ -1,0 +1,19 @@
+"""Types for the scripts' options. Each raises `ValueError` for argparse to report."""
+
+
+def positive(text: str) -> int:
+    if (value := int(text)) < 1:
+        raise ValueError(text)
+    return value
+
+
+def dim(text: str) -> tuple[str, int]:
+    """Such as seq=128."""
+    name, size = text.rsplit("=", 1)
+    return name, int(size)
+
+
+def shape(text: str) -> tuple[str, tuple[int, ...]]:
+    """Such as input=1x3x224x224."""
+    name, sizes = text.rsplit("=", 1)
+    return name, tuple(map(int, sizes.split("x")))

@@ -1,0 +1,133 @@
+"""Exports architectures from torchvision and transformers, with seeded weights that act like trained ones.
+
+As the libraries initialise them, networks give almost the same answer for any input, and their scales and
+biases are all ones and zeros, which the exporter merges and a faulty compiler may drop unnoticed.
+"""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from eval_tuner.inputs import Tensors, seeded_input
+from eval_tuner.reference import TOLERANCE, Reference, check_depends_on_input, worst_error
+
+OPSET = 17
+TOKENS = 128
+CALIBRATION_BATCH = 8
+
+#: Makes a network's inputs, given the batch size and a seed.
+Sampler = Callable[[int, int], Tensors]
+
+
+def export_classifier(architecture: str, path: Path) -> None:
+    import torchvision
+
+    def sample(batch: int, seed: int) -> Tensors:
+        return {"input": seeded_input("input", (batch, 3, 224, 224), np.float32, seed)}
+
+    _export(torchvision.models.get_model(architecture), sample, ["output"], path)
+
+
+def export_encoder(architecture: str, path: Path) -> None:
+    import transformers
+
+    def sample(batch: int, seed: int) -> Tensors:
+        names = ("input_ids", "attention_mask", "token_type_ids")
+        return {name: seeded_input(name, (batch, TOKENS), np.int64, seed) for name in names}
+
+    config = transformers.AutoConfig.for_model(architecture)
+    encoder = transformers.AutoModel.from_config(config, attn_implementation="eager")
+    _export(_Positional(encoder), sample, ["last_hidden_state", "pooler_output"], path)
+
+
+class _Positional(nn.Module):
+    """An encoder with tensors in and tensors out, as the tracer wants."""
+
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.model = encoder
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        # The library's own way to this additive mask cannot be traced.
+        additive = (1.0 - mask[:, None, None, :].float()) * torch.finfo(torch.float32).min
+        result = self.model(input_ids=ids, attention_mask=additive, token_type_ids=types)
+        return result.last_hidden_state, result.pooler_output
+
+
+def _export(network: nn.Module, sample: Sampler, outputs: list[str], path: Path) -> None:
+    network.eval().requires_grad_(False)
+    _seed(network)
+    _calibrate(network, sample(CALIBRATION_BATCH, 100))
+
+    inputs = sample(1, 0)
+    with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes that we mean to fix
+        torch.onnx.export(
+            network,
+            _arguments(inputs),
+            path,
+            input_names=list(inputs),
+            output_names=outputs,
+            opset_version=OPSET,
+            dynamo=False,
+        )
+
+    reference = Reference(path)
+    answer = reference.run(inputs)
+    check_depends_on_input(answer, reference.run(sample(1, 1)))
+
+    error = worst_error(answer, dict(zip(outputs, _exact_results(network, inputs), strict=True)))
+    if error > TOLERANCE / 20:
+        raise AssertionError(f"{path.name} is ill-conditioned: ONNX Runtime's own error is {error:.1e}")
+
+
+def _exact_results(network: nn.Module, inputs: Tensors) -> list[NDArray[np.float64]]:
+    """In double precision, since PyTorch's single-precision sums are less accurate than ONNX Runtime's."""
+    results = network.double()(*(x.double() if x.is_floating_point() else x for x in _arguments(inputs)))
+    return [result.numpy() for result in (results if isinstance(results, tuple) else [results])]
+
+
+def _arguments(inputs: Tensors) -> tuple[torch.Tensor, ...]:
+    return tuple(torch.from_numpy(value) for value in inputs.values())
+
+
+def _seed(network: nn.Module) -> None:
+    torch.manual_seed(0)
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear | nn.Embedding):
+            layer.weight.normal_(std=layer.weight[0].numel() ** -0.5)
+        elif isinstance(layer, nn.BatchNorm2d | nn.LayerNorm):
+            layer.weight.uniform_(0.7, 1.3)
+
+        # A normalised random network is chaotic: each ReLU that cuts off half of its input magnifies
+        # rounding errors. With a positive shift it cuts off an eighth, and errors stay as small as in a
+        # trained network.
+        if isinstance(bias := getattr(layer, "bias", None), torch.Tensor):
+            shifted = isinstance(layer, nn.Conv2d | nn.BatchNorm2d)
+            bias.normal_(mean=1.2 if shifted else 0.0, std=0.2)
+
+
+def _calibrate(network: nn.Module, batch: Tensors) -> None:
+    """Gives every layer a signal of unit scale, in one pass: each is adjusted just before it runs."""
+
+    def adjust(layer: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.running_var, layer.running_mean = torch.var_mean(inputs[0], dim=(0, 2, 3))
+        elif isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+            # No batch norm follows such a layer, so it takes on that job, or else the part of the signal that
+            # all inputs share would drown the rest. Taking out more than half would magnify rounding errors.
+            channel = 1 if isinstance(layer, nn.Conv2d) else -1
+            y = layer.forward(inputs[0]).movedim(channel, -1).flatten(end_dim=-2) - layer.bias
+            shared = 0.5 * y.mean(dim=0)
+            scale = (y - shared).std()
+            layer.weight.div_(scale)
+            layer.bias.sub_(shared / scale)
+
+    hooks = [layer.register_forward_pre_hook(adjust) for layer in network.modules()]
+    network(*_arguments(batch))
+    for hook in hooks:
+        hook.remove()
