@@ -1,0 +1,181 @@
+#include <array>
+#include <limits>
+
+#include "frontend/onnx/converters.h"
+#include "frontend/onnx/tensor_loader.h"
+#include "ops/activation.h"
+#include "ops/arithmetic.h"
+#include "ops/create.h"
+#include "ops/logic.h"
+#include "ops/power.h"
+#include "ops/view.h"
+
+namespace sureshot::onnx {
+namespace {
+
+/// Before opset 7, an operand could be lined up with the other from `axis` on, rather than from the end.
+Tensor aligned_at(const Tensor& operand, int axis, int rank) {
+  if (axis + operand.rank() > rank) {
+    refuse("{} does not fit a tensor of rank {} from axis {}", to_string(operand.shape()), rank, axis);
+  }
+  return ops::unsqueeze(operand, ops::axes_between(operand.rank(), rank - axis));
+}
+
+template <auto kFunction>
+Results unary(Call& node) {
+  return kFunction(node.input(0));
+}
+
+template <auto kFunction>
+Results binary(Call& node) {
+  const Tensor a = node.input(0);
+  Tensor b = node.input(1);
+  if (node.opset() < 7) {
+    const bool broadcasts = node.flag("broadcast");
+    const std::optional<int64_t> axis = node.find<int64_t>("axis");
+    if (broadcasts && axis) b = aligned_at(b, ops::resolve_axis(*axis, a.rank()), a.rank());
+  }
+  return kFunction(a, b);
+}
+
+template <auto kFunction>
+Results variadic(Call& node) {
+  const std::vector<Tensor> operands = node.inputs();
+  Tensor total = operands.front();
+  for (const Tensor& operand : std::span(operands).subspan(1)) total = kFunction(total, operand);
+  return total;
+}
+
+Results mean(Call& node) {
+  const Tensor sum = variadic<ops::add>(node).tensors.front();
+  return ops::divide(sum, ops::scalar_like(sum, static_cast<double>(node.inputs().size())));
+}
+
+Results mod(Call& node) {
+  return node.flag("fmod") ? binary<ops::truncated_remainder>(node) : binary<ops::floor_remainder>(node);
+}
+
+Results where(Call& node) { return ops::where(node.input(0), node.input(1), node.input(2)); }
+
+Results is_inf(Call& node) {
+  return ops::is_infinite(node.input(0), node.flag("detect_negative", true),
+                          node.flag("detect_positive", true));
+}
+
+Results cast_to(Call& node, DType type) {
+  node.ignore({"saturate", "round_mode"});  // both concern 8-bit floats alone
+  return ops::cast(node.input(0), type);
+}
+
+Results cast(Call& node) { return cast_to(node, element_type(node.required<int64_t>("to"))); }
+Results cast_like(Call& node) { return cast_to(node, node.input(1).type()); }
+
+Results clip(Call& node) {
+  Tensor x = node.input(0);
+  const auto bound = [&](std::string_view name, size_t i, float otherwise) -> std::optional<Tensor> {
+    if (node.opset() < 11) return ops::scalar_like(x, node.real(name, otherwise));
+    const std::optional<Tensor> given = node.optional_input(i);
+    return given ? std::optional(ops::reshape(*given, {})) : std::nullopt;
+  };
+  // In this order, a lower bound above the upper one gives the upper.
+  if (const auto lower = bound("min", 1, std::numeric_limits<float>::lowest())) x = ops::maximum(x, *lower);
+  if (const auto upper = bound("max", 2, std::numeric_limits<float>::max())) x = ops::minimum(x, *upper);
+  return x;
+}
+
+Results leaky_relu(Call& node) {
+  const Tensor x = node.input(0);
+  return ops::leaky_relu(x, ops::scalar_like(x, node.real("alpha", 0.01F)));
+}
+
+Results prelu(Call& node) {
+  const Tensor x = node.input(0);
+  const Tensor slope = node.input(1);
+  const bool per_channel = node.opset() < 7 && slope.rank() == 1 && x.rank() > 1;
+  return ops::leaky_relu(x, per_channel ? aligned_at(slope, 1, x.rank()) : slope);
+}
+
+Results thresholded_relu(Call& node) {
+  const Tensor x = node.input(0);
+  return ops::where(ops::greater(x, ops::scalar_like(x, node.real("alpha", 1))), x, ops::scalar_like(x, 0));
+}
+
+Results elu(Call& node) { return ops::elu(node.input(0), node.real("alpha", 1)); }
+
+Results selu(Call& node) {
+  const Tensor x = node.input(0);
+  return ops::multiply(ops::elu(x, node.real("alpha", 1.67326319F)),
+                       ops::scalar_like(x, node.real("gamma", 1.05070102F)));
+}
+
+Results gelu(Call& node) {
+  const auto function =
+      node.choice<decltype(&ops::gelu)>("approximate", {{"none", ops::gelu}, {"tanh", ops::gelu_tanh}});
+  return function(node.input(0));
+}
+
+Results hard_sigmoid(Call& node) {
+  return ops::hard_sigmoid(node.input(0), node.real("alpha", 0.2F), node.real("beta", 0.5F));
+}
+
+Results swish(Call& node) { return ops::swish(node.input(0), node.real("alpha", 1)); }
+
+constexpr auto kConverters = std::to_array<Converter>({
+    {"Abs", unary<ops::abs>},
+    {"Add", binary<ops::add>},
+    {"And", binary<ops::logical_and>},
+    {"Cast", cast},
+    {"CastLike", cast_like},
+    {"Ceil", unary<ops::ceil>},
+    {"Clip", clip},
+    {"Div", binary<ops::divide>},
+    {"Elu", elu},
+    {"Equal", binary<ops::equal>},
+    {"Erf", unary<ops::erf>},
+    {"Exp", unary<ops::exp>},
+    {"Floor", unary<ops::floor>},
+    {"Gelu", gelu},
+    {"Greater", binary<ops::greater>},
+    {"GreaterOrEqual", binary<ops::greater_equal>},
+    {"HardSigmoid", hard_sigmoid},
+    {"HardSwish", unary<ops::hard_swish>},
+    {"IsInf", is_inf},
+    {"IsNaN", unary<ops::is_nan>},
+    {"LeakyRelu", leaky_relu},
+    {"Less", binary<ops::less>},
+    {"LessOrEqual", binary<ops::less_equal>},
+    {"Log", unary<ops::log>},
+    {"Max", variadic<ops::maximum>},
+    {"Mean", mean},
+    {"Min", variadic<ops::minimum>},
+    {"Mish", unary<ops::mish>},
+    {"Mod", mod},
+    {"Mul", binary<ops::multiply>},
+    {"Neg", unary<ops::negate>},
+    {"Not", unary<ops::logical_not>},
+    {"Or", binary<ops::logical_or>},
+    {"Pow", binary<ops::power>},
+    {"PRelu", prelu},
+    {"Reciprocal", unary<ops::reciprocal>},
+    {"Relu", unary<ops::relu>},
+    {"Round", unary<ops::round>},
+    {"Selu", selu},
+    {"Sigmoid", unary<ops::sigmoid>},
+    {"Sign", unary<ops::sign>},
+    {"Softplus", unary<ops::softplus>},
+    {"Softsign", unary<ops::softsign>},
+    {"Sqrt", unary<ops::sqrt>},
+    {"Sub", binary<ops::subtract>},
+    {"Sum", variadic<ops::add>},
+    {"Swish", swish},
+    {"Tanh", unary<ops::tanh>},
+    {"ThresholdedRelu", thresholded_relu},
+    {"Where", where},
+    {"Xor", binary<ops::logical_xor>},
+});
+
+}  // namespace
+
+std::span<const Converter> elementwise_converters() { return kConverters; }
+
+}  // namespace sureshot::onnx

@@ -1,0 +1,69 @@
+// Operators whose result follows from attributes and shapes alone.
+
+#include <algorithm>
+#include <array>
+
+#include "frontend/onnx/converters.h"
+#include "ops/create.h"
+#include "ops/view.h"
+
+namespace sureshot::onnx {
+namespace {
+
+Results constant(Call& node) {
+  Builder& builder = node.builder();
+  if (const auto value = node.tensor("value")) return *value;
+  if (const auto value = node.find<int64_t>("value_int")) {
+    return ops::scalar(builder, te::Scalar::of_integer(DType::I64, *value));
+  }
+  if (const auto value = node.find<float>("value_float")) {
+    return ops::scalar(builder, te::Scalar::of_real(DType::F32, *value));
+  }
+  if (const auto values = node.find<Integers>("value_ints")) return ops::integers(builder, *values);
+  if (const auto values = node.find<std::vector<float>>("value_floats")) {
+    return builder.constant(DType::F32, {std::ssize(*values)}, Bytes(*values));
+  }
+  refuse("only dense constants of numbers are supported");
+}
+
+Results constant_of_shape(Call& node) {
+  const Shape shape = node.known_shape(0);
+  if (const auto value = node.tensor("value")) return ops::broadcast_to(ops::reshape(*value, {}), shape);
+  return ops::full(node.builder(), shape, te::Scalar::of_real(DType::F32, 0));
+}
+
+Results range(Call& node) {
+  node.ignore({"stash_type"});  // it concerns 16-bit floats alone
+  const std::array bounds = {node.known_scalar(0), node.known_scalar(1), node.known_scalar(2)};
+  return ops::range(node.builder(), bounds[0], bounds[1], bounds[2]);
+}
+
+Results shape(Call& node) {
+  const Integers dims = values_of(node.input(0).shape());
+  const int64_t rank = std::ssize(dims);
+  const auto clamped = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = clamped(node.integer("start", 0));
+  const int64_t end = std::max(start, clamped(node.integer("end", rank)));
+  return ops::integers(node.builder(), {dims.begin() + start, dims.begin() + end});
+}
+
+Results size(Call& node) {
+  const int64_t count = element_count(node.input(0).shape()).value();
+  return ops::scalar(node.builder(), te::Scalar::of_integer(DType::I64, count));
+}
+
+constexpr auto kConverters = std::to_array<Converter>({
+    {"Constant", constant},
+    {"ConstantOfShape", constant_of_shape},
+    {"Range", range},
+    {"Shape", shape},
+    {"Size", size},
+});
+
+}  // namespace
+
+std::span<const Converter> source_converters() { return kConverters; }
+
+}  // namespace sureshot::onnx

@@ -1,0 +1,162 @@
+#include "frontend/onnx/input_shapes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "support/error.h"
+
+namespace sureshot::onnx {
+namespace {
+
+using Dimension = ValueInfoProto::Dimension;
+using Names = std::vector<std::string>;
+
+void add_once(Names& names, std::string name) {
+  if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
+}
+
+/// A flag as it must be typed into a shell.
+std::string flag(std::string_view option, std::string_view name, std::string_view value) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-.:/").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(name, is_plain)) return fmt::format("{} {}={}", option, name, value);
+  std::string quoted;
+  for (const char c : name) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return fmt::format("{} '{}={}'", option, quoted, value);
+}
+
+std::string describe(const std::vector<Dimension>& shape) {
+  Names parts;
+  for (const auto& [value, symbol] : shape) {
+    parts.push_back(value ? std::to_string(*value) : std::string(symbol.empty() ? "?" : symbol));
+  }
+  return fmt::format("[{}]", fmt::join(parts, ", "));
+}
+
+void require_listed(const std::string& flag, const std::string& name, std::string_view kind,
+                    const Names& names) {
+  if (std::ranges::find(names, name) != names.end()) return;
+  const std::string known = names.empty() ? "none" : fmt::format(R"("{}")", fmt::join(names, R"(", ")"));
+  refuse(R"({}: the model has no {} "{}"; it has {})", flag, kind, name, known);
+}
+
+/// The values that the options give to the symbols of a model's inputs.
+class Symbols {
+ public:
+  Symbols(const std::vector<ValueInfoProto>& inputs, const ImportOptions& options) {
+    Names input_names;
+    Names symbol_names;
+    for (const ValueInfoProto& input : inputs) {
+      input_names.emplace_back(input.name);
+      if (!input.shape) continue;
+      for (const auto& [value, symbol] : *input.shape) {
+        if (!value && !symbol.empty()) add_once(symbol_names, std::string(symbol));
+      }
+    }
+    for (const auto& [name, value] : options.dims) {
+      const std::string origin = flag("--dim", name, std::to_string(value));
+      require_listed(origin, name, "open dimension", symbol_names);
+      require_size(value, origin);
+      bind(name, value, origin);
+    }
+    for (const auto& [name, shape] : options.shapes) {
+      const std::string origin = flag("--shape", name, fmt::format("{}", fmt::join(shape, "x")));
+      require_listed(origin, name, "input", input_names);
+      for (const int64_t value : shape) require_size(value, origin);
+      const ValueInfoProto& input = *std::ranges::find(inputs, name, &ValueInfoProto::name);
+      if (input.shape) match(*input.shape, shape, origin);
+    }
+  }
+
+  std::optional<int64_t> value_of(const Dimension& dimension) const {
+    if (dimension.value) return dimension.value;
+    const auto binding = bindings_.find(dimension.symbol);
+    return binding == bindings_.end() ? std::nullopt : std::optional(binding->second.value);
+  }
+
+ private:
+  struct Binding {
+    int64_t value;
+    std::string origin;
+  };
+
+  static void require_size(int64_t value, const std::string& origin) {
+    if (value < 0) refuse("{}: a dimension cannot be negative", origin);
+  }
+
+  void bind(std::string_view symbol, int64_t value, const std::string& origin) {
+    const Binding& first = bindings_.try_emplace(symbol, Binding{value, origin}).first->second;
+    if (first.value == value) return;
+    refuse(R"({} makes the dimension "{}" {}, but {} makes it {})", origin, symbol, value, first.origin,
+           first.value);
+  }
+
+  void match(const std::vector<Dimension>& declared, const std::vector<int64_t>& given,
+             const std::string& origin) {
+    const auto fits = [](const Dimension& dimension, int64_t value) {
+      return dimension.value.value_or(value) == value;
+    };
+    if (!std::ranges::equal(declared, given, fits)) {
+      refuse("{} does not fit the shape that the model declares, {}", origin, describe(declared));
+    }
+    for (size_t axis = 0; axis < given.size(); ++axis) {
+      const auto& [value, symbol] = declared[axis];
+      if (!value && !symbol.empty()) bind(symbol, given[axis], origin);
+    }
+  }
+
+  std::map<std::string_view, Binding> bindings_;
+};
+
+/// The input's shape. If that is still open, nothing; the flags that would fix it join `missing`.
+std::optional<Shape> shape_of(const ValueInfoProto& input, const Symbols& symbols, Names& missing) {
+  if (!input.shape) {
+    missing.push_back(flag("--shape", input.name, "NxNx..."));
+    return std::nullopt;
+  }
+  Shape shape;
+  Names pattern;
+  std::vector<std::string_view> open;
+  for (const Dimension& dimension : *input.shape) {
+    const std::optional<int64_t> value = symbols.value_of(dimension);
+    if (!value) open.push_back(dimension.symbol);
+    shape.emplace_back(value.value_or(0));
+    pattern.push_back(value ? std::to_string(*value) : "N");
+  }
+  if (open.empty()) return shape;
+
+  if (std::ranges::any_of(open, &std::string_view::empty)) {
+    missing.push_back(flag("--shape", input.name, fmt::format("{}", fmt::join(pattern, "x"))));
+  } else {
+    for (const std::string_view symbol : open) add_once(missing, flag("--dim", symbol, "N"));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Shape> fix_input_shapes(const std::vector<ValueInfoProto>& inputs, const ImportOptions& options) {
+  const Symbols symbols(inputs, options);
+  std::vector<Shape> shapes;
+  Names missing;
+  std::string open_inputs;
+  for (const ValueInfoProto& input : inputs) {
+    if (const auto given = options.shapes.find(std::string(input.name)); given != options.shapes.end()) {
+      shapes.emplace_back(given->second.begin(), given->second.end());
+    } else if (const std::optional<Shape> shape = shape_of(input, symbols, missing)) {
+      shapes.push_back(*shape);
+    } else {
+      open_inputs +=
+          fmt::format("\n  \"{}\" is {}", input.name, input.shape ? describe(*input.shape) : "of any rank");
+    }
+  }
+  if (missing.empty()) return shapes;
+  refuse("the inputs have open dimensions; add {}, with a size for each N{}", fmt::join(missing, " "),
+         open_inputs);
+}
+
+}  // namespace sureshot::onnx

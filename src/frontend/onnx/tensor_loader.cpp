@@ -1,0 +1,116 @@
+#include "frontend/onnx/tensor_loader.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "support/arithmetic.h"
+#include "support/mapped_file.h"
+
+namespace sureshot::onnx {
+namespace {
+
+/// Indexed by `TensorProto.DataType`.
+constexpr auto kTypeNames = std::to_array<std::string_view>(
+    {"undefined",      "float32",  "uint8",        "int8",           "uint16",
+     "int16",          "int32",    "int64",        "string",         "bool",
+     "float16",        "float64",  "uint32",       "uint64",         "complex64",
+     "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
+     "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
+     "uint2",          "int2"});
+
+Bytes from_integers(const std::vector<int64_t>& integers, DType type) {
+  if (is_float(type)) refuse("its type is {}, but it holds integers", name_of(type));
+  const size_t size = size_of(type);
+  std::vector<std::byte> bytes(integers.size() * size);
+  for (size_t i = 0; i < integers.size(); ++i)
+    te::Scalar::of_integer(type, integers[i]).write(&bytes[i * size]);
+  return Bytes(std::move(bytes));
+}
+
+Bytes inline_bytes(const TensorProto& tensor, DType type) {
+  if (!tensor.integers.empty()) return from_integers(tensor.integers, type);
+  if (tensor.pieces.size() == 1) return tensor.pieces.front();
+  std::vector<std::byte> joined;
+  for (const Bytes& piece : tensor.pieces)
+    joined.insert(joined.end(), piece.span().begin(), piece.span().end());
+  return Bytes(std::move(joined));
+}
+
+/// A file may hold any byte for true; generated code relies on 1.
+Bytes as_zeros_and_ones(const Bytes& bytes) {
+  if (std::ranges::all_of(bytes.span(), [](std::byte value) { return value <= std::byte{1}; })) return bytes;
+  std::vector<uint8_t> flags;
+  for (const std::byte value : bytes.span()) flags.push_back(value == std::byte{0} ? 0 : 1);
+  return Bytes(std::move(flags));
+}
+
+size_t parse_size(const TensorProto::Entry& entry) {
+  size_t size = 0;
+  const char* end = entry.value.data() + entry.value.size();
+  const auto [stop, error] = std::from_chars(entry.value.data(), end, size);
+  if (error != std::errc() || stop != end) {
+    refuse(R"(the {} of its external data, "{}", is not a number of bytes)", entry.key, entry.value);
+  }
+  return size;
+}
+
+}  // namespace
+
+DType element_type(int64_t data_type) {
+  if (data_type < 0 || data_type >= std::ssize(kTypeNames))
+    refuse("the element type {} is unknown", data_type);
+  const std::optional<DType> type = dtype_named(kTypeNames[data_type]);
+  if (!type) refuse("the element type {} is not supported", kTypeNames[data_type]);
+  return *type;
+}
+
+Tensor TensorLoader::load(const TensorProto& tensor) {
+  const DType type = element_type(tensor.data_type);
+  const Shape shape(tensor.dims.begin(), tensor.dims.end());
+  if (std::ranges::any_of(tensor.dims, [](int64_t dim) { return dim < 0; })) {
+    refuse("its shape {} has a negative dimension", to_string(shape));
+  }
+  const size_t size = checked_mul(element_count(shape).value(), size_of(type));
+  const Bytes bytes = tensor.is_external ? external_bytes(tensor, size) : inline_bytes(tensor, type);
+  if (bytes.size() != size) {
+    refuse("{} {} takes {} bytes, but its data has {}", name_of(type), to_string(shape), size, bytes.size());
+  }
+  return builder_.constant(type, shape, type == DType::Bool ? as_zeros_and_ones(bytes) : bytes);
+}
+
+Bytes TensorLoader::external_bytes(const TensorProto& tensor, size_t expected_size) {
+  std::string_view location;
+  size_t offset = 0;
+  size_t length = expected_size;
+  for (const TensorProto::Entry& entry : tensor.external_data) {
+    if (entry.key == "location") location = entry.value;
+    if (entry.key == "offset") offset = parse_size(entry);
+    if (entry.key == "length") length = parse_size(entry);
+  }
+  const Bytes& file = external_file(location);
+  if (offset > file.size() || length > file.size() - offset) {
+    refuse(R"(its {} bytes at offset {} run past the end of "{}", which has {}; that file may be truncated)",
+           length, offset, location, file.size());
+  }
+  return file.slice(offset, length);
+}
+
+const Bytes& TensorLoader::external_file(std::string_view location) {
+  if (location.empty() || location.find('\0') != std::string_view::npos) {
+    refuse("its external data has no valid location");
+  }
+  // Judged by the text alone: in Hugging Face's cache every file is a link that leads out of its folder.
+  const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
+  if (relative.is_absolute() || *relative.begin() == "..") {
+    refuse(R"(its external data, "{}", must lie under the model's folder)", location);
+  }
+  if (const auto known = files_.find(relative); known != files_.end()) return known->second;
+  try {
+    return files_[relative] = map_file(folder_ / relative);
+  } catch (const UserError& error) {
+    refuse("its external data must be kept beside the model: {}", error.what());
+  }
+}
+
+}  // namespace sureshot::onnx

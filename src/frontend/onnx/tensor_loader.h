@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "frontend/onnx/proto.h"
+#include "graph/builder.h"
+
+namespace sureshot::onnx {
+
+/// The element type that `TensorProto.DataType` gives this number. Refuses one that Sureshot lacks, by name.
+DType element_type(int64_t data_type);
+
+/// Makes constants of a model's tensors, without copying those that are stored as they lie in memory.
+class TensorLoader {
+ public:
+  /// External data lies under `folder`.
+  TensorLoader(Builder& builder, std::filesystem::path folder)
+      : builder_(builder), folder_(std::move(folder)) {}
+
+  Tensor load(const TensorProto& tensor);
+
+ private:
+  Bytes external_bytes(const TensorProto& tensor, size_t expected_size);
+  const Bytes& external_file(std::string_view location);
+
+  Builder& builder_;
+  std::filesystem::path folder_;
+  std::map<std::filesystem::path, Bytes> files_;
+};
+
+}  // namespace sureshot::onnx

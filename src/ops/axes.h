@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "graph/builder.h"
+
+namespace sureshot::ops {
+
+/// Distinct axes of one tensor, each in [0, rank). Operators take axes in this form.
+using Axes = std::vector<int>;
+
+/// Checks an axis that a model gives. A negative one counts from the end.
+int resolve_axis(int64_t axis, int rank);
+/// Likewise, in the order given. Refuses an axis that is listed twice.
+Axes resolve_axes(std::span<const int64_t> axes, int rank);
+
+/// The axes from `first` up to, but without, `last`.
+Axes axes_between(int first, int last);
+bool contains(const Axes& axes, int axis);
+
+/// The shape that NumPy's broadcasting gives both.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+bool broadcasts_to(const Shape& from, const Shape& to);
+
+/// Where a tensor of this shape holds the element that broadcasting puts at `at`.
+te::Indices broadcast_indices(const Shape& shape, std::span<const te::Expr> at);
+
+/// `values` with the one for `axis` replaced. Serves shapes and indices.
+template <typename T>
+std::vector<T> with_axis(std::vector<T> values, int axis, const typename std::vector<T>::value_type& value) {
+  values[axis] = value;
+  return values;
+}
+
+}  // namespace sureshot::ops

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "graph/builder.h"
+
+namespace sureshot::ops {
+
+/// Lays one or more tensors end to end along an axis.
+Tensor concat(const std::vector<Tensor>& parts, int axis);
+
+}  // namespace sureshot::ops

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "graph/builder.h"
+
+/// Tensors made from nothing but numbers.
+namespace sureshot::ops {
+
+Tensor scalar(Builder& builder, const te::Scalar& value);
+/// A scalar of `x`'s type.
+Tensor scalar_like(const Tensor& x, double value);
+/// A vector of int64.
+Tensor integers(Builder& builder, std::vector<int64_t> values);
+
+Tensor full(Builder& builder, const Shape& shape, const te::Scalar& value);
+/// `start`, `start + step` and so on, up to but without `limit`. All three have one type.
+Tensor range(Builder& builder, const te::Scalar& start, const te::Scalar& limit, const te::Scalar& step);
+
+}  // namespace sureshot::ops

@@ -1,0 +1,61 @@
+#include "ops/matmul.h"
+
+#include "ops/axes.h"
+#include "ops/require.h"
+#include "ops/view.h"
+#include "support/error.h"
+
+namespace sureshot::ops {
+namespace {
+
+Shape batch_of(const Tensor& matrices) {
+  Shape shape = matrices.shape();
+  shape.resize(shape.size() - 2);
+  return shape;
+}
+
+te::Expr element_of(const Tensor& matrices, std::span<const te::Expr> batch, const te::Expr& row,
+                    const te::Expr& column) {
+  te::Indices at = broadcast_indices(batch_of(matrices), batch);
+  at.insert(at.end(), {row, column});
+  return matrices(at);
+}
+
+Tensor multiply_matrices(const Tensor& a, const Tensor& b) {
+  Shape shape = broadcast_shapes(batch_of(a), batch_of(b));
+  const size_t batch_rank = shape.size();
+  shape.insert(shape.end(), {a.dim(a.rank() - 2), b.dim(b.rank() - 1)});
+
+  const auto term = [&](const te::Indices& at, const te::Indices& k) {
+    const auto batch = std::span(at).first(batch_rank);
+    return element_of(a, batch, at[batch_rank], k[0]) * element_of(b, batch, k[0], at[batch_rank + 1]);
+  };
+  const Tensor product = a.builder().reduce(shape, te::Reducer::Sum, {a.dim(a.rank() - 1)}, term);
+  a.builder().set_order(product, axes_between(0, product.rank()));
+  return product;
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  require_same_type(a, b);
+  require_number(a);
+  require_rank_at_least(a, 1);
+  require_rank_at_least(b, 1);
+  const bool is_row = a.rank() == 1;
+  const bool is_column = b.rank() == 1;
+  if (a.dim(a.rank() - 1) != b.dim(is_column ? 0 : b.rank() - 2)) {
+    refuse("cannot multiply {} by {}: their inner dimensions differ", to_string(a.shape()),
+           to_string(b.shape()));
+  }
+
+  const Tensor left = is_row ? unsqueeze(a, {0}) : a;
+  const Tensor right = is_column ? unsqueeze(b, {1}) : b;
+  const Tensor product = multiply_matrices(left, right);
+  Axes added;
+  if (is_row) added.push_back(product.rank() - 2);
+  if (is_column) added.push_back(product.rank() - 1);
+  return squeeze(product, added);
+}
+
+}  // namespace sureshot::ops

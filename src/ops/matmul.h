@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/builder.h"
+
+namespace sureshot::ops {
+
+/// NumPy's `matmul`: [..., M, K] times [..., K, N], with the leading axes broadcast. A vector stands for a
+/// row on the left and for a column on the right.
+Tensor matmul(const Tensor& a, const Tensor& b);
+
+}  // namespace sureshot::ops

@@ -1,0 +1,87 @@
+#include "ops/normalize.h"
+
+#include "ops/arithmetic.h"
+#include "ops/create.h"
+#include "ops/map.h"
+#include "ops/power.h"
+#include "ops/reduce.h"
+#include "ops/require.h"
+#include "ops/view.h"
+#include "support/error.h"
+
+namespace sureshot::ops {
+namespace {
+
+using te::Expr;
+
+Tensor inverse_root(const Tensor& variance, double epsilon) {
+  require_float(variance);
+  return map(variance,
+             [&](const Expr& v) { return like(v, 1) / te::apply(te::Op::Sqrt, {v + like(v, epsilon)}); });
+}
+
+Tensor scale_and_shift(const Tensor& x, const Tensor& scale, const Tensor& shift) {
+  return map_channels(map_channels(x, scale, std::multiplies()), shift, std::plus());
+}
+
+}  // namespace
+
+Tensor softmax(const Tensor& x, const Axes& axes) {
+  const Tensor powers = exp(subtract(x, reduce_max(x, axes)));
+  return multiply(powers, reciprocal(reduce_sum(powers, axes)));
+}
+
+Tensor log_softmax(const Tensor& x, const Axes& axes) {
+  const Tensor shifted = subtract(x, reduce_max(x, axes));
+  return subtract(shifted, reduce_log_sum(exp(shifted), axes));
+}
+
+Standardized standardize(const Tensor& x, const Axes& axes, double epsilon) {
+  // Two passes: mean(x * x) - mean(x) ^ 2 would cancel where the mean is large.
+  const Tensor mean = reduce_mean(x, axes);
+  const Tensor centred = subtract(x, mean);
+  const Tensor inverse_deviation = inverse_root(reduce_mean(square(centred), axes), epsilon);
+  return {multiply(centred, inverse_deviation), mean, inverse_deviation};
+}
+
+Tensor rms_normalize(const Tensor& x, const Axes& axes, double epsilon) {
+  return multiply(x, inverse_root(reduce_mean(square(x), axes), epsilon));
+}
+
+Tensor batch_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, const Tensor& mean,
+                  const Tensor& variance, double epsilon) {
+  for (const Tensor& parameter : {scale, shift, mean, variance}) require_one_per_channel(parameter, x);
+  const Tensor factor = multiply(scale, inverse_root(variance, epsilon));
+  return scale_and_shift(x, factor, subtract(shift, multiply(mean, factor)));
+}
+
+Tensor instance_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, double epsilon) {
+  return scale_and_shift(standardize(x, axes_between(2, x.rank()), epsilon).value, scale, shift);
+}
+
+Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift, double epsilon) {
+  require_rank_at_least(x, 2);
+  const std::optional<Dim> group_size = groups > 0 ? exact_div(x.dim(1), groups) : std::nullopt;
+  if (!group_size) refuse("the channels of {} do not make {} equal groups", to_string(x.shape()), groups);
+  Shape grouped = with_axis(x.shape(), 1, *group_size);
+  grouped.insert(grouped.begin() + 1, groups);
+  const Tensor standard = standardize(reshape(x, grouped), axes_between(2, x.rank() + 1), epsilon).value;
+  return scale_and_shift(reshape(standard, x.shape()), scale, shift);
+}
+
+Tensor local_response_norm(const Tensor& x, int64_t size, double alpha, double beta, double bias) {
+  require_rank_at_least(x, 2);
+  require_float(x);
+  if (size < 1) refuse("the size must be positive, but is {}", size);
+  const Tensor sums =
+      x.builder().reduce(x.shape(), te::Reducer::Sum, {size}, [&](const auto& at, const auto& r) {
+        const Expr channel = at[1] + r[0] - (size - 1) / 2;
+        const Expr element = x(with_axis(at, 1, channel));
+        return guard(channel >= 0 && channel < x.dim(1), element * element, like(element, 0));
+      });
+  const double weight = alpha / static_cast<double>(size);
+  const Tensor energy = map(sums, [&](const Expr& sum) { return sum * like(sum, weight) + like(sum, bias); });
+  return multiply(x, power(energy, scalar_like(x, -beta)));
+}
+
+}  // namespace sureshot::ops

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "graph/builder.h"
+
+/// Operators that fill part of their result with something other than the operand.
+namespace sureshot::ops {
+
+/// The elements to add at each end of an axis. A negative number removes elements, before any are added.
+struct Margins {
+  int64_t before = 0;
+  int64_t after = 0;
+};
+
+/// How `a b c` goes on to the right.
+enum class Border : uint8_t {
+  Edge,     ///< c c c
+  Reflect,  ///< b a b
+  Wrap,     ///< a b c
+};
+
+/// There are margins for each axis. `value` has one element.
+Tensor pad(const Tensor& x, const std::vector<Margins>& margins, const Tensor& value);
+Tensor pad(const Tensor& x, const std::vector<Margins>& margins, Border border);
+
+enum class Triangle : uint8_t { Lower, Upper };
+
+/// Zeroes each matrix outside a triangle, which includes the diagonal `column - row == diagonal`.
+Tensor keep_triangle(const Tensor& x, Triangle triangle, const Tensor& diagonal);
+
+}  // namespace sureshot::ops

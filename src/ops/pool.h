@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ops/window.h"
+
+/// Pools over the spatial axes of an [N, C, spatial...] tensor.
+namespace sureshot::ops {
+
+/// Padding is never the maximum.
+Tensor max_pool(const Tensor& x, const std::vector<Window>& windows);
+
+/// With `count_padding`, the padding counts as zeros. What a rounded-up window covers beyond it never counts.
+Tensor average_pool(const Tensor& x, const std::vector<Window>& windows, bool count_padding);
+
+}  // namespace sureshot::ops

@@ -1,0 +1,51 @@
+#include "ops/require.h"
+
+#include "ops/axes.h"
+#include "support/error.h"
+
+namespace sureshot::ops {
+namespace {
+
+void require_elements(bool holds, std::string_view wanted, const Tensor& x) {
+  if (holds) return;
+  refuse("supports only {} here, but is given {} {}", wanted, name_of(x.type()), to_string(x.shape()));
+}
+
+}  // namespace
+
+void require_type(const Tensor& x, DType type) { require_elements(x.type() == type, name_of(type), x); }
+void require_number(const Tensor& x) { require_elements(x.type() != DType::Bool, "numbers", x); }
+void require_float(const Tensor& x) { require_elements(is_float(x.type()), "floats", x); }
+
+void require_integer(const Tensor& x) {
+  require_elements(x.type() != DType::Bool && !is_float(x.type()), "integers", x);
+}
+
+void require_same_type(const Tensor& a, const Tensor& b) {
+  if (a.type() == b.type()) return;
+  refuse("the operands must have one type, but are {} and {}", name_of(a.type()), name_of(b.type()));
+}
+
+void require_rank(const Tensor& x, int rank) {
+  if (x.rank() != rank) refuse("expects a tensor of rank {}, but is given {}", rank, to_string(x.shape()));
+}
+
+void require_rank_at_least(const Tensor& x, int rank) {
+  if (x.rank() >= rank) return;
+  refuse("expects a tensor of rank {} or more, but is given {}", rank, to_string(x.shape()));
+}
+
+void require_broadcasts_to(const Tensor& x, const Shape& shape) {
+  if (broadcasts_to(x.shape(), shape)) return;
+  refuse("the shape {} does not broadcast to {}", to_string(x.shape()), to_string(shape));
+}
+
+void require_one_per_channel(const Tensor& parameter, const Tensor& x) {
+  require_rank_at_least(x, 2);
+  require_same_type(x, parameter);
+  if (parameter.shape() == Shape{x.dim(1)}) return;
+  refuse("expects one value for each of the {} channels of {}, but is given {}", to_string(x.dim(1)),
+         to_string(x.shape()), to_string(parameter.shape()));
+}
+
+}  // namespace sureshot::ops

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "graph/builder.h"
+
+/// What operators ask of their operands. Each refuses a tensor that falls short.
+namespace sureshot::ops {
+
+void require_type(const Tensor& x, DType type);
+void require_same_type(const Tensor& a, const Tensor& b);
+void require_number(const Tensor& x);  ///< anything but bool
+void require_integer(const Tensor& x);
+void require_float(const Tensor& x);
+
+void require_rank(const Tensor& x, int rank);
+void require_rank_at_least(const Tensor& x, int rank);
+void require_broadcasts_to(const Tensor& x, const Shape& shape);
+/// `x` is [N, C, ...], and `parameter` is [C], of the same type.
+void require_one_per_channel(const Tensor& parameter, const Tensor& x);
+
+}  // namespace sureshot::ops

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "ops/axes.h"
+
+/// Operators that only rearrange elements. Each is a single load with computed indices, so a pass can make it
+/// a view, or fold it into its readers. One that would change nothing returns its operand.
+namespace sureshot::ops {
+
+Tensor reshape(const Tensor& x, const Shape& shape);
+/// Removes axes of extent 1.
+Tensor squeeze(const Tensor& x, const Axes& axes);
+/// Inserts axes of extent 1. `axes` are those of the result.
+Tensor unsqueeze(const Tensor& x, const Axes& axes);
+
+/// Axis i of the result is axis `permutation[i]` of `x`.
+Tensor transpose(const Tensor& x, const Axes& permutation);
+Tensor broadcast_to(const Tensor& x, const Shape& shape);
+/// Repeats the whole tensor along each axis.
+Tensor tile(const Tensor& x, const Shape& repeats);
+
+/// The `count` positions `start`, `start + step` and so on along one axis. They all exist.
+struct Slice {
+  int axis = 0;
+  Dim start;
+  Dim count;
+  int64_t step = 1;
+};
+
+Tensor slice(const Tensor& x, const std::vector<Slice>& slices);
+std::vector<Tensor> split(const Tensor& x, int axis, const Shape& sizes);
+
+/// Which part of a channel's number tells its place in the block.
+enum class BlockOrder : uint8_t { Outermost, Innermost };
+
+/// [N, C * block * block, H, W] becomes [N, C, H * block, W * block], and the reverse.
+Tensor depth_to_space(const Tensor& x, int64_t block, BlockOrder order);
+Tensor space_to_depth(const Tensor& x, int64_t block);
+
+}  // namespace sureshot::ops

@@ -1,0 +1,115 @@
+#include "ops/window.h"
+
+#include <algorithm>
+
+#include "ops/require.h"
+#include "support/error.h"
+
+namespace sureshot::ops {
+namespace {
+
+using te::Expr;
+
+void check(const Window& window) {
+  if (window.size < 1 || window.stride < 1 || window.dilation < 1) {
+    refuse("a window's size, stride and dilation must be positive, but are {}, {} and {}", window.size,
+           window.stride, window.dilation);
+  }
+  if (window.pad_before < 0 || window.pad_after < 0) {
+    refuse("a window's pads cannot be negative, but are {} and {}", window.pad_before, window.pad_after);
+  }
+}
+
+/// The elements from the first tap to the last.
+Dim span_of(const Window& window) { return Dim(window.size - 1) * window.dilation + 1; }
+
+/// The elements from the first tap at the first position to the last tap at the last.
+Dim sweep_of(const Window& window, const Dim& positions) {
+  return (positions - 1) * window.stride + span_of(window);
+}
+
+Dim count_positions(const Window& window, const Dim& extent) {
+  const Dim room = extent + window.pad_before + window.pad_after - span_of(window);
+  if (!window.round_up) return floor_div(room, window.stride) + 1;
+  const Dim last = ceil_div(room, window.stride);
+  const bool starts_in_padding = (last * window.stride - window.pad_before).value() >= extent.value();
+  return starts_in_padding ? last : last + 1;
+}
+
+}  // namespace
+
+Window pad_same(Window window, const Dim& extent, OddPad odd) {
+  check(window);
+  const Dim missing = sweep_of(window, ceil_div(extent, window.stride)) - extent;
+  const int64_t total = std::max<int64_t>(missing.value(), 0);
+  window.pad_before = odd == OddPad::Before ? total - total / 2 : total / 2;
+  window.pad_after = total - window.pad_before;
+  window.round_up = false;
+  return window;
+}
+
+Sliding::Sliding(const Tensor& x, std::vector<Window> windows) : windows_(std::move(windows)) {
+  require_rank_at_least(x, 3);
+  require_rank(x, static_cast<int>(windows_.size()) + 2);
+  batch_ = x.dim(0);
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    const Window& window = windows_[axis - 2];
+    check(window);
+    extents_.push_back(x.dim(axis));
+    positions_.push_back(count_positions(window, x.dim(axis)));
+    if (x.dim(axis) == 0 || positions_.back().value() < 1) {
+      refuse("a window that spans {} elements does not fit axis {} of {}, padded by {} and {}",
+             to_string(span_of(window)), axis, to_string(x.shape()), window.pad_before, window.pad_after);
+    }
+  }
+}
+
+Shape Sliding::result_shape(const Dim& channels) const {
+  Shape shape = {batch_, channels};
+  shape.insert(shape.end(), positions_.begin(), positions_.end());
+  return shape;
+}
+
+Shape Sliding::taps() const {
+  Shape sizes;
+  for (const Window& window : windows_) sizes.emplace_back(window.size);
+  return sizes;
+}
+
+Expr Sliding::coordinate(size_t axis, const Expr& position, const Expr& tap) const {
+  const Window& window = windows_[axis];
+  return position * window.stride + tap * window.dilation - window.pad_before;
+}
+
+te::Indices Sliding::source(const te::Indices& at, const Expr& channel, std::span<const Expr> tap) const {
+  te::Indices from = {at[0], channel};
+  for (size_t axis = 0; axis < tap.size(); ++axis) from.push_back(coordinate(axis, at[axis + 2], tap[axis]));
+  return from;
+}
+
+Expr Sliding::inside(std::span<const Expr> position, std::span<const Expr> tap, bool with_padding) const {
+  std::optional<Expr> all;  // tests only the ends that a window really passes
+  const auto require = [&](const Expr& condition) { all = all ? *all && condition : condition; };
+  for (size_t axis = 0; axis < windows_.size(); ++axis) {
+    const Window& window = windows_[axis];
+    const Expr index = coordinate(axis, position[axis], tap[axis]);
+    const Dim end = with_padding ? extents_[axis] + window.pad_after : extents_[axis];
+    const Dim reach = sweep_of(window, positions_[axis]) - window.pad_before;
+    if (window.pad_before > 0 && !with_padding) require(index >= 0);
+    if (reach.value() > end.value()) require(index < end);
+  }
+  return all.value_or(te::boolean(true));
+}
+
+bool Sliding::stays_inside(bool with_padding) const {
+  const te::Indices any(windows_.size(), te::var(0));
+  return inside(any, any, with_padding) == te::boolean(true);
+}
+
+Expr Sliding::guarded(const te::Indices& at, std::span<const Expr> tap, te::Reducer reducer,
+                      const Expr& term) const {
+  if (stays_inside(false)) return term;
+  return guard(inside(std::span(at).subspan(2), tap, false), term, te::identity_of(reducer, term.type()));
+}
+
+}  // namespace sureshot::ops
