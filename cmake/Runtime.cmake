@@ -1,9 +1,55 @@
 # What works without the compiler: the runtime library, the command and the Python module.
 
+include(CheckLibraryExists)
+include(GNUInstallDirs)
+
+find_library(ZIP_LIBRARY zip REQUIRED)  # Debian's libzip-config.cmake asks for programs of other packages
+find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
+
+add_library(sureshot_public_headers INTERFACE)
+target_include_directories(sureshot_public_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
+
 sureshot_layer(support LINKS fmt::fmt nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
 sureshot_layer(target USES support)
 sureshot_layer(artifact USES target)
+sureshot_layer(runtime/core LINKS Threads::Threads)
+sureshot_layer(runtime USES artifact runtime/core LINKS sureshot_public_headers)
+
+check_library_exists(${XXHASH_LIBRARY} XXH3_64bits_dispatch "" SURESHOT_XXHASH_DISPATCH)
+if(SURESHOT_XXHASH_DISPATCH)
+  target_compile_definitions(sureshot_artifact PRIVATE SURESHOT_XXHASH_DISPATCH)
+endif()
+
+# libsureshot_runtime.so, which exports the C API and nothing else.
+set(exports ${PROJECT_SOURCE_DIR}/src/runtime/exports.map)
+add_library(sureshot_runtime_library SHARED ${PROJECT_SOURCE_DIR}/include/sureshot/runtime.h)
+set_target_properties(sureshot_runtime_library PROPERTIES
+  OUTPUT_NAME sureshot_runtime SOVERSION ${PROJECT_VERSION_MAJOR} LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
+target_link_libraries(sureshot_runtime_library
+  PUBLIC sureshot_public_headers PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sureshot_runtime>)
+target_link_options(sureshot_runtime_library PRIVATE
+  LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--no-undefined)
+
+# The command and the Python module reach the runtime through that library, and the compiler through dlopen.
+sureshot_layer(runtime/client USES support LINKS sureshot_runtime_library)
+sureshot_layer(tuner/api USES support PRIVATE_LINKS sureshot_runtime_library ${CMAKE_DL_LIBS})
+sureshot_layer(cli USES artifact runtime/client tuner/api PRIVATE_LINKS ${ZIP_LIBRARY})
+
+add_executable(sureshot ${PROJECT_SOURCE_DIR}/cli/main/main.cpp)
+target_compile_definitions(sureshot PRIVATE SURESHOT_VERSION="${PROJECT_VERSION}")
+target_compile_options(sureshot PRIVATE -O0)  # CLI11 takes long to optimise, and runs once
+target_include_directories(sureshot SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
+target_link_libraries(sureshot PRIVATE sureshot_cli)
+set_target_properties(sureshot PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+
+install(TARGETS sureshot sureshot_runtime_library)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/sureshot TYPE INCLUDE)
+
+if(SURESHOT_PYTHON)
+  include(${PROJECT_SOURCE_DIR}/python/Package.cmake)
+endif()
 
 sureshot_test(support sureshot_support)
 sureshot_test(target sureshot_target)
 sureshot_test(artifact sureshot_artifact)
+sureshot_test(runtime sureshot_runtime)

@@ -70,7 +70,7 @@ void verify(const Manifest& manifest, int64_t code_bytes);
 /// The manifest as it is stored, and as `inspect --json` prints it: on one line unless `indent` is given.
 std::string to_json_text(const Manifest& manifest, int indent = -1);
 
-void to_json(nlohmann::json& json, const Manifest& manifest);
-void from_json(const nlohmann::json& json, Manifest& manifest);
+void to_json(nlohmann::json& object, const Manifest& manifest);
+void from_json(const nlohmann::json& object, Manifest& manifest);
 
 }  // namespace sureshot::artifact

@@ -7,9 +7,10 @@
 
 namespace sureshot::artifact {
 
-/// A `.sshot` file, mapped and checked. The code and the weights are views of `file`.
+/// A `.sshot` file, mapped and checked. The sections are views of `file`.
 struct Artifact {
   Manifest manifest;
+  Bytes manifest_text;
   Bytes code;
   Bytes weights;
   Bytes file;

@@ -1,0 +1,125 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <random>
+
+#include "cli/commands.h"
+#include "cli/npz.h"
+#include "cli/table.h"
+#include "runtime/client/client.h"
+
+namespace sureshot::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Tensors = std::vector<sureshot_tensor>;
+
+/// Runs go on for `duration`, within these counts.
+struct Budget {
+  Clock::duration duration;
+  size_t fewest_runs;
+  size_t most_runs;
+};
+constexpr Budget kWarmUp{std::chrono::milliseconds(200), 2, 100};
+constexpr Budget kTiming{std::chrono::seconds(1), 10, 5000};
+
+template <typename T>
+void fill_uniform(Array& array, std::mt19937& random) {
+  std::uniform_real_distribution<T> uniform(-1, 1);
+  std::generate_n(reinterpret_cast<T*>(array.data.data()), array.data.size() / sizeof(T),
+                  [&] { return uniform(random); });
+}
+
+/// Integers stay zero, the one index that every table has.
+std::vector<Array> seeded_inputs(const client::Model& model) {
+  std::mt19937 random(0);
+  std::vector<Array> inputs = zeros_like(client::inputs_of(model));
+  for (Array& input : inputs) {
+    if (input.dtype == "float32") fill_uniform<float>(input, random);
+    if (input.dtype == "float64") fill_uniform<double>(input, random);
+  }
+  return inputs;
+}
+
+/// Each run's milliseconds.
+template <typename Action>
+std::vector<double> time_runs(const Budget& budget, const Action& action) {
+  const Clock::time_point deadline = Clock::now() + budget.duration;
+  std::vector<double> times;
+  while (times.size() < budget.fewest_runs || (times.size() < budget.most_runs && Clock::now() < deadline)) {
+    const Clock::time_point start = Clock::now();
+    action();
+    times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+  }
+  return times;
+}
+
+double percentile(std::vector<double> samples, size_t percent) {
+  std::ranges::sort(samples);
+  return samples[samples.size() * percent / 100];
+}
+
+/// Each kernel's median, in microseconds.
+std::vector<double> time_kernels(const client::Model& model, const Tensors& inputs, const Tensors& outputs,
+                                 size_t kernels) {
+  std::vector<std::vector<double>> samples(kernels);
+  std::vector<int64_t> nanoseconds(kernels);
+  time_runs(kTiming, [&] {
+    client::check(sureshot_profile(model.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size(),
+                                   nanoseconds.data(), kernels));
+    for (size_t i = 0; i < kernels; ++i) samples[i].push_back(static_cast<double>(nanoseconds[i]) / 1e3);
+  });
+  std::vector<double> medians(kernels);
+  std::ranges::transform(samples, medians.begin(), [](const auto& times) { return percentile(times, 50); });
+  return medians;
+}
+
+void print_profile(const std::vector<artifact::Kernel>& kernels, const std::vector<double>& microseconds) {
+  const double total_us = std::reduce(microseconds.begin(), microseconds.end());
+  std::vector<Row> rows{{"step", "kernel", "time us", "share", "predicted us", "GFLOP/s", "nodes"}};
+  const auto add_row = [&](const std::string& step, const artifact::Kernel& kernel, double us) {
+    const double gflops = us > 0 ? static_cast<double>(kernel.flops) / us / 1e3 : 0;
+    rows.push_back({step, kernel.name, fmt::format("{:.1f}", us),
+                    fmt::format("{:.1f}%", total_us > 0 ? 100 * us / total_us : 0),
+                    fmt::format("{:.1f}", kernel.predicted_us), fmt::format("{:.1f}", gflops),
+                    summarize_nodes(kernel)});
+  };
+
+  artifact::Kernel total{.name = "total"};
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    add_row(std::to_string(kernels[i].step), kernels[i], microseconds[i]);
+    total.flops += kernels[i].flops;
+    total.predicted_us += kernels[i].predicted_us;
+  }
+  add_row("", total, total_us);
+  print_table("><>>>><", rows);
+}
+
+}  // namespace
+
+void bench(const BenchOptions& options) {
+  const client::Model model = client::load(options.artifact, {.threads = options.threads});
+  std::vector<Array> input_arrays = options.inputs.empty() ? seeded_inputs(model) : read_npz(options.inputs);
+  std::vector<Array> output_arrays = zeros_like(client::outputs_of(model));
+  const Tensors inputs = as_tensors(input_arrays);
+  const Tensors outputs = as_tensors(output_arrays);
+
+  const auto run_once = [&] { client::run(model, inputs, outputs); };
+  time_runs(kWarmUp, run_once);
+  const std::vector<double> times = time_runs(kTiming, run_once);
+
+  if (options.profile) {
+    const auto manifest = nlohmann::json::parse(sureshot_info(model.get())).get<artifact::Manifest>();
+    print_profile(manifest.kernels, time_kernels(model, inputs, outputs, manifest.kernels.size()));
+    fmt::print("\n");
+  }
+  const int32_t threads = sureshot_threads(model.get());
+  fmt::print("median {:.3f} ms, best {:.3f} ms, 90th percentile {:.3f} ms ({} runs on {} thread{})\n",
+             percentile(times, 50), percentile(times, 0), percentile(times, 90), times.size(), threads,
+             threads == 1 ? "" : "s");
+}
+
+}  // namespace sureshot::cli

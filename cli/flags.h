@@ -1,0 +1,22 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "tuner/api/toolchain.h"
+
+namespace sureshot::cli {
+
+/// A command line that is wrong whatever the files hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// `--shape NAME=1x3x224x224`, or `NAME=` for a scalar. The name may itself hold a '='.
+void add_shape(CompileRequest& request, const std::string& argument);
+
+/// `--dim seq=128` or `--dim seq=1..512`.
+void add_dim(CompileRequest& request, const std::string& argument);
+
+}  // namespace sureshot::cli

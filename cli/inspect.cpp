@@ -1,0 +1,55 @@
+#include <fmt/core.h>
+
+#include "artifact/read.h"
+#include "cli/commands.h"
+#include "cli/table.h"
+#include "support/text.h"
+
+namespace sureshot::cli {
+namespace {
+
+void print_summary(const artifact::Artifact& artifact) {
+  const artifact::Manifest& manifest = artifact.manifest;
+  std::vector<Row> rows{{"target", manifest.target.name}};
+  const auto add_tensors = [&](const char* role, const std::vector<artifact::Tensor>& tensors) {
+    for (const auto& [name, dtype, shape] : tensors) {
+      rows.push_back({role, fmt::format("{} {}", in_quotes(name), describe_type(name_of(dtype), shape))});
+    }
+  };
+  add_tensors("input", manifest.inputs);
+  add_tensors("output", manifest.outputs);
+  rows.push_back({"weights", describe_bytes(manifest.weights_bytes)});
+  rows.push_back({"code", describe_bytes(static_cast<int64_t>(artifact.code.size()))});
+  rows.push_back({"arena", fmt::format("{} (lower bound {})", describe_bytes(manifest.arena_bytes),
+                                       describe_bytes(manifest.arena_lower_bound_bytes))});
+  rows.push_back({"scratch", describe_bytes(manifest.scratch_bytes_per_thread) + " per thread"});
+  rows.push_back({"launches", std::to_string(manifest.kernels.size())});
+  rows.push_back({"predictor", manifest.predictor});
+  rows.push_back({"measurements", std::to_string(manifest.measurements)});
+  print_table("<<", rows);
+}
+
+void print_kernels(const std::vector<artifact::Kernel>& kernels) {
+  std::vector<Row> rows{{"step", "kernel", "tasks", "MFLOP", "predicted us", "nodes", "schedule"}};
+  for (const artifact::Kernel& kernel : kernels) {
+    rows.push_back({std::to_string(kernel.step), kernel.name, std::to_string(kernel.tasks),
+                    fmt::format("{:.2f}", static_cast<double>(kernel.flops) / 1e6),
+                    fmt::format("{:.1f}", kernel.predicted_us), summarize_nodes(kernel), kernel.schedule});
+  }
+  print_table("><>>><<", rows);
+}
+
+}  // namespace
+
+void inspect(const std::string& path, bool as_json) {
+  const artifact::Artifact artifact = artifact::read_artifact(path);
+  if (as_json) {
+    fmt::print("{}\n", to_json_text(artifact.manifest, 2));
+    return;
+  }
+  print_summary(artifact);
+  fmt::print("\n");
+  print_kernels(artifact.manifest.kernels);
+}
+
+}  // namespace sureshot::cli

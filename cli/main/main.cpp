@@ -1,0 +1,177 @@
+#include <fmt/core.h>
+#include <sysexits.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "support/error.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace sureshot::cli {
+namespace {
+
+constexpr int kRefused = 1;
+constexpr int kWrongUsage = 2;
+constexpr int kBug = EX_SOFTWARE;
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* purpose, const char* example) {
+  return *app.add_subcommand(name, purpose)->footer(fmt::format("Example:\n  sureshot {} {}", name, example));
+}
+
+void add_artifact(CLI::App& command, std::string& path) {
+  command.add_option("FILE", path, "A compiled model (.sshot)")->required()->type_name("");
+}
+
+void add_threads(CLI::App& command, int32_t& threads) {
+  command.add_option("--threads", threads, "Threads to run on (default: the CPUs that this process may use)")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+}
+
+/// An option that takes one value each time, and may repeat.
+void add_repeated(CLI::App& command, const char* flag, const char* form, const char* purpose,
+                  const std::function<void(const std::string&)>& add) {
+  const auto add_all = [add](const CLI::results_t& values) {
+    for (const std::string& value : values) add(value);
+    return true;
+  };
+  command.add_option(flag, add_all, purpose)->take_all()->type_name(form);
+}
+
+/// The options of every command that compiles.
+void add_request(CLI::App& command, CompileRequest& request) {
+  command.add_option("MODEL", request.model_path, "An ONNX model")->required()->type_name("");
+  command
+      .add_option(
+          "--target", request.target,
+          "host (default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or a file from `sureshot target`")
+      ->type_name("TARGET");
+  add_repeated(command, "--shape", "NAME=1x3x224x224", "Fixes an input's shape; may repeat",
+               [&](const std::string& value) { add_shape(request, value); });
+  add_repeated(command, "--dim", "NAME=128", "Fixes a named dimension; may repeat",
+               [&](const std::string& value) { add_dim(request, value); });
+  add_repeated(command, "--output", "TENSOR", "Returns this tensor in place of the model's own; may repeat",
+               [&](const std::string& value) { request.outputs.push_back(value); });
+  command.add_option("--optimize", request.optimize, "What to favour (default: speed)")
+      ->check(CLI::IsMember({"speed", "memory"}).description(""))
+      ->type_name("speed|memory");
+  command.add_option("--precision", request.precision, "The least precision allowed (default: fp32)")
+      ->check(CLI::IsMember({"fp32", "tf32", "fp16"}).description(""))
+      ->type_name("fp32|tf32|fp16");
+  command.add_option("--predictor", request.predictor_path, "Picks schedules in place of the shipped one")
+      ->type_name("FILE");
+}
+
+void add_compile(CLI::App& app) {
+  CLI::App& command = add_command(app, "compile", "Compile a model into one file of code and weights",
+                                  "bert.onnx -o bert.sshot --dim batch=1 --dim seq=128");
+  const auto request = std::make_shared<CompileRequest>();
+  const auto output = std::make_shared<std::string>();
+  command.add_option("-o", *output, "Where to write (default: the model's name with .sshot)")
+      ->type_name("OUT.sshot");
+  add_request(command, *request);
+  command.add_option("--dump", request->dump_directory, "Writes every stage of the compiler here")
+      ->type_name("DIR");
+  command.callback([=] { compile(*request, *output); });
+}
+
+void add_run(CLI::App& app) {
+  CLI::App& command = add_command(app, "run", "Run a compiled model on arrays from a file",
+                                  "resnet.sshot --inputs image.npz -o scores.npz");
+  const auto options = std::make_shared<RunOptions>();
+  add_artifact(command, options->artifact);
+  command.add_option("--inputs", options->inputs, "One array for each input, under its name")
+      ->required()
+      ->type_name("IN.npz");
+  command.add_option("-o", options->output, "Where to write the results")->type_name("OUT.npz");
+  command
+      .add_option("--expect", options->expect, "Fails if the relative L2 error against these exceeds 1e-4")
+      ->type_name("OUT.npz");
+  add_threads(command, options->threads);
+  command.add_flag("--emulate", options->emulate, "Runs CUDA code without a GPU");
+  command.callback([=] { run(*options); });
+}
+
+void add_bench(CLI::App& app) {
+  CLI::App& command =
+      add_command(app, "bench", "Time a compiled model", "resnet.sshot --threads 1 --profile");
+  const auto options = std::make_shared<BenchOptions>();
+  add_artifact(command, options->artifact);
+  command.add_option("--inputs", options->inputs, "Arrays to run on (default: seeded ones)")
+      ->type_name("IN.npz");
+  add_threads(command, options->threads);
+  command.add_flag("--profile", options->profile,
+                   "Also shows each kernel's time, predicted time and GFLOP/s");
+  command.callback([=] { bench(*options); });
+}
+
+void add_inspect(CLI::App& app) {
+  CLI::App& command = add_command(app, "inspect", "Show what a compiled model holds", "resnet.sshot --json");
+  const auto path = std::make_shared<std::string>();
+  add_artifact(command, *path);
+  const auto as_json = std::make_shared<bool>();
+  command.add_flag("--json", *as_json, "Prints the whole manifest, as JSON");
+  command.callback([=] { inspect(*path, *as_json); });
+}
+
+void add_target(CLI::App& app) {
+  CLI::App& command =
+      add_command(app, "target", "Describe this machine, to compile for it elsewhere", "-o server.json");
+  const auto output = std::make_shared<std::string>();
+  command.add_option("-o", *output, "Where to write (default: standard output)")->type_name("FILE.json");
+  command.callback([=] { describe_host(*output); });
+}
+
+int report(int status, const std::string& message) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "error: %s\n", message.c_str());
+  return status;
+}
+
+int report_usage(const CLI::App& app, const std::string& problem) {
+  const auto chosen = app.get_subcommands();
+  const std::string command = chosen.empty() ? "sureshot" : "sureshot " + chosen.front()->get_name();
+  return report(kWrongUsage, fmt::format("{}\nSee `{} --help`.", printable_lines(problem), command));
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Compiles a trained network into one file of native code and packed weights.", "sureshot");
+  app.footer("Example:\n  sureshot compile resnet.onnx && sureshot bench resnet.sshot");
+  app.set_version_flag("--version", "sureshot " SURESHOT_VERSION);
+  app.require_subcommand(0, 1);  // with a minimum of 1, a misspelt command would be reported as a missing one
+  add_compile(app);
+  add_run(app);
+  add_bench(app);
+  add_inspect(app);
+  add_target(app);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return report_usage(app, error.what());
+  } catch (const UsageError& error) {
+    return report_usage(app, error.what());
+  }
+  if (app.get_subcommands().empty()) return report_usage(app, "a command is required");
+  if (std::fflush(stdout) != 0) refuse("cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace sureshot::cli
+
+int main(int argc, char** argv) {
+  using namespace sureshot;
+  try {
+    return cli::dispatch(argc, argv);
+  } catch (...) {
+    const Failure failure = current_failure();
+    return cli::report(failure.kind() == Failure::Kind::Bug ? cli::kBug : cli::kRefused, failure.what());
+  }
+}

@@ -1,0 +1,94 @@
+/* Loads and runs compiled models. Link with -lsureshot_runtime.
+ *
+ *     sureshot_model* model;
+ *     if (sureshot_load("resnet.sshot", NULL, &model) != SURESHOT_OK) puts(sureshot_last_error());
+ *
+ *     sureshot_tensor input = sureshot_inputs(model, NULL)[0];
+ *     sureshot_tensor output = sureshot_outputs(model, NULL)[0];
+ *     input.data = pixels;
+ *     output.data = malloc(output.bytes);
+ *     if (sureshot_run(model, &input, 1, &output, 1) != SURESHOT_OK) puts(sureshot_last_error());
+ *
+ *     sureshot_free(model);
+ *
+ * Any number of threads may use one model at once, and a forked child may go on using it. An artifact holds
+ * native code: load only files that you trust.
+ */
+#ifndef SURESHOT_RUNTIME_H
+#define SURESHOT_RUNTIME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SURESHOT_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct sureshot_model sureshot_model;
+
+typedef enum sureshot_status {
+  SURESHOT_OK = 0,
+  SURESHOT_REFUSED = 1, /* a file or an argument is at fault */
+  SURESHOT_OUT_OF_MEMORY = 2,
+  SURESHOT_BUG = 3 /* Sureshot is at fault */
+} sureshot_status;
+
+/* Zero is the default of each. */
+typedef struct sureshot_options {
+  int32_t threads;            /* per run, the caller's included; 0 follows affinity and the cgroup's quota */
+  bool skip_weights_checksum; /* loads without reading the weights */
+  bool allow_foreign_target;  /* loads code that this machine cannot run, to query or save it */
+} sureshot_options;
+
+/* A dense, row-major tensor. */
+typedef struct sureshot_tensor {
+  const char* name;
+  const char* dtype; /* NumPy's name for the type, such as "float32" */
+  size_t rank;
+  const int64_t* shape;
+  size_t bytes;
+  void* data; /* aligned for its elements; an input's is only read */
+} sureshot_tensor;
+
+/* `options` may be null. On failure `*model` is null. */
+SURESHOT_API sureshot_status sureshot_load(const char* path, const sureshot_options* options,
+                                           sureshot_model** model);
+
+/* No other call on the model may be in progress. Null is allowed. */
+SURESHOT_API void sureshot_free(sureshot_model* model);
+
+/* Why this thread's latest failed call failed. Valid until its next one fails. */
+SURESHOT_API const char* sureshot_last_error(void);
+
+/* The model's tensors in its order, with null `data`; valid until it is freed. `count` may be null. */
+SURESHOT_API const sureshot_tensor* sureshot_inputs(const sureshot_model* model, size_t* count);
+SURESHOT_API const sureshot_tensor* sureshot_outputs(const sureshot_model* model, size_t* count);
+
+SURESHOT_API int32_t sureshot_threads(const sureshot_model* model);
+
+/* The manifest as JSON, with what `sureshot inspect --json` prints; valid until the model is freed. */
+SURESHOT_API const char* sureshot_info(const sureshot_model* model);
+
+/* Runs the model into the caller's buffers. Tensors are matched by name, in any order, and checked against
+ * the model's. No output may overlap another tensor. After a failure the outputs hold no result. */
+SURESHOT_API sureshot_status sureshot_run(const sureshot_model* model, const sureshot_tensor* inputs,
+                                          size_t input_count, const sureshot_tensor* outputs,
+                                          size_t output_count);
+
+/* Runs the model and times each of its kernels. `kernel_count` is the manifest's "launches". */
+SURESHOT_API sureshot_status sureshot_profile(const sureshot_model* model, const sureshot_tensor* inputs,
+                                              size_t input_count, const sureshot_tensor* outputs,
+                                              size_t output_count, int64_t* kernel_nanoseconds,
+                                              size_t kernel_count);
+
+/* Writes the artifact that was loaded, whole or not at all, even if its file has since been replaced. */
+SURESHOT_API sureshot_status sureshot_save(const sureshot_model* model, const char* path);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

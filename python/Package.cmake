@@ -1,0 +1,33 @@
+# Leaves an importable package in <build>/python/sureshot: the native module, and links to the sources.
+
+if(NOT Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
+                OUTPUT_VARIABLE pybind11_hint OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(pybind11 CONFIG REQUIRED HINTS ${pybind11_hint})
+
+set(package ${PROJECT_BINARY_DIR}/python/sureshot)
+
+file(GLOB bindings CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+pybind11_add_module(sureshot_python NO_EXTRAS ${bindings})
+target_link_libraries(sureshot_python PRIVATE sureshot_runtime_client sureshot_tuner_api)
+set_target_properties(sureshot_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB old_links ${package}/*)
+foreach(link IN LISTS old_links)
+  if(IS_SYMLINK ${link} AND NOT EXISTS ${link})
+    file(REMOVE ${link})
+  endif()
+endforeach()
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_LIST_DIR}/sureshot ${CMAKE_CURRENT_LIST_DIR}/sureshot/*)
+list(REMOVE_ITEM entries __pycache__)
+foreach(entry IN LISTS entries)
+  file(CREATE_LINK ${CMAKE_CURRENT_LIST_DIR}/sureshot/${entry} ${package}/${entry} SYMBOLIC)
+endforeach()
+
+install(TARGETS sureshot_python LIBRARY DESTINATION sureshot)
+install(DIRECTORY ${CMAKE_CURRENT_LIST_DIR}/sureshot DESTINATION . PATTERN __pycache__ EXCLUDE)

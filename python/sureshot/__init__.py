@@ -1,0 +1,12 @@
+"""Compiles a trained network into native code, and runs it.
+
+model = sureshot.compile("resnet.onnx", dims={"batch": 1})
+scores = model.run({"input": image})["output"]
+model.save("resnet.sshot")
+"""
+
+from sureshot._compile import compile
+from sureshot._model import Model, load
+from sureshot._native import Error
+
+__all__ = ["Error", "Model", "compile", "load"]

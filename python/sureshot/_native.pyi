@@ -1,0 +1,25 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+class Error(Exception): ...
+
+class Model:
+    def __init__(self, path: bytes, threads: int, verify: bool, allow_foreign_target: bool) -> None: ...
+    def run(self, inputs: Sequence[tuple[str, str, NDArray[Any]]], /) -> dict[str, NDArray[Any]]: ...
+    def save(self, path: bytes, /) -> None: ...
+    def info(self) -> str: ...
+
+class CompileRequest:
+    model_path: bytes
+    target: bytes
+    shapes: dict[str, list[int]]
+    outputs: list[str]
+    optimize: str
+    precision: str
+    predictor_path: bytes
+    picker: Callable[[str, list[str]], list[float]] | None
+    def set_dim(self, name: str, low: int, high: int, /) -> None: ...
+
+def compile(request: CompileRequest, serialized: bytes | None, destination: bytes, /) -> list[str]: ...

@@ -1,0 +1,68 @@
+#include "artifact/manifest.h"
+
+#include "support/arithmetic.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace sureshot::artifact {
+namespace {
+
+/// The thread pool counts a step's tasks in 31 bits.
+constexpr int64_t kMostTasksInStep = INT32_MAX;
+
+int64_t size_of_space(const Manifest& manifest, const Buffer& buffer) {
+  if (buffer.space == Space::Arena) return manifest.arena_bytes;
+  if (buffer.space == Space::Weights) return manifest.weights_bytes;
+  const std::vector<Tensor>& tensors = buffer.space == Space::Input ? manifest.inputs : manifest.outputs;
+  if (buffer.index < 0 || buffer.index >= std::ssize(tensors)) {
+    refuse("a buffer lies in tensor {} of {}", buffer.index, tensors.size());
+  }
+  return byte_size(tensors[buffer.index]);
+}
+
+void verify_kernel(const Manifest& manifest, const Kernel& kernel, int64_t code_bytes) {
+  if (kernel.tasks < 0) refuse("the kernel {} has {} tasks", in_quotes(kernel.name), kernel.tasks);
+  if (kernel.entry < 0 || kernel.entry > code_bytes || (kernel.entry == code_bytes && kernel.tasks > 0)) {
+    refuse("the kernel {} begins at byte {} of {} of code", in_quotes(kernel.name), kernel.entry, code_bytes);
+  }
+  for (const Buffer& buffer : kernel.buffers) {
+    // An empty tensor may lie at the very end.
+    if (const int64_t size = size_of_space(manifest, buffer); buffer.offset < 0 || buffer.offset > size) {
+      refuse("the kernel {} has a buffer at byte {} of {}", in_quotes(kernel.name), buffer.offset, size);
+    }
+  }
+}
+
+void verify_steps(const std::vector<Kernel>& kernels) {
+  int64_t step = 0;
+  int64_t tasks = 0;
+  for (const Kernel& kernel : kernels) {
+    if (kernel.step < step) refuse("step {} follows step {}", kernel.step, step);
+    tasks = checked_add(kernel.step == step ? tasks : 0, kernel.tasks);
+    step = kernel.step;
+    if (tasks > kMostTasksInStep) refuse("step {} has more than {} tasks", step, kMostTasksInStep);
+  }
+}
+
+}  // namespace
+
+int64_t byte_size(const Tensor& tensor) {
+  int64_t bytes = size_of(tensor.dtype);
+  for (const int64_t extent : tensor.shape) {
+    if (extent < 0) refuse("the tensor {} has a dimension of {}", in_quotes(tensor.name), extent);
+    bytes = checked_mul(bytes, extent);
+  }
+  return bytes;
+}
+
+void verify(const Manifest& manifest, int64_t code_bytes) {
+  if (manifest.arena_bytes < 0 || manifest.scratch_bytes_per_thread < 0 || manifest.weights_bytes < 0) {
+    refuse("the arena, the scratch or the weights have a negative size");
+  }
+  for (const Tensor& tensor : manifest.inputs) byte_size(tensor);
+  for (const Tensor& tensor : manifest.outputs) byte_size(tensor);
+  for (const Kernel& kernel : manifest.kernels) verify_kernel(manifest, kernel, code_bytes);
+  verify_steps(manifest.kernels);
+}
+
+}  // namespace sureshot::artifact

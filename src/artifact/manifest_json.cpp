@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "artifact/manifest.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace sureshot::artifact {
+
+using nlohmann::json;
+
+// In the order of the enumeration.
+constexpr std::array<std::string_view, 4> kSpaceNames{"input", "output", "arena", "weights"};
+
+// nlohmann finds conversions through their argument's namespace, so these cannot be in an unnamed one.
+
+static void to_json(json& object, const Tensor& tensor) {
+  object = {{"name", tensor.name}, {"dtype", name_of(tensor.dtype)}, {"shape", tensor.shape}};
+}
+
+static void from_json(const json& object, Tensor& tensor) {
+  const auto type_name = object.at("dtype").get<std::string>();
+  const std::optional<DType> dtype = dtype_named(type_name);
+  if (!dtype) refuse("the type {} is unknown", in_quotes(type_name));
+  tensor.dtype = *dtype;
+  object.at("name").get_to(tensor.name);
+  object.at("shape").get_to(tensor.shape);
+}
+
+static void to_json(json& object, const Buffer& buffer) {
+  object = {{"space", kSpaceNames.at(static_cast<size_t>(buffer.space))}, {"offset", buffer.offset}};
+  if (buffer.space == Space::Input || buffer.space == Space::Output) object["index"] = buffer.index;
+}
+
+static void from_json(const json& object, Buffer& buffer) {
+  const auto name = object.at("space").get<std::string>();
+  const auto* found = std::ranges::find(kSpaceNames, name);
+  if (found == kSpaceNames.end()) refuse("the space {} is unknown", in_quotes(name));
+  buffer.space = static_cast<Space>(found - kSpaceNames.begin());
+  buffer.index = object.value("index", int64_t{0});
+  object.at("offset").get_to(buffer.offset);
+}
+
+static void to_json(json& object, const Kernel& kernel) {
+  object = {
+      {"name", kernel.name},
+      {"nodes", kernel.nodes},
+      {"schedule", json::parse(kernel.schedule)},
+      {"flops", kernel.flops},
+      {"predicted_us", std::isfinite(kernel.predicted_us) ? kernel.predicted_us : 0},  // JSON has no NaN
+      {"entry", kernel.entry},
+      {"tasks", kernel.tasks},
+      {"step", kernel.step},
+      {"buffers", kernel.buffers}};
+}
+
+static void from_json(const json& object, Kernel& kernel) {
+  object.at("name").get_to(kernel.name);
+  object.at("nodes").get_to(kernel.nodes);
+  kernel.schedule = object.at("schedule").dump();
+  object.at("flops").get_to(kernel.flops);
+  object.at("predicted_us").get_to(kernel.predicted_us);
+  object.at("entry").get_to(kernel.entry);
+  object.at("tasks").get_to(kernel.tasks);
+  object.at("step").get_to(kernel.step);
+  object.at("buffers").get_to(kernel.buffers);
+}
+
+void to_json(json& object, const Manifest& manifest) {
+  object = {{"target", manifest.target},
+            {"inputs", manifest.inputs},
+            {"outputs", manifest.outputs},
+            {"kernels", manifest.kernels},
+            {"launches", manifest.kernels.size()},
+            {"arena_bytes", manifest.arena_bytes},
+            {"arena_lower_bound_bytes", manifest.arena_lower_bound_bytes},
+            {"scratch_bytes_per_thread", manifest.scratch_bytes_per_thread},
+            {"weights_bytes", manifest.weights_bytes},
+            {"measurements", manifest.measurements},
+            {"predictor", manifest.predictor}};
+}
+
+void from_json(const json& object, Manifest& manifest) {
+  object.at("target").get_to(manifest.target);
+  object.at("inputs").get_to(manifest.inputs);
+  object.at("outputs").get_to(manifest.outputs);
+  object.at("kernels").get_to(manifest.kernels);
+  object.at("arena_bytes").get_to(manifest.arena_bytes);
+  object.at("arena_lower_bound_bytes").get_to(manifest.arena_lower_bound_bytes);
+  object.at("scratch_bytes_per_thread").get_to(manifest.scratch_bytes_per_thread);
+  object.at("weights_bytes").get_to(manifest.weights_bytes);
+  object.at("measurements").get_to(manifest.measurements);
+  object.at("predictor").get_to(manifest.predictor);
+}
+
+// ASCII, so that no name carries a control character to a terminal. A name need not even be UTF-8.
+std::string to_json_text(const Manifest& manifest, int indent) {
+  return json(manifest).dump(indent, ' ', /*ensure_ascii=*/true, json::error_handler_t::replace);
+}
+
+}  // namespace sureshot::artifact

@@ -1,0 +1,115 @@
+#include <sureshot/runtime.h>
+
+#include <optional>
+
+#include "runtime/model.h"
+#include "support/atomic_file.h"
+#include "support/error.h"
+#include "support/failure.h"
+
+struct sureshot_model : sureshot::runtime::Model {
+  using Model::Model;
+};
+
+namespace {
+
+using sureshot::Failure;
+using sureshot::refuse;
+
+// Empty if there was no memory even to put the failure into words.
+thread_local std::optional<Failure> last_failure;
+thread_local bool has_failed = false;
+
+sureshot_status record_failure() noexcept {
+  has_failed = true;
+  try {
+    last_failure = sureshot::current_failure();
+  } catch (...) {
+    last_failure.reset();
+    return SURESHOT_OUT_OF_MEMORY;
+  }
+  switch (last_failure->kind()) {
+    case Failure::Kind::Refusal: return SURESHOT_REFUSED;
+    case Failure::Kind::OutOfMemory: return SURESHOT_OUT_OF_MEMORY;
+    default: return SURESHOT_BUG;
+  }
+}
+
+template <typename Action>
+sureshot_status guarded(const Action& action) noexcept {
+  try {
+    action();
+    return SURESHOT_OK;
+  } catch (...) {
+    return record_failure();
+  }
+}
+
+template <typename T>
+T* required(T* pointer, const char* argument) {
+  if (pointer == nullptr) refuse("the argument `{}` is null", argument);
+  return pointer;
+}
+
+template <typename T>
+std::span<T> array(T* data, size_t count, const char* argument) {
+  return {count > 0 ? required(data, argument) : data, count};
+}
+
+const sureshot_tensor* with_count(std::span<const sureshot_tensor> tensors, size_t* count) {
+  if (count != nullptr) *count = tensors.size();
+  return tensors.data();
+}
+
+}  // namespace
+
+sureshot_status sureshot_load(const char* path, const sureshot_options* options, sureshot_model** model) {
+  return guarded([&] {
+    *required(model, "model") = nullptr;
+    *model = new sureshot_model(required(path, "path"), options != nullptr ? *options : sureshot_options{});
+  });
+}
+
+void sureshot_free(sureshot_model* model) { delete model; }
+
+const char* sureshot_last_error() {
+  if (last_failure) return last_failure->what();
+  return has_failed ? "out of memory" : "";
+}
+
+const sureshot_tensor* sureshot_inputs(const sureshot_model* model, size_t* count) {
+  return with_count(model->inputs(), count);
+}
+
+const sureshot_tensor* sureshot_outputs(const sureshot_model* model, size_t* count) {
+  return with_count(model->outputs(), count);
+}
+
+int32_t sureshot_threads(const sureshot_model* model) { return model->threads(); }
+
+const char* sureshot_info(const sureshot_model* model) { return model->info().c_str(); }
+
+sureshot_status sureshot_run(const sureshot_model* model, const sureshot_tensor* inputs, size_t input_count,
+                             const sureshot_tensor* outputs, size_t output_count) {
+  return guarded([&] {
+    required(model, "model");
+    model->run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"), nullptr);
+  });
+}
+
+sureshot_status sureshot_profile(const sureshot_model* model, const sureshot_tensor* inputs,
+                                 size_t input_count, const sureshot_tensor* outputs, size_t output_count,
+                                 int64_t* kernel_nanoseconds, size_t kernel_count) {
+  return guarded([&] {
+    const size_t kernels = required(model, "model")->artifact().manifest.kernels.size();
+    if (kernel_count != kernels) refuse("the model has {} kernels to time, not {}", kernels, kernel_count);
+    model->run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"),
+               array(kernel_nanoseconds, kernel_count, "kernel_nanoseconds").data());
+  });
+}
+
+sureshot_status sureshot_save(const sureshot_model* model, const char* path) {
+  return guarded([&] {
+    sureshot::write_file(required(path, "path"), required(model, "model")->artifact().file.span());
+  });
+}

@@ -1,0 +1,44 @@
+// The loop over a model's launches.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "pool.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Calling convention 1. A kernel runs the tasks from `first_task` up to `end_task`. It stores 1 in `*status`
+/// if an index that comes from the data is out of range.
+typedef void sureshot_kernel(void* const* buffers, const int64_t* symbols, int64_t first_task,
+                             int64_t end_task, void* scratch, int32_t* status);
+
+struct sureshot_launch {
+  sureshot_kernel* kernel;
+  void* const* buffers;
+  int64_t tasks;
+  int64_t step;    ///< consecutive launches of one step may run at once
+  int32_t status;  ///< 0 between runs
+};
+
+struct sureshot_program {
+  struct sureshot_launch* launches;
+  int64_t launch_count;
+  const int64_t* symbols;
+  char* scratch;  ///< thread t's begins at `scratch + t * scratch_stride`
+  size_t scratch_stride;
+};
+
+/// Runs the steps in order, with denormals flushed to zero, and leaves the caller's floating-point mode as it
+/// was. If another caller holds the pool, this one runs alone, as both would lose by sharing the cores.
+///
+/// `nanoseconds`, unless null, receives each launch's time; the launches of a step then run one by one.
+/// Returns -1, or the index of the launch whose status ended the run.
+int64_t sureshot_run_steps(const struct sureshot_program* program, struct sureshot_pool* pool,
+                           int64_t* nanoseconds);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,116 @@
+#include "target/target.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "support/error.h"
+#include "support/mapped_file.h"
+#include "support/text.h"
+#include "target/known.h"
+
+namespace sureshot {
+namespace {
+
+constexpr int64_t kJsonVersion = 1;
+
+Architecture architecture_named(const std::string& name) {
+  for (const Target& known : known_targets()) {
+    if (name_of(known.architecture) == name) return known.architecture;
+  }
+  refuse("the architecture {} is unknown", in_quotes(name));
+}
+
+int64_t integer_in_range(const nlohmann::json& json, const char* key, int64_t min, int64_t max) {
+  const nlohmann::json& value = json.at(key);
+  if (!value.is_number_integer() || value < min || value > max) {
+    refuse("\"{}\" must be an integer from {} to {}", key, min, max);
+  }
+  return value.get<int64_t>();
+}
+
+bool has_feature(const Target& target, const std::string& feature) {
+  return std::ranges::count(target.features, feature) > 0;
+}
+
+/// A file may have been edited, and the code generator relies on what it says.
+void check_instruction_set(const Target& target) {
+  const auto any_relative = [&](const auto& predicate) {
+    return std::ranges::any_of(known_targets(), [&](const Target& known) {
+      return known.architecture == target.architecture && predicate(known);
+    });
+  };
+  for (const std::string& feature : target.features) {
+    if (!any_relative([&](const Target& known) { return has_feature(known, feature); })) {
+      refuse("the feature {} is unknown for {}", in_quotes(feature), name_of(target.architecture));
+    }
+  }
+  const auto provides_vectors = [&](const Target& known) {
+    return known.vector_bytes == target.vector_bytes && known.vector_registers >= target.vector_registers &&
+           std::ranges::all_of(known.features, [&](const auto& name) { return has_feature(target, name); });
+  };
+  if (!any_relative(provides_vectors)) {
+    refuse("its features do not provide {} vector registers of {} bytes", target.vector_registers,
+           target.vector_bytes);
+  }
+}
+
+Target read_target(const std::string& path) {
+  const Bytes file = map_file(path);
+  try {
+    auto target = nlohmann::json::parse(file.data(), file.data() + file.size()).get<Target>();
+    check_instruction_set(target);
+    return target;
+  } catch (const nlohmann::json::exception& error) {
+    refuse("{}: not a target as `sureshot target` writes it: {}", path, error.what());
+  } catch (const UserError& error) {
+    refuse("{}: {}", path, error.what());
+  }
+}
+
+}  // namespace
+
+Target find_target(const std::string& name) {
+  if (name == "host") return host_target();
+  std::string names = "host";
+  for (const Target& known : known_targets()) {
+    if (known.name == name) return known;
+    names += ", " + known.name;
+  }
+  if (name == "cuda" || name.starts_with("cuda:")) {
+    refuse("the target {} needs a CUDA back end, which this version of Sureshot lacks; choose one of {}",
+           in_quotes(name), names);
+  }
+  std::error_code ignored;
+  if (name.ends_with(".json") || std::filesystem::is_regular_file(name, ignored)) return read_target(name);
+  refuse("the target {} is unknown; choose one of {}, or a file from `sureshot target -o FILE.json`",
+         in_quotes(name), names);
+}
+
+void to_json(nlohmann::json& json, const Target& target) {
+  json = {{"version", kJsonVersion},
+          {"name", target.name},
+          {"architecture", name_of(target.architecture)},
+          {"features", target.features},
+          {"vector_bytes", target.vector_bytes},
+          {"vector_registers", target.vector_registers},
+          {"l1_bytes", target.l1_bytes},
+          {"l2_bytes", target.l2_bytes},
+          {"l3_bytes", target.l3_bytes}};
+}
+
+void from_json(const nlohmann::json& json, Target& target) {
+  if (const int64_t version = integer_in_range(json, "version", 1, INT32_MAX); version > kJsonVersion) {
+    refuse("the target has version {}, and this Sureshot reads up to {}; upgrade it", version, kJsonVersion);
+  }
+  constexpr int64_t kLargestCache = int64_t{1} << 36;
+  json.at("name").get_to(target.name);
+  target.architecture = architecture_named(json.at("architecture").get<std::string>());
+  json.at("features").get_to(target.features);
+  target.vector_bytes = integer_in_range(json, "vector_bytes", 16, 64);
+  target.vector_registers = integer_in_range(json, "vector_registers", 16, 32);
+  target.l1_bytes = integer_in_range(json, "l1_bytes", 4096, kLargestCache);
+  target.l2_bytes = integer_in_range(json, "l2_bytes", target.l1_bytes, kLargestCache);
+  target.l3_bytes = integer_in_range(json, "l3_bytes", target.l2_bytes, kLargestCache);
+}
+
+}  // namespace sureshot
