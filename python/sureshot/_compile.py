@@ -19,7 +19,7 @@ Picker = Callable[[dict[str, Any], list[dict[str, Any]]], Iterable[float]]
 class ModelProto(Protocol):
     """What is needed of an `onnx.ModelProto`, so that onnx need not be installed."""
 
-    def SerializeToString(self) -> bytes: ...  # noqa: N802
+    def SerializeToString(self) -> bytes: ...
 
 
 def compile(
