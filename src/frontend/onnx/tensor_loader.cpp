@@ -47,10 +47,10 @@ Bytes as_zeros_and_ones(const Bytes& bytes) {
 
 size_t parse_size(const TensorProto::Entry& entry) {
   size_t size = 0;
-  const char* end = entry.value.data() + entry.value.size();
-  const auto [stop, error] = std::from_chars(entry.value.data(), end, size);
-  if (error != std::errc() || stop != end) {
-    refuse(R"(the {} of its external data, "{}", is not a number of bytes)", entry.key, entry.value);
+  const std::string_view text = entry.value;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), size);
+  if (error != std::errc() || stop != text.data() + text.size()) {
+    refuse(R"(the {} of its external data, "{}", is not a number of bytes)", entry.key, text);
   }
   return size;
 }
