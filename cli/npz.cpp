@@ -2,6 +2,7 @@
 
 #include <zip.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
 #include <optional>
@@ -61,9 +62,11 @@ Array read_entry(const Archive& archive, int64_t index) {
 
 void add_entry(const Archive& archive, const std::string& name, std::span<const std::byte> bytes) {
   constexpr uint16_t kJanuary1980 = 1 << 5 | 1;  // a fixed date, so that equal results make equal files
+  // libzip allows no control characters in a name that is marked as UTF-8.
+  const bool is_ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });
+  const zip_flags_t encoding = is_ascii ? ZIP_FL_ENC_GUESS : ZIP_FL_ENC_UTF_8;
   const Source source = source_of(bytes);
-  const int64_t index =
-      zip_file_add(archive.get(), name.c_str(), source.get(), ZIP_FL_ENC_UTF_8 | ZIP_FL_OVERWRITE);
+  const int64_t index = zip_file_add(archive.get(), name.c_str(), source.get(), encoding | ZIP_FL_OVERWRITE);
   if (index < 0) refuse("cannot store the array {}: {}", in_quotes(name), zip_strerror(archive.get()));
   zip_source_keep(source.get());
   zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0);

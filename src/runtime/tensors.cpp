@@ -64,8 +64,9 @@ std::vector<sureshot_tensor> describe(const std::vector<artifact::Tensor>& tenso
   std::vector<sureshot_tensor> result;
   result.reserve(tensors.size());
   for (const artifact::Tensor& tensor : tensors) {
+    const char* dtype = name_of(tensor.dtype).data();  // views a literal, so it is terminated
     result.push_back({.name = tensor.name.c_str(),
-                      .dtype = name_of(tensor.dtype).data(),  // a literal, so it is terminated
+                      .dtype = dtype,
                       .rank = tensor.shape.size(),
                       .shape = tensor.shape.data(),
                       .bytes = static_cast<size_t>(byte_size(tensor))});

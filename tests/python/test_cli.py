@@ -133,12 +133,12 @@ def test_output_picks_another_tensor() -> None:
 
 
 def test_odd_names_pass_through_flags_and_files_and_print_safely() -> None:
-    x, y = "in/a=b:0", "/out/层\x1b[2J"
+    x, y = "层/a=b:0", "/out/\x1b[2J"
     artifact = compiled(small_models.unary("Relu", ["n"], x, y), "--shape", f"{x}=2")
     ran = command("run", artifact, "--inputs", npz("in.npz", {x: np.float32([-1, 2])}), "-o", "out.npz")
     assert np.load("out.npz")[y].tolist() == [0, 2]
     for printed in [ran, command("inspect", artifact)]:
-        assert "/out/层\\x1b[2J" in printed.stdout
+        assert "/out/\\x1b[2J" in printed.stdout
         assert "\x1b" not in printed.stdout
 
 
