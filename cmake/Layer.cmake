@@ -17,7 +17,6 @@ function(sureshot_layer folder)
   file(CREATE_LINK ${path} ${view}/${folder} SYMBOLIC)
 
   file(GLOB sources CONFIGURE_DEPENDS ${path}/*.cpp ${path}/*.c ${path}/*.h)
-  list(APPEND sources ${CMAKE_CURRENT_FUNCTION_LIST_FILE})  # TEMPORARY: lets empty layers configure
   add_library(${name} STATIC ${sources})
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_include_directories(${name} PUBLIC ${view})

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "graph/evaluate.h"
+#include "graph/operands.h"
 #include "support/error.h"
 #include "te/simplify.h"
 #include "te/visit.h"
@@ -16,16 +17,6 @@ std::vector<int> axes_from(size_t first, size_t count) {
   std::vector<int> axes(count);
   std::iota(axes.begin(), axes.end(), first);
   return axes;
-}
-
-/// While a node is built its loads name values. This numbers them as operands, in order of first use.
-te::Expr number_operands(const te::Expr& body, std::vector<ValueId>& inputs) {
-  return te::rewrite(body, [&](const te::Expr& node) {
-    if (node.op() != te::Op::Load) return node;
-    const auto operand = std::ranges::find(inputs, node.id()) - inputs.begin();
-    if (operand == inputs.size()) inputs.push_back(node.id());
-    return te::load(static_cast<int>(operand), node.type(), {node.args().begin(), node.args().end()});
-  });
 }
 
 }  // namespace
@@ -68,11 +59,9 @@ Tensor Builder::reduce(const Shape& shape, te::Reducer reducer, const Shape& ext
     return compute(shape, [&](const te::Indices&) { return te::identity_of(reducer, type); });
   }
 
-  Node node{.sources = {source_}};
-  node.program.extents = shape;
-  node.program.extents.insert(node.program.extents.end(), extents.begin(), extents.end());
-  stage.body = number_operands(te::simplify(stage.body, te::ranges_of(node.program.extents)), node.inputs);
-  node.program.stages = {std::move(stage)};
+  te::Program program{shape, {std::move(stage)}};
+  program.extents.insert(program.extents.end(), extents.begin(), extents.end());
+  Node node = node_over_operands(te::simplify(std::move(program)), {source_});
   return {*this, graph_.add({type, shape, {}, std::move(node)})};
 }
 
@@ -85,13 +74,11 @@ void Builder::mark_join(const Tensor& tensor, const std::vector<Tensor>& parts, 
   if (node == nullptr) return;
 
   // A join lists every part, in order, even one that stands in it twice.
-  const std::vector<ValueId> operands = std::exchange(node->inputs, {});
+  const te::Program program = program_over_values(*node);
+  node->inputs.clear();
   for (const Tensor& part : parts) node->inputs.push_back(part.id());
-  te::Expr& body = node->program.stages.back().body;
-  body = te::rewrite(body, [&](const te::Expr& load) {
-    if (load.op() != te::Op::Load) return load;
-    const auto operand = std::ranges::find(node->inputs, operands[load.id()]) - node->inputs.begin();
-    return te::load(static_cast<int>(operand), load.type(), {load.args().begin(), load.args().end()});
+  node->program = rewrite_loads(program, [&](const te::Expr& load) {
+    return load.with_id(static_cast<int>(std::ranges::find(node->inputs, load.id()) - node->inputs.begin()));
   });
   node->joins_along = axis;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "support/error.h"
 
 namespace sureshot {
@@ -9,6 +11,27 @@ namespace sureshot {
 ValueId Graph::add(Value value) {
   values.push_back(std::move(value));
   return size() - 1;
+}
+
+std::vector<int> count_readers(const Graph& graph) {
+  std::vector<int> readers(graph.size());
+  for (const Value& value : graph.values) {
+    if (const Node* node = value.node()) {
+      for (const ValueId input : node->inputs) ++readers[input];
+    }
+  }
+  for (const Port& port : graph.outputs) ++readers[port.value];
+  return readers;
+}
+
+te::Operand operand_in_order(const Value& value) {
+  te::Operand operand = te::dense_operand(value.type, value.shape, value.constant() != nullptr);
+  Dim stride = 1;
+  for (const int axis : std::views::reverse(value.order)) {
+    operand.strides[axis] = stride;
+    stride = stride * value.shape[axis];
+  }
+  return operand;
 }
 
 te::Kernel dense_kernel(const Graph& graph, const Node& node) {
@@ -51,7 +74,7 @@ std::string to_string(const Graph& graph) {
                               : " = constant\n";
     } else if (const Node* node = value.node()) {
       text += fmt::format(" = {}(%{}) for {:?}\n{}", node->joins_along ? "join" : "compute",
-                          fmt::join(node->inputs, ", %"), fmt::join(node->sources, ", "),
+                          fmt::join(node->inputs, ", %"), fmt::format("{}", fmt::join(node->sources, ", ")),
                           to_string(node->program));
     } else {
       text += " = input\n";

@@ -69,6 +69,12 @@ struct Graph {
   ValueId add(Value value);
 };
 
+/// How often each value is read: once for each node that does, and once for each output that it is.
+std::vector<int> count_readers(const Graph& graph);
+
+/// A dense tensor whose axes lie in the value's order, or row-major if it has none.
+te::Operand operand_in_order(const Value& value);
+
 /// A node as a kernel over dense, row-major tensors.
 te::Kernel dense_kernel(const Graph& graph, const Node& node);
 

@@ -91,6 +91,7 @@ class Expr {
   /// The value of an integer or bool constant.
   std::optional<int64_t> as_integer() const;
   Expr with_args(std::vector<Expr> args) const;
+  Expr with_id(int id) const { return {op(), type(), node_->args, id}; }
 
   /// Whether both have the same structure. `equal` builds a comparison.
   bool operator==(const Expr& other) const { return fingerprint() == other.fingerprint(); }

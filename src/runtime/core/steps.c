@@ -45,7 +45,7 @@ static int64_t take_failure(const struct step* step) {
 
 int64_t sureshot_run_steps(const struct sureshot_program* program, struct sureshot_pool* pool,
                            int64_t* nanoseconds) {
-  const bool has_pool = sureshot_pool_try_acquire(pool);
+  const bool has_pool = pool != NULL && sureshot_pool_try_acquire(pool);
   const uint64_t callers_mode = get_float_mode();
   set_float_mode(KERNEL_FLOAT_MODE);
 

@@ -32,7 +32,7 @@ struct sureshot_program {
 };
 
 /// Runs the steps in order, with denormals flushed to zero, and leaves the caller's floating-point mode as it
-/// was. If another caller holds the pool, this one runs alone, as both would lose by sharing the cores.
+/// was. It runs alone without a pool, or if another caller holds it, as both would lose by sharing the cores.
 ///
 /// `nanoseconds`, unless null, receives each launch's time; the launches of a step then run one by one.
 /// Returns -1, or the index of the launch whose status ended the run.

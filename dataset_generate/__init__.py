@@ -1,0 +1,1 @@
+"""Times schedules, for the predictor to learn from."""

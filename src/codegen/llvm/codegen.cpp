@@ -1,0 +1,115 @@
+#include "codegen/llvm/codegen.h"
+
+#include <fmt/format.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar.h>
+
+#include <mutex>
+
+#include "codegen/llvm/link.h"
+#include "codegen/llvm/statements.h"
+#include "support/error.h"
+#include "support/parallel.h"
+
+namespace sureshot::codegen {
+namespace {
+
+void initialize_llvm() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+}
+
+std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
+  static std::once_flag initialized;
+  std::call_once(initialized, initialize_llvm);
+
+  const bool is_x86 = target.architecture == Architecture::X86_64;
+  const std::string triple = is_x86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu";
+  std::string error;
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
+  CHECK(backend != nullptr) << error;
+
+  llvm::TargetOptions options;
+  options.LoopAlignment = 32;
+  const std::string features =
+      target.features.empty() ? "" : fmt::format("+{}", fmt::join(target.features, ",+"));
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      triple, is_x86 ? "x86-64" : "generic", features, options, llvm::Reloc::PIC_, llvm::CodeModel::Small,
+      llvm::CodeGenOptLevel::Default));
+}
+
+/// One function on its way through LLVM. The loops arrive tiled, unrolled and vectorised, so all that is left
+/// to do before selecting instructions is to put the totals in registers and share common loads.
+class Unit {
+ public:
+  Unit(const loop::Function& function, const std::string& name, const Target& target)
+      : machine_(machine_for(target)), module_(name, context_) {
+    context_.setDiscardValueNames(true);
+    module_.setTargetTriple(machine_->getTargetTriple().str());
+    module_.setDataLayout(machine_->createDataLayout());
+    emit_function(module_, function, name, target);
+
+    std::string complaint;
+    llvm::raw_string_ostream stream(complaint);
+    CHECK(!llvm::verifyModule(module_, &stream)) << complaint;
+
+    llvm::legacy::PassManager passes;
+    passes.add(llvm::createSROAPass());
+    passes.add(llvm::createEarlyCSEPass());
+    passes.run(module_);
+  }
+
+  std::string text() const {
+    std::string text;
+    llvm::raw_string_ostream(text) << module_;
+    return text;
+  }
+
+  std::string generate(llvm::CodeGenFileType type) {
+    llvm::SmallString<0> bytes;
+    llvm::raw_svector_ostream stream(bytes);
+    llvm::legacy::PassManager passes;
+    CHECK(!machine_->addPassesToEmitFile(passes, stream, nullptr, type));
+    passes.run(module_);
+    return std::string(bytes);
+  }
+
+ private:
+  std::unique_ptr<llvm::TargetMachine> machine_;
+  llvm::LLVMContext context_;
+  llvm::Module module_;
+};
+
+}  // namespace
+
+Image compile(std::span<const loop::Function> functions, const Target& target) {
+  std::vector<Object> objects(functions.size());
+  parallel_for(functions.size(), [&](size_t i) {
+    objects[i].symbol = fmt::format("kernel_{}", i);
+    objects[i].bytes =
+        Unit(functions[i], objects[i].symbol, target).generate(llvm::CodeGenFileType::ObjectFile);
+  });
+  return link(objects);
+}
+
+std::string llvm_ir_of(const loop::Function& function, const Target& target) {
+  return Unit(function, "kernel", target).text();
+}
+
+std::string assembly_of(const loop::Function& function, const Target& target) {
+  return Unit(function, "kernel", target).generate(llvm::CodeGenFileType::AssemblyFile);
+}
+
+}  // namespace sureshot::codegen

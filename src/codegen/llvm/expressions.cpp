@@ -1,0 +1,207 @@
+#include "codegen/llvm/expressions.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "te/linear.h"
+
+namespace sureshot::codegen {
+
+using llvm::Value;
+using te::Expr;
+using te::Op;
+
+llvm::Type* stored_type_of(Builder& builder, DType type) {
+  return type_of(builder, type == DType::Bool ? DType::U8 : type);
+}
+
+llvm::BasicBlock* new_block(Builder& builder) {
+  return llvm::BasicBlock::Create(builder.getContext(), "", builder.GetInsertBlock()->getParent());
+}
+
+ExpressionEmitter::ExpressionEmitter(Builder& builder, const loop::Function& function,
+                                     std::vector<Value*> buffers, Value* status)
+    : b_(builder), function_(function), buffers_(std::move(buffers)), status_(status) {}
+
+void ExpressionEmitter::enter_vector(int variable, int64_t lanes) {
+  lane_ = variable;
+  lanes_ = lanes;
+}
+
+Value* ExpressionEmitter::emit(const Expr& expr) {
+  known_.clear();
+  return value_of(expr);
+}
+
+Value* ExpressionEmitter::address(int buffer, const Expr& index) {
+  known_.clear();
+  return pointer(buffer, index);
+}
+
+void ExpressionEmitter::store(const loop::Store& store) {
+  Value* value = widen(emit(store.value));
+  const Access to = access(store.buffer, store.index);
+  value = b_.CreateZExtOrBitCast(value, value->getType()->getWithNewType(to.element));
+  if (lanes_ == 1 || to.stride == 1) {
+    b_.CreateAlignedStore(value, to.first, to.alignment);
+    return;
+  }
+  for (int64_t lane = 0; lane < lanes_; ++lane) {
+    b_.CreateAlignedStore(b_.CreateExtractElement(value, lane), lane_pointer(to, lane), to.alignment);
+  }
+}
+
+Value* ExpressionEmitter::value_of(const Expr& expr) {
+  if (const auto found = known_.find(expr); found != known_.end()) return found->second;
+  Value* value = compute(expr);
+  known_.emplace(expr, value);
+  return value;
+}
+
+Value* ExpressionEmitter::compute(const Expr& expr) {
+  switch (expr.op()) {
+    case Op::Const: return emit_constant(b_, expr.value());
+    case Op::Var: return expr.id() == lane_ ? lane_numbers(1) : variables_.at(expr.id());
+    case Op::Load: return emit_load(expr);
+    case Op::Guard: return emit_guard(expr);
+    case Op::Checked: return emit_checked(expr);
+    default: break;
+  }
+
+  // Only sums are fused. In `x * s - max(x * s)`, a product that is not rounded would miss its own maximum.
+  for (const int side : {1, 0}) {
+    if (expr.op() != Op::Add || !is_float(expr.type()) || expr.arg(side).op() != Op::Mul) continue;
+    const std::vector<Value*> args =
+        alike(std::array{expr.arg(side).arg(0), expr.arg(side).arg(1), expr.arg(1 - side)});
+    return b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {args[0]->getType()}, args);
+  }
+
+  const std::vector<Value*> args = alike(expr.args());
+  if (expr.op() == Op::FloorDiv || expr.op() == Op::Mod) {
+    const auto range = te::bounds_of(expr.arg(0), function_.ranges);
+    if (range && range->min >= 0 && expr.arg(1).as_integer().value_or(0) > 0) {
+      return expr.op() == Op::Mod ? b_.CreateURem(args[0], args[1]) : b_.CreateUDiv(args[0], args[1]);
+    }
+  }
+  return emit_operation(b_, expr, args);
+}
+
+Value* ExpressionEmitter::emit_load(const Expr& load) {
+  const Access from = access(load.id(), load.arg(0));
+  llvm::Type* vector = llvm::FixedVectorType::get(from.element, lanes_);
+  Value* zeros = llvm::Constant::getNullValue(vector);
+  Value* value = zeros;
+  if (mask_ != nullptr && from.stride == 1) {
+    value = b_.CreateMaskedLoad(vector, from.first, from.alignment, mask_, zeros);
+  } else if (mask_ != nullptr) {
+    Value* pointers =
+        from.stride ? b_.CreateGEP(from.element, from.first, lane_numbers(*from.stride)) : from.first;
+    value = b_.CreateMaskedGather(vector, pointers, from.alignment, mask_, zeros);
+  } else if (from.stride == 0 || from.stride == 1) {
+    value = b_.CreateAlignedLoad(from.stride == 0 ? from.element : vector, from.first, from.alignment);
+  } else {
+    for (int64_t lane = 0; lane < lanes_; ++lane) {
+      value = b_.CreateInsertElement(
+          value, b_.CreateAlignedLoad(from.element, lane_pointer(from, lane), from.alignment), lane);
+    }
+  }
+  return load.type() == DType::Bool ? b_.CreateIsNotNull(value) : value;
+}
+
+/// What an arm computes is not known outside it.
+Value* ExpressionEmitter::emit_arm(const Expr& arm, Value* mask) {
+  auto known = known_;
+  Value* outer = std::exchange(mask_, mask);
+  Value* value = widen(value_of(arm));
+  mask_ = outer;
+  known_ = std::move(known);
+  return value;
+}
+
+Value* ExpressionEmitter::emit_guard(const Expr& guard) {
+  Value* condition = value_of(guard.arg(0));
+  if (condition->getType()->isVectorTy()) {
+    const auto within = [&](Value* lanes) { return mask_ == nullptr ? lanes : b_.CreateAnd(mask_, lanes); };
+    Value* then = emit_arm(guard.arg(1), within(condition));
+    return b_.CreateSelect(condition, then, emit_arm(guard.arg(2), within(b_.CreateNot(condition))));
+  }
+
+  const std::array blocks{new_block(b_), new_block(b_), new_block(b_)};
+  b_.CreateCondBr(condition, blocks[0], blocks[1]);
+  std::vector<std::pair<Value*, llvm::BasicBlock*>> arms;
+  for (const int arm : {0, 1}) {
+    b_.SetInsertPoint(blocks.at(arm));
+    Value* value = emit_arm(guard.arg(1 + arm), mask_);
+    arms.emplace_back(value, b_.GetInsertBlock());
+    b_.CreateBr(blocks[2]);
+  }
+  b_.SetInsertPoint(blocks[2]);
+  llvm::PHINode* result = b_.CreatePHI(arms[0].first->getType(), 2);
+  for (const auto& [value, block] : arms) result->addIncoming(value, block);
+  return result;
+}
+
+Value* ExpressionEmitter::emit_checked(const Expr& checked) {
+  const std::vector<Value*> args = alike(checked.args());
+  Value* outside = b_.CreateICmpUGE(args[0], args[1]);
+  Value* failed = mask_ == nullptr ? outside : b_.CreateAnd(mask_, widen(outside));
+
+  llvm::BasicBlock* report = new_block(b_);
+  llvm::BasicBlock* after = new_block(b_);
+  b_.CreateCondBr(failed->getType()->isVectorTy() ? b_.CreateOrReduce(failed) : failed, report, after);
+  b_.SetInsertPoint(report);
+  b_.CreateStore(b_.getInt32(1), status_)->setAtomic(llvm::AtomicOrdering::Monotonic);
+  b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+  return b_.CreateSelect(outside, llvm::Constant::getNullValue(args[0]->getType()), args[0]);
+}
+
+/// The constant part goes last, so that neighbouring accesses share the rest.
+Value* ExpressionEmitter::pointer(int buffer, const Expr& index) {
+  te::Linear sum = te::linearize(index);
+  const int64_t displacement = std::exchange(sum.constant, 0);
+  llvm::Type* element = stored_type_of(b_, function_.buffers[buffer].type);
+  return b_.CreateConstGEP1_64(element, b_.CreateGEP(element, buffers_[buffer], value_of(sum.to_expr())),
+                               displacement);
+}
+
+ExpressionEmitter::Access ExpressionEmitter::access(int buffer, const Expr& index) {
+  const DType type = function_.buffers[buffer].type;
+  std::optional<int64_t> stride = lanes_ == 1 ? 0 : te::stride_along(index, lane_);
+  Value* first = pointer(buffer, stride ? index - te::var(lane_) * *stride : index);
+  // An index that is loaded under a mask is a vector even if it does not depend on the lane.
+  if (first->getType()->isVectorTy()) {
+    first = pointer(buffer, index);
+    stride.reset();
+  } else if (!stride) {
+    stride = 0;
+  }
+  return {first, stride, stored_type_of(b_, type), llvm::Align(size_of(type))};
+}
+
+Value* ExpressionEmitter::lane_pointer(const Access& access, int64_t lane) {
+  return access.stride ? b_.CreateConstGEP1_64(access.element, access.first, lane * *access.stride)
+                       : b_.CreateExtractElement(access.first, lane);
+}
+
+Value* ExpressionEmitter::lane_numbers(int64_t stride) {
+  std::vector<llvm::Constant*> numbers;
+  for (int64_t lane = 0; lane < lanes_; ++lane) numbers.push_back(b_.getInt64(lane * stride));
+  return llvm::ConstantVector::get(numbers);
+}
+
+Value* ExpressionEmitter::widen(Value* value) {
+  return lanes_ == 1 || value->getType()->isVectorTy() ? value : b_.CreateVectorSplat(lanes_, value);
+}
+
+/// The values, all as vectors if any is one.
+std::vector<Value*> ExpressionEmitter::alike(std::span<const Expr> exprs) {
+  std::vector<Value*> values;
+  for (const Expr& expr : exprs) values.push_back(value_of(expr));
+  if (std::ranges::any_of(values, [](Value* value) { return value->getType()->isVectorTy(); })) {
+    for (Value*& value : values) value = widen(value);
+  }
+  return values;
+}
+
+}  // namespace sureshot::codegen

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "codegen/llvm/arithmetic.h"
+#include "loop/ir.h"
+
+namespace sureshot::codegen {
+
+/// Emits expressions and stores. Inside a vector statement, a value that is the same in all lanes stays a
+/// scalar, and an address decides whether an access is contiguous, strided or a gather.
+class ExpressionEmitter {
+ public:
+  /// `buffers` holds the address of each of the function's buffers; `status` is the kernel's argument.
+  ExpressionEmitter(Builder& builder, const loop::Function& function, std::vector<llvm::Value*> buffers,
+                    llvm::Value* status);
+
+  void bind(int variable, llvm::Value* value) { variables_[variable] = value; }
+  void enter_vector(int variable, int64_t lanes);
+  void leave_vector() { enter_vector(-1, 1); }
+
+  llvm::Value* emit(const te::Expr& expr);
+  llvm::Value* address(int buffer, const te::Expr& index);
+  void store(const loop::Store& store);
+
+ private:
+  /// The lanes' addresses: `first + lane * stride`, or a vector of them if there is no stride.
+  struct Access {
+    llvm::Value* first;
+    std::optional<int64_t> stride;
+    llvm::Type* element;
+    llvm::Align alignment;
+  };
+
+  llvm::Value* value_of(const te::Expr& expr);
+  llvm::Value* compute(const te::Expr& expr);
+  llvm::Value* emit_load(const te::Expr& load);
+  llvm::Value* emit_guard(const te::Expr& guard);
+  llvm::Value* emit_checked(const te::Expr& checked);
+  llvm::Value* emit_arm(const te::Expr& arm, llvm::Value* mask);
+
+  llvm::Value* pointer(int buffer, const te::Expr& index);
+  Access access(int buffer, const te::Expr& index);
+  llvm::Value* lane_pointer(const Access& access, int64_t lane);
+  llvm::Value* lane_numbers(int64_t stride);
+  llvm::Value* widen(llvm::Value* value);
+  std::vector<llvm::Value*> alike(std::span<const te::Expr> exprs);
+
+  Builder& b_;
+  const loop::Function& function_;
+  std::vector<llvm::Value*> buffers_;
+  llvm::Value* status_;
+  std::map<int, llvm::Value*> variables_;
+  int lane_ = -1;
+  int64_t lanes_ = 1;
+  llvm::Value* mask_ = nullptr;                       // the lanes that guards leave active; null for all
+  std::unordered_map<te::Expr, llvm::Value*> known_;  // within one statement
+};
+
+/// The type in memory, where a bool is a byte.
+llvm::Type* stored_type_of(Builder& builder, DType type);
+
+llvm::BasicBlock* new_block(Builder& builder);
+
+}  // namespace sureshot::codegen

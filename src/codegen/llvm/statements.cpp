@@ -1,0 +1,132 @@
+#include "codegen/llvm/statements.h"
+
+#include "codegen/llvm/expressions.h"
+
+namespace sureshot::codegen {
+namespace {
+
+using llvm::Value;
+
+enum Parameter : uint8_t { kBuffers, kSymbols, kFirstTask, kEndTask, kScratch, kStatus };
+
+constexpr uint64_t kCacheLine = 64;
+
+llvm::Function* declare(llvm::Module& module, const std::string& name, const Target& target) {
+  Builder b(module.getContext());
+  llvm::Type* pointer = b.getPtrTy();
+  auto* type = llvm::FunctionType::get(
+      b.getVoidTy(), {pointer, pointer, b.getInt64Ty(), b.getInt64Ty(), pointer, pointer}, false);
+  auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+  function->setVisibility(llvm::Function::HiddenVisibility);
+  function->setAlignment(llvm::Align(kCacheLine));
+  function->addFnAttr(llvm::Attribute::NoUnwind);
+  function->addFnAttr("no-builtins");
+  function->addFnAttr("tune-cpu", "generic");
+  for (const char* width : {"prefer-vector-width", "min-legal-vector-width"}) {
+    function->addFnAttr(width, std::to_string(8 * target.vector_bytes));
+  }
+  return function;
+}
+
+std::vector<Value*> locate_buffers(Builder& b, const loop::Function& function, llvm::Function& code) {
+  std::vector<Value*> addresses;
+  for (const loop::Buffer& buffer : function.buffers) {
+    switch (buffer.place) {
+      case loop::Buffer::Place::Argument:
+        addresses.push_back(b.CreateLoad(
+            b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), code.getArg(kBuffers), addresses.size())));
+        break;
+      case loop::Buffer::Place::Scratch:
+        addresses.push_back(b.CreateConstGEP1_64(b.getInt8Ty(), code.getArg(kScratch), buffer.offset));
+        break;
+      case loop::Buffer::Place::Registers:
+        addresses.push_back(
+            b.CreateAlloca(llvm::ArrayType::get(stored_type_of(b, buffer.type), buffer.elements)));
+        break;
+    }
+  }
+  return addresses;
+}
+
+class StatementEmitter {
+ public:
+  StatementEmitter(Builder& builder, ExpressionEmitter& expressions)
+      : b_(builder), expressions_(expressions) {}
+
+  void emit(const loop::Block& block) {
+    for (const loop::Statement& statement : block) std::visit(*this, statement);
+  }
+
+  void emit_loop(int variable, Value* begin, Value* end, const loop::Block& body) {
+    llvm::BasicBlock* before = b_.GetInsertBlock();
+    llvm::BasicBlock* top = new_block(b_);
+    llvm::BasicBlock* after = new_block(b_);
+    Value* runs = b_.CreateICmpSLT(begin, end);
+    runs == b_.getTrue() ? b_.CreateBr(top) : b_.CreateCondBr(runs, top, after);
+
+    b_.SetInsertPoint(top);
+    llvm::PHINode* index = b_.CreatePHI(b_.getInt64Ty(), 2);
+    expressions_.bind(variable, index);
+    emit(body);
+    Value* next = b_.CreateNSWAdd(index, b_.getInt64(1));
+    index->addIncoming(begin, before);
+    index->addIncoming(next, b_.GetInsertBlock());
+    b_.CreateCondBr(b_.CreateICmpNE(next, end), top, after);
+    b_.SetInsertPoint(after);
+  }
+
+  void operator()(const loop::For& loop) {
+    Value* begin = expressions_.emit(loop.begin);
+    emit_loop(loop.variable, begin, expressions_.emit(loop.end), loop.body);
+  }
+
+  void operator()(const loop::Vector& vector) {
+    expressions_.enter_vector(vector.variable, vector.lanes);
+    emit(vector.body);
+    expressions_.leave_vector();
+  }
+
+  void operator()(const loop::If& branch) {
+    Value* condition = expressions_.emit(branch.condition);
+    const std::array blocks{new_block(b_), new_block(b_), new_block(b_)};
+    b_.CreateCondBr(condition, blocks[0], blocks[1]);
+    for (const int arm : {0, 1}) {
+      b_.SetInsertPoint(blocks.at(arm));
+      emit(arm == 0 ? branch.then : branch.otherwise);
+      b_.CreateBr(blocks[2]);
+    }
+    b_.SetInsertPoint(blocks[2]);
+  }
+
+  void operator()(const loop::Let& let) { expressions_.bind(let.variable, expressions_.emit(let.value)); }
+  void operator()(const loop::Store& store) { expressions_.store(store); }
+
+  void operator()(const loop::Prefetch& prefetch) {
+    constexpr int kRead = 0;
+    constexpr int kIntoL2 = 2;
+    constexpr int kData = 1;
+    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                       {expressions_.address(prefetch.buffer, prefetch.index), b_.getInt32(kRead),
+                        b_.getInt32(kIntoL2), b_.getInt32(kData)});
+  }
+
+ private:
+  Builder& b_;
+  ExpressionEmitter& expressions_;
+};
+
+}  // namespace
+
+void emit_function(llvm::Module& module, const loop::Function& function, const std::string& name,
+                   const Target& target) {
+  llvm::Function& code = *declare(module, name, target);
+  Builder builder(llvm::BasicBlock::Create(module.getContext(), "", &code));
+  ExpressionEmitter expressions(builder, function, locate_buffers(builder, function, code),
+                                code.getArg(kStatus));
+  expressions.bind(loop::Function::kFirstTask, code.getArg(kFirstTask));
+  StatementEmitter(builder, expressions)
+      .emit_loop(loop::Function::kTask, code.getArg(kFirstTask), code.getArg(kEndTask), function.body);
+  builder.CreateRetVoid();
+}
+
+}  // namespace sureshot::codegen

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+
+#include "artifact/manifest.h"
+#include "codegen/llvm/codegen.h"
+#include "driver/select.h"
+
+namespace sureshot {
+
+/// Where everything goes: the arena's plan, and the weights in the order that a run reads them.
+struct Assembly {
+  /// A constant in one layout. Launches that ask for the same share it.
+  struct Weight {
+    ValueId value = 0;
+    std::optional<te::Packing> packing;
+    int64_t offset = 0;
+  };
+
+  artifact::Manifest manifest;
+  std::vector<Weight> weights;
+};
+
+Assembly assemble(const Graph& graph, const Pipeline& pipeline, const Selection& selection,
+                  const codegen::Image& image, const Target& target);
+
+/// Packs the weights from the model's file straight into the artifact.
+void write_artifact(const std::filesystem::path& destination, const Assembly& assembly, const Graph& graph,
+                    const codegen::Image& image);
+
+}  // namespace sureshot

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+
+#include "driver/dump.h"
+#include "driver/picker.h"
+#include "graph/graph.h"
+#include "passes/pipeline.h"
+#include "target/target.h"
+
+namespace sureshot {
+
+enum class Goal : uint8_t { Speed, Memory };
+
+struct CompileOptions {
+  Target target;
+  Goal goal = Goal::Speed;
+  Dump dump;
+};
+
+/// The first half of a compile: from a graph as it was imported to the graph and kernels that will run.
+struct Prepared {
+  Graph graph;
+  Pipeline pipeline;
+};
+
+Prepared prepare(Graph graph, const CompileOptions& options);
+
+/// The whole of it. The artifact is written whole or not at all.
+void compile(Graph graph, const CompileOptions& options, Picker& picker,
+             const std::filesystem::path& destination);
+
+}  // namespace sureshot

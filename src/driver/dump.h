@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+namespace sureshot {
+
+/// Where `--dump` writes the result of each stage.
+class Dump {
+ public:
+  /// With an empty path nothing is written.
+  explicit Dump(std::filesystem::path folder = {});
+
+  void write(const std::string& name, const std::function<std::string()>& print) const;
+
+  /// Writes a stage's result, verifies it, and passes it on.
+  template <typename Ir>
+  Ir checked(const std::string& stage, Ir ir) const {
+    write(stage + ".txt", [&] { return to_string(ir); });
+    verify(ir);
+    return ir;
+  }
+
+ private:
+  std::filesystem::path folder_;
+};
+
+}  // namespace sureshot

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schedule/space.h"
+#include "te/kernel.h"
+
+namespace sureshot {
+
+struct Pick {
+  Point point;
+  double predicted_us = 0;  ///< on one thread
+};
+
+/// Chooses schedules. The driver knows no more of how than this.
+class Picker {
+ public:
+  virtual ~Picker() = default;
+
+  /// At least one valid point of the kernel's space, the best first.
+  virtual std::vector<Pick> rank(const te::Kernel& kernel, const Space& space) = 0;
+
+  /// What `inspect` says picked the schedules.
+  virtual std::string description() const = 0;
+};
+
+}  // namespace sureshot

@@ -1,0 +1,123 @@
+#include "loop/ir.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <set>
+
+#include "support/error.h"
+#include "support/overloaded.h"
+#include "te/visit.h"
+
+namespace sureshot::loop {
+namespace {
+
+class Verifier {
+ public:
+  explicit Verifier(const Function& function) : function_(function) {}
+
+  void check(const Block& block, std::set<int> scope) {
+    const auto with = [&](int variable) {
+      std::set<int> inner = scope;
+      CHECK(inner.insert(variable).second) << "i" << variable << " is bound twice";
+      return inner;
+    };
+    for (const Statement& statement : block) {
+      CHECK(lane_ < 0 || std::holds_alternative<Store>(statement)) << "a vector holds only stores";
+      std::visit(Overloaded{
+                     [&](const For& s) {
+                       check(s.end - s.begin, scope);
+                       check(s.body, with(s.variable));
+                     },
+                     [&](const Vector& s) {
+                       lane_ = s.variable;
+                       check(s.body, with(s.variable));
+                       lane_ = -1;
+                     },
+                     [&](const Let& s) {
+                       check(s.value, scope);
+                       scope = with(s.variable);
+                     },
+                     [&](const If& s) {
+                       check(s.condition, scope);
+                       check(s.then, scope);
+                       check(s.otherwise, scope);
+                     },
+                     [&](const Store& s) {
+                       check(te::load(s.buffer, s.value.type(), {s.index}), scope);
+                       check(s.value, scope);
+                     },
+                     [&](const Prefetch& s) { check(s.index, scope); },
+                 },
+                 statement);
+    }
+  }
+
+ private:
+  void check(const Expr& root, const std::set<int>& scope) const {
+    te::visit(root, [&](const Expr& node) {
+      CHECK(node.op() != te::Op::Read) << "a stage is read in " << to_string(root);
+      CHECK(node.op() != te::Op::Var || scope.contains(node.id())) << "i" << node.id() << " is not in scope";
+      if (node.op() != te::Op::Load) return;
+      const Buffer& buffer = function_.buffers.at(node.id());
+      CHECK(node.args().size() == 1 && node.type() == buffer.type) << to_string(node);
+      if (buffer.place != Buffer::Place::Registers) return;
+      for (const int variable : te::variables_in(node)) CHECK_EQ(variable, lane_) << to_string(node);
+      const Interval range = te::bounds_of(node.arg(0), function_.ranges).value();
+      CHECK(range.min >= 0 && range.max < buffer.elements) << to_string(node);
+    });
+  }
+
+  const Function& function_;
+  int lane_ = -1;
+};
+
+void print(const Block& block, int depth, std::string& text) {
+  const auto line = [&](const std::string& content) { text += std::string(2 * depth, ' ') + content + "\n"; };
+  const auto nest = [&](const std::string& head, const Block& body) {
+    line(head + ":");
+    print(body, depth + 1, text);
+  };
+  for (const Statement& statement : block) {
+    std::visit(
+        Overloaded{
+            [&](const For& s) {
+              nest(fmt::format("for i{} in {} .. {}", s.variable, to_string(s.begin), to_string(s.end)),
+                   s.body);
+            },
+            [&](const Vector& s) { nest(fmt::format("vector i{} of {}", s.variable, s.lanes), s.body); },
+            [&](const Let& s) { line(fmt::format("i{} = {}", s.variable, to_string(s.value))); },
+            [&](const If& s) {
+              nest("if " + to_string(s.condition), s.then);
+              if (!s.otherwise.empty()) nest("else", s.otherwise);
+            },
+            [&](const Store& s) {
+              line(fmt::format("x{}[{}] = {}", s.buffer, to_string(s.index), to_string(s.value)));
+            },
+            [&](const Prefetch& s) { line(fmt::format("prefetch x{}[{}]", s.buffer, to_string(s.index))); },
+        },
+        statement);
+  }
+}
+
+}  // namespace
+
+void verify(const Function& function) {
+  Verifier(function).check(function.body, {Function::kTask, Function::kFirstTask});
+}
+
+std::string to_string(const Function& function) {
+  constexpr std::array kPlaces{"argument", "scratch", "registers"};
+  std::string text;
+  for (size_t i = 0; i < function.buffers.size(); ++i) {
+    const Buffer& buffer = function.buffers[i];
+    text += fmt::format("x{}: {} {}[{}]\n", i, kPlaces.at(static_cast<size_t>(buffer.place)),
+                        name_of(buffer.type), buffer.elements);
+  }
+  text += fmt::format("task i{} of {}, in a call that starts at i{}:\n", Function::kTask, function.tasks,
+                      Function::kFirstTask);
+  print(function.body, 1, text);
+  return text;
+}
+
+}  // namespace sureshot::loop

@@ -1,0 +1,93 @@
+#include "pack/pack.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace sureshot {
+namespace {
+
+using Axis = te::Packing::Axis;
+
+constexpr int64_t kSliceBytes = 1 << 20;
+
+/// Calls `visit` with the offset of each point of the axes, in row-major order.
+template <typename Visit>
+void each_offset(std::span<const Axis> axes, int64_t offset, const Visit& visit) {
+  if (axes.empty()) return visit(offset);
+  for (int64_t i = 0; i < axes.front().extent; ++i)
+    each_offset(axes.subspan(1), offset + i * axes.front().stride, visit);
+}
+
+/// Looks up the factor of an element. Lanes stay with one factor for long runs, so each keeps its own cursor.
+class ScaleCursor {
+ public:
+  float factor_at(int64_t offset, int64_t run, std::span<const float> factors) {
+    if (offset < begin_ || offset >= end_) {
+      begin_ = offset - offset % run;
+      end_ = begin_ + run;
+      factor_ = factors[offset / run % factors.size()];
+    }
+    return factor_;
+  }
+
+ private:
+  int64_t begin_ = 0;
+  int64_t end_ = 0;
+  float factor_ = 1;
+};
+
+template <typename Element>
+void pack_as(const Value& value, const te::Packing& packing, const SliceSink& sink) {
+  const Constant& constant = *value.constant();
+  const int64_t run = constant.scale ? row_major_strides(value.shape)[constant.scale->axis].value() : 0;
+  std::vector<ScaleCursor> cursors(packing.width);
+  std::vector<Element> slice(
+      std::min<int64_t>(packing.elements(), kSliceBytes / sizeof(Element) + packing.width));
+  int64_t filled = 0;
+  const auto flush = [&] { sink(std::as_bytes(std::span(slice).first(std::exchange(filled, 0)))); };
+
+  const auto write_line = [&](int64_t first, int64_t lanes) {
+    if (filled + packing.width > slice.size()) flush();
+    Element* line = &slice[filled];
+    for (int64_t lane = 0; lane < lanes; ++lane) {
+      const int64_t offset = first + lane * packing.columns.stride;
+      std::memcpy(&line[lane], constant.bytes.data() + offset * sizeof(Element), sizeof(Element));
+      if constexpr (std::is_same_v<Element, float>) {
+        if (constant.scale) line[lane] *= cursors[lane].factor_at(offset, run, constant.scale->factors);
+      }
+    }
+    std::fill(line + lanes, line + packing.width, Element());
+    filled += packing.width;
+  };
+  each_offset(packing.outer, packing.offset, [&](int64_t corner) {
+    for (int64_t column = 0; column < packing.columns.extent; column += packing.width) {
+      const int64_t lanes = std::min(packing.width, packing.columns.extent - column);
+      each_offset(packing.depth, corner + column * packing.columns.stride,
+                  [&](int64_t first) { write_line(first, lanes); });
+    }
+  });
+  flush();
+}
+
+}  // namespace
+
+int64_t packed_bytes(const Value& constant, const std::optional<te::Packing>& packing) {
+  return (packing ? packing->elements() : element_count(constant.shape).value()) * size_of(constant.type);
+}
+
+void pack(const Value& constant, const std::optional<te::Packing>& packing, const SliceSink& sink) {
+  if (!packing && !constant.constant()->scale) return sink(constant.constant()->bytes.span());
+
+  const te::Packing layout =
+      packing.value_or(te::Packing{.columns = {element_count(constant.shape).value(), 1}});
+  if (constant.type == DType::F32) return pack_as<float>(constant, layout, sink);
+  switch (size_of(constant.type)) {
+    case 1: return pack_as<uint8_t>(constant, layout, sink);
+    case 2: return pack_as<uint16_t>(constant, layout, sink);
+    case 4: return pack_as<uint32_t>(constant, layout, sink);
+    default: return pack_as<uint64_t>(constant, layout, sink);
+  }
+}
+
+}  // namespace sureshot

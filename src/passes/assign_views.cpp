@@ -1,0 +1,162 @@
+#include "passes/assign_views.h"
+
+#include <numeric>
+#include <ranges>
+
+#include "support/arithmetic.h"
+#include "te/flatten.h"
+#include "te/visit.h"
+
+namespace sureshot {
+namespace {
+
+struct View {
+  Location location;
+  te::Operand operand;
+
+  /// Whether both name the same elements. The stride of an axis of extent 1 means nothing.
+  bool is_same_as(const View& other) const {
+    for (size_t axis = 0; axis < operand.shape.size(); ++axis) {
+      if (operand.shape[axis] != 1 && operand.strides[axis] != other.operand.strides[axis]) return false;
+    }
+    return location == other.location;
+  }
+};
+
+te::Operand with_padded_rows(const Value& value) {
+  constexpr int64_t kCacheLine = 64;
+  constexpr int64_t kAliasingPitch = 2048;
+  te::Operand operand = operand_in_order(value);
+  std::vector<int> axes = value.order;
+  std::erase_if(axes, [&](int axis) { return value.shape[axis] == 1; });
+  if (axes.size() < 2) return operand;
+
+  const int64_t row = value.shape[axes.back()].value();
+  if (row * size_of(value.type) % kAliasingPitch != 0) return operand;
+  Dim stride = row + kCacheLine / size_of(value.type);
+  for (const int axis : axes | std::views::reverse | std::views::drop(1)) {
+    operand.strides[axis] = stride;
+    stride = stride * value.shape[axis];
+  }
+  return operand;
+}
+
+class ViewAssigner {
+ public:
+  ViewAssigner(const Graph& graph, bool pad_rows)
+      : graph_(graph), pad_rows_(pad_rows), views_(graph.size()) {}
+
+  Pipeline run() && {
+    for (int i = 0; i < graph_.inputs.size(); ++i) {
+      views_[graph_.inputs[i].value] = row_major(graph_.inputs[i].value, Storage::Kind::Input, i);
+    }
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      if (graph_[id].constant() != nullptr) views_[id] = row_major(id, Storage::Kind::Constant, id);
+    }
+    std::vector<View> outputs;
+    for (int i = 0; i < graph_.outputs.size(); ++i) {
+      outputs.push_back(row_major(graph_.outputs[i].value, Storage::Kind::Output, i));
+      offer(graph_.outputs[i].value, outputs.back());
+    }
+    // Later concatenations go first, since they are the ones that hold the earlier.
+    for (ValueId id = graph_.size() - 1; id >= 0; --id) place(id);
+
+    for (ValueId id = 0; id < graph_.size(); ++id) launch(id);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      copy(graph_.outputs[i].value, outputs[i], {graph_.outputs[i].name});
+    return std::move(pipeline_);
+  }
+
+ private:
+  View new_storage(const te::Operand& operand, Storage::Kind kind, int index) {
+    pipeline_.storages.push_back({kind, index, checked_mul(operand.span(), size_of(operand.type))});
+    return {{static_cast<int>(pipeline_.storages.size()) - 1}, operand};
+  }
+
+  View row_major(ValueId id, Storage::Kind kind, int index) {
+    return new_storage(te::dense_operand(graph_[id].type, graph_[id].shape, kind == Storage::Kind::Constant),
+                       kind, index);
+  }
+
+  void offer(ValueId id, const View& view) {
+    if (!views_[id]) views_[id] = view;
+  }
+
+  /// Where each part of a concatenation belongs, if the whole lies at `whole`.
+  std::vector<View> slots(const Node& join, View whole) const {
+    const int axis = *join.joins_along;
+    std::vector<View> parts;
+    for (const ValueId part : join.inputs) {
+      whole.operand.shape = graph_[part].shape;
+      parts.push_back(whole);
+      whole.location.offset +=
+          (whole.operand.shape[axis] * whole.operand.strides[axis]).value() * size_of(whole.operand.type);
+    }
+    return parts;
+  }
+
+  std::optional<View> view_of_parts(const Value& value) const {
+    const Node& join = *value.node();
+    std::optional<View> whole = views_[join.inputs.front()];
+    if (!whole) return std::nullopt;
+    const std::vector<View> wanted = slots(join, *whole);
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const std::optional<View>& part = views_[join.inputs[i]];
+      if (!part || !part->is_same_as(wanted[i])) return std::nullopt;
+    }
+    whole->operand.shape = value.shape;
+    return whole;
+  }
+
+  void place(ValueId id) {
+    const Value& value = graph_[id];
+    const Node* node = value.node();
+    if (node == nullptr) return;
+    if (!views_[id] && node->joins_along) views_[id] = view_of_parts(value);
+    if (!views_[id]) {
+      views_[id] =
+          new_storage(pad_rows_ ? with_padded_rows(value) : operand_in_order(value), Storage::Kind::Arena, 0);
+    }
+    if (!node->joins_along) return;
+    const std::vector<View> parts = slots(*node, *views_[id]);
+    for (size_t i = 0; i < parts.size(); ++i) offer(node->inputs[i], parts[i]);
+  }
+
+  void launch(ValueId id) {
+    const Node* node = graph_[id].node();
+    if (node == nullptr) return;
+    if (!node->joins_along) return add_launch(*node, *views_[id]);
+    const std::vector<View> parts = slots(*node, *views_[id]);
+    for (size_t i = 0; i < parts.size(); ++i) copy(node->inputs[i], parts[i], node->sources);
+  }
+
+  void copy(ValueId id, const View& destination, std::vector<std::string> sources) {
+    const Value& value = graph_[id];
+    if (views_[id]->is_same_as(destination) || element_count(value.shape) == 0) return;
+    te::Stage stage{std::vector<int>(value.shape.size())};
+    std::iota(stage.axes.begin(), stage.axes.end(), 0);
+    stage.body = te::load(0, value.type, te::as_indices(stage.axes));
+    add_launch({{id}, {value.shape, {stage}}, std::move(sources)}, destination);
+  }
+
+  void add_launch(const Node& node, const View& output) {
+    Launch launch{{{}, output.operand, node.program}, {}, output.location, node.sources};
+    for (const ValueId input : node.inputs) {
+      launch.kernel.inputs.push_back(views_[input]->operand);
+      launch.inputs.push_back(views_[input]->location);
+    }
+    launch.kernel = te::flatten(launch.kernel);
+    pipeline_.launches.push_back(std::move(launch));
+  }
+
+  const Graph& graph_;
+  bool pad_rows_;
+  std::vector<std::optional<View>> views_;
+  Pipeline pipeline_;
+};
+
+}  // namespace
+
+Pipeline assign_views(const Graph& graph, bool pad_rows) { return ViewAssigner(graph, pad_rows).run(); }
+
+}  // namespace sureshot

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace sureshot {
+
+/// Computes the nodes that read only constants, and writes constants of one element into the expressions
+/// that load them. A node that would keep the interpreter busy for many seconds is left to run time.
+Graph fold_constants(Graph graph);
+
+}  // namespace sureshot

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace sureshot {
+
+/// Folds a per-channel scale, such as a batch norm's, into the weights of the product that feeds it.
+///
+///     (conv(x, w) + b) * scale  ->  conv(x, w * scale) + b * scale
+///
+/// Leaves them alone when a result on the way has another reader. The weights are not touched until they are
+/// packed, and their other readers keep them as they were.
+Graph fold_scales(Graph graph);
+
+}  // namespace sureshot

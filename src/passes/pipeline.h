@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace sureshot {
+
+/// A block of memory that holds one tensor, or several side by side.
+struct Storage {
+  enum class Kind : uint8_t { Input, Output, Constant, Arena };
+
+  Kind kind = Kind::Arena;
+  int index = 0;  ///< of the graph's input, output or constant value
+  int64_t bytes = 0;
+};
+
+/// Where an operand's first element lies.
+struct Location {
+  int storage = 0;
+  int64_t offset = 0;  ///< in bytes
+
+  bool operator==(const Location&) const = default;
+};
+
+/// One run of a flattened kernel.
+struct Launch {
+  te::Kernel kernel;
+  std::vector<Location> inputs;
+  Location output;
+  std::vector<std::string> sources;
+};
+
+/// A graph as kernels in the order that they run, and the memory between them.
+struct Pipeline {
+  std::vector<Storage> storages;
+  std::vector<Launch> launches;
+};
+
+/// Checks that each operand lies inside its storage, and is written before it is read. A failure is a bug.
+void verify(const Pipeline& pipeline);
+
+std::string to_string(const Pipeline& pipeline);
+
+}  // namespace sureshot

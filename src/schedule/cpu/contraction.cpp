@@ -1,0 +1,138 @@
+#include "schedule/cpu/contraction.h"
+
+#include <algorithm>
+
+#include "schedule/cpu/panels.h"
+#include "schedule/cpu/sketches.h"
+#include "support/arithmetic.h"
+#include "te/linear.h"
+
+namespace sureshot::cpu {
+namespace contraction {
+namespace {
+
+loop::Grid panel_grid(const Problem& problem, const Knobs& knobs, int64_t width) {
+  std::vector<int64_t> extents = problem.extents(problem.outer_columns);
+  extents.push_back(ceil_div(problem.extent(problem.column), width));
+  return {extents, std::min(knobs.panels, extents.back())};
+}
+
+loop::Grid depth_grid(const Problem& problem, const Knobs& knobs, int64_t unit) {
+  const std::vector<int>& reduced = problem.form.reduced;
+  const int64_t units = ceil_div(problem.extent(reduced.front()), unit);
+  return {{units},
+          knobs.depth == 0 ? units : knobs.depth / (unit * problem.count(std::span(reduced).subspan(1)))};
+}
+
+class ContractionSpace : public Space {
+ public:
+  explicit ContractionSpace(Problem problem) : Space("contraction", kVersion), problem_(std::move(problem)) {
+    const int64_t rows = problem_.count(problem_.form.rows);
+    const int64_t vectors = ceil_div(problem_.extent(problem_.column), lanes_of(problem_.target));
+    const int64_t depth = problem_.count(problem_.form.reduced);
+    set_knobs({{"rows", up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, rows)},
+               {"vectors", up_to({1, 2, 3, 4, 5, 6, 8, 12}, vectors)},
+               {"box_rows", doublings(16, rows, 2048)},
+               {"panels", doublings(1, vectors, 64)},
+               {"depth", up_to({0, 128, 256, 512, 1024}, depth * 2 / 3)},
+               {"unroll", doublings(1, problem_.extent(problem_.form.reduced.back()), 8)},
+               {"panels_inner", optional_switch(rows > 1)},
+               {"boxes_inner", optional_switch(rows > 1)},
+               {"stage", optional_switch(problem_.left_in_place && rows > 1)},
+               {"prefetch", optional_switch(problem_.right_packed)}});
+  }
+
+  bool is_valid(const Point& point) const override {
+    const Knobs knobs(point);
+    // Beside the totals, a step holds one value of the left factor and, if rows share them, those of the
+    // right.
+    const int64_t registers = knobs.rows * knobs.vectors + 1 + (knobs.rows > 1 ? knobs.vectors : 0);
+    if (registers > problem_.target.vector_registers) return false;
+
+    // A knob that would change nothing stays at its first value, so that no schedule is there twice.
+    const Geometry geometry(problem_, knobs);
+    const int64_t panels = geometry.panel_blocks.points_in_box();
+    if (knobs.panels >= 2 * panels || (knobs.depth != 0 && geometry.depth_blocks.count() == 1)) return false;
+    if (knobs.panels_inner &&
+        (panels == 1 || knobs.prefetch || geometry.tile_rows == geometry.boxes.points_in_box()))
+      return false;
+    if (knobs.boxes_inner && (geometry.boxes.count() == 1 || geometry.panel_blocks.count() == 1))
+      return false;
+
+    const int64_t left_copy = geometry.left_copy ? Staging::elements(*geometry.left_copy) : 0;
+    const int64_t scratch =
+        (left_copy + geometry.right_copy_elements + geometry.partial_elements) * size_of(DType::F32);
+    const bool smallest = knobs.box_rows == this->knobs()[2].values.front() && panels == 1 && !knobs.stage;
+    return scratch <= problem_.target.l2_bytes || smallest;
+  }
+
+  Analysis analyze(const Point& point) const override { return contraction::analyze(problem_, Knobs(point)); }
+  Lowered lower(const Point& point) const override { return contraction::lower(problem_, Knobs(point)); }
+
+ private:
+  Problem problem_;
+};
+
+}  // namespace
+
+Knobs::Knobs(const Point& point)
+    : rows(point[0]),
+      vectors(point[1]),
+      box_rows(point[2]),
+      panels(point[3]),
+      depth(point[4]),
+      unroll(point[5]),
+      panels_inner(point[6] != 0),
+      boxes_inner(point[7] != 0),
+      stage(point[8] != 0),
+      prefetch(point[9] != 0) {}
+
+Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
+    : kernel(std::move(flat)),
+      form(std::move(contraction)),
+      target(std::move(cpu)),
+      outer_columns(form.columns),
+      left_in_place(form.inside == te::boolean(true) && form.left.op() == te::Op::Load &&
+                    te::linearize(form.left.arg(0)).is_affine()),
+      right_packed(is_packable(kernel, form.right) &&
+                   std::ranges::count(te::find_all(form.epilogue, te::Op::Load), form.right) == 0 &&
+                   std::ranges::count(te::find_all(form.left, te::Op::Load), form.right) == 0),
+      staging(kernel.program, form),
+      footprint(footprint_of(kernel)) {
+  column = form.columns.back();
+  if (extent(column) < lanes_of(target))
+    column = std::ranges::max(form.columns, {}, [&](int axis) { return extent(axis); });
+  std::erase(outer_columns, column);
+
+  left_cost = cost_of(form.left, form.reduced.back());
+  right_cost = cost_of(form.right, column);
+  epilogue_cost = cost_of(form.epilogue, column);
+  if (kernel.output.strides[column] != 1) ++epilogue_cost.gathers;
+}
+
+Geometry::Geometry(const Problem& problem, const Knobs& knobs)
+    : width(knobs.vectors * lanes_of(problem.target)),
+      boxes(problem.extents(problem.form.rows), knobs.box_rows, knobs.rows),
+      panel_blocks(panel_grid(problem, knobs, width)),
+      depth_unit(problem.form.reduced.size() == 1 ? knobs.unroll : 1),
+      depth_blocks(depth_grid(problem, knobs, depth_unit)),
+      block_depth(depth_blocks.points_in_box() * depth_unit *
+                  problem.count(std::span(problem.form.reduced).subspan(1))),
+      tile_rows(ceil_div(boxes.points_in_box(), ceil_div(boxes.points_in_box(), knobs.rows))),
+      tasks(problem.count(problem.form.batch) * boxes.count() * panel_blocks.count()) {
+  if (knobs.stage || !problem.left_in_place) left_copy = problem.staging.layout_for(boxes.box());
+  const int64_t columns = panel_blocks.points_in_box() * width;
+  right_copy_elements = problem.right_packed ? 0 : columns * problem.count(problem.form.reduced);
+  partial_elements = depth_blocks.count() == 1 ? 0 : (boxes.points_in_box() + tile_rows) * columns;
+}
+
+int64_t Geometry::tiles_in(int64_t box_rows) const { return ceil_div(box_rows, tile_rows); }
+
+}  // namespace contraction
+
+std::unique_ptr<Space> contraction_space(const te::Kernel& kernel, const te::Contraction& form,
+                                         const Target& target) {
+  return std::make_unique<contraction::ContractionSpace>(contraction::Problem(kernel, form, target));
+}
+
+}  // namespace sureshot::cpu

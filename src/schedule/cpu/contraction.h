@@ -1,0 +1,86 @@
+#pragma once
+
+#include "loop/grid.h"
+#include "schedule/cpu/cost.h"
+#include "schedule/cpu/staging.h"
+#include "schedule/space.h"
+
+/// The contraction sketch. A task takes a box of rows and a block of panels, a panel being as many columns as
+/// a tile is wide:
+///
+///     stage the factors that cannot be read where they lie
+///     for each block of the depth:
+///       for each panel, for each tile of rows (or the other way round):
+///         for each step of the block:  totals[rows][vectors] += left[row] * right[panel]
+///         result = epilogue(totals) after the last block
+///
+/// The rows of a box are numbered through, whatever their axes, and shared evenly among its tiles: 49 rows
+/// make four tiles of 6 and five of 5.
+namespace sureshot::cpu::contraction {
+
+constexpr int kVersion = 1;
+
+struct Knobs {
+  explicit Knobs(const Point& point);
+
+  int64_t rows;       ///< of a tile, at most
+  int64_t vectors;    ///< of a tile
+  int64_t box_rows;   ///< of a task
+  int64_t panels;     ///< of a task
+  int64_t depth;      ///< of a block; 0 for all of it
+  int64_t unroll;     ///< of the innermost reduced axis
+  bool panels_inner;  ///< a tile of rows meets each panel before the next tile does
+  bool boxes_inner;   ///< consecutive tasks share their panels, not their rows
+  bool stage;         ///< copies a left factor even though it could be read where it lies
+  bool prefetch;      ///< the tiles of one panel fetch the next from memory
+};
+
+/// What follows from the kernel alone.
+struct Problem {
+  Problem(te::Kernel flat, te::Contraction contraction, Target cpu);
+
+  int64_t extent(int axis) const { return kernel.program.extents[axis].value(); }
+  std::vector<int64_t> extents(std::span<const int> axes) const {
+    return values_of(kernel.program.extents_of(axes));
+  }
+  int64_t count(std::span<const int> axes) const {
+    return element_count(kernel.program.extents_of(axes)).value();
+  }
+
+  te::Kernel kernel;
+  te::Contraction form;
+  Target target;
+  int column = 0;                  ///< the column axis that goes in vectors
+  std::vector<int> outer_columns;  ///< the others
+  bool left_in_place;              ///< it can be read where it lies
+  bool right_packed;               ///< when compiling; else it is staged
+  Staging staging;
+  Footprint footprint;
+  VectorCost left_cost;
+  VectorCost right_cost;
+  VectorCost epilogue_cost;
+};
+
+/// What follows from the knobs.
+struct Geometry {
+  Geometry(const Problem& problem, const Knobs& knobs);
+
+  int64_t tiles_in(int64_t box_rows) const;
+
+  int64_t width;  ///< of a panel
+  loop::Grid boxes;
+  loop::Grid panel_blocks;
+  int64_t depth_unit;  ///< steps of the outermost reduced axis that stay in one block
+  loop::Grid depth_blocks;
+  int64_t block_depth;  ///< steps in a block
+  int64_t tile_rows;    ///< some tiles have one fewer
+  int64_t tasks;
+  std::optional<Staging::Layout> left_copy;
+  int64_t right_copy_elements;
+  int64_t partial_elements;  ///< totals that wait for the next block of the depth
+};
+
+Lowered lower(const Problem& problem, const Knobs& knobs);
+Analysis analyze(const Problem& problem, const Knobs& knobs);
+
+}  // namespace sureshot::cpu::contraction

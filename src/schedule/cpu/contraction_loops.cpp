@@ -1,0 +1,290 @@
+#include <algorithm>
+
+#include "schedule/cpu/contraction.h"
+#include "schedule/cpu/panels.h"
+#include "support/arithmetic.h"
+
+namespace sureshot::cpu::contraction {
+namespace {
+
+using loop::Array;
+using loop::Range;
+using te::Expr;
+
+class Lowering {
+ public:
+  Lowering(const Problem& problem, const Knobs& knobs)
+      : problem_(problem),
+        form_(problem.form),
+        program_(problem.kernel.program),
+        knobs_(knobs),
+        geometry_(problem, knobs),
+        lanes_(lanes_of(problem.target)),
+        writer_(problem.kernel, geometry_.tasks),
+        panels_{{}, problem.column, form_.reduced, geometry_.width} {}
+
+  Lowered run() && {
+    bind_task();
+    if (geometry_.left_copy) stage_left();
+    problem_.right_packed ? pack_right() : stage_right();
+    totals_ = writer_.registers(DType::F32, geometry_.tile_rows * geometry_.width);
+    if (geometry_.partial_elements > 0) partials_ = writer_.scratch(DType::F32, geometry_.partial_elements);
+
+    writer_.loop(0, geometry_.depth_blocks.count(), [&](const Expr& block) {
+      block_ = block;
+      depth_ = geometry_.depth_blocks.ranges(writer_, block).front();
+      if (knobs_.panels_inner) {
+        each_strip([&](const Strip& strip) {
+          each_panel([&](const Expr& panel, int64_t columns) { write_tile(strip, panel, columns); });
+        });
+      } else {
+        each_panel([&](const Expr& panel, int64_t columns) {
+          each_strip([&](const Strip& strip) { write_tile(strip, panel, columns); });
+        });
+      }
+    });
+    return {std::move(writer_).finish(), std::move(packings_)};
+  }
+
+ private:
+  /// The rows of one tile.
+  struct Strip {
+    Expr number;
+    Expr first;                     // its first row's number in the box
+    std::vector<te::Indices> rows;  // each row's place, counted from the box's corner
+  };
+
+  void bind_task() {
+    const Dim boxes = geometry_.boxes.count();
+    const Dim blocks = geometry_.panel_blocks.count();
+    Shape counts = program_.extents_of(form_.batch);
+    counts.push_back(knobs_.boxes_inner ? blocks : boxes);
+    counts.push_back(knobs_.boxes_inner ? boxes : blocks);
+    te::Indices place = te::unflatten(loop::Writer::task(), counts);
+    for (Expr& index : place) index = writer_.hoist(index);
+
+    at_ = te::pair_up(form_.batch, std::span(place).first(form_.batch.size()));
+    box_number_ = place[place.size() - (knobs_.boxes_inner ? 1 : 2)];
+    box_ = geometry_.boxes.ranges(writer_, box_number_);
+    const std::vector<Range> columns =
+        geometry_.panel_blocks.ranges(writer_, place[place.size() - (knobs_.boxes_inner ? 2 : 1)]);
+    for (size_t i = 0; i < problem_.outer_columns.size(); ++i)
+      at_[problem_.outer_columns[i]] = columns[i].begin;
+    panel_range_ = columns.back();
+
+    // What the task before this one staged is still there, if it had the same rows or the same panels.
+    const Expr outer_moved = loop::Writer::is_first_task() || equal(place.back(), 0);
+    has_new_rows_ = knobs_.boxes_inner ? te::boolean(true) : outer_moved;
+    has_new_panels_ = knobs_.boxes_inner || blocks == 1
+                          ? loop::Writer::is_first_task() || equal(box_number_, 0)
+                          : te::boolean(true);
+  }
+
+  void stage_left() {
+    left_copy_ = writer_.scratch(DType::F32, Staging::elements(*geometry_.left_copy));
+    writer_.when(has_new_rows_, [&] {
+      problem_.staging.fill(writer_, *geometry_.left_copy, left_copy_, box_, at_, lanes_);
+    });
+  }
+
+  void pack_right() {
+    panels_.outer = form_.batch;
+    std::ranges::copy(problem_.outer_columns, std::back_inserter(panels_.outer));
+    right_ = writer_.input(form_.right.id());
+    packings_[right_.id] = panels_.packing(program_, form_.right);
+    writer_.resize(right_.id, packings_[right_.id].elements());
+  }
+
+  void stage_right() {
+    right_ = writer_.scratch(DType::F32, geometry_.right_copy_elements);
+    std::vector<Range> steps;
+    for (const int axis : form_.reduced) steps.push_back({0, problem_.extent(axis)});
+    writer_.when(has_new_panels_, [&] {
+      each_panel([&](const Expr& panel, int64_t columns) {
+        loop::nest(writer_, steps, [&](const te::Indices& step) {
+          te::Substitution at = at_;
+          at.merge(te::pair_up(form_.reduced, step));
+          loop::vectorize(writer_, columns, lanes_, [&](const Expr& lane) {
+            at[problem_.column] = panel * geometry_.width + lane;
+            writer_.store(right_, right_address(at, panel, lane), te::substitute(form_.right, at));
+          });
+        });
+      });
+    });
+  }
+
+  Expr right_address(const te::Substitution& at, const Expr& panel, const Expr& lane) const {
+    return panels_.address(program_, at, problem_.right_packed ? panel : panel - panel_range_.begin, lane);
+  }
+
+  void each_panel(const loop::PieceBody& body) {
+    loop::split(writer_, problem_.extent(problem_.column), geometry_.width, panel_range_, body);
+  }
+
+  /// The full tiles of the box, then those with one row fewer.
+  void each_strip(const std::function<void(const Strip&)>& body) {
+    const int64_t full = geometry_.tile_rows;
+    const int64_t usual = geometry_.boxes.points_in_box();
+    const int64_t last = geometry_.boxes.points_in_last_box();
+    const auto by_box = [&](const auto& count) -> Expr {
+      if (count(usual) == count(last)) return count(usual);
+      return writer_.hoist(select(geometry_.boxes.is_last_box(box_number_), count(last), count(usual)));
+    };
+    const auto spare = [&](int64_t rows) { return rows - geometry_.tiles_in(rows) * (full - 1); };
+    const Expr full_tiles = by_box([&](int64_t rows) { return std::max<int64_t>(spare(rows), 0); });
+    writer_.loop(0, full_tiles,
+                 [&](const Expr& number) { body(make_strip(number, number * full, full, std::nullopt)); });
+
+    const auto has_short = [&](int64_t rows) { return rows % full != 0; };
+    if (!has_short(usual) && !has_short(last)) return;
+    // In a box too small even for short tiles, the last tile computes its last row more than once.
+    std::optional<Expr> last_row;
+    if (spare(usual) < 0 || spare(last) < 0) last_row = by_box([](int64_t rows) { return rows - 1; });
+    writer_.loop(full_tiles, by_box([&](int64_t rows) { return geometry_.tiles_in(rows); }),
+                 [&](const Expr& number) {
+                   body(make_strip(number, number * (full - 1) + full_tiles, full - 1, last_row));
+                 });
+  }
+
+  Strip make_strip(const Expr& number, const Expr& first, int64_t count,
+                   const std::optional<Expr>& last_row) {
+    const std::vector<int64_t>& sizes = geometry_.boxes.box();
+    const auto cut = std::ranges::find_if(sizes, [](int64_t size) { return size > 1; });
+    Strip strip{number, first};
+    for (int64_t i = 0; i < count; ++i) {
+      const Expr row = writer_.hoist(last_row && i > 0 ? min(first + i, *last_row) : first + i);
+      te::Indices& place = strip.rows.emplace_back(cut - sizes.begin());
+      for (const Expr& index : te::unflatten(row, Shape(cut, sizes.end())))
+        place.push_back(writer_.hoist(index));
+    }
+    return strip;
+  }
+
+  te::Substitution with_row(te::Substitution at, const te::Indices& row) const {
+    for (size_t i = 0; i < row.size(); ++i) at[form_.rows[i]] = box_[i].begin + row[i];
+    return at;
+  }
+
+  /// Writes `body` for each vector of a tile. It gets the row, the column in the panel, and the total's slot.
+  void each_vector(const Strip& strip, int64_t columns,
+                   const std::function<void(size_t, const Expr&, const Expr&)>& body) {
+    for (size_t row = 0; row < strip.rows.size(); ++row) {
+      loop::vectorize(writer_, columns, lanes_,
+                      [&](const Expr& lane) { body(row, lane, lane + row * geometry_.width); });
+    }
+  }
+
+  void write_tile(const Strip& strip, const Expr& panel, int64_t columns) {
+    // Panels are padded to whole vectors, so only the epilogue needs narrow ones.
+    const int64_t padded = round_up(columns, lanes_);
+    const auto partial = [&](size_t row, const Expr& lane) {
+      return ((strip.first + row) * geometry_.panel_blocks.points_in_box() + panel - panel_range_.begin) *
+                 geometry_.width +
+             lane;
+    };
+    const auto start = [&](size_t, const Expr&, const Expr& slot) {
+      writer_.store(totals_, slot, te::constant(DType::F32, 0));
+    };
+    const auto resume = [&](size_t row, const Expr& lane, const Expr& slot) {
+      writer_.store(totals_, slot, partials_[partial(row, lane)]);
+    };
+    const auto suspend = [&](size_t row, const Expr& lane, const Expr& slot) {
+      writer_.store(partials_, partial(row, lane), totals_[slot]);
+    };
+    const auto finish = [&](size_t row, const Expr& lane, const Expr& slot) {
+      te::Substitution at = with_row(at_, strip.rows[row]);
+      at[problem_.column] = panel * geometry_.width + lane;
+      const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
+      writer_.store(writer_.output(), te::substitute(address, at), form_.finish(at, totals_[slot]));
+    };
+
+    writer_.when(
+        equal(block_, 0), [&] { each_vector(strip, padded, start); },
+        [&] { each_vector(strip, padded, resume); });
+    write_steps(strip, panel, padded);
+    writer_.when(
+        equal(block_, geometry_.depth_blocks.count() - 1), [&] { each_vector(strip, columns, finish); },
+        [&] { each_vector(strip, padded, suspend); });
+  }
+
+  void write_steps(const Strip& strip, const Expr& panel, int64_t columns) {
+    const int innermost = form_.reduced.back();
+    std::vector<Range> ranges;
+    for (const int axis : form_.reduced)
+      ranges.push_back({0, ceil_div(problem_.extent(axis), axis == innermost ? knobs_.unroll : 1)});
+    ranges.front() = depth_;
+
+    loop::nest(writer_, std::span(ranges).first(ranges.size() - 1), [&](const te::Indices& outer) {
+      te::Substitution at = at_;
+      for (size_t i = 0; i < outer.size(); ++i) at[form_.reduced[i]] = outer[i];
+      loop::split(writer_, problem_.extent(innermost), knobs_.unroll, ranges.back(),
+                  [&](const Expr& piece, int64_t steps) {
+                    for (int64_t step = 0; step < steps; ++step) {
+                      at[innermost] = piece * knobs_.unroll + step;
+                      if (knobs_.prefetch && step == 0) write_prefetches(strip, panel, at, steps);
+                      write_step(strip, panel, columns, at);
+                    }
+                  });
+    });
+  }
+
+  void write_step(const Strip& strip, const Expr& panel, int64_t columns, const te::Substitution& at) {
+    std::vector<Expr> lefts;
+    for (const te::Indices& row : strip.rows) {
+      lefts.push_back(writer_.simplify(geometry_.left_copy
+                                           ? left_copy_[Staging::address(*geometry_.left_copy, row, at)]
+                                           : te::substitute(form_.left, with_row(at, row))));
+    }
+    const Expr line = writer_.simplify(right_address(at, panel, 0));
+    each_vector(strip, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
+      writer_.store(totals_, slot, totals_[slot] + lefts[row] * right_[line + lane]);
+    });
+  }
+
+  /// Each tile fetches its share of the next panel's block, at an even pace over its steps.
+  void write_prefetches(const Strip& strip, const Expr& panel, const te::Substitution& at, int64_t steps) {
+    constexpr int64_t kLineElements = 16;
+    const int64_t pace = ceil_div(geometry_.width, geometry_.tiles_in(geometry_.boxes.points_in_box()));
+    te::Substitution start = at;
+    for (const int axis : form_.reduced)
+      start[axis] = axis == form_.reduced.front() ? depth_.begin * geometry_.depth_unit : 0;
+    const Expr done =
+        floor_div(right_address(at, panel, 0) - right_address(start, panel, 0), geometry_.width);
+    const Expr address =
+        right_address(start, panel + 1, 0) + (strip.number * geometry_.block_depth + done) * pace;
+    for (int64_t offset = 0; offset < steps * pace; offset += kLineElements)
+      writer_.prefetch(right_, address + offset);
+  }
+
+  const Problem& problem_;
+  const te::Contraction& form_;
+  const te::Program& program_;
+  Knobs knobs_;
+  Geometry geometry_;
+  int64_t lanes_;
+  loop::Writer writer_;
+  Panels panels_;
+  std::map<int, te::Packing> packings_;
+  Array left_copy_;
+  Array right_;
+  Array totals_;
+  Array partials_;
+
+  // The task.
+  te::Substitution at_;  // its batch and outer column axes
+  Expr box_number_;
+  std::vector<Range> box_;
+  Range panel_range_;
+  Expr has_new_rows_;
+  Expr has_new_panels_;
+
+  // The block of the depth.
+  Expr block_;
+  Range depth_;
+};
+
+}  // namespace
+
+Lowered lower(const Problem& problem, const Knobs& knobs) { return Lowering(problem, knobs).run(); }
+
+}  // namespace sureshot::cpu::contraction

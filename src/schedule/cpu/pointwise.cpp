@@ -1,0 +1,349 @@
+// The window and map sketches. The result's innermost axis, its channels, goes in vectors, and the one before
+// it, its pixels, is unrolled:
+//
+//     for each tile of the task's box:
+//       for each tap that is not padding:
+//         totals[pixels][vectors] = combine(totals, term)
+//       result = epilogue(totals)
+//
+// Tiles that meet padding get code of their own, so the others test nothing along the pixels.
+
+#include <algorithm>
+#include <cmath>
+
+#include "loop/grid.h"
+#include "schedule/cpu/cost.h"
+#include "schedule/cpu/panels.h"
+#include "schedule/cpu/sketches.h"
+#include "support/arithmetic.h"
+#include "te/linear.h"
+#include "te/simplify.h"
+
+namespace sureshot::cpu {
+namespace {
+
+using loop::Range;
+using te::Expr;
+
+constexpr int kVersion = 1;
+
+struct Knobs {
+  explicit Knobs(const Point& p)
+      : vectors(p[0]), pixels(p[1]), task_elements(p[2]), pixels_inner(p[3] != 0), unroll(p[4]) {}
+
+  int64_t vectors;        // of a tile
+  int64_t pixels;         // of a tile
+  int64_t task_elements;  // of the result
+  bool pixels_inner;      // tiles follow each other along the pixels, not along the channels
+  int64_t unroll;         // how many of the innermost reduced axes are unrolled
+};
+
+/// What follows from the kernel alone.
+struct Problem {
+  Problem(te::Kernel flat, te::Pointwise pointwise, Target cpu)
+      : kernel(std::move(flat)),
+        form(std::move(pointwise)),
+        target(std::move(cpu)),
+        channel(form.axes.back()) {
+    // A result with one axis gets a second of extent 1, so that there always are pixels.
+    if (form.axes.size() == 1) {
+      form.axes.insert(form.axes.begin(), static_cast<int>(kernel.program.extents.size()));
+      kernel.program.extents.emplace_back(1);
+    }
+    pixel = form.axes[form.axes.size() - 2];
+    for (const Expr& load : te::find_all(form.term, te::Op::Load)) {
+      if (te::stride_along(load.arg(0), channel).value_or(0) > 1 && is_packable(kernel, load) &&
+          !in_epilogue(load))
+        packed.push_back(load);
+    }
+  }
+
+  int64_t extent(int axis) const { return kernel.program.extents[axis].value(); }
+  bool in_epilogue(const Expr& load) const {
+    return std::ranges::count(te::find_all(form.epilogue, te::Op::Load), load) > 0;
+  }
+  bool reduces() const { return form.reducer != te::Reducer::None; }
+  int64_t width(const Knobs& knobs) const { return knobs.vectors * lanes_of(target); }
+
+  int64_t taps(size_t innermost_axes) const {
+    return element_count(kernel.program.extents_of(std::span(form.reduced).last(innermost_axes))).value();
+  }
+
+  /// The tiles, cut into tasks.
+  loop::Grid grid(const Knobs& knobs) const {
+    std::vector<int64_t> tiles = values_of(kernel.program.extents_of(form.axes));
+    tiles.back() = ceil_div(extent(channel), width(knobs));
+    tiles[tiles.size() - 2] = ceil_div(extent(pixel), knobs.pixels);
+    return {tiles, knobs.task_elements / (knobs.pixels * std::min(width(knobs), extent(channel)))};
+  }
+
+  te::Kernel kernel;
+  te::Pointwise form;
+  Target target;
+  int channel;
+  int pixel = 0;
+  std::vector<Expr> packed;  // loads of weights that do not run along the channels as they are
+};
+
+class Lowering {
+ public:
+  Lowering(const Problem& problem, const Knobs& knobs)
+      : problem_(problem),
+        form_(problem.form),
+        knobs_(knobs),
+        width_(problem.width(knobs)),
+        grid_(problem.grid(knobs)),
+        writer_(problem.kernel, grid_.count()),
+        totals_(writer_.registers(form_.term.type(), knobs.pixels * width_)) {}
+
+  Lowered run() && {
+    const std::vector<Range> box = grid_.ranges(writer_, loop::Writer::task());
+    const auto along_pixels = [&](const loop::PieceBody& body) {
+      loop::split(writer_, problem_.extent(problem_.pixel), knobs_.pixels, box[box.size() - 2], body,
+                  interior());
+    };
+    const auto along_channels = [&](const loop::PieceBody& body) {
+      loop::split(writer_, problem_.extent(problem_.channel), width_, box.back(), body);
+    };
+    loop::nest(writer_, std::span(box).first(box.size() - 2), [&](const te::Indices& outer) {
+      const te::Substitution at = te::pair_up(std::span(form_.axes).first(outer.size()), outer);
+      if (knobs_.pixels_inner) {
+        along_channels([&](const Expr& panel, int64_t channels) {
+          along_pixels(
+              [&](const Expr& strip, int64_t pixels) { write_tile({strip, pixels, panel, channels}, at); });
+        });
+      } else {
+        along_pixels([&](const Expr& strip, int64_t pixels) {
+          along_channels(
+              [&](const Expr& panel, int64_t channels) { write_tile({strip, pixels, panel, channels}, at); });
+        });
+      }
+    });
+
+    std::map<int, te::Packing> packings;
+    for (const Expr& load : problem_.packed) {
+      packings[load.id()] = panels_of(load).packing(problem_.kernel.program, load);
+      writer_.resize(load.id(), packings[load.id()].elements());
+    }
+    return {std::move(writer_).finish(), std::move(packings)};
+  }
+
+ private:
+  struct Tile {
+    Expr strip;
+    int64_t pixels;
+    Expr panel;
+    int64_t channels;
+  };
+
+  /// The first strip of pixels that meets no padding, and the first after it that does.
+  std::vector<int64_t> interior() const {
+    std::vector<Expr> conditions = te::conjuncts(form_.inside);
+    std::erase_if(conditions, [&](const Expr& c) { return !te::depends_on(c, problem_.pixel); });
+    const auto is_interior = [&](int64_t strip) {
+      te::Ranges ranges = te::ranges_of(problem_.kernel.program.extents);
+      ranges[problem_.pixel] = {strip * knobs_.pixels, (strip + 1) * knobs_.pixels - 1};
+      return te::simplify(te::conjunction(conditions), ranges) == te::boolean(true);
+    };
+    constexpr int64_t kWidestBorder = 64;
+    const int64_t strips = problem_.extent(problem_.pixel) / knobs_.pixels;
+    int64_t begin = 0;
+    int64_t end = strips;
+    while (begin < std::min(end, kWidestBorder) && !is_interior(begin)) ++begin;
+    while (end > std::max(begin, strips - kWidestBorder) && !is_interior(end - 1)) --end;
+    return {begin, end};
+  }
+
+  Panels panels_of(const Expr& load) const {
+    const auto used = [&](std::vector<int> axes) {
+      std::erase_if(axes, [&](int axis) { return axis == problem_.channel || !te::depends_on(load, axis); });
+      return axes;
+    };
+    return {used(form_.axes), problem_.channel, used(form_.reduced), width_};
+  }
+
+  /// Writes `body` for each vector of a tile. It gets the axes' values, and the position in the totals.
+  void each_vector(const Tile& tile, te::Substitution at,
+                   const std::function<void(const te::Substitution&, const Expr&)>& body) {
+    for (int64_t pixel = 0; pixel < tile.pixels; ++pixel) {
+      at[problem_.pixel] = tile.strip * knobs_.pixels + pixel;
+      loop::vectorize(writer_, tile.channels, lanes_of(problem_.target), [&](const Expr& lane) {
+        at[problem_.channel] = tile.panel * width_ + lane;
+        body(at, lane + pixel * width_);
+      });
+    }
+  }
+
+  void write_tile(const Tile& tile, const te::Substitution& outer) {
+    if (problem_.reduces()) {
+      each_vector(tile, outer, [&](const te::Substitution&, const Expr& slot) {
+        writer_.store(totals_, slot, te::identity_of(form_.reducer, totals_.type));
+      });
+      write_taps(tile, outer, 0, te::conjuncts(form_.inside));
+    }
+    const te::Operand& output = problem_.kernel.output;
+    const Expr address = output.address(te::as_indices(problem_.kernel.program.stages.back().axes));
+    each_vector(tile, outer, [&](const te::Substitution& at, const Expr& slot) {
+      writer_.store(writer_.output(), te::substitute(address, at), form_.finish(at, totals_[slot]));
+    });
+  }
+
+  /// The loops over the reduced axes from `level` on. Each condition is tested as soon as it can be.
+  void write_taps(const Tile& tile, te::Substitution at, size_t level, std::vector<Expr> conditions) {
+    const auto later = std::ranges::stable_partition(conditions, [&](const Expr& condition) {
+      return std::ranges::all_of(te::variables_in(condition), [&](int axis) { return at.contains(axis); });
+    });
+    const Expr now = te::substitute(te::conjunction({conditions.begin(), later.begin()}), at);
+    conditions.erase(conditions.begin(), later.begin());
+
+    writer_.when(now, [&] {
+      if (level == form_.reduced.size()) return write_terms(tile, at, te::conjunction(conditions));
+      const int axis = form_.reduced[level];
+      const auto tap = [&](const Expr& value) {
+        at[axis] = value;
+        write_taps(tile, at, level + 1, conditions);
+      };
+      if (level + knobs_.unroll < form_.reduced.size()) return writer_.loop(0, problem_.extent(axis), tap);
+      for (int64_t value = 0; value < problem_.extent(axis); ++value) tap(value);
+    });
+  }
+
+  void write_terms(const Tile& tile, const te::Substitution& taps, const Expr& inside) {
+    each_vector(tile, taps, [&](const te::Substitution& at, const Expr& slot) {
+      Expr term = te::substitute(form_.term, at);
+      for (const Expr& load : problem_.packed) {
+        const Expr lane = at.at(problem_.channel) - tile.panel * width_;
+        const Expr address = panels_of(load).address(problem_.kernel.program, at, tile.panel, lane);
+        term = te::rewrite(term, [&](const Expr& node) {
+          return node.op() == te::Op::Load && node.id() == load.id() ? node.with_args({address}) : node;
+        });
+      }
+      const Expr total = totals_[slot];
+      writer_.store(totals_, slot,
+                    guard(te::substitute(inside, at), te::combine(form_.reducer, total, term), total));
+    });
+  }
+
+  const Problem& problem_;
+  const te::Pointwise& form_;
+  Knobs knobs_;
+  int64_t width_;
+  loop::Grid grid_;
+  loop::Writer writer_;
+  loop::Array totals_;
+};
+
+class PointwiseSpace : public Space {
+ public:
+  explicit PointwiseSpace(Problem problem)
+      : Space(problem.reduces() ? "window" : "map", kVersion),
+        problem_(std::move(problem)),
+        footprint_(footprint_of(problem_.kernel)),
+        term_(cost_of(problem_.form.term, problem_.channel)),
+        epilogue_(cost_of(problem_.form.epilogue, problem_.channel)) {
+    term_.gathers -= problem_.packed.size();
+    term_.loads += problem_.packed.size();
+    if (problem_.kernel.output.strides.back() != 1) ++epilogue_.gathers;
+
+    constexpr int64_t kMostUnrolledTaps = 32;
+    std::vector<int64_t> unroll{0};
+    while (unroll.size() <= problem_.form.reduced.size() &&
+           problem_.taps(unroll.size()) <= kMostUnrolledTaps) {
+      unroll.push_back(unroll.back() + 1);
+    }
+    const int64_t vectors = ceil_div(problem_.extent(problem_.channel), lanes_of(problem_.target));
+    const int64_t pixels = problem_.extent(problem_.pixel);
+    set_knobs(
+        {{"vectors", up_to({1, 2, 3, 4, 6, 8}, vectors)},
+         {"pixels", up_to({1, 2, 3, 4, 5, 6, 7, 8, 16}, pixels)},
+         {"task_elements", doublings(1024, element_count(problem_.kernel.output.shape).value(), 1 << 16)},
+         {"pixels_inner", optional_switch(pixels > 1 && vectors > 1)},
+         {"unroll", unroll}});
+  }
+
+  bool is_valid(const Point& point) const override {
+    constexpr double kLargestTile = 600;  // in instructions, or so
+    const Knobs knobs(point);
+    const int64_t totals = knobs.pixels * knobs.vectors;
+    if (totals == 1 && knobs.unroll == 0) return true;
+    return totals <= problem_.target.vector_registers - (problem_.reduces() ? 2 : 0) &&
+           tile_instructions(knobs) <= kLargestTile;
+  }
+
+  Analysis analyze(const Point& point) const override {
+    const Knobs knobs(point);
+    const Target& target = problem_.target;
+    const loop::Grid grid = problem_.grid(knobs);
+    const double channels = problem_.extent(problem_.channel);
+    const double pixels = problem_.extent(problem_.pixel);
+    const double lanes = lanes_of(target);
+    const double taps = problem_.reduces() ? problem_.taps(problem_.form.reduced.size()) : 0;
+    const double totals = knobs.pixels * knobs.vectors;
+    const double lines = element_count(problem_.kernel.output.shape).value() / (channels * pixels);
+    const double vectors = lines * pixels * std::ceil(channels / lanes);
+    const double tiles =
+        lines * std::ceil(pixels / knobs.pixels) * std::ceil(channels / problem_.width(knobs));
+
+    const double tap =
+        std::max(vectors / tiles * term_.cycles(target), kLatency) + 2.0 / problem_.taps(knobs.unroll);
+    const double compute =
+        tiles * (taps * tap + 3) + vectors * (epilogue_.cycles(target) + 1) + grid.count() * kTaskCycles;
+    // A tile narrower than a cache line fetches each line again on a later pass over the pixels.
+    const double line_share = std::min(1.0, problem_.width(knobs) * sizeof(float) / 64.0);
+    const double traffic = footprint_.cycles(target) / (knobs.pixels_inner ? line_share : 1);
+    const double cycles = overlapped(compute, traffic);
+    const double bytes = footprint_.inputs + footprint_.output;
+    return {cycles / kCyclesPerMicrosecond,
+            grid.count(),
+            {{"vectors", static_cast<double>(knobs.vectors)},
+             {"pixels", static_cast<double>(knobs.pixels)},
+             {"pixels_inner", knobs.pixels_inner ? 1.0 : 0.0},
+             {"totals_over_registers", totals / target.vector_registers},
+             {"tile_fill", vectors / (tiles * totals)},
+             {"tile_instructions", tile_instructions(knobs)},
+             {"strips", pixels / knobs.pixels},
+             {"panels", channels / problem_.width(knobs)},
+             {"channel_vectors", channels / lanes},
+             {"lane_fill", channels / (std::ceil(channels / lanes) * lanes)},
+             {"taps", taps},
+             {"rolled_taps", taps / problem_.taps(knobs.unroll)},
+             {"unrolled_taps", static_cast<double>(problem_.taps(knobs.unroll))},
+             {"padded", problem_.form.inside != te::boolean(true) ? 1.0 : 0.0},
+             {"weighted", static_cast<double>(problem_.packed.size())},
+             {"term_operations", term_.operations},
+             {"epilogue_operations", epilogue_.operations},
+             {"loads", term_.loads + epilogue_.loads},
+             {"gathers", term_.gathers + epilogue_.gathers},
+             {"input_over_output", footprint_.inputs / footprint_.output},
+             {"constant_share", footprint_.constants / bytes},
+             {"line_over_l1", bytes / lines / target.l1_bytes},
+             {"bytes_over_l2", bytes / target.l2_bytes},
+             {"tiles_in_task", tiles / grid.count()},
+             {"traffic_over_compute", traffic / compute},
+             {"cycles", cycles}}};
+  }
+
+  Lowered lower(const Point& point) const override { return Lowering(problem_, Knobs(point)).run(); }
+
+ private:
+  double tile_instructions(const Knobs& knobs) const {
+    const auto size = [&](const VectorCost& cost) {
+      return cost.operations + cost.loads + cost.gathers * lanes_of(problem_.target);
+    };
+    return knobs.pixels * knobs.vectors * (problem_.taps(knobs.unroll) * size(term_) + size(epilogue_));
+  }
+
+  Problem problem_;
+  Footprint footprint_;
+  VectorCost term_;
+  VectorCost epilogue_;
+};
+
+}  // namespace
+
+std::unique_ptr<Space> pointwise_space(const te::Kernel& kernel, const te::Pointwise& form,
+                                       const Target& target) {
+  return std::make_unique<PointwiseSpace>(Problem(kernel, form, target));
+}
+
+}  // namespace sureshot::cpu

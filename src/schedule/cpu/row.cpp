@@ -1,0 +1,242 @@
+// The row sketch. A task takes some rows, and sweeps each once for every reduction and once for the result:
+//
+//     for each row:
+//       peak = max of x;  sum = sum of (kept = exp(x - peak));  result = kept * (1 / sum)
+//
+// A stage that is costly and is read twice may be kept in scratch; the others are computed where they are
+// read.
+
+#include <algorithm>
+#include <cmath>
+
+#include "loop/grid.h"
+#include "schedule/cpu/cost.h"
+#include "schedule/cpu/sketches.h"
+#include "support/arithmetic.h"
+#include "te/visit.h"
+
+namespace sureshot::cpu {
+namespace {
+
+using loop::Range;
+using te::Expr;
+
+constexpr int kVersion = 1;
+
+struct Knobs {
+  explicit Knobs(const Point& p) : vectors(p[0]), task_elements(p[1]), keep(p[2] != 0) {}
+
+  int64_t vectors;        // in one turn of a sweep, each with a total of its own
+  int64_t task_elements;  // of all its rows together
+  bool keep;
+};
+
+struct Problem {
+  Problem(te::Kernel flat, te::Rows rows, Target cpu)
+      : kernel(std::move(flat)),
+        form(std::move(rows)),
+        target(std::move(cpu)),
+        length(element_count(kernel.program.extents_of(form.inner)).value()),
+        recomputing(te::inline_stages(kernel.program,
+                                      [&](int stage) { return is_per_row(kernel.program.stages[stage]); })),
+        keeping(te::inline_stages(kernel.program, [&](int stage) {
+          return is_per_row(kernel.program.stages[stage]) || is_worth_keeping(stage);
+        })) {}
+
+  bool is_per_row(const te::Stage& stage) const { return stage.axes == form.outer; }
+
+  bool is_worth_keeping(int stage) const {
+    const auto reads_it = [&](const te::Stage& reader) {
+      return std::ranges::count(te::find_all(reader.body, te::Op::Read), stage, &Expr::id) > 0;
+    };
+    const VectorCost cost = cost_of(kernel.program.stages[stage].body, form.inner.back());
+    return std::ranges::count_if(kernel.program.stages, reads_it) > 1 && cost.cycles(target) >= 1;
+  }
+
+  const te::Program& program(const Knobs& knobs) const { return knobs.keep ? keeping : recomputing; }
+  int64_t sweep_length() const { return kernel.program.extents[form.inner.back()].value(); }
+  loop::Grid grid(const Knobs& knobs) const {
+    return {values_of(kernel.program.extents_of(form.outer)), knobs.task_elements / length};
+  }
+
+  te::Kernel kernel;
+  te::Rows form;
+  Target target;
+  int64_t length;
+  te::Program recomputing;
+  te::Program keeping;
+};
+
+class Lowering {
+ public:
+  Lowering(const Problem& problem, const Knobs& knobs)
+      : problem_(problem),
+        program_(problem.program(knobs)),
+        lanes_(lanes_of(problem.target)),
+        width_(knobs.vectors * lanes_),
+        grid_(problem.grid(knobs)),
+        writer_(problem.kernel, grid_.count()) {}
+
+  Lowered run() && {
+    loop::nest(writer_, grid_.ranges(writer_, loop::Writer::task()), [&](const te::Indices& row) {
+      at_ = te::pair_up(problem_.form.outer, row);
+      for (const te::Stage& stage : program_.stages) write_stage(stage);
+    });
+    return {std::move(writer_).finish()};
+  }
+
+ private:
+  void write_stage(const te::Stage& stage) {
+    const DType type = stage.body.type();
+    const bool is_result = &stage == &program_.stages.back();
+    const Expr address = problem_.kernel.output.address(te::as_indices(program_.stages.back().axes));
+    if (!problem_.is_per_row(stage)) {
+      if (is_result)
+        return sweep([&](const Expr&) { writer_.store(writer_.output(), here(address), here(stage.body)); });
+      pending_.push_back(homes_.size());
+      homes_.push_back(writer_.scratch(type, problem_.length));
+      return;
+    }
+    const loop::Array home = stage.reducer == te::Reducer::None ? compute(stage) : reduce(stage);
+    homes_.push_back(home);
+    if (is_result) writer_.store(writer_.output(), here(address), home[0]);
+  }
+
+  loop::Array compute(const te::Stage& stage) {
+    const loop::Array home = writer_.registers(stage.body.type(), 1);
+    writer_.store(home, 0, here(stage.body));
+    return home;
+  }
+
+  /// Leaves the total in the first element.
+  loop::Array reduce(const te::Stage& stage) {
+    const loop::Array totals = writer_.registers(stage.body.type(), width_);
+    const auto fold_in = [&](const Expr& slot, const Expr& term) {
+      writer_.store(totals, slot, te::combine(stage.reducer, totals[slot], term));
+    };
+    loop::vectorize(writer_, width_, lanes_, [&](const Expr& slot) {
+      writer_.store(totals, slot, te::identity_of(stage.reducer, totals.type));
+    });
+    sweep([&](const Expr& slot) { fold_in(slot, here(stage.body)); });
+    for (int64_t half = width_ / 2; half > 0; half /= 2) {
+      loop::vectorize(writer_, half, lanes_, [&](const Expr& slot) { fold_in(slot, totals[slot + half]); });
+    }
+    return totals;
+  }
+
+  /// Runs `body` along the row, after the kept stages that no earlier sweep has computed.
+  void sweep(const loop::Writer::Body& body) {
+    const std::vector<int>& inner = problem_.form.inner;
+    std::vector<Range> ranges;
+    for (const int axis : std::span(inner).first(inner.size() - 1))
+      ranges.push_back({0, program_.extents[axis]});
+    const Range pieces{0, ceil_div(problem_.sweep_length(), width_)};
+
+    loop::nest(writer_, ranges, [&](const te::Indices& values) {
+      for (size_t i = 0; i < values.size(); ++i) at_[inner[i]] = values[i];
+      loop::split(writer_, problem_.sweep_length(), width_, pieces, [&](const Expr& piece, int64_t size) {
+        loop::vectorize(writer_, size, lanes_, [&](const Expr& slot) {
+          at_[inner.back()] = piece * width_ + slot;
+          for (const size_t kept : pending_)
+            writer_.store(homes_[kept], position(), here(program_.stages[kept].body));
+          body(slot);
+        });
+      });
+    });
+    pending_.clear();
+  }
+
+  Expr position() const {
+    const std::vector<int>& inner = problem_.form.inner;
+    return te::substitute(te::flat_index(te::as_indices(inner), program_.extents_of(inner)), at_);
+  }
+
+  /// An expression at the present place in the loops, with its reads going to the stages' homes.
+  Expr here(const Expr& expr) const {
+    return te::rewrite(te::substitute(expr, at_), [&](const Expr& node) {
+      if (node.op() != te::Op::Read) return node;
+      return homes_[node.id()][problem_.is_per_row(program_.stages[node.id()]) ? 0 : position()];
+    });
+  }
+
+  const Problem& problem_;
+  const te::Program& program_;
+  int64_t lanes_;
+  int64_t width_;
+  loop::Grid grid_;
+  loop::Writer writer_;
+  te::Substitution at_;
+  std::vector<loop::Array> homes_;  // of the stages so far
+  std::vector<size_t> pending_;
+};
+
+class RowSpace : public Space {
+ public:
+  explicit RowSpace(Problem problem)
+      : Space("row", kVersion), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
+    const bool fits = problem_.length * static_cast<int64_t>(sizeof(float)) <= problem_.target.l2_bytes;
+    set_knobs(
+        {{"vectors", up_to({1, 2, 4, 8}, ceil_div(problem_.sweep_length(), lanes_of(problem_.target)))},
+         {"task_elements", doublings(1024, element_count(problem_.kernel.program.extents).value(), 1 << 16)},
+         {"keep", optional_switch(fits && problem_.keeping != problem_.recomputing)}});
+  }
+
+  bool is_valid(const Point&) const override { return true; }
+
+  Analysis analyze(const Point& point) const override {
+    const Knobs knobs(point);
+    const Target& target = problem_.target;
+    const int64_t tasks = problem_.grid(knobs).count();
+    const double rows = element_count(problem_.kernel.program.extents).value() / problem_.length;
+    const double sweep_vectors = static_cast<double>(problem_.sweep_length()) / lanes_of(target);
+    const double vectors = problem_.length / problem_.sweep_length() * std::ceil(sweep_vectors);
+
+    VectorCost all;
+    double row_cycles = 0;
+    double reductions = 0;
+    for (const te::Stage& stage : problem_.program(knobs).stages) {
+      const VectorCost cost = cost_of(stage.body, problem_.form.inner.back());
+      if (stage.reducer != te::Reducer::None) {
+        ++reductions;
+        row_cycles += vectors * std::max(cost.cycles(target) + 0.5, kLatency / knobs.vectors) +
+                      kLatency * std::log2(knobs.vectors * lanes_of(target));
+      } else {
+        row_cycles += (problem_.is_per_row(stage) ? kLatency : vectors) * (cost.cycles(target) + 0.5);
+      }
+      all += cost;
+    }
+    const double compute = rows * row_cycles + tasks * kTaskCycles;
+    const double cycles = overlapped(compute, footprint_.cycles(target));
+    return {cycles / kCyclesPerMicrosecond,
+            tasks,
+            {{"vectors", static_cast<double>(knobs.vectors)},
+             {"keep", knobs.keep ? 1.0 : 0.0},
+             {"turns", sweep_vectors / knobs.vectors},
+             {"rest", std::fmod(sweep_vectors, knobs.vectors)},
+             {"row_vectors", vectors},
+             {"rows_in_task", rows / tasks},
+             {"reductions", reductions},
+             {"operations", all.operations},
+             {"loads", all.loads},
+             {"gathers", all.gathers},
+             {"input_over_output", footprint_.inputs / footprint_.output},
+             {"row_over_l1", footprint_.inputs / rows / target.l1_bytes},
+             {"bytes_over_l2", (footprint_.inputs + footprint_.output) / target.l2_bytes},
+             {"traffic_over_compute", footprint_.cycles(target) / compute},
+             {"cycles", cycles}}};
+  }
+
+  Lowered lower(const Point& point) const override { return Lowering(problem_, Knobs(point)).run(); }
+
+ private:
+  Problem problem_;
+  Footprint footprint_;
+};
+
+}  // namespace
+
+std::unique_ptr<Space> row_space(const te::Kernel& kernel, const te::Rows& form, const Target& target) {
+  return std::make_unique<RowSpace>(Problem(kernel, form, target));
+}
+
+}  // namespace sureshot::cpu

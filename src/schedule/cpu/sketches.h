@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "schedule/space.h"
+#include "target/target.h"
+#include "te/forms.h"
+
+namespace sureshot::cpu {
+
+/// The schedules of a flattened kernel, from the sketch that its loop structure matches.
+std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Target& target);
+
+/// Matrix products and convolutions: a tile of totals in registers, over panels of packed weights.
+std::unique_ptr<Space> contraction_space(const te::Kernel& kernel, const te::Contraction& form,
+                                         const Target& target);
+
+/// Softmax, norms and reductions along memory: a row at a time, in vectors along it.
+std::unique_ptr<Space> row_space(const te::Kernel& kernel, const te::Rows& form, const Target& target);
+
+/// Vectors along the result, for any expression. With a reduction, such as a pool or a depthwise convolution,
+/// this is the window sketch; without one, the map sketch.
+std::unique_ptr<Space> pointwise_space(const te::Kernel& kernel, const te::Pointwise& form,
+                                       const Target& target);
+
+}  // namespace sureshot::cpu

@@ -1,0 +1,145 @@
+#include "schedule/cpu/staging.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "te/linear.h"
+#include "te/simplify.h"
+
+namespace sureshot::cpu {
+
+using te::Expr;
+
+Staging::Staging(const te::Program& program, const te::Contraction& form)
+    : extents_(program.extents), form_(form) {
+  const Expr padded = guard(form.inside, form.left, te::constant(DType::F32, 0));
+  for (int row = 0; row < form.rows.size(); ++row)
+    singles_.push_back({.row = row, .source_stride = source_stride(form.rows[row])});
+  for (const int tap : form.reduced) {
+    if (!te::depends_on(padded, tap)) continue;
+    singles_.push_back({.tap = tap, .source_stride = source_stride(tap)});
+    for (int row = 0; row < form.rows.size(); ++row) {
+      const bool taken =
+          std::ranges::any_of(windows_, [&](const Dimension& d) { return d.row == row || d.tap == tap; });
+      if (const auto shared = taken ? std::nullopt : window(row, tap)) windows_.push_back(*shared);
+    }
+  }
+}
+
+/// The stride in the first load that moves along the axis; a large one if that is not known.
+int64_t Staging::source_stride(int axis) const {
+  for (const Expr& load : te::find_all(form_.left, te::Op::Load)) {
+    if (const int64_t stride = te::stride_along(load.arg(0), axis).value_or(0); stride != 0)
+      return std::abs(stride);
+  }
+  return INT32_MAX;
+}
+
+std::optional<Staging::Dimension> Staging::window(int row, int tap) const {
+  const int axis = form_.rows[row];
+  const int64_t unit = std::gcd(source_stride(axis), source_stride(tap));
+  const Dimension shared{row, tap, source_stride(axis) / unit, source_stride(tap) / unit, unit};
+  const bool overlaps = shared.row_step < extents_[tap].value() && shared.tap_step < extents_[axis].value();
+  if (!overlaps || std::min(shared.row_step, shared.tap_step) != 1) return std::nullopt;
+
+  // `fill` moves one of the two axes and leaves the other at zero; that must give the same values.
+  const Expr position = te::var(axis) * shared.row_step + te::var(tap) * shared.tap_step;
+  const te::Substitution moved = shared.tap_step == 1 ? te::Substitution{{axis, 0}, {tap, position}}
+                                                      : te::Substitution{{axis, position}, {tap, 0}};
+  const auto is_same = [&](const Expr& expr) {
+    return te::simplify(te::substitute(expr, moved), te::ranges_of(extents_)) == expr;
+  };
+  return is_same(form_.left) && is_same(form_.inside) ? std::optional(shared) : std::nullopt;
+}
+
+Staging::Layout Staging::layout_for(const std::vector<int64_t>& box) const {
+  const auto sized = [&](Dimension dimension) {
+    const int64_t rows = dimension.row ? box[*dimension.row] : 1;
+    const int64_t taps = dimension.tap ? extents_[*dimension.tap].value() : 1;
+    dimension.extent = (rows - 1) * dimension.row_step + (taps - 1) * dimension.tap_step + 1;
+    return dimension;
+  };
+  Layout layout;
+  for (const Dimension& shared : windows_) {
+    if (sized(shared).extent < box[*shared.row] * extents_[*shared.tap].value())
+      layout.push_back(sized(shared));
+  }
+  for (const Dimension& single : singles_) {
+    const auto covers = [&](const Dimension& d) {
+      return single.row ? d.row == single.row : d.tap == single.tap;
+    };
+    if (std::ranges::none_of(layout, covers)) layout.push_back(sized(single));
+  }
+  std::ranges::stable_sort(layout, std::greater(),
+                           [](const Dimension& d) { return d.extent == 1 ? INT64_MAX : d.source_stride; });
+
+  // Rows a multiple of 2 KiB apart would share a few cache sets.
+  constexpr int64_t kAliasingElements = 512;
+  constexpr int64_t kLineElements = 16;
+  int64_t stride = 1;
+  for (Dimension& dimension : std::views::reverse(layout)) {
+    dimension.stride = stride % kAliasingElements == 0 ? stride + kLineElements : stride;
+    stride = dimension.stride * dimension.extent;
+  }
+  return layout;
+}
+
+void Staging::fill(loop::Writer& writer, const Layout& layout, const loop::Array& copy,
+                   const std::vector<loop::Range>& box, const te::Substitution& batch, int64_t lanes) const {
+  std::vector<loop::Range> ranges;
+  for (const Dimension& d : layout) {
+    const Expr rows = d.row ? box[*d.row].end - box[*d.row].begin : 1;
+    const Expr taps = d.tap ? Expr(extents_[*d.tap]) : 1;
+    ranges.push_back({0, (rows - 1) * d.row_step + (taps - 1) * d.tap_step + 1});
+  }
+  if (layout.empty())
+    return writer.store(copy, 0,
+                        te::substitute(guard(form_.inside, form_.left, te::constant(DType::F32, 0)), batch));
+
+  const auto move = [&](te::Substitution& at, const Dimension& d, const Expr& position) {
+    const bool by_tap = d.tap && d.tap_step == 1;
+    if (d.row) at[form_.rows[*d.row]] = box[*d.row].begin + (by_tap ? 0 : position);
+    if (d.tap) at[*d.tap] = by_tap ? position : 0;
+  };
+  loop::nest(writer, std::span(ranges).first(ranges.size() - 1), [&](const te::Indices& outer) {
+    te::Substitution at = batch;
+    Expr line = 0;
+    for (size_t i = 0; i < outer.size(); ++i) {
+      move(at, layout[i], outer[i]);
+      line = line + outer[i] * layout[i].stride;
+    }
+    const auto write_line = [&](const Expr& value) {
+      loop::vector_loop(writer, ranges.back().end, lanes, [&](const Expr& position) {
+        move(at, layout.back(), position);
+        writer.store(copy, line + position, te::substitute(value, at));
+      });
+    };
+
+    // Padding that holds for a whole line is tested once for it.
+    std::vector<Expr> conditions = te::conjuncts(form_.inside);
+    const auto within = std::ranges::stable_partition(conditions, [&](const Expr& condition) {
+      return std::ranges::all_of(te::variables_in(condition), [&](int axis) { return at.contains(axis); });
+    });
+    const Expr zero = te::constant(DType::F32, 0);
+    writer.when(
+        te::substitute(te::conjunction({conditions.begin(), within.begin()}), at),
+        [&] { write_line(guard(te::conjunction({within.begin(), within.end()}), form_.left, zero)); },
+        [&] { write_line(zero); });
+  });
+}
+
+Expr Staging::address(const Layout& layout, const te::Indices& rows, const te::Substitution& taps) {
+  Expr position = 0;
+  for (const Dimension& d : layout) {
+    if (d.row) position = position + rows[*d.row] * (d.row_step * d.stride);
+    if (d.tap) position = position + taps.at(*d.tap) * (d.tap_step * d.stride);
+  }
+  return position;
+}
+
+int64_t Staging::elements(const Layout& layout) {
+  return layout.empty() ? 1 : layout.front().extent * layout.front().stride;
+}
+
+}  // namespace sureshot::cpu

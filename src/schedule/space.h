@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <random>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "loop/ir.h"
+#include "schedule/schedule.h"
+#include "te/packing.h"
+
+namespace sureshot {
+
+struct Knob {
+  std::string_view name;
+  /// Those worth trying for this kernel. The first values of all knobs make a valid schedule, and the first
+  /// is what a record holds for a knob that is newer than the record.
+  std::vector<int64_t> values;
+};
+
+/// A value for each knob of a space, in their order.
+using Point = std::vector<int64_t>;
+
+/// What arithmetic alone says about a schedule.
+struct Analysis {
+  struct Feature {
+    std::string_view name;
+    double value = 0;
+  };
+
+  double estimate_us = 0;  ///< on one thread, with the weights cold
+  int64_t tasks = 0;
+  std::vector<Feature> features;  ///< the same names for every schedule of a sketch
+};
+
+struct Lowered {
+  loop::Function function;
+  std::map<int, te::Packing> packings;  ///< by operand; the other constants stay as they are
+};
+
+/// The schedules that one sketch offers for one kernel on one target.
+class Space {
+ public:
+  virtual ~Space() = default;
+
+  virtual bool is_valid(const Point& point) const = 0;
+  virtual Analysis analyze(const Point& point) const = 0;
+  virtual Lowered lower(const Point& point) const = 0;
+
+  std::string_view sketch() const { return sketch_; }
+  int version() const { return version_; }
+  const std::vector<Knob>& knobs() const { return knobs_; }
+
+  Schedule schedule_at(const Point& point) const;
+  /// Nothing if the schedule is of another sketch or version, or is not valid here.
+  std::optional<Point> point_of(const Schedule& schedule) const;
+
+  /// Distinct valid points, drawn uniformly: `count` of them, or all that there are.
+  std::vector<Point> sample(size_t count, std::mt19937_64& random) const;
+  /// The valid points that differ from `point` in one knob.
+  std::vector<Point> neighbours(const Point& point) const;
+
+ protected:
+  Space(std::string_view sketch, int version) : sketch_(sketch), version_(version) {}
+  void set_knobs(std::vector<Knob> knobs) { knobs_ = std::move(knobs); }
+
+ private:
+  std::string_view sketch_;
+  int version_;
+  std::vector<Knob> knobs_;
+};
+
+/// `first`, doubled again and again until it reaches `enough` or `most`.
+std::vector<int64_t> doublings(int64_t first, int64_t enough, int64_t most);
+/// Those of `values` that are at most `most`, and always the first.
+std::vector<int64_t> up_to(std::vector<int64_t> values, int64_t most);
+/// Off, and on if that is possible.
+std::vector<int64_t> optional_switch(bool possible);
+
+}  // namespace sureshot

@@ -1,0 +1,35 @@
+#include "support/parallel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <thread>
+#include <vector>
+
+namespace sureshot {
+
+void parallel_for(size_t count, const std::function<void(size_t)>& work) {
+  constexpr size_t kMostThreads = 16;
+  std::atomic<size_t> next = 0;
+  std::vector<std::exception_ptr> errors(count);
+  const auto drain = [&] {
+    for (size_t i = next++; i < count; i = next++) {
+      try {
+        work(i);
+      } catch (...) {
+        errors[i] = std::current_exception();
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    const size_t wanted = std::min({count, kMostThreads, size_t{std::thread::hardware_concurrency()}});
+    while (threads.size() + 1 < wanted) threads.emplace_back(drain);
+    drain();
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
+}  // namespace sureshot

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "te/kernel.h"
+#include "te/visit.h"
+
+/// The loop structures that flattened kernels have. Fusion keeps to them, and sketches are written for them.
+namespace sureshot::te {
+
+/// At most one reduction, with one total for each element of the result:
+///
+///     result[axes] = epilogue(reducer over reduced, where inside, of term)
+struct Pointwise {
+  std::vector<int> axes;
+  std::vector<int> reduced;
+  Reducer reducer = Reducer::None;
+  Expr inside = boolean(true);  ///< false for the terms that are padding
+  Expr term;
+  Expr epilogue;  ///< its only Read is the total
+
+  /// The epilogue where the axes have these values.
+  Expr finish(const Substitution& at, const Expr& total) const;
+};
+
+std::optional<Pointwise> match_pointwise(const Kernel& kernel);
+
+/// A sum of products, its axes sorted by the factors that depend on them. Each list is outermost first.
+///
+///     total[batch, rows, columns] = sum over reduced, where inside, of left[batch, rows] * right[batch,
+///     columns]
+///
+/// `right` is the constant factor if there is one, else the one that runs along the result's memory.
+struct Contraction : Pointwise {
+  Expr left;
+  Expr right;
+  std::vector<int> batch;
+  std::vector<int> rows;
+  std::vector<int> columns;  ///< not empty, and `inside` does not depend on them
+};
+
+std::optional<Contraction> match_contraction(const Kernel& kernel);
+
+/// Reductions over the same axes, whose totals later stages may use across the row: softmax, say.
+struct Rows {
+  std::vector<int> outer;
+  std::vector<int> inner;
+};
+
+std::optional<Rows> match_rows(const Kernel& kernel);
+
+/// Whether a reduction runs along the memory of one of the inputs that are not constant.
+bool reduces_along_memory(const Kernel& kernel);
+
+/// Puts the body of each stage that `keep` rejects in place of its reads. Reductions always stay.
+Program inline_stages(const Program& program, const std::function<bool(int stage)>& keep);
+
+}  // namespace sureshot::te

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <vector>
+
+namespace sureshot::te {
+
+/// A layout that a schedule asks for, for a constant operand: its elements in the order that the loops read
+/// them, `[outer...][panel][depth...][lane]`. A panel is `width` of the columns; the last is padded with
+/// zeros.
+struct Packing {
+  /// A loop over the operand as it was: its stride counts elements there.
+  struct Axis {
+    int64_t extent = 1;
+    int64_t stride = 0;
+
+    auto operator<=>(const Axis&) const = default;
+  };
+
+  int64_t offset = 0;
+  std::vector<Axis> outer;
+  Axis columns;
+  int64_t width = 1;
+  std::vector<Axis> depth;
+
+  int64_t panels() const { return (columns.extent + width - 1) / width; }
+
+  int64_t panel_elements() const {
+    int64_t count = width;
+    for (const Axis& axis : depth) count *= axis.extent;
+    return count;
+  }
+
+  int64_t elements() const {
+    int64_t count = panels() * panel_elements();
+    for (const Axis& axis : outer) count *= axis.extent;
+    return count;
+  }
+
+  auto operator<=>(const Packing&) const = default;
+};
+
+}  // namespace sureshot::te

@@ -1,0 +1,123 @@
+#include "te/serialize.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "support/error.h"
+#include "te/visit.h"
+
+namespace sureshot::te {
+namespace {
+
+using nlohmann::json;
+
+bool has_id(Op op) { return op == Op::Var || op == Op::Load || op == Op::Read; }
+
+DType parse_type(const std::string& name) {
+  const auto type = dtype_named(name);
+  if (!type) refuse("{:?} is not an element type", name);
+  return *type;
+}
+
+Reducer parse_reducer(const std::string& name) {
+  for (const Reducer reducer : {Reducer::None, Reducer::Sum, Reducer::Product, Reducer::Min, Reducer::Max}) {
+    if (name_of(reducer) == name) return reducer;
+  }
+  refuse("{:?} is not a reduction", name);
+}
+
+Shape parse_shape(const json& dims) {
+  const auto values = dims.get<std::vector<int64_t>>();
+  return {values.begin(), values.end()};
+}
+
+json write_operand(const Operand& operand) {
+  return {{"type", name_of(operand.type)},
+          {"shape", values_of(operand.shape)},
+          {"strides", values_of(operand.strides)},
+          {"constant", operand.constant}};
+}
+
+Operand parse_operand(const json& operand) {
+  return {parse_type(operand.at("type")), parse_shape(operand.at("shape")),
+          parse_shape(operand.at("strides")), operand.at("constant")};
+}
+
+/// A list of nodes, each `[op, type, value or id if it has one, positions of its arguments...]`.
+json write_body(const Expr& body) {
+  json nodes = json::array();
+  std::unordered_map<Expr, size_t> positions;
+  visit(body, [&](const Expr& expr) {
+    json node = json::array({name_of(expr.op()), name_of(expr.type())});
+    if (expr.op() == Op::Const) {
+      // JSON has no infinity, so floats are text.
+      node.push_back(is_float(expr.type()) ? json(fmt::format("{}", expr.value().real))
+                                           : json(expr.value().integer));
+    }
+    if (has_id(expr.op())) node.push_back(expr.id());
+    for (const Expr& arg : expr.args()) node.push_back(positions.at(arg));
+    positions.emplace(expr, nodes.size());
+    nodes.push_back(std::move(node));
+  });
+  return nodes;
+}
+
+Expr parse_constant(DType type, const json& value) {
+  if (!is_float(type)) return Expr(Scalar::of_integer(type, value));
+  const std::string text = value;
+  double real = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), real).ec != std::errc())
+    refuse("{:?} is not a number", text);
+  return constant(type, real);
+}
+
+Expr parse_body(const json& nodes) {
+  std::vector<Expr> parsed;
+  for (const json& node : nodes) {
+    const std::optional<Op> op = op_named(node.at(0).get<std::string>());
+    if (!op) refuse("{} is not an operation", node.at(0).dump());
+    const DType type = parse_type(node.at(1));
+    if (op == Op::Const) {
+      parsed.push_back(parse_constant(type, node.at(2)));
+      continue;
+    }
+    std::vector<Expr> args;
+    for (size_t i = has_id(*op) ? 3 : 2; i < node.size(); ++i) args.push_back(parsed.at(node[i]));
+    if (has_id(*op)) {
+      parsed.emplace_back(*op, type, std::move(args), node.at(2));
+    } else {
+      parsed.push_back(op == Op::Cast ? cast(type, args.at(0)) : te::apply(*op, std::move(args)));
+    }
+  }
+  return parsed.at(parsed.size() - 1);
+}
+
+}  // namespace
+
+void to_json(nlohmann::json& json, const Kernel& kernel) {
+  json = {{"inputs", json::array()},
+          {"output", write_operand(kernel.output)},
+          {"extents", values_of(kernel.program.extents)}};
+  for (const Operand& input : kernel.inputs) json["inputs"].push_back(write_operand(input));
+  for (const Stage& stage : kernel.program.stages) {
+    json["stages"].push_back({{"axes", stage.axes},
+                              {"reduced", stage.reduced},
+                              {"reducer", name_of(stage.reducer)},
+                              {"body", write_body(stage.body)}});
+  }
+}
+
+void from_json(const nlohmann::json& json, Kernel& kernel) {
+  kernel = {{}, parse_operand(json.at("output")), {parse_shape(json.at("extents"))}};
+  for (const auto& input : json.at("inputs")) kernel.inputs.push_back(parse_operand(input));
+  for (const auto& stage : json.at("stages")) {
+    kernel.program.stages.push_back({stage.at("axes"), stage.at("reduced"),
+                                     parse_reducer(stage.at("reducer")), parse_body(stage.at("body"))});
+  }
+  verify(kernel);
+}
+
+}  // namespace sureshot::te

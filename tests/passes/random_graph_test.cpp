@@ -1,0 +1,62 @@
+#include "tests/common/random_graph.h"
+
+#include <gtest/gtest.h>
+
+#include "driver/compile.h"
+#include "graph/evaluate.h"
+#include "te/interpreter.h"
+#include "tests/common/compare.h"
+
+namespace sureshot::test {
+namespace {
+
+/// Interprets each launch on the storages that it names, and returns the outputs.
+std::vector<Bytes> interpret(const Prepared& prepared, const std::vector<Bytes>& inputs) {
+  std::vector<std::vector<std::byte>> memory;
+  for (const auto& [kind, index, bytes] : prepared.pipeline.storages) {
+    std::vector<std::byte>& block = memory.emplace_back(bytes, std::byte{0xff});
+    if (kind == Storage::Kind::Input) std::ranges::copy(inputs[index].span(), block.begin());
+    if (kind == Storage::Kind::Constant)
+      std::ranges::copy(plain_bytes(prepared.graph[index]).span(), block.begin());
+  }
+  const auto address = [&](const Location& location) {
+    return memory[location.storage].data() + location.offset;
+  };
+  for (const Launch& launch : prepared.pipeline.launches) {
+    std::vector<const std::byte*> operands;
+    std::ranges::transform(launch.inputs, std::back_inserter(operands), address);
+    te::interpret(launch.kernel, operands, address(launch.output));
+  }
+  std::vector<Bytes> outputs;
+  for (size_t i = 0; i < memory.size(); ++i) {
+    if (prepared.pipeline.storages[i].kind == Storage::Kind::Output) outputs.emplace_back(memory[i]);
+  }
+  return outputs;
+}
+
+// --gtest_random_seed=N draws other graphs.
+TEST(RandomGraphs, ComputeTheSameAfterEveryPass) {
+  constexpr int kGraphs = 600;
+  const int first = GTEST_FLAG_GET(random_seed) * kGraphs;
+  for (int seed = first; seed < first + kGraphs; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    const Graph graph = RandomGraph(seed).build();
+    Random random(seed);
+    std::vector<Bytes> inputs;
+    for (const Port& port : graph.inputs)
+      inputs.push_back(
+          random.elements(graph[port.value].type, element_count(graph[port.value].shape).value()));
+
+    const Prepared prepared = prepare(graph, {});
+    const std::vector<Bytes> expected = evaluate(graph, inputs);
+    const std::vector<Bytes> got = interpret(prepared, inputs);
+    ASSERT_EQ(got.size(), expected.size());
+    for (size_t i = 0; i < got.size(); ++i) {
+      ASSERT_TRUE(are_close(DType::F32, got[i].span(), expected[i].span(), 1e-4))
+          << to_string(graph) << to_string(prepared.pipeline);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sureshot::test

@@ -1,0 +1,67 @@
+#include <gtest/gtest.h>
+
+#include "driver/compile.h"
+#include "schedule/cpu/sketches.h"
+#include "tests/common/compare.h"
+#include "tests/common/guarded_run.h"
+#include "tests/common/random_graph.h"
+
+namespace sureshot::test {
+namespace {
+
+/// The host's instructions under the tiles of any machine: LLVM splits or joins the vectors.
+Target random_target(Random& random) {
+  Target target = host_target();
+  target.vector_bytes = random.among<int64_t>({16, 32, 32, 64});
+  target.vector_registers = random.among<int64_t>({16, 32});
+  return target;
+}
+
+void check_kernel(const te::Kernel& kernel, Random& random,
+                  std::map<std::string, std::set<std::string>>& knobs_moved) {
+  std::vector<Bytes> inputs;
+  for (const te::Operand& input : kernel.inputs) inputs.push_back(random.elements(input.type, input.span()));
+  const std::vector<std::byte> expected = interpreted(kernel, inputs);
+
+  const Target target = random_target(random);
+  const auto space = cpu::space_of(kernel, target);
+  for (const Point& point : space->sample(space->sketch() == "contraction" ? 4 : 2, random.engine)) {
+    SCOPED_TRACE(to_string(space->schedule_at(point)) + " with " + std::to_string(target.vector_bytes) +
+                 "-byte vectors for\n" + to_string(kernel));
+    const Lowered lowered = space->lower(point);
+    const Outcome outcome = run_guarded(kernel, lowered, target, inputs, random);
+    ASSERT_TRUE(outcome.stayed_inside);
+    ASSERT_EQ(outcome.status, 0);
+    ASSERT_TRUE(are_close(kernel.output.type, outcome.result, expected, 1e-4));
+
+    const Analysis analysis = space->analyze(point);
+    ASSERT_EQ(analysis.tasks, lowered.function.tasks);
+    ASSERT_TRUE(std::isfinite(analysis.estimate_us) && analysis.estimate_us > 0);
+    ASSERT_EQ(space->point_of(space->schedule_at(point)), point);
+    for (size_t i = 0; i < point.size(); ++i) {
+      const Knob& knob = space->knobs()[i];
+      if (point[i] != knob.values.front()) knobs_moved[std::string(space->sketch())].emplace(knob.name);
+    }
+  }
+}
+
+// --gtest_random_seed=N draws other graphs.
+TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
+  constexpr int kGraphs = 400;
+  const int first = GTEST_FLAG_GET(random_seed) * kGraphs;
+  std::map<std::string, std::set<std::string>> knobs_moved;
+  for (int seed = first; seed < first + kGraphs; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Random random(seed);
+    for (const Launch& launch : prepare(RandomGraph(seed).build(), {}).pipeline.launches) {
+      ASSERT_NO_FATAL_FAILURE(check_kernel(launch.kernel, random, knobs_moved));
+    }
+  }
+  EXPECT_EQ(knobs_moved["contraction"].size(), 10);
+  EXPECT_EQ(knobs_moved["window"].size(), 5);
+  EXPECT_EQ(knobs_moved["row"].size(), 3);
+  EXPECT_EQ(knobs_moved["map"].size(), 4);
+}
+
+}  // namespace
+}  // namespace sureshot::test

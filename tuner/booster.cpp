@@ -1,0 +1,83 @@
+#include "tuner/booster.h"
+
+#include <xgboost/c_api.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/error.h"
+
+namespace sureshot::tuner {
+namespace {
+
+void check(int status) { CHECK_EQ(status, 0) << "XGBoost: " << XGBGetLastError(); }
+
+std::shared_ptr<void> matrix_of(const Table& table) {
+  DMatrixHandle matrix = nullptr;
+  check(XGDMatrixCreateFromMat_omp(table.cells.data(), table.rows(), table.columns, NAN, &matrix, 1));
+  return {matrix, XGDMatrixFree};
+}
+
+}  // namespace
+
+Booster::Booster(void* handle) : handle_(handle, XGBoosterFree) {
+  check(XGBoosterSetParam(handle, "nthread", "1"));
+}
+
+Booster Booster::train(const Examples& examples) {
+  const std::shared_ptr<void> matrix = matrix_of(examples.features);
+  DMatrixHandle data = matrix.get();
+  for (const auto& [field, values] : {std::pair{"base_margin", &examples.margins},
+                                      {"label", &examples.labels},
+                                      {"weight", &examples.weights}}) {
+    check(XGDMatrixSetFloatInfo(data, field, values->data(), values->size()));
+  }
+
+  BoosterHandle handle = nullptr;
+  check(XGBoosterCreate(&data, 1, &handle));
+  Booster booster(handle);
+  for (const auto& [name, value] : {std::pair{"objective", "reg:squarederror"},
+                                    {"base_score", "0"},
+                                    {"tree_method", "hist"},
+                                    {"max_depth", "7"},
+                                    {"eta", "0.06"},
+                                    {"min_child_weight", "4"},
+                                    {"subsample", "0.8"},
+                                    {"colsample_bytree", "0.6"},
+                                    {"seed", "0"}}) {
+    check(XGBoosterSetParam(handle, name, value));
+  }
+  const int trees = std::clamp(static_cast<int>(examples.labels.size() / 40), 100, 400);
+  for (int tree = 0; tree < trees; ++tree) check(XGBoosterUpdateOneIter(handle, tree, data));
+  return booster;
+}
+
+Booster Booster::load(std::span<const uint8_t> bytes) {
+  BoosterHandle handle = nullptr;
+  check(XGBoosterCreate(nullptr, 0, &handle));
+  Booster booster(handle);
+  if (XGBoosterLoadModelFromBuffer(handle, bytes.data(), bytes.size()) != 0)
+    refuse("XGBoost cannot read its trees");
+  check(XGBoosterSetParam(handle, "nthread", "1"));
+  return booster;
+}
+
+std::vector<uint8_t> Booster::save() const {
+  bst_ulong size = 0;
+  const char* bytes = nullptr;
+  check(XGBoosterSaveModelToBuffer(handle_.get(), R"({"format": "ubj"})", &size, &bytes));
+  return {bytes, bytes + size};
+}
+
+std::vector<float> Booster::corrections(const Table& features) const {
+  constexpr const char* kMargins =
+      R"({"type": 1, "training": false, "iteration_begin": 0, "iteration_end": 0, "strict_shape": false})";
+  const bst_ulong* shape = nullptr;
+  bst_ulong rank = 0;
+  const float* values = nullptr;
+  check(XGBoosterPredictFromDMatrix(handle_.get(), matrix_of(features).get(), kMargins, &shape, &rank,
+                                    &values));
+  return {values, values + features.rows()};
+}
+
+}  // namespace sureshot::tuner

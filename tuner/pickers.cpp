@@ -1,0 +1,56 @@
+#include "tuner/pickers.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "support/error.h"
+#include "te/serialize.h"
+#include "tuner/search.h"
+
+namespace sureshot::tuner {
+
+std::vector<Pick> PredictingPicker::rank(const te::Kernel&, const Space& space) {
+  const auto cost = [&](std::span<const Point>, std::span<const Analysis> analyses) {
+    std::vector<double> costs = predict(model_for(space, analyses.front()), analyses);
+    for (size_t i = 0; i < costs.size(); ++i) costs[i] *= imbalance(analyses[i].tasks);
+    return costs;
+  };
+  std::vector<Pick> picks;
+  for (const Candidate& candidate : search(space, cost))
+    picks.push_back({candidate.point, candidate.cost / imbalance(candidate.analysis.tasks)});
+  return picks;
+}
+
+const Predictor::Model* PredictingPicker::model_for(const Space& space, const Analysis& analysis) {
+  const auto fresh = std::ranges::find_if(
+      predictors_, [&](const Predictor& p) { return p.model_for(space, analysis) != nullptr; });
+  if (fresh != predictors_.begin()) {
+    warnings_.insert(fmt::format("the predictor was not trained on today's {} sketch, so the {} picks for it",
+                                 space.sketch(),
+                                 fresh == predictors_.end() ? "analytical estimate" : "shipped one"));
+  }
+  return fresh == predictors_.end() ? nullptr : fresh->model_for(space, analysis);
+}
+
+std::string PredictingPicker::description() const {
+  return predictors_.empty() ? "the analytical estimate" : predictors_.front().description;
+}
+
+std::vector<Pick> ScoringPicker::rank(const te::Kernel& kernel, const Space& space) {
+  const std::string kernel_text = nlohmann::json(kernel).dump();
+  const auto cost = [&](std::span<const Point> points, std::span<const Analysis>) {
+    std::vector<std::string> schedules;
+    for (const Point& point : points) schedules.push_back(to_string(space.schedule_at(point)));
+    std::vector<double> scores = scorer_(kernel_text, schedules);
+    if (std::ranges::any_of(scores, [](double score) { return std::isnan(score); }))
+      refuse("the picker gave a schedule the score NaN");
+    return scores;
+  };
+  std::vector<Pick> picks;
+  for (const Candidate& candidate : search(space, cost))
+    picks.push_back({candidate.point, candidate.analysis.estimate_us});
+  return picks;
+}
+
+}  // namespace sureshot::tuner

@@ -1,0 +1,110 @@
+#include "tuner/predictor.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "artifact/checksum.h"
+#include "support/atomic_file.h"
+#include "support/error.h"
+#include "support/mapped_file.h"
+
+extern "C" const char sureshot_shipped_predictor[];
+extern "C" const unsigned long sureshot_shipped_predictor_size;
+
+namespace sureshot::tuner {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::string_view kFormat = "sureshot-predictor";
+constexpr int kFormatVersion = 1;
+
+uint64_t checksum_of(std::span<const uint8_t> bytes) { return artifact::checksum_of(std::as_bytes(bytes)); }
+
+Predictor parse(std::span<const std::byte> bytes) {
+  const auto* begin = reinterpret_cast<const uint8_t*>(bytes.data());
+  const json file = json::from_cbor(begin, begin + bytes.size(), /*strict=*/true, /*allow_exceptions=*/false);
+  if (!file.is_object() || file.value("format", json()) != kFormat)
+    refuse("it is not a predictor's file, or is cut short");
+  if (file.at("version") > kFormatVersion)
+    refuse("it has format version {}, from a newer Sureshot", file.at("version").dump());
+
+  Predictor predictor{file.at("description")};
+  for (const auto& [sketch, model] : file.at("sketches").items()) {
+    const std::vector<uint8_t>& trees = model.at("trees").get_binary();
+    if (model.at("checksum") != checksum_of(trees)) refuse("its trees for the {} sketch are damaged", sketch);
+    predictor.models.emplace(
+        sketch, Predictor::Model{model.at("version"), model.at("features"), Booster::load(trees)});
+  }
+  return predictor;
+}
+
+}  // namespace
+
+const Predictor::Model* Predictor::model_for(const Space& space, const Analysis& analysis) const {
+  const auto found = models.find(space.sketch());
+  if (found == models.end() || found->second.sketch_version != space.version()) return nullptr;
+  return std::ranges::equal(found->second.features, analysis.features, {}, {}, &Analysis::Feature::name)
+             ? &found->second
+             : nullptr;
+}
+
+const Predictor& shipped_predictor() {
+  static const Predictor predictor =
+      sureshot_shipped_predictor_size == 0
+          ? Predictor()
+          : parse(std::as_bytes(std::span(sureshot_shipped_predictor, sureshot_shipped_predictor_size)));
+  return predictor;
+}
+
+Predictor read_predictor(const std::filesystem::path& path) {
+  const Bytes bytes = map_file(path);
+  try {
+    return parse(bytes.span());
+  } catch (const UserError& error) {
+    refuse("{}: {}", path.string(), error.what());
+  } catch (const json::exception& error) {
+    refuse("{}: the predictor is damaged: {}", path.string(), error.what());
+  }
+}
+
+void write_predictor(const std::filesystem::path& path, const Predictor& predictor) {
+  json file{{"format", kFormat},
+            {"version", kFormatVersion},
+            {"description", predictor.description},
+            {"sketches", json::object()}};
+  for (const auto& [sketch, model] : predictor.models) {
+    const std::vector<uint8_t> trees = model.trees.save();
+    file["sketches"][sketch] = {{"version", model.sketch_version},
+                                {"features", model.features},
+                                {"trees", json::binary(trees)},
+                                {"checksum", checksum_of(trees)}};
+  }
+  const std::vector<uint8_t> bytes = json::to_cbor(file);
+  write_file(path, std::as_bytes(std::span(bytes)));
+}
+
+std::vector<double> predict(const Predictor::Model* model, std::span<const Analysis> analyses) {
+  std::vector<double> times;
+  Table table;
+  for (const Analysis& analysis : analyses) {
+    times.push_back(analysis.estimate_us);
+    append_row(table, analysis);
+  }
+  if (model == nullptr || analyses.empty()) return times;
+  const std::vector<float> corrections = model->trees.corrections(table);
+  for (size_t i = 0; i < times.size(); ++i) times[i] *= std::exp(corrections[i]);
+  return times;
+}
+
+void append_row(Table& table, const Analysis& analysis) {
+  table.columns = analysis.features.size();
+  for (const Analysis::Feature& feature : analysis.features) {
+    // XGBoost takes NaN as missing, and refuses infinities.
+    const auto value = static_cast<float>(feature.value);
+    table.cells.push_back(std::isfinite(value) ? value : NAN);
+  }
+}
+
+}  // namespace sureshot::tuner
