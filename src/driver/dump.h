@@ -9,8 +9,9 @@ namespace sureshot {
 /// Where `--dump` writes the result of each stage.
 class Dump {
  public:
-  /// With an empty path nothing is written.
-  explicit Dump(std::filesystem::path folder = {});
+  /// Without a folder, or with an empty path, nothing is written.
+  Dump() = default;
+  explicit Dump(std::filesystem::path folder);
 
   void write(const std::string& name, const std::function<std::string()>& print) const;
 

@@ -34,6 +34,16 @@ Expr Pointwise::finish(const Substitution& at, const Expr& total) const {
                  [&](const Expr& node) { return node.op() == Op::Read ? total : node; });
 }
 
+Expr Contraction::padded_left() const { return guard(inside, left, constant(DType::F32, 0)); }
+
+Expr Contraction::padded_right() const {
+  std::vector<Expr> conditions = conjuncts(inside);
+  std::erase_if(conditions, [&](const Expr& condition) {
+    return std::ranges::any_of(rows, [&](int row) { return depends_on(condition, row); });
+  });
+  return guard(conjunction(conditions), right, constant(DType::F32, 0));
+}
+
 Program inline_stages(const Program& program, const std::function<bool(int stage)>& keep) {
   Program result{program.extents};
   std::vector<Expr> replacements;

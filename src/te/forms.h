@@ -39,6 +39,10 @@ struct Contraction : Pointwise {
   std::vector<int> batch;
   std::vector<int> rows;
   std::vector<int> columns;  ///< not empty, and `inside` does not depend on them
+
+  /// Each factor with zeros for its padding, so that it is safe to compute at any point of its own axes.
+  Expr padded_left() const;
+  Expr padded_right() const;
 };
 
 std::optional<Contraction> match_contraction(const Kernel& kernel);

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csetjmp>
+#include <csignal>
 #include <cstring>
 #include <deque>
 
@@ -67,6 +69,17 @@ inline std::vector<std::byte> interpreted(const te::Kernel& kernel, const std::v
   return result;
 }
 
+/// Whether generated code returns without touching a faulting page.
+template <typename Call>
+bool survives(const Call& call) {
+  static sigjmp_buf escape;
+  const auto previous = std::signal(SIGSEGV, [](int) { siglongjmp(escape, 1); });
+  const bool faulted = sigsetjmp(escape, 1) != 0;
+  if (!faulted) call();
+  std::signal(SIGSEGV, previous);
+  return !faulted;
+}
+
 struct Outcome {
   std::vector<std::byte> result;
   bool stayed_inside = false;
@@ -95,8 +108,11 @@ inline Outcome run_guarded(const te::Kernel& kernel, const Lowered& lowered, con
   for (int64_t end = lowered.function.tasks; end > 0;) {
     const int64_t begin = random.between(0, end - 1);
     const GuardedBuffer scratch(std::vector(lowered.function.scratch_bytes, kPoison), random.one_in(2));
-    reinterpret_cast<sureshot_kernel*>(code.data())(
-        addresses.data(), nullptr, begin, std::exchange(end, begin), scratch.bytes().data(), &outcome.status);
+    outcome.stayed_inside &= survives([&] {
+      reinterpret_cast<sureshot_kernel*>(code.data())(addresses.data(), nullptr, begin, end,
+                                                      scratch.bytes().data(), &outcome.status);
+    });
+    end = begin;
     outcome.stayed_inside &= scratch.is_intact();
   }
   outcome.stayed_inside &= output.is_intact();

@@ -30,7 +30,7 @@ void check_kernel(const te::Kernel& kernel, Random& random,
                  "-byte vectors for\n" + to_string(kernel));
     const Lowered lowered = space->lower(point);
     const Outcome outcome = run_guarded(kernel, lowered, target, inputs, random);
-    ASSERT_TRUE(outcome.stayed_inside);
+    ASSERT_TRUE(outcome.stayed_inside) << to_string(lowered.function);
     ASSERT_EQ(outcome.status, 0);
     ASSERT_TRUE(are_close(kernel.output.type, outcome.result, expected, 1e-4));
 

@@ -106,7 +106,7 @@ class Lowering {
           at.merge(te::pair_up(form_.reduced, step));
           loop::vectorize(writer_, columns, lanes_, [&](const Expr& lane) {
             at[problem_.column] = panel * geometry_.width + lane;
-            writer_.store(right_, right_address(at, panel, lane), te::substitute(form_.right, at));
+            writer_.store(right_, right_address(at, panel, lane), te::substitute(form_.padded_right(), at));
           });
         });
       });
