@@ -48,6 +48,7 @@ class Verifier {
                        check(s.value, scope);
                      },
                      [&](const Prefetch& s) { check(s.index, scope); },
+                     [](const Fence&) {},
                  },
                  statement);
     }
@@ -95,6 +96,7 @@ void print(const Block& block, int depth, std::string& text) {
               line(fmt::format("x{}[{}] = {}", s.buffer, to_string(s.index), to_string(s.value)));
             },
             [&](const Prefetch& s) { line(fmt::format("prefetch x{}[{}]", s.buffer, to_string(s.index))); },
+            [&](const Fence&) { line("fence"); },
         },
         statement);
   }

@@ -57,7 +57,10 @@ struct Prefetch {
   Expr index;
 };
 
-struct Statement : std::variant<For, Vector, Let, If, Store, Prefetch> {
+/// No later load is made before it, and no earlier one is reused after it. That bounds the registers in use.
+struct Fence {};
+
+struct Statement : std::variant<For, Vector, Let, If, Store, Prefetch, Fence> {
   using variant::variant;
 };
 

@@ -42,6 +42,7 @@ class Writer {
             const std::function<void()>& otherwise = {});
   void store(const Array& array, const Expr& index, const Expr& value);
   void prefetch(const Array& array, const Expr& index);
+  void fence() { block_.emplace_back(Fence{}); }
 
   /// The same index, with its divisions and other costly parts computed here, outside the loops that follow.
   Expr hoist(const Expr& index);

@@ -99,11 +99,12 @@ Operand dense_operand(DType type, const Shape& shape, bool constant) {
 int64_t count_flops(const Program& program) {
   Dim flops = 0;
   for (const Stage& stage : program.stages) {
-    int64_t operations = stage.reducer == Reducer::None ? 0 : 1;
+    if (stage.reducer != Reducer::None) flops = flops + program.steps_of(stage);
     visit(stage.body, [&](const Expr& node) {
-      if (is_float(node.type()) && node.op() >= Op::Add && node.op() <= Op::Sigmoid) ++operations;
+      if (!is_float(node.type()) || node.op() < Op::Add || node.op() > Op::Sigmoid) return;
+      const std::set<int> axes = variables_in(node);
+      flops = flops + element_count(program.extents_of(std::vector(axes.begin(), axes.end())));
     });
-    flops = flops + program.steps_of(stage) * operations;
   }
   return flops.range().max;
 }

@@ -65,7 +65,8 @@ struct Kernel {
   bool operator==(const Kernel&) const = default;
 };
 
-/// Floating-point operations, a multiply-add counted as two.
+/// Floating-point operations, a multiply-add counted as two. Each counts once for each point of the axes that
+/// it depends on, so a prologue is not counted for every column.
 int64_t count_flops(const Program& program);
 
 /// Checks that every index, axis and type is used as it was declared. A failure is a bug.

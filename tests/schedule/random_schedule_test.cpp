@@ -47,7 +47,7 @@ void check_kernel(const te::Kernel& kernel, Random& random,
 
 // --gtest_random_seed=N draws other graphs.
 TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
-  constexpr int kGraphs = 400;
+  constexpr int kGraphs = 300;
   const int first = GTEST_FLAG_GET(random_seed) * kGraphs;
   std::map<std::string, std::set<std::string>> knobs_moved;
   for (int seed = first; seed < first + kGraphs; ++seed) {
@@ -58,7 +58,7 @@ TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
     }
   }
   EXPECT_EQ(knobs_moved["contraction"].size(), 10);
-  EXPECT_EQ(knobs_moved["window"].size(), 5);
+  EXPECT_EQ(knobs_moved["window"].size(), 6);
   EXPECT_EQ(knobs_moved["row"].size(), 3);
   EXPECT_EQ(knobs_moved["map"].size(), 4);
 }

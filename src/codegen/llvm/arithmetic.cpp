@@ -24,12 +24,16 @@ Value* emit_cast(Builder& b, DType from, DType to, Value* x) {
 
 bool is_a_number(Value* x) { return llvm::PatternMatch::match(x, llvm::PatternMatch::m_NonNaN()); }
 
-/// The comparison is false for a NaN, so the select alone passes on one in `y`. With a constant for `x`, as
-/// in a ReLU, that is all it takes, and it is one instruction.
+/// The comparison is false for a NaN, so the select alone passes on one in `x`. With a constant for `y`, as
+/// in a ReLU, that is all it takes, and it is one instruction. Otherwise a NaN in `y` sets every bit, which
+/// is a NaN too.
 Value* emit_extreme(Builder& b, Op op, Value* x, Value* y) {
-  if (is_a_number(y)) std::swap(x, y);
-  Value* result = b.CreateSelect(op == Op::Min ? b.CreateFCmpOLT(x, y) : b.CreateFCmpOGT(x, y), x, y);
-  return is_a_number(x) ? result : b.CreateSelect(b.CreateFCmpUNO(x, x), x, result);
+  if (is_a_number(x)) std::swap(x, y);
+  Value* result = b.CreateSelect(op == Op::Min ? b.CreateFCmpOLT(y, x) : b.CreateFCmpOGT(y, x), y, x);
+  if (is_a_number(y)) return result;
+  llvm::Type* bits = x->getType()->getWithNewType(b.getIntNTy(x->getType()->getScalarSizeInBits()));
+  return b.CreateBitCast(b.CreateOr(b.CreateBitCast(result, bits), b.CreateSExt(b.CreateFCmpUNO(y, y), bits)),
+                         x->getType());
 }
 
 Value* emit_real(Builder& b, Op op, Value* x, Value* y) {

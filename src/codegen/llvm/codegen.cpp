@@ -1,6 +1,9 @@
 #include "codegen/llvm/codegen.h"
 
 #include <fmt/format.h>
+#include <llvm/CodeGen/MachineModuleInfo.h>
+#include <llvm/CodeGen/Passes.h>
+#include <llvm/CodeGen/TargetPassConfig.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -50,6 +53,23 @@ std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
       llvm::CodeGenOptLevel::Default));
 }
 
+/// LLVM's usual back end, but on x86 the instructions keep the order that the sketch gave them. A tile may
+/// need every register, and one load that is moved ahead then spills a total, which halves the speed.
+void add_backend_passes(llvm::LLVMTargetMachine& machine, llvm::legacy::PassManager& passes,
+                        llvm::raw_pwrite_stream& stream, llvm::CodeGenFileType type) {
+  // The pass manager owns what it is given.
+  llvm::TargetPassConfig* config = machine.createPassConfig(passes);
+  auto* module_info = new llvm::MachineModuleInfoWrapperPass(&machine);
+  passes.add(config);
+  passes.add(module_info);
+  config->setDisableVerify(true);
+  if (machine.getTargetTriple().isX86()) config->disablePass(&llvm::MachineSchedulerID);
+  CHECK(!config->addISelPasses());
+  config->addMachinePasses();
+  config->setInitialized();
+  CHECK(!machine.addAsmPrinter(passes, stream, nullptr, type, module_info->getMMI().getContext()));
+}
+
 /// One function on its way through LLVM. The loops arrive tiled, unrolled and vectorised, so all that is left
 /// to do before selecting instructions is to put the totals in registers and share common loads.
 class Unit {
@@ -81,7 +101,7 @@ class Unit {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
     llvm::legacy::PassManager passes;
-    CHECK(!machine_->addPassesToEmitFile(passes, stream, nullptr, type));
+    add_backend_passes(static_cast<llvm::LLVMTargetMachine&>(*machine_), passes, stream, type);
     passes.run(module_);
     return std::string(bytes);
   }

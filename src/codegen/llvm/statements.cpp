@@ -1,5 +1,7 @@
 #include "codegen/llvm/statements.h"
 
+#include <llvm/IR/InlineAsm.h>
+
 #include "codegen/llvm/expressions.h"
 
 namespace sureshot::codegen {
@@ -108,6 +110,11 @@ class StatementEmitter {
     b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
                        {expressions_.address(prefetch.buffer, prefetch.index), b_.getInt32(kRead),
                         b_.getInt32(kIntoL2), b_.getInt32(kData)});
+  }
+
+  void operator()(const loop::Fence&) {
+    b_.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(b_.getVoidTy(), false), "", "~{memory}", true));
   }
 
  private:

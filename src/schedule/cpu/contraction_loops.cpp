@@ -239,6 +239,7 @@ class Lowering {
     each_vector(strip, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
       writer_.store(totals_, slot, totals_[slot] + lefts[row] * right_[line + lane]);
     });
+    writer_.fence();
   }
 
   /// Each tile fetches its share of the next panel's block, at an even pace over its steps.

@@ -29,13 +29,19 @@ constexpr int kVersion = 1;
 
 struct Knobs {
   explicit Knobs(const Point& p)
-      : vectors(p[0]), pixels(p[1]), task_elements(p[2]), pixels_inner(p[3] != 0), unroll(p[4]) {}
+      : vectors(p[0]),
+        pixels(p[1]),
+        task_elements(p[2]),
+        pixels_inner(p[3] != 0),
+        unroll(p[4]),
+        reuse(p[5] != 0) {}
 
   int64_t vectors;        // of a tile
   int64_t pixels;         // of a tile
   int64_t task_elements;  // of the result
   bool pixels_inner;      // tiles follow each other along the pixels, not along the channels
   int64_t unroll;         // how many of the innermost reduced axes are unrolled
+  bool reuse;             // what one unrolled tap has loaded stays in registers for the next
 };
 
 /// What follows from the kernel alone.
@@ -222,6 +228,7 @@ class Lowering {
       writer_.store(totals_, slot,
                     guard(te::substitute(inside, at), te::combine(form_.reducer, total, term), total));
     });
+    if (!knobs_.reuse) writer_.fence();
   }
 
   const Problem& problem_;
@@ -258,13 +265,15 @@ class PointwiseSpace : public Space {
          {"pixels", up_to({1, 2, 3, 4, 5, 6, 7, 8, 16}, pixels)},
          {"task_elements", doublings(1024, element_count(problem_.kernel.output.shape).value(), 1 << 16)},
          {"pixels_inner", optional_switch(pixels > 1 && vectors > 1)},
-         {"unroll", unroll}});
+         {"unroll", unroll},
+         {"reuse", optional_switch(unroll.size() > 1 && pixels > 1)}});
   }
 
   bool is_valid(const Point& point) const override {
     constexpr double kLargestTile = 600;  // in instructions, or so
     const Knobs knobs(point);
     const int64_t totals = knobs.pixels * knobs.vectors;
+    if (knobs.reuse && (knobs.unroll == 0 || knobs.pixels == 1)) return false;
     if (totals == 1 && knobs.unroll == 0) return true;
     return totals <= problem_.target.vector_registers - (problem_.reduces() ? 2 : 0) &&
            tile_instructions(knobs) <= kLargestTile;
@@ -298,6 +307,7 @@ class PointwiseSpace : public Space {
             {{"vectors", static_cast<double>(knobs.vectors)},
              {"pixels", static_cast<double>(knobs.pixels)},
              {"pixels_inner", knobs.pixels_inner ? 1.0 : 0.0},
+             {"reuse", knobs.reuse ? 1.0 : 0.0},
              {"totals_over_registers", totals / target.vector_registers},
              {"tile_fill", vectors / (tiles * totals)},
              {"tile_instructions", tile_instructions(knobs)},
