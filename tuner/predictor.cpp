@@ -51,11 +51,10 @@ const Predictor::Model* Predictor::model_for(const Space& space, const Analysis&
 }
 
 const Predictor& shipped_predictor() {
-  static const Predictor predictor =
-      sureshot_shipped_predictor_size == 0
-          ? Predictor()
-          : parse(std::as_bytes(std::span(sureshot_shipped_predictor, sureshot_shipped_predictor_size)));
-  return predictor;
+  // Never freed: at exit, XGBoost's thread-local state goes first, and freeing a booster would then touch it.
+  static const auto* predictor = new Predictor(
+      parse(std::as_bytes(std::span(sureshot_shipped_predictor, sureshot_shipped_predictor_size))));
+  return *predictor;
 }
 
 Predictor read_predictor(const std::filesystem::path& path) {

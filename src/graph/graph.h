@@ -62,6 +62,7 @@ struct Graph {
   std::vector<Value> values;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::string name;  ///< of the model's file, for messages
 
   const Value& operator[](ValueId id) const { return values[id]; }
   Value& operator[](ValueId id) { return values[id]; }

@@ -6,6 +6,8 @@
 #include "graph/evaluate.h"
 #include "graph/operands.h"
 #include "passes/prune.h"
+#include "support/error.h"
+#include "support/text.h"
 #include "te/simplify.h"
 
 namespace sureshot {
@@ -43,7 +45,12 @@ std::optional<Constant> fold(const Graph& graph, const Node& node) {
   if (stage.body.op() == te::Op::Const && stage.reduced.empty() && steps.value() <= kMostFilledElements) {
     return filled(stage.body.value(), steps.value());
   }
-  return steps.value() <= kMostInterpretedSteps ? std::optional(evaluate(graph, node)) : std::nullopt;
+  if (steps.value() > kMostInterpretedSteps) return std::nullopt;
+  try {
+    return evaluate(graph, node);
+  } catch (const UserError& error) {
+    refuse("{}: node {}: {}", graph.name, in_quotes(node.sources.at(node.sources.size() - 1)), error.what());
+  }
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ Graph prune(Graph graph) {
     }
   }
 
-  Graph pruned{{}, graph.inputs, graph.outputs};
+  Graph pruned{{}, graph.inputs, graph.outputs, graph.name};
   std::vector<std::optional<ValueId>> renamed(graph.size());
   const auto keep = [&](ValueId id) {
     if (!renamed[id]) renamed[id] = pruned.add(std::move(graph[id]));

@@ -157,7 +157,9 @@ Graph import_model(const Bytes& model, const std::filesystem::path& path, const 
           "them",
           parsed.opset, kOldestOpset, kNewestOpset);
     }
-    return Importer(parsed, path.parent_path()).run(options);
+    Graph graph = Importer(parsed, path.parent_path()).run(options);
+    graph.name = path.string();
+    return graph;
   });
 }
 

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "support/bytes.h"
+#include "te/kernel.h"
+
+/// Every operation on every type, at the values where they go wrong: one list for all back ends.
+namespace sureshot::test {
+
+struct ScalarCase {
+  te::Kernel kernel;
+  std::vector<Bytes> inputs;
+};
+
+inline Bytes bytes_of(const std::vector<te::Scalar>& values) {
+  const size_t size = size_of(values.front().type);
+  std::vector<std::byte> bytes(values.size() * size);
+  for (size_t i = 0; i < values.size(); ++i) values[i].write(&bytes[i * size]);
+  return Bytes(std::move(bytes));
+}
+
+inline Bytes awkward_values(DType type) {
+  std::vector<te::Scalar> values{te::Scalar::lowest(type), te::Scalar::highest(type)};
+  for (const double real : {0.0, 1.0, -1.0, 2.0, -7.0, 0.5, -2.5, 3.5, 100.0, -100.0, 300.0, 1e10, -1e30,
+                            std::numeric_limits<double>::quiet_NaN()}) {
+    values.push_back(te::Scalar::of_real(type, real));
+  }
+  values.push_back(te::Scalar::of_integer(DType::I64, (int64_t{1} << 53) + 1).cast(type));
+  return bytes_of(values);
+}
+
+/// `result[i, j] = body`, which may load `x0[i]` and `x1[j]`.
+inline ScalarCase over_all_pairs(DType type, const te::Expr& body) {
+  const Bytes values = awkward_values(type);
+  const Dim count = values.size() / size_of(type);
+  const te::Operand operand = te::dense_operand(type, {count});
+  return {{{operand, operand},
+           te::dense_operand(body.type(), {count, count}),
+           {{count, count}, {{{0, 1}, {}, te::Reducer::None, body}}}},
+          {values, values}};
+}
+
+inline constexpr std::array kAllTypes{DType::F32, DType::F64, DType::Bool, DType::I8,  DType::I16, DType::I32,
+                                      DType::I64, DType::U8,  DType::U16,  DType::U32, DType::U64};
+
+inline std::vector<ScalarCase> scalar_cases(DType type) {
+  using enum te::Op;
+  using Ops = std::vector<te::Op>;
+  const te::Expr x = te::load(0, type, {te::var(0)});
+  const te::Expr y = te::load(1, type, {te::var(1)});
+  std::vector<te::Expr> bodies{select(x < y, x, y), guard(x <= y, y, x), equal(x, y)};
+  const auto add = [&](const Ops& binary, const Ops& unary) {
+    for (const te::Op op : binary) bodies.push_back(te::apply(op, {x, y}));
+    for (const te::Op op : unary) bodies.push_back(te::apply(op, {y}));
+  };
+  if (type == DType::Bool) {
+    add({And, Or, Min, Max}, {Not});
+  } else {
+    add({Add, Sub, Mul, Div, Min, Max}, {Neg, Abs});
+    is_float(type) ? add({}, {Sqrt, Floor, Ceil, Round}) : add({FloorDiv, Mod}, {});
+    bodies.push_back(min(max(y, te::constant(type, 0)), te::constant(type, 6)));
+  }
+  if (type == DType::F32) add({}, {Exp, Log, Erf, Tanh, Sigmoid});
+  for (const DType to : kAllTypes) bodies.push_back(te::cast(to, y));
+
+  std::vector<ScalarCase> cases;
+  for (const te::Expr& body : bodies) cases.push_back(over_all_pairs(type, body));
+  return cases;
+}
+
+}  // namespace sureshot::test

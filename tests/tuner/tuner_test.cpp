@@ -1,0 +1,116 @@
+#include <gmock/gmock.h>
+
+#include "driver/compile.h"
+#include "schedule/cpu/sketches.h"
+#include "support/atomic_file.h"
+#include "support/mapped_file.h"
+#include "tests/common/random_graph.h"
+#include "tests/support/files.h"
+#include "tuner/pickers.h"
+#include "tuner/train.h"
+
+namespace sureshot::tuner {
+namespace {
+
+using test::IsRefused;
+using testing::HasSubstr;
+
+class Tuner : public testing::Test {
+ protected:
+  Tuner() {
+    Builder builder;
+    builder.output(
+        "y", ops::matmul(builder.input("a", DType::F32, {64, 96}), builder.input("b", DType::F32, {96, 80})));
+    kernel = prepare(std::move(builder).finish(), {}).pipeline.launches.at(0).kernel;
+    space = cpu::space_of(kernel, target);
+  }
+
+  /// Timings of a machine on which the estimate is right, except that tiles of three rows are five times as
+  /// fast.
+  std::vector<Record> records() const {
+    std::mt19937_64 random(0);
+    std::vector<Record> result;
+    for (const Point& point : space->sample(800, random)) {
+      const Schedule schedule = space->schedule_at(point);
+      const double factor = schedule.knobs.at("rows") == 3 ? 0.2 : 1;
+      result.push_back({kernel, schedule, target, 1, space->analyze(point).estimate_us * factor});
+    }
+    return result;
+  }
+
+  int64_t picked_rows(PredictingPicker& picker) const {
+    return space->schedule_at(picker.rank(kernel, *space).front().point).knobs.at("rows");
+  }
+
+  Target target = find_target("x86-64-v3");
+  te::Kernel kernel;
+  std::unique_ptr<Space> space;
+  test::TemporaryFolder folder;
+};
+
+TEST_F(Tuner, LearnsWhatTheEstimateMissesAndKeepsItInAFile) {
+  PredictingPicker estimate({});
+  ASSERT_NE(picked_rows(estimate), 3);
+  write_predictor(folder / "p", train(records()).predictor);
+  PredictingPicker trained({read_predictor(folder / "p")});
+  EXPECT_EQ(picked_rows(trained), 3);
+  EXPECT_TRUE(trained.warnings().empty());
+}
+
+TEST_F(Tuner, SkipsStaleRecordsAndCountsThem) {
+  std::vector<Record> some = records();
+  for (size_t i = 0; i < 10; ++i) ++some[i].schedule.version;
+  EXPECT_EQ(train(some).stale, 10);
+  some.resize(10);
+  EXPECT_THAT([&] { train(some); }, IsRefused("stale"));
+}
+
+TEST_F(Tuner, TheShippedPredictorStepsInForAStaleOne) {
+  Predictor stale = train(records()).predictor;
+  ++stale.models.at("contraction").sketch_version;
+  PredictingPicker both({stale, shipped_predictor()});
+  PredictingPicker shipped({shipped_predictor()});
+  EXPECT_EQ(both.rank(kernel, *space).front().point, shipped.rank(kernel, *space).front().point);
+  EXPECT_THAT(both.warnings(), testing::ElementsAre(HasSubstr("the shipped one picks")));
+}
+
+TEST_F(Tuner, RefusesADamagedPredictor) {
+  write_predictor(folder / "p", train(records()).predictor);
+  const Bytes whole = map_file(folder / "p");
+  write_file(folder / "short", whole.span().first(whole.size() / 2));
+  EXPECT_THAT([&] { read_predictor(folder / "short"); }, IsRefused("cut short"));
+
+  std::vector<std::byte> changed(whole.span().begin(), whole.span().end());
+  changed[changed.size() / 2] ^= std::byte{1};
+  write_file(folder / "changed", changed);
+  EXPECT_THAT([&] { read_predictor(folder / "changed"); }, IsRefused("damaged"));
+}
+
+TEST_F(Tuner, ARecordIsOneLineThatReadsBack) {
+  const Record record = records().front();
+  const std::string line = to_line(record);
+  EXPECT_EQ(line.find('\n'), std::string::npos);
+  EXPECT_EQ(parse_record(line).kernel, kernel);
+  EXPECT_EQ(to_line(parse_record(line)), line);
+  EXPECT_THROW(parse_record(line.substr(0, line.size() / 2)), UserError);
+  EXPECT_THAT([] { parse_record(R"({"version": 2})"); }, IsRefused("newer"));
+}
+
+// If this fails, a sketch has changed: retrain, as docs/tuner.md says.
+TEST(ShippedPredictor, IsFreshForEverySketch) {
+  std::set<std::string> sketches;
+  for (int seed = 0; seed < 40; ++seed) {
+    for (const Launch& launch : prepare(test::RandomGraph(seed).build(), {}).pipeline.launches) {
+      const auto space = cpu::space_of(launch.kernel, find_target("x86-64-v3"));
+      std::mt19937_64 random(0);
+      ASSERT_NE(shipped_predictor().model_for(*space, space->analyze(space->sample(1, random).at(0))),
+                nullptr)
+          << space->sketch();
+      sketches.emplace(space->sketch());
+    }
+  }
+  EXPECT_THAT(sketches, testing::ElementsAre("contraction", "map", "row", "window"));
+}
+
+}  // namespace
+}  // namespace sureshot::tuner
