@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Scores a predictor's picks on the kernels of real networks, beside the analytical estimate's and random ones.
+"""Scores a predictor's picks on the kernels of real networks, beside the estimate's and random ones.
 
 Kernels whose shape is in the training records are left out. Run it with nothing else running.
 """

@@ -87,7 +87,7 @@ TEST(Simplify, DropsOnlyConditionsThatAlwaysHold) {
 
 TEST(Simplify, LeavesFloatsThatMayBeNaN) {
   const Expr x = load(0, DType::F32, {0});
-  for (const Expr& expr : {x * constant(DType::F32, 0), x - x, equal(x, x)}) {
+  for (const Expr& expr : {x * constant(DType::F32, 0), apply(Op::Sub, {x, x}), equal(x, x)}) {
     EXPECT_NE(simplify(expr, {}).op(), Op::Const) << to_string(expr);
   }
 }

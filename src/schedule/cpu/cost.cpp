@@ -54,7 +54,7 @@ VectorCost cost_of(const te::Expr& expr, int axis) {
 double reload_cycles(double bytes, double working_set, const Target& target) {
   if (working_set <= target.l1_bytes) return 0;
   if (working_set <= target.l2_bytes) return bytes / 32;
-  return bytes / (working_set <= target.l3_bytes / 2 ? 14 : kMemoryBytesPerCycle);
+  return bytes / (working_set <= target.l3_bytes / 2.0 ? 14 : kMemoryBytesPerCycle);
 }
 
 double Footprint::cycles(const Target& target) const {

@@ -187,9 +187,10 @@ class RowSpace : public Space {
     const Knobs knobs(point);
     const Target& target = problem_.target;
     const int64_t tasks = problem_.grid(knobs).count();
-    const double rows = element_count(problem_.kernel.program.extents).value() / problem_.length;
+    const double length = problem_.length;
+    const double rows = element_count(problem_.kernel.program.extents).value() / length;
     const double sweep_vectors = static_cast<double>(problem_.sweep_length()) / lanes_of(target);
-    const double vectors = problem_.length / problem_.sweep_length() * std::ceil(sweep_vectors);
+    const double vectors = length / problem_.sweep_length() * std::ceil(sweep_vectors);
 
     VectorCost all;
     double row_cycles = 0;

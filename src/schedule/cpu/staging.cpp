@@ -93,9 +93,7 @@ void Staging::fill(loop::Writer& writer, const Layout& layout, const loop::Array
     const Expr taps = d.tap ? Expr(extents_[*d.tap]) : 1;
     ranges.push_back({0, (rows - 1) * d.row_step + (taps - 1) * d.tap_step + 1});
   }
-  if (layout.empty())
-    return writer.store(copy, 0,
-                        te::substitute(form_.padded_left(), batch));
+  if (layout.empty()) return writer.store(copy, 0, te::substitute(form_.padded_left(), batch));
 
   const auto move = [&](te::Substitution& at, const Dimension& d, const Expr& position) {
     const bool by_tap = d.tap && d.tap_step == 1;
