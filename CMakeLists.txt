@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(Sureshot VERSION 0.1.0 LANGUAGES C CXX)
 
-option(USE_LLVM "Build the compiler. OFF leaves the runtime and the commands that need only it." ON)
+# With both OFF, only the runtime is built, and the commands that need no more.
+option(USE_LLVM "Compile for CPUs" ON)
+option(USE_CUDA "Compile for GPUs and emulate them. Building this needs no CUDA toolkit." ON)
 option(SURESHOT_PYTHON "Build the Python package's native module" OFF)
 option(SURESHOT_TESTS "Build the C++ tests" OFF)
 
@@ -14,6 +16,9 @@ if(SURESHOT_TESTS)
 endif()
 
 include(cmake/Runtime.cmake)
-if(USE_LLVM)
+if(USE_CUDA)
+  include(cmake/Emulator.cmake)
+endif()
+if(USE_LLVM OR USE_CUDA)
   include(cmake/Compiler.cmake)
 endif()

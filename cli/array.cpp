@@ -6,6 +6,7 @@
 
 #include "support/dtype.h"
 #include "support/error.h"
+#include "support/half.h"
 #include "support/text.h"
 
 namespace sureshot::cli {
@@ -57,6 +58,7 @@ std::vector<double> values_of(const Array& array) {
     case DType::U16: return widen<uint16_t>(array);
     case DType::U32: return widen<uint32_t>(array);
     case DType::U64: return widen<uint64_t>(array);
+    case DType::F16: return widen<Half>(array);
     case DType::F32: return widen<float>(array);
     case DType::F64: return widen<double>(array);
   }

@@ -101,7 +101,8 @@ void print_profile(const std::vector<artifact::Kernel>& kernels, const std::vect
 }  // namespace
 
 void bench(const BenchOptions& options) {
-  const client::Model model = client::load(options.artifact, {.threads = options.threads});
+  const client::Model model =
+      client::load(options.artifact, {.threads = options.threads, .emulate = options.emulate});
   std::vector<Array> input_arrays = options.inputs.empty() ? seeded_inputs(model) : read_npz(options.inputs);
   std::vector<Array> output_arrays = zeros_like(client::outputs_of(model));
   const Tensors inputs = as_tensors(input_arrays);
@@ -111,15 +112,17 @@ void bench(const BenchOptions& options) {
   time_runs(kWarmUp, run_once);
   const std::vector<double> times = time_runs(kTiming, run_once);
 
+  const auto manifest = nlohmann::json::parse(sureshot_info(model.get())).get<artifact::Manifest>();
   if (options.profile) {
-    const auto manifest = nlohmann::json::parse(sureshot_info(model.get())).get<artifact::Manifest>();
     print_profile(manifest.kernels, time_kernels(model, inputs, outputs, manifest.kernels.size()));
     fmt::print("\n");
   }
   const int32_t threads = sureshot_threads(model.get());
-  fmt::print("median {:.3f} ms, best {:.3f} ms, 90th percentile {:.3f} ms ({} runs on {} thread{})\n",
-             percentile(times, 50), percentile(times, 0), percentile(times, 90), times.size(), threads,
-             threads == 1 ? "" : "s");
+  const std::string place = options.emulate ? "the emulator, which says nothing about a GPU"
+                            : manifest.cuda ? "the GPU, with the copies to and from it"
+                                            : fmt::format("{} thread{}", threads, threads == 1 ? "" : "s");
+  fmt::print("median {:.3f} ms, best {:.3f} ms, 90th percentile {:.3f} ms ({} runs on {})\n",
+             percentile(times, 50), percentile(times, 0), percentile(times, 90), times.size(), place);
 }
 
 }  // namespace sureshot::cli

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "export/project.h"
 #include "tuner/api/toolchain.h"
 
 // One function for each subcommand. Results go to standard output; a failure is thrown.
@@ -10,6 +11,8 @@ namespace sureshot::cli {
 
 /// An empty `output` stands for the model's name with .sshot, in the current folder.
 void compile(const CompileRequest& request, std::string output);
+
+void export_project(const CompileRequest& request, const project::Options& options);
 
 struct RunOptions {
   std::string artifact;
@@ -26,12 +29,17 @@ struct BenchOptions {
   std::string inputs;
   int32_t threads = 0;
   bool profile = false;
+  bool emulate = false;
 };
 void bench(const BenchOptions& options);
 
 void inspect(const std::string& path, bool as_json);
 
 /// An empty `output` stands for standard output.
-void describe_host(const std::string& output);
+void describe_target(const std::string& name, const std::string& output);
+
+/// Answers each line of standard input with one line: how the tuner's scripts reach the compiler, whatever
+/// their Python, in a process that may crash.
+void serve_scripts();
 
 }  // namespace sureshot::cli

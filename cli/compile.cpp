@@ -3,9 +3,25 @@
 #include "artifact/read.h"
 #include "cli/commands.h"
 #include "support/error.h"
+#include "support/temporary_folder.h"
 #include "support/text.h"
 
 namespace sureshot::cli {
+namespace {
+
+void compile_with_warnings(const CompileRequest& request, const std::string& output) {
+  for (const std::string& warning : toolchain().compile(request, output)) {
+    fmt::print(stderr, "warning: {}\n", printable_lines(warning));
+  }
+}
+
+void report(const std::string& output, const artifact::Manifest& manifest) {
+  fmt::print(stderr, "wrote {} for {}: {} launches, {} of weights, an arena of {}\n", printable(output),
+             printable(manifest.target.name), manifest.kernels.size(), describe_bytes(manifest.weights_bytes),
+             describe_bytes(manifest.arena_bytes));
+}
+
+}  // namespace
 
 void compile(const CompileRequest& request, std::string output) {
   namespace fs = std::filesystem;
@@ -14,14 +30,19 @@ void compile(const CompileRequest& request, std::string output) {
     refuse("{}: the result would replace the model; name another file with -o", output);
   }
 
-  for (const std::string& warning : toolchain().compile(request, output)) {
-    fmt::print(stderr, "warning: {}\n", printable_lines(warning));
-  }
+  compile_with_warnings(request, output);
+  report(output, read_artifact(output, artifact::Checks::AllButWeights).manifest);
+}
 
-  const artifact::Manifest manifest = read_artifact(output, artifact::Checks::AllButWeights).manifest;
-  fmt::print(stderr, "wrote {} for {}: {} launches, {} of weights, an arena of {}\n", printable(output),
-             printable(manifest.target.name), manifest.kernels.size(), describe_bytes(manifest.weights_bytes),
-             describe_bytes(manifest.arena_bytes));
+void export_project(const CompileRequest& request, const project::Options& options) {
+  project::check(options);
+  if (!find_target(request.target).gpu)
+    refuse("export writes projects for GPUs only; give a target such as --target cuda:sm_90");
+  const TemporaryFolder folder;
+  compile_with_warnings(request, folder / "model.sshot");
+  const artifact::Artifact artifact = read_artifact(folder / "model.sshot", artifact::Checks::AllButWeights);
+  project::write(artifact, options);
+  report(options.folder, artifact.manifest);
 }
 
 }  // namespace sureshot::cli

@@ -1,9 +1,12 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "artifact/read.h"
 #include "cli/commands.h"
 #include "cli/table.h"
 #include "support/text.h"
+#include "target/cuda_driver.h"
 
 namespace sureshot::cli {
 namespace {
@@ -22,7 +25,16 @@ void print_summary(const artifact::Artifact& artifact) {
   rows.push_back({"code", describe_bytes(static_cast<int64_t>(artifact.code.size()))});
   rows.push_back({"arena", fmt::format("{} (lower bound {})", describe_bytes(manifest.arena_bytes),
                                        describe_bytes(manifest.arena_lower_bound_bytes))});
-  rows.push_back({"scratch", describe_bytes(manifest.scratch_bytes_per_thread) + " per thread"});
+  if (manifest.cuda) {
+    const auto spills = std::ranges::count_if(manifest.cuda->modules,
+                                              [](const auto& module) { return module.spilled_bytes > 0; });
+    rows.push_back({"precision", manifest.precision});
+    rows.push_back({"CUDA", fmt::format("{} kernels from NVRTC {}, of which {} spill registers",
+                                        manifest.cuda->modules.size(),
+                                        cuda::version_text(manifest.cuda->nvrtc_version), spills)});
+  } else {
+    rows.push_back({"scratch", describe_bytes(manifest.scratch_bytes_per_thread) + " per thread"});
+  }
   rows.push_back({"launches", std::to_string(manifest.kernels.size())});
   rows.push_back({"predictor", manifest.predictor});
   rows.push_back({"measurements", std::to_string(manifest.measurements)});

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/npz.h"
@@ -12,7 +13,9 @@
 namespace sureshot::cli {
 namespace {
 
-constexpr double kTolerance = 1e-4;
+double tolerance_of(const client::Model& model) {
+  return nlohmann::json::parse(sureshot_info(model.get())).value("precision", "fp32") == "fp32" ? 1e-4 : 1e-2;
+}
 
 /// The file may leave outputs out, but each array in it must be one.
 std::vector<Array> read_expected(const std::string& path, const std::vector<Array>& outputs) {
@@ -63,11 +66,8 @@ double report(const std::vector<Array>& outputs, const std::vector<Array>& expec
 }  // namespace
 
 void run(const RunOptions& options) {
-  const client::Model model = client::load(options.artifact, {.threads = options.threads});
-  if (options.emulate) {
-    refuse("{}: --emulate is for CUDA code, and this model was compiled for a CPU; leave it out",
-           options.artifact);
-  }
+  const client::Model model =
+      client::load(options.artifact, {.threads = options.threads, .emulate = options.emulate});
   std::vector<Array> inputs = read_npz(options.inputs);
   std::vector<Array> outputs = zeros_like(client::outputs_of(model));
   std::vector<Array> expected;
@@ -77,9 +77,9 @@ void run(const RunOptions& options) {
 
   const double error = report(outputs, expected);
   if (!options.output.empty()) write_npz(options.output, outputs);
-  if (error > kTolerance) {
+  if (const double tolerance = tolerance_of(model); error > tolerance) {
     refuse("{}: the results differ: a relative L2 error of {:.2e} is above {:.0e}", options.expect, error,
-           kTolerance);
+           tolerance);
   }
 }
 

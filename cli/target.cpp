@@ -6,11 +6,25 @@
 
 #include "cli/commands.h"
 #include "support/atomic_file.h"
+#include "support/error.h"
 
 namespace sureshot::cli {
+namespace {
 
-void describe_host(const std::string& output) {
-  const std::string text = nlohmann::json(host_target()).dump(2) + "\n";
+bool has_gpu() {
+  try {
+    return find_target("cuda").gpu.has_value();
+  } catch (const UserError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+void describe_target(const std::string& name, const std::string& output) {
+  if (name == "host" && has_gpu())
+    fmt::print(stderr, "This is the CPU. `sureshot target cuda` describes the GPU.\n");
+  const std::string text = nlohmann::json(find_target(name)).dump(2) + "\n";
   if (output.empty()) {
     fmt::print("{}", text);
   } else {

@@ -32,6 +32,33 @@ function(sureshot_layer_name result folder)
   set(${result} ${name} PARENT_SCOPE)
 endfunction()
 
+# sureshot_embed(<target> [<name> <file>]...)
+#
+# Builds files into a target. `SURESHOT_EMBEDDED(<name>)`, from support/embedded.h, gives their bytes.
+function(sureshot_embed target)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  while(ARGN)
+    list(POP_FRONT ARGN name file)
+    set(source ${PROJECT_BINARY_DIR}/embedded/${name}.c)
+    add_custom_command(OUTPUT ${source} DEPENDS ${PROJECT_SOURCE_DIR}/${file} ${script} COMMAND ${CMAKE_COMMAND}
+      -DINPUT=${PROJECT_SOURCE_DIR}/${file} -DOUTPUT=${source} -DNAME=sureshot_${name} -P ${script})
+    target_sources(${target} PRIVATE ${source})
+  endwhile()
+endfunction()
+
+# sureshot_plugin(<name> <layer> <symbol> <version script>)
+#
+# Makes libsureshot_<name>.so, which is opened at run time and exports one symbol of the layer.
+function(sureshot_plugin name layer symbol exports)
+  set(target sureshot_${name}_library)
+  add_library(${target} SHARED ${PROJECT_SOURCE_DIR}/${exports})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME sureshot_${name} LINKER_LANGUAGE CXX)
+  target_link_libraries(${target} PRIVATE ${layer})
+  target_link_options(${target} PRIVATE
+    LINKER:--undefined=${symbol} LINKER:--version-script=${PROJECT_SOURCE_DIR}/${exports} LINKER:--no-undefined)
+  install(TARGETS ${target})
+endfunction()
+
 # sureshot_test(<folder> <library>...)
 #
 # Makes the test program test_<folder> from the sources in tests/<folder>.

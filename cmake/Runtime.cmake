@@ -10,10 +10,11 @@ add_library(sureshot_public_headers INTERFACE)
 target_include_directories(sureshot_public_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
 
 sureshot_layer(support LINKS fmt::fmt nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
-sureshot_layer(target USES support)
+sureshot_layer(target USES support PRIVATE_LINKS ${CMAKE_DL_LIBS})
 sureshot_layer(artifact USES target)
 sureshot_layer(runtime/core LINKS Threads::Threads)
-sureshot_layer(runtime USES artifact runtime/core LINKS sureshot_public_headers)
+sureshot_layer(runtime/cuda USES target)
+sureshot_layer(runtime USES artifact runtime/core runtime/cuda LINKS sureshot_public_headers)
 
 check_library_exists(${XXHASH_LIBRARY} XXH3_64bits_dispatch "" SURESHOT_XXHASH_DISPATCH)
 if(SURESHOT_XXHASH_DISPATCH)
@@ -33,7 +34,21 @@ target_link_options(sureshot_runtime_library PRIVATE
 # The command and the Python module reach the runtime through that library, and the compiler through dlopen.
 sureshot_layer(runtime/client USES support LINKS sureshot_runtime_library)
 sureshot_layer(tuner/api USES support PRIVATE_LINKS sureshot_runtime_library ${CMAKE_DL_LIBS})
-sureshot_layer(cli USES artifact runtime/client tuner/api PRIVATE_LINKS ${ZIP_LIBRARY})
+sureshot_layer(export USES artifact)
+sureshot_embed(sureshot_export
+  project_cmake src/export/forms/CMakeLists.txt.in
+  project_model_h src/export/forms/model.h.in
+  project_model_cu src/export/forms/model.cu.in
+  project_main_test src/export/forms/main_test.cpp.in
+  project_runtime_h src/export/forms/cuda_runtime_api.h.in
+  project_block_h src/emulator/block.h
+  project_device_cuh src/emulator/device.cuh
+  project_grid_h src/emulator/grid.h
+  project_grid_cpp src/emulator/grid.cpp
+  project_memory_h src/emulator/memory.h
+  project_memory_cpp src/emulator/memory.cpp
+  project_races_h src/emulator/races.h)
+sureshot_layer(cli USES export runtime/client tuner/api PRIVATE_LINKS ${ZIP_LIBRARY})
 
 add_executable(sureshot ${PROJECT_SOURCE_DIR}/cli/main/main.cpp)
 target_compile_definitions(sureshot PRIVATE SURESHOT_VERSION="${PROJECT_VERSION}")

@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 
 import sureshot
+from eval_tuner.accuracy import worst_error
 from eval_tuner.footprint import peak_growth_bytes
-from eval_tuner.reference import Reference, worst_error
+from eval_tuner.reference import Reference
 from eval_tuner.timing import median_latencies, seconds_of
 from eval_tuner.workload import Workload, WorkloadError
 

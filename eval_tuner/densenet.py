@@ -12,9 +12,10 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from eval_tuner.accuracy import check_depends_on_input
 from eval_tuner.cache import cached_model
 from eval_tuner.inputs import Tensors, seeded_input
-from eval_tuner.reference import Reference, check_depends_on_input
+from eval_tuner.reference import Reference
 from eval_tuner.workload import Workload
 
 SKELETON = Path(onnx.__file__).parent / "backend/test/data/light/light_densenet121.onnx"

@@ -4,37 +4,35 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from eval_tuner.cache import cached_model
 from eval_tuner.child import in_child
 from eval_tuner.extras import require
 from eval_tuner.workload import Workload, WorkloadError
 
-
-@dataclass(frozen=True)
-class Classifier:
-    """A torchvision architecture with seeded weights, for one 224 x 224 image."""
-
-    architecture: str
-
-    def write(self, path: Path) -> None:
-        require("torch", "torch", "torchvision")
-        from eval_tuner.pytorch import export_classifier
-
-        export_classifier(self.architecture, path)
+if TYPE_CHECKING:
+    from eval_tuner.pytorch import Seeded
 
 
 @dataclass(frozen=True)
-class Encoder:
-    """A transformers architecture in its default size with seeded weights, for one row of 128 tokens."""
+class Architecture:
+    """With seeded weights: from torchvision for a 224 x 224 image, or from transformers for 128 tokens."""
 
-    architecture: str
+    library: Literal["torchvision", "transformers"]
+    name: str
+
+    def build(self) -> "Seeded":
+        require("torch", "torch", self.library)
+        from eval_tuner import pytorch
+
+        return pytorch.classifier(self.name) if self.library == "torchvision" else pytorch.encoder(self.name)
 
     def write(self, path: Path) -> None:
-        require("torch", "torch", "transformers")
-        from eval_tuner.pytorch import export_encoder
+        network = self.build()
+        from eval_tuner.pytorch import write_checked
 
-        export_encoder(self.architecture, path)
+        write_checked(network, path)
 
 
 @dataclass(frozen=True)
@@ -52,22 +50,23 @@ class Trained:
         shutil.move(hf_hub_download(self.repository, self.file, local_dir=path.parent), path)
 
 
-NETWORKS: dict[str, Classifier | Encoder | Trained] = {
-    "alexnet": Classifier("alexnet"),
-    "bert": Encoder("bert"),
-    "densenet-121": Classifier("densenet121"),
-    "efficientnet": Classifier("efficientnet_b0"),
+NETWORKS: dict[str, Architecture | Trained] = {
+    "alexnet": Architecture("torchvision", "alexnet"),
+    "bert": Architecture("transformers", "bert"),
+    "densenet-121": Architecture("torchvision", "densenet121"),
+    "efficientnet": Architecture("torchvision", "efficientnet_b0"),
     "minilm": Trained(
         "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", {"batch_size": 1, "sequence_length": 128}
     ),
-    "mobilenetv2": Classifier("mobilenet_v2"),
-    "resnet-18": Classifier("resnet18"),
-    "resnet-50": Classifier("resnet50"),
-    "squeezenet_v1.0": Classifier("squeezenet1_0"),
-    "vgg-16": Classifier("vgg16"),
+    "mobilenetv2": Architecture("torchvision", "mobilenet_v2"),
+    "resnet-18": Architecture("torchvision", "resnet18"),
+    "resnet-50": Architecture("torchvision", "resnet50"),
+    "squeezenet_v1.0": Architecture("torchvision", "squeezenet1_0"),
+    "vgg-16": Architecture("torchvision", "vgg16"),
 }
 
-DEFAULT_NETWORKS = ("resnet-50", "mobilenetv2", "densenet-121", "bert", "minilm")
+GPU_NETWORKS = ("resnet-50", "mobilenetv2", "densenet-121", "bert")
+DEFAULT_NETWORKS = (*GPU_NETWORKS, "minilm")
 
 
 def find_workload(name_or_file: str) -> Workload:

@@ -4,17 +4,18 @@ As the libraries initialise them, networks give almost the same answer for any i
 biases are all ones and zeros, which the exporter merges and a faulty compiler may drop unnoticed.
 """
 
+import copy
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import nn
 
+from eval_tuner.accuracy import TOLERANCE, check_depends_on_input, worst_error
 from eval_tuner.inputs import Tensors, seeded_input
-from eval_tuner.reference import TOLERANCE, Reference, check_depends_on_input, worst_error
 
 OPSET = 17
 TOKENS = 128
@@ -24,16 +25,50 @@ CALIBRATION_BATCH = 8
 Sampler = Callable[[int, int], Tensors]
 
 
-def export_classifier(architecture: str, path: Path) -> None:
+@dataclass(frozen=True)
+class Seeded:
+    """A network with its weights seeded and calibrated."""
+
+    module: nn.Module
+    sample: Sampler
+    outputs: list[str]
+
+    def __post_init__(self) -> None:
+        self.module.eval().requires_grad_(False)
+        _seed(self.module)
+        _calibrate(self.module, self.sample(CALIBRATION_BATCH, 100))
+
+    def write(self, path: Path) -> None:
+        inputs = self.sample(1, 0)
+        with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes that we mean to fix
+            torch.onnx.export(
+                self.module,
+                as_arguments(inputs),
+                path,
+                input_names=list(inputs),
+                output_names=self.outputs,
+                opset_version=OPSET,
+                dynamo=False,
+            )
+
+    def exact_results(self, inputs: Tensors) -> Tensors:
+        """In double, since PyTorch's single-precision sums are less accurate than ONNX Runtime's."""
+        arguments = (x.double() if x.is_floating_point() else x for x in as_arguments(inputs))
+        results = copy.deepcopy(self.module).double()(*arguments)
+        arrays = [result.numpy() for result in (results if isinstance(results, tuple) else [results])]
+        return dict(zip(self.outputs, arrays, strict=True))
+
+
+def classifier(architecture: str) -> Seeded:
     import torchvision
 
     def sample(batch: int, seed: int) -> Tensors:
         return {"input": seeded_input("input", (batch, 3, 224, 224), np.float32, seed)}
 
-    _export(torchvision.models.get_model(architecture), sample, ["output"], path)
+    return Seeded(torchvision.models.get_model(architecture), sample, ["output"])
 
 
-def export_encoder(architecture: str, path: Path) -> None:
+def encoder(architecture: str) -> Seeded:
     import transformers
 
     def sample(batch: int, seed: int) -> Tensors:
@@ -41,8 +76,8 @@ def export_encoder(architecture: str, path: Path) -> None:
         return {name: seeded_input(name, (batch, TOKENS), np.int64, seed) for name in names}
 
     config = transformers.AutoConfig.for_model(architecture)
-    encoder = transformers.AutoModel.from_config(config, attn_implementation="eager")
-    _export(_Positional(encoder), sample, ["last_hidden_state", "pooler_output"], path)
+    model = transformers.AutoModel.from_config(config, attn_implementation="eager")
+    return Seeded(_Positional(model), sample, ["last_hidden_state", "pooler_output"])
 
 
 class _Positional(nn.Module):
@@ -54,44 +89,28 @@ class _Positional(nn.Module):
 
     def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> tuple[torch.Tensor, ...]:
         # The library's own way to this additive mask cannot be traced.
-        additive = (1.0 - mask[:, None, None, :].float()) * torch.finfo(torch.float32).min
+        dtype = self.model.dtype
+        additive = (1.0 - mask[:, None, None, :].to(dtype)) * torch.finfo(dtype).min
         result = self.model(input_ids=ids, attention_mask=additive, token_type_ids=types)
         return result.last_hidden_state, result.pooler_output
 
 
-def _export(network: nn.Module, sample: Sampler, outputs: list[str], path: Path) -> None:
-    network.eval().requires_grad_(False)
-    _seed(network)
-    _calibrate(network, sample(CALIBRATION_BATCH, 100))
+def write_checked(network: Seeded, path: Path) -> None:
+    """Exports a network, and makes sure that ONNX Runtime's results on it can serve as the reference."""
+    from eval_tuner.reference import Reference  # a GPU machine may lack ONNX Runtime
 
-    inputs = sample(1, 0)
-    with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes that we mean to fix
-        torch.onnx.export(
-            network,
-            _arguments(inputs),
-            path,
-            input_names=list(inputs),
-            output_names=outputs,
-            opset_version=OPSET,
-            dynamo=False,
-        )
-
+    network.write(path)
     reference = Reference(path)
+    inputs = network.sample(1, 0)
     answer = reference.run(inputs)
-    check_depends_on_input(answer, reference.run(sample(1, 1)))
+    check_depends_on_input(answer, reference.run(network.sample(1, 1)))
 
-    error = worst_error(answer, dict(zip(outputs, _exact_results(network, inputs), strict=True)))
+    error = worst_error(answer, network.exact_results(inputs))
     if error > TOLERANCE / 20:
         raise AssertionError(f"{path.name} is ill-conditioned: ONNX Runtime's own error is {error:.1e}")
 
 
-def _exact_results(network: nn.Module, inputs: Tensors) -> list[NDArray[np.float64]]:
-    """In double precision, since PyTorch's single-precision sums are less accurate than ONNX Runtime's."""
-    results = network.double()(*(x.double() if x.is_floating_point() else x for x in _arguments(inputs)))
-    return [result.numpy() for result in (results if isinstance(results, tuple) else [results])]
-
-
-def _arguments(inputs: Tensors) -> tuple[torch.Tensor, ...]:
+def as_arguments(inputs: Tensors) -> tuple[torch.Tensor, ...]:
     return tuple(torch.from_numpy(value) for value in inputs.values())
 
 
@@ -128,6 +147,6 @@ def _calibrate(network: nn.Module, batch: Tensors) -> None:
             layer.bias.sub_(shared / scale)
 
     hooks = [layer.register_forward_pre_hook(adjust) for layer in network.modules()]
-    network(*_arguments(batch))
+    network(*as_arguments(batch))
     for hook in hooks:
         hook.remove()

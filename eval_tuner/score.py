@@ -6,7 +6,6 @@ Kernels whose shape is in the training records are left out. Run it with nothing
 
 import argparse
 import json
-import os
 import runpy
 import statistics
 import sys
@@ -19,11 +18,10 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 from dataset_generate.records import SHIPPED, DatasetError, read_lines
-from dataset_generate.timer import Timer, TimingError
+from dataset_generate.worker import Fault, Refusal, Worker
 from eval_tuner.networks import DEFAULT_NETWORKS, find_workload
 from eval_tuner.report import cpu_name, markdown_table
-from eval_tuner.workload import Workload, WorkloadError
-from sureshot import Error, _native
+from eval_tuner.workload import WorkloadError
 
 FAVOURITES = 12  # of the predictor, and as many of the estimate, among which the best is looked for
 RANDOM = 16
@@ -51,12 +49,12 @@ def shape_of(kernel: dict[str, list[int]]) -> tuple[int, ...]:
     return tuple(sorted(kernel["extents"]))
 
 
-def time_picks(timer: Timer, kernel: str, predictor: bytes) -> Times:
+def time_picks(worker: Worker, kernel: str, predictor: str) -> Times:
     def times(schedules: Sequence[str], rounds: int) -> list[float]:
-        return [json.loads(line)["us"] for line in timer.measure(kernel, schedules, rounds)]
+        return [json.loads(line)["us"] for line in worker.measure(kernel, schedules, rounds)]
 
-    predicted, estimated = _native.rank(kernel, predictor), _native.rank(kernel, None)
-    drawn = _native.sample(kernel, RANDOM, 0)
+    predicted, estimated = worker.rank(kernel, predictor), worker.rank(kernel, None)
+    drawn = worker.sample(kernel, RANDOM, 0)
     pool = [*drawn, *predicted[:FAVOURITES], *estimated[:FAVOURITES]]
     first = times(pool, 3)
 
@@ -65,29 +63,22 @@ def time_picks(timer: Timer, kernel: str, predictor: bytes) -> Times:
     return Times(min(final), final[1], final[2], statistics.mean(first[: len(drawn)]))
 
 
-def kernels_of(workload: Workload) -> Counter[str]:
-    request = _native.CompileRequest()
-    request.model_path = os.fsencode(workload.path)
-    for name, size in workload.dims.items():
-        request.set_dim(name, size, size)
-    return Counter(_native.kernels(request, None))
-
-
 def table_row(name: str, kernels: str, total: Times) -> list[str]:
     return [name, kernels, *(f"{total.best / time:.3f}" for time in astuple(total)[1:])]
 
 
-def score(networks: Sequence[str], predictor: bytes, dataset: Path) -> str:
+def score(networks: Sequence[str], predictor: str, dataset: Path) -> str:
     seen = {shape_of(json.loads(line)["kernel"]) for lines in read_lines(dataset).values() for line in lines}
     rows, overall = [], NO_TIME
-    with Timer() as timer:
+    with Worker() as worker:
         for name in networks:
             print(f"Measuring {name}", file=sys.stderr)
-            runs = kernels_of(find_workload(name))
+            workload = find_workload(name)
+            runs = Counter(worker.kernels(workload.path, workload.dims))
             unseen = [kernel for kernel in runs if shape_of(json.loads(kernel)) not in seen]
             total = NO_TIME
             for kernel in unseen:
-                total = sum([time_picks(timer, kernel, predictor)] * runs[kernel], total)
+                total = sum([time_picks(worker, kernel, predictor)] * runs[kernel], total)
             if unseen:
                 rows.append(table_row(name, f"{len(unseen)} of {len(runs)}", total))
             overall += total
@@ -106,8 +97,8 @@ def main() -> int:
     )
     arguments = parser.parse_args()
     try:
-        table = score(arguments.networks, os.fsencode(arguments.model_path), arguments.dataset_dir)
-    except (DatasetError, Error, TimingError, WorkloadError) as error:
+        table = score(arguments.networks, arguments.model_path, arguments.dataset_dir)
+    except (DatasetError, Fault, Refusal, WorkloadError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     print(f"{cpu_name()}, one thread. The best known time over the picks' time; 1 is the most.\n\n{table}")

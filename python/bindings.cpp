@@ -82,9 +82,10 @@ py::dict run(const Model& model, const std::vector<Input>& given) {
 }
 
 void bind_model(py::module_& module) {
-  const auto load = [](const std::string& path, int32_t threads, bool verify, bool allow_foreign_target) {
+  const auto load = [](const std::string& path, int32_t threads, bool verify, bool allow_foreign_target,
+                       bool emulate) {
     const py::gil_scoped_release unlocked;
-    return Model{client::load(path, {threads, !verify, allow_foreign_target})};
+    return Model{client::load(path, {threads, !verify, allow_foreign_target, emulate})};
   };
   const auto save = [](const Model& model, const std::string& path) {
     const py::gil_scoped_release unlocked;
@@ -92,18 +93,10 @@ void bind_model(py::module_& module) {
   };
   py::class_<Model>(module, "Model")
       .def(py::init(load), py::arg("path"), py::arg("threads"), py::arg("verify"),
-           py::arg("allow_foreign_target"))
+           py::arg("allow_foreign_target"), py::arg("emulate") = false)
       .def("run", run)
       .def("save", save)
       .def("info", [](const Model& model) { return sureshot_info(model.loaded.get()); });
-}
-
-/// The argument outlives the call, so its bytes are read in place.
-CompileRequest with_model(CompileRequest request, const std::optional<py::bytes>& serialized) {
-  if (serialized) {
-    request.model_bytes = Bytes(nullptr, std::as_bytes(std::span<const char>(std::string_view(*serialized))));
-  }
-  return request;
 }
 
 void bind_compiler(py::module_& module) {
@@ -123,29 +116,12 @@ void bind_compiler(py::module_& module) {
 
   module.def("compile", [](CompileRequest request, const std::optional<py::bytes>& serialized,
                            const std::string& destination) {
-    request = with_model(std::move(request), serialized);
+    // The argument outlives the call, so its bytes are read in place.
+    if (serialized)
+      request.model_bytes =
+          Bytes(nullptr, std::as_bytes(std::span<const char>(std::string_view(*serialized))));
     const py::gil_scoped_release unlocked;
     return toolchain().compile(request, destination);
-  });
-}
-
-void bind_tuner(py::module_& module) {
-  using Strings = std::vector<std::string>;
-  module.def("kernels", [](CompileRequest request, const std::optional<py::bytes>& serialized) {
-    return toolchain().kernels(with_model(std::move(request), serialized));
-  });
-  module.def("sample", [](const std::string& kernel, size_t count, uint64_t seed) {
-    return toolchain().sample(kernel, count, seed);
-  });
-  module.def("rank", [](const std::string& kernel, const std::optional<std::string>& predictor) {
-    return toolchain().rank(kernel, predictor);
-  });
-  module.def("measure", [](const std::string& kernel, const Strings& schedules, int rounds) {
-    return toolchain().measure(kernel, schedules, rounds);
-  });
-  module.def("train", [](const std::map<std::string, Strings>& files, const std::string& destination) {
-    const TrainingSummary summary = toolchain().train(files, destination);
-    return std::pair(summary.used, summary.stale);
   });
 }
 
@@ -156,5 +132,4 @@ PYBIND11_MODULE(_native, module) {
   sureshot::bind_errors(module);
   sureshot::bind_model(module);
   sureshot::bind_compiler(module);
-  sureshot::bind_tuner(module);
 }

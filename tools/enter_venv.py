@@ -14,8 +14,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
+IS_GPU_KIT = (ROOT / "bin/sureshot").exists()  # it runs on the machine's own Python
 
-if Path(sys.prefix).resolve() != VENV.resolve():
+if not IS_GPU_KIT and Path(sys.prefix).resolve() != VENV.resolve():
     python = VENV / "bin/python"
     if not python.exists():
         sys.exit(f"error: {VENV} is not set up; run {ROOT / 'dev'} build")

@@ -24,7 +24,7 @@ Booster::Booster(void* handle) : handle_(handle, XGBoosterFree) {
   check(XGBoosterSetParam(handle, "nthread", "1"));
 }
 
-Booster Booster::train(const Examples& examples) {
+Booster Booster::train(const Examples& examples, int trees, int depth) {
   const std::shared_ptr<void> matrix = matrix_of(examples.features);
   DMatrixHandle data = matrix.get();
   for (const auto& [field, values] : {std::pair{"base_margin", &examples.margins},
@@ -36,10 +36,11 @@ Booster Booster::train(const Examples& examples) {
   BoosterHandle handle = nullptr;
   check(XGBoosterCreate(&data, 1, &handle));
   Booster booster(handle);
+  const std::string levels = std::to_string(depth);
   for (const auto& [name, value] : {std::pair{"objective", "reg:squarederror"},
                                     {"base_score", "0"},
                                     {"tree_method", "hist"},
-                                    {"max_depth", "7"},
+                                    {"max_depth", levels.c_str()},
                                     {"eta", "0.06"},
                                     {"min_child_weight", "4"},
                                     {"subsample", "0.8"},
@@ -47,7 +48,6 @@ Booster Booster::train(const Examples& examples) {
                                     {"seed", "0"}}) {
     check(XGBoosterSetParam(handle, name, value));
   }
-  const int trees = std::clamp(static_cast<int>(examples.labels.size() / 40), 100, 400);
   for (int tree = 0; tree < trees; ++tree) check(XGBoosterUpdateOneIter(handle, tree, data));
   return booster;
 }

@@ -27,7 +27,7 @@ class Booster {
     std::vector<float> weights;
   };
 
-  static Booster train(const Examples& examples);
+  static Booster train(const Examples& examples, int trees, int depth);
   static Booster load(std::span<const uint8_t> bytes);
   std::vector<uint8_t> save() const;
 

@@ -2,43 +2,41 @@
 
 #include <algorithm>
 
-#include "codegen/llvm/codegen.h"
-#include "schedule/cpu/sketches.h"
+#include "driver/select.h"
 #include "support/error.h"
 #include "support/parallel.h"
-#include "tuner/trial.h"
+#include "tuner/stopwatch.h"
 
 namespace sureshot::tuner {
 
-std::vector<Record> measure(const te::Kernel& kernel, std::span<const Schedule> schedules, int rounds) {
+std::vector<Record> measure(const te::Kernel& kernel, std::span<const Schedule> schedules,
+                            const Target& target, int rounds, bool emulate) {
   constexpr double kHopeless = 3;
-  const Target target = host_target();
-  const auto space = cpu::space_of(kernel, target);
-
+  if (emulate && !target.gpu) refuse("emulating is for CUDA code, and the target is {}", target.name);
+  const auto space = space_of(kernel, target);
   std::vector<Lowered> candidates(schedules.size());
-  std::vector<loop::Function> functions(schedules.size());
   parallel_for(schedules.size(), [&](size_t i) {
     const std::optional<Point> point = space->point_of(schedules[i]);
     if (!point) refuse("{} is not a schedule of this kernel", to_string(schedules[i]));
     candidates[i] = space->lower(*point);
-    functions[i] = candidates[i].function;
   });
-  const codegen::Image image = codegen::compile(functions, target);
-  const runtime::Pages code = runtime::Pages::executable(image.code);
 
   Trial trial(kernel);
+  const auto stopwatch = target.gpu ? cuda_stopwatch(trial, candidates, *target.gpu, emulate)
+                                    : cpu_stopwatch(trial, candidates, target);
   std::vector<Record> records;
   for (size_t i = 0; i < schedules.size(); ++i) {
-    const double time =
-        trial.run_and_check(candidates[i], code.data() + image.entries[i], to_string(schedules[i]));
-    records.push_back({kernel, schedules[i], target, 1, time});
+    trial.clear_output();
+    // A GPU loads a kernel on its first launch, so that one is not timed.
+    if (target.gpu && !emulate) stopwatch->run(i, false);
+    records.push_back({kernel, schedules[i], target, 1, stopwatch->run(i, true), emulate});
+    trial.check(to_string(schedules[i]));
   }
   for (int round = 1; round < rounds && !records.empty(); ++round) {
     const double best = std::ranges::min_element(records, {}, &Record::microseconds)->microseconds;
     for (size_t i = 0; i < records.size(); ++i) {
       double& time = records[i].microseconds;
-      if (time <= kHopeless * best)
-        time = std::min(time, trial.run(candidates[i], code.data() + image.entries[i]));
+      if (time <= kHopeless * best) time = std::min(time, stopwatch->run(i, false));
     }
   }
   return records;

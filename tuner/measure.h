@@ -7,9 +7,10 @@
 
 namespace sureshot::tuner {
 
-/// Compiles a kernel's schedules for this machine, checks each one's result, and times them in turn on one
-/// thread, `rounds` times over, with the weights cold. A record holds a schedule's least time. One that is
-/// three times slower than the best is not timed again.
-std::vector<Record> measure(const te::Kernel& kernel, std::span<const Schedule> schedules, int rounds);
+/// Compiles a kernel's schedules for this machine, checks each one's result, and times them in turn on its
+/// GPU or on one thread, `rounds` times over, with the weights cold. A record holds a schedule's least time.
+/// One that is three times slower than the best is not timed again.
+std::vector<Record> measure(const te::Kernel& kernel, std::span<const Schedule> schedules,
+                            const Target& target, int rounds, bool emulate);
 
 }  // namespace sureshot::tuner

@@ -13,12 +13,12 @@ namespace sureshot::tuner {
 std::vector<Pick> PredictingPicker::rank(const te::Kernel&, const Space& space) {
   const auto cost = [&](std::span<const Point>, std::span<const Analysis> analyses) {
     std::vector<double> costs = predict(model_for(space, analyses.front()), analyses);
-    for (size_t i = 0; i < costs.size(); ++i) costs[i] *= imbalance(analyses[i].tasks);
+    for (size_t i = 0; i < costs.size(); ++i) costs[i] *= imbalance(analyses[i]);
     return costs;
   };
   std::vector<Pick> picks;
   for (const Candidate& candidate : search(space, cost))
-    picks.push_back({candidate.point, candidate.cost / imbalance(candidate.analysis.tasks)});
+    picks.push_back({candidate.point, candidate.cost / imbalance(candidate.analysis)});
   return picks;
 }
 

@@ -6,11 +6,12 @@
 
 #include "artifact/checksum.h"
 #include "support/atomic_file.h"
+#include "support/embedded.h"
 #include "support/error.h"
 #include "support/mapped_file.h"
 
-extern "C" const char sureshot_shipped_predictor[];
-extern "C" const unsigned long sureshot_shipped_predictor_size;
+SURESHOT_EMBEDDED(cpu_predictor)
+SURESHOT_EMBEDDED(cuda_predictor)
 
 namespace sureshot::tuner {
 namespace {
@@ -32,10 +33,12 @@ Predictor parse(std::span<const std::byte> bytes) {
 
   Predictor predictor{file.at("description")};
   for (const auto& [sketch, model] : file.at("sketches").items()) {
+    Predictor::Model& parsed =
+        predictor.models[sketch] = {model.at("version"), model.at("features"), {}, model.value("trust", 1.0)};
+    if (!model.contains("trees")) continue;
     const std::vector<uint8_t>& trees = model.at("trees").get_binary();
     if (model.at("checksum") != checksum_of(trees)) refuse("its trees for the {} sketch are damaged", sketch);
-    predictor.models.emplace(
-        sketch, Predictor::Model{model.at("version"), model.at("features"), Booster::load(trees)});
+    parsed.trees = Booster::load(trees);
   }
   return predictor;
 }
@@ -45,16 +48,22 @@ Predictor parse(std::span<const std::byte> bytes) {
 const Predictor::Model* Predictor::model_for(const Space& space, const Analysis& analysis) const {
   const auto found = models.find(space.sketch());
   if (found == models.end() || found->second.sketch_version != space.version()) return nullptr;
-  return std::ranges::equal(found->second.features, analysis.features, {}, {}, &Analysis::Feature::name)
-             ? &found->second
-             : nullptr;
+  const std::vector<std::string>& names = found->second.features;
+  const auto given = std::span(analysis.features).first(std::min(names.size(), analysis.features.size()));
+  return std::ranges::equal(names, given, {}, {}, &Analysis::Feature::name) ? &found->second : nullptr;
 }
 
-const Predictor& shipped_predictor() {
-  // Never freed: at exit, XGBoost's thread-local state goes first, and freeing a booster would then touch it.
-  static const auto* predictor = new Predictor(
-      parse(std::as_bytes(std::span(sureshot_shipped_predictor, sureshot_shipped_predictor_size))));
-  return *predictor;
+// Never freed: at exit, XGBoost's thread-local state goes first, and freeing a booster would then touch it.
+const Predictor& shipped_predictor(Machine machine) {
+  const auto load = [](std::string_view bytes) {
+    return new Predictor(parse(std::as_bytes(std::span(bytes))));
+  };
+  if (machine == Machine::Gpu) {
+    static const Predictor* const for_gpus = load(embedded_cuda_predictor());
+    return *for_gpus;
+  }
+  static const Predictor* const for_cpus = load(embedded_cpu_predictor());
+  return *for_cpus;
 }
 
 Predictor read_predictor(const std::filesystem::path& path) {
@@ -74,11 +83,13 @@ void write_predictor(const std::filesystem::path& path, const Predictor& predict
             {"description", predictor.description},
             {"sketches", json::object()}};
   for (const auto& [sketch, model] : predictor.models) {
-    const std::vector<uint8_t> trees = model.trees.save();
-    file["sketches"][sketch] = {{"version", model.sketch_version},
-                                {"features", model.features},
-                                {"trees", json::binary(trees)},
-                                {"checksum", checksum_of(trees)}};
+    json& entry =
+        file["sketches"][sketch] = {{"version", model.sketch_version}, {"features", model.features}};
+    if (model.trust != 1) entry["trust"] = model.trust;
+    if (!model.trees) continue;
+    const std::vector<uint8_t> trees = model.trees->save();
+    entry["trees"] = json::binary(trees);
+    entry["checksum"] = checksum_of(trees);
   }
   const std::vector<uint8_t> bytes = json::to_cbor(file);
   write_file(path, std::as_bytes(std::span(bytes)));
@@ -86,20 +97,26 @@ void write_predictor(const std::filesystem::path& path, const Predictor& predict
 
 std::vector<double> predict(const Predictor::Model* model, std::span<const Analysis> analyses) {
   std::vector<double> times;
+  for (const Analysis& analysis : analyses) times.push_back(analysis.estimate_us);
+  if (model == nullptr || !model->trees || analyses.empty()) return times;
+
   Table table;
-  for (const Analysis& analysis : analyses) {
-    times.push_back(analysis.estimate_us);
-    append_row(table, analysis);
-  }
-  if (model == nullptr || analyses.empty()) return times;
-  const std::vector<float> corrections = model->trees.corrections(table);
-  for (size_t i = 0; i < times.size(); ++i) times[i] *= std::exp(corrections[i]);
+  for (const Analysis& analysis : analyses)
+    append_row(table, std::span(analysis.features).first(model->features.size()));
+  const std::vector<float> corrections = model->trees->corrections(table);
+  for (size_t i = 0; i < times.size(); ++i) times[i] *= std::exp(model->trust * corrections[i]);
   return times;
 }
 
-void append_row(Table& table, const Analysis& analysis) {
-  table.columns = analysis.features.size();
-  for (const Analysis::Feature& feature : analysis.features) {
+std::vector<std::string> feature_names(const Analysis& analysis) {
+  std::vector<std::string> names;
+  for (const Analysis::Feature& feature : analysis.features) names.emplace_back(feature.name);
+  return names;
+}
+
+void append_row(Table& table, std::span<const Analysis::Feature> features) {
+  table.columns = features.size();
+  for (const Analysis::Feature& feature : features) {
     // XGBoost takes NaN as missing, and refuses infinities.
     const auto value = static_cast<float>(feature.value);
     table.cells.push_back(std::isfinite(value) ? value : NAN);

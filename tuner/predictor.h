@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,9 @@ namespace sureshot::tuner {
 struct Predictor {
   struct Model {
     int sketch_version = 0;
-    std::vector<std::string> features;
-    Booster trees;
+    std::vector<std::string> features;  ///< the first of the sketch's, or all
+    std::optional<Booster> trees;       ///< without them, the estimate stands
+    double trust = 1;                   ///< the share of their correction that counts
   };
 
   std::string description;
@@ -25,16 +27,19 @@ struct Predictor {
   const Model* model_for(const Space& space, const Analysis& analysis) const;
 };
 
-/// The one that is built in.
-const Predictor& shipped_predictor();
+enum class Machine : uint8_t { Cpu, Gpu };
+
+/// The ones that are built in.
+const Predictor& shipped_predictor(Machine machine);
 
 /// docs/tuner.md gives the format.
 Predictor read_predictor(const std::filesystem::path& path);
 void write_predictor(const std::filesystem::path& path, const Predictor& predictor);
 
-/// Microseconds on one thread. Without a model, the analytical estimates.
+/// Microseconds. Without a model, the analytical estimates.
 std::vector<double> predict(const Predictor::Model* model, std::span<const Analysis> analyses);
 
-void append_row(Table& table, const Analysis& analysis);
+std::vector<std::string> feature_names(const Analysis& analysis);
+void append_row(Table& table, std::span<const Analysis::Feature> features);
 
 }  // namespace sureshot::tuner

@@ -16,6 +16,7 @@ struct Record {
   Target target;
   int threads = 1;
   double microseconds = 0;
+  bool emulated = false;  ///< a rehearsal, whose time means nothing
 };
 
 /// One line of JSON, without its end; docs/tuner.md gives the format.

@@ -41,8 +41,9 @@ std::vector<Candidate> search(const Space& space, const CostFunction& cost) {
 
   std::mt19937_64 random(0);
   std::vector<Candidate> sample = analyze_all(space, space.sample(kSampled, random));
-  std::ranges::stable_sort(
-      sample, {}, [](const Candidate& c) { return c.analysis.estimate_us * imbalance(c.analysis.tasks); });
+  std::ranges::stable_sort(sample, {},
+                           [](const Candidate& c) { return c.analysis.estimate_us * imbalance(c.analysis); });
+  if (sample.empty()) return {};
   sample.resize(std::min(sample.size(), kShortlisted));
   score(std::move(sample));
 
@@ -59,7 +60,9 @@ std::vector<Candidate> search(const Space& space, const CostFunction& cost) {
   return scored;
 }
 
-double imbalance(int64_t tasks) {
+double imbalance(const Analysis& analysis) {
+  if (!analysis.tasks) return 1;
+  const int64_t tasks = *analysis.tasks;
   struct Machine {
     int64_t cores;
     double share;

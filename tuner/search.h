@@ -22,6 +22,7 @@ struct Candidate {
 std::vector<Candidate> search(const Space& space, const CostFunction& cost);
 
 /// How much longer than an even share the busiest thread works, averaged over machines of 1 to 16 cores.
-double imbalance(int64_t tasks);
+/// For a GPU, whose estimate allows for that, 1.
+double imbalance(const Analysis& analysis);
 
 }  // namespace sureshot::tuner

@@ -15,6 +15,10 @@ struct Training {
 };
 
 /// Fits a predictor. The same records in the same order give the same trees.
-Training train(std::span<const Record> records);
+Training train(std::span<const Record> records, Machine machine);
+
+/// Only the fast end of a kernel's schedules is ever picked, so errors there count most.
+double weight_of(double microseconds, double best);
+void add_example(Booster::Examples& examples, const Analysis& analysis, double microseconds, double best);
 
 }  // namespace sureshot::tuner

@@ -7,7 +7,6 @@
 #include <random>
 
 #include "pack/pack.h"
-#include "runtime/core/steps.h"
 #include "support/error.h"
 #include "te/interpreter.h"
 
@@ -15,7 +14,7 @@ namespace sureshot::tuner {
 namespace {
 
 constexpr size_t kCacheLine = 64;
-constexpr int kUnwritten = 0x7f;  // as a float, about 3e38
+constexpr int kUnwritten = 0x7f;  // as a float, about 3e38; as a half, a NaN
 
 /// Floats are in [-1, 1). Integers are 0 or 1, since they may be indices.
 void fill(std::byte* data, DType type, int64_t count, std::mt19937_64& random) {
@@ -28,21 +27,6 @@ void fill(std::byte* data, DType type, int64_t count, std::mt19937_64& random) {
   for (int64_t i = kDistinct; i < count; i += kDistinct)
     std::memcpy(data + i * size, data, std::min(kDistinct, count - i) * size);
 }
-
-#if defined(__x86_64__)
-__attribute__((target("clflushopt"))) void evict(std::byte* data, size_t bytes) {
-  const bool is_unordered = __builtin_cpu_supports("clflushopt");
-  for (size_t i = 0; i < bytes; i += kCacheLine)
-    is_unordered ? __builtin_ia32_clflushopt(data + i) : __builtin_ia32_clflush(data + i);
-  __builtin_ia32_mfence();
-}
-#else
-void evict(std::byte* data, size_t bytes) {
-  for (size_t i = 0; i < bytes; i += kCacheLine)
-    __asm__ volatile("dc civac, %0" : : "r"(data + i) : "memory");
-  __asm__ volatile("dsb ish" : : : "memory");
-}
-#endif
 
 int64_t byte_offset(const te::Operand& operand, std::span<const int64_t> point) {
   int64_t offset = 0;
@@ -63,11 +47,11 @@ Trial::Trial(te::Kernel kernel) : kernel_(std::move(kernel)) {
   output_ = allocate(kernel_.output);
 }
 
-const Trial::Memory& Trial::operand(const Lowered& candidate, int input) {
+std::span<std::byte> Trial::operand(const Lowered& candidate, int input) {
   const auto packing = candidate.packings.find(input);
-  if (packing == candidate.packings.end()) return inputs_[input];
+  if (packing == candidate.packings.end()) return inputs_[input].span();
   Memory& packed = packed_[*packing];
-  if (packed.bytes > 0) return packed;
+  if (packed.bytes > 0) return packed.span();
 
   const te::Operand& source = kernel_.inputs[input];
   const Value value{source.type,
@@ -81,38 +65,13 @@ const Trial::Memory& Trial::operand(const Lowered& candidate, int input) {
     std::memcpy(packed.pages.data() + packed.bytes, slice.data(), slice.size());
     packed.bytes += slice.size();
   });
-  return packed;
+  return packed.span();
 }
 
-double Trial::run(const Lowered& candidate, const std::byte* code) {
-  if (const size_t needed = candidate.function.scratch_bytes; needed > scratch_.bytes) {
-    scratch_ = {runtime::Pages(needed), needed};
-    std::memset(scratch_.pages.data(), 0, needed);
-  }
-  std::vector<void*> buffers;
-  for (int i = 0; i < kernel_.inputs.size(); ++i) {
-    const Memory& memory = operand(candidate, i);
-    if (kernel_.inputs[i].constant) evict(memory.pages.data(), memory.bytes);
-    buffers.push_back(memory.pages.data());
-  }
-  buffers.push_back(output_.pages.data());
+void Trial::clear_output() { std::memset(output_.pages.data(), kUnwritten, output_.bytes); }
 
-  sureshot_launch launch{reinterpret_cast<sureshot_kernel*>(const_cast<std::byte*>(code)), buffers.data(),
-                         candidate.function.tasks};
-  const sureshot_program program{&launch, 1, nullptr, reinterpret_cast<char*>(scratch_.pages.data())};
-  int64_t nanoseconds = 0;
-  if (sureshot_run_steps(&program, nullptr, &nanoseconds) >= 0)
-    refuse("the kernel does not accept indices of 0 and 1");
-  return std::max<int64_t>(nanoseconds, 1) / 1000.0;
-}
-
-double Trial::run_and_check(const Lowered& candidate, const std::byte* code, const std::string& label) {
-  std::memset(output_.pages.data(), kUnwritten, output_.bytes);
-  const double microseconds = run(candidate, code);
-  if (!first_result_.empty()) {
-    check_against_first(label);
-    return microseconds;
-  }
+void Trial::check(const std::string& label) {
+  if (!first_result_.empty()) return check_against_first(label);
 
   first_result_.assign(output_.pages.data(), output_.pages.data() + output_.bytes);
   const te::Operand& output = kernel_.output;
@@ -125,7 +84,6 @@ double Trial::run_and_check(const Lowered& candidate, const std::byte* code, con
   } while (te::next_point(point, shape));
   typical_size_ /= element_count(output.shape).value();
   check_against_interpreter(label);
-  return microseconds;
 }
 
 void Trial::check_against_interpreter(const std::string& label) const {
@@ -161,10 +119,11 @@ void Trial::check_against_first(const std::string& label) const {
 
 void Trial::compare(const te::Scalar& got, const te::Scalar& expected, const std::string& label) const {
   // Sums in another order differ by a part of their terms' size, however small they come out.
-  constexpr double kTolerance = 1e-3;
+  const bool rounds = kernel_.precision != te::Precision::Fp32 || got.type == DType::F16;
+  const double tolerance = rounds ? 1e-2 : 1e-3;
   const bool is_close =
       got.real == expected.real || (std::isnan(got.real) && std::isnan(expected.real)) ||
-      std::abs(got.real - expected.real) <= kTolerance * std::max(std::abs(expected.real), typical_size_);
+      std::abs(got.real - expected.real) <= tolerance * std::max(std::abs(expected.real), typical_size_);
   if (!is_close || got.integer != expected.integer)
     bug("{} gives {} in place of {} for\n{}", label, to_string(got), to_string(expected), to_string(kernel_));
 }

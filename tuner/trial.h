@@ -14,20 +14,25 @@ class Trial {
  public:
   explicit Trial(te::Kernel kernel);
 
-  /// Runs all of a candidate's tasks on this thread, with its weights in no cache. Returns microseconds.
-  double run(const Lowered& candidate, const std::byte* code);
+  const te::Kernel& kernel() const { return kernel_; }
+  /// An input in the layout that a candidate asks for.
+  std::span<std::byte> operand(const Lowered& candidate, int input);
+  std::span<std::byte> output() const { return output_.span(); }
 
-  /// As `run`, and checks the result: the first candidate's against the interpreter at some hundred elements,
-  /// the corners among them, and each later one's against the first's in full. A difference is a bug.
-  double run_and_check(const Lowered& candidate, const std::byte* code, const std::string& label);
+  /// Before a run that is to be checked.
+  void clear_output();
+  /// Checks the output: the first candidate's against the interpreter at some hundred elements, the corners
+  /// among them, and each later one's against the first's in full. A difference is a bug.
+  void check(const std::string& label);
 
  private:
   struct Memory {
     runtime::Pages pages;
     size_t bytes = 0;
+
+    std::span<std::byte> span() const { return {pages.data(), bytes}; }
   };
 
-  const Memory& operand(const Lowered& candidate, int input);
   void check_against_interpreter(const std::string& label) const;
   void check_against_first(const std::string& label) const;
   void compare(const te::Scalar& got, const te::Scalar& expected, const std::string& label) const;
@@ -36,7 +41,6 @@ class Trial {
   std::vector<Memory> inputs_;
   std::map<std::pair<int, te::Packing>, Memory> packed_;
   Memory output_;
-  Memory scratch_;
   std::vector<std::byte> first_result_;
   double typical_size_ = 0;  // of an element of the result
 };

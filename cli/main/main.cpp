@@ -48,7 +48,8 @@ void add_request(CLI::App& command, CompileRequest& request) {
   command
       .add_option(
           "--target", request.target,
-          "host (default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or a file from `sureshot target`")
+          "host (default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, cuda (this machine's GPU), cuda:sm_75 "
+          "(or 80, 86, 87, 89, 90), or a file from `sureshot target`")
       ->type_name("TARGET");
   add_repeated(command, "--shape", "NAME=1x3x224x224", "Fixes an input's shape; may repeat",
                [&](const std::string& value) { add_shape(request, value); });
@@ -79,6 +80,23 @@ void add_compile(CLI::App& app) {
   command.callback([=] { compile(*request, *output); });
 }
 
+void add_export(CLI::App& app) {
+  CLI::App& command =
+      add_command(app, "export", "Write a model as a standalone CUDA project",
+                  "resnet.onnx --target cuda:sm_90 -o resnet && cd resnet && cmake . && make");
+  const auto request = std::make_shared<CompileRequest>();
+  const auto options = std::make_shared<project::Options>();
+  command
+      .add_option_function<std::string>(
+          "-o", [=](const std::string& folder) { options->folder = folder; }, "Where to write")
+      ->required()
+      ->type_name("DIR");
+  command.add_option("--name", options->name, "Goes before the names of the C functions")
+      ->type_name("PREFIX");
+  add_request(command, *request);
+  command.callback([=] { export_project(*request, *options); });
+}
+
 void add_run(CLI::App& app) {
   CLI::App& command = add_command(app, "run", "Run a compiled model on arrays from a file",
                                   "resnet.sshot --inputs image.npz -o scores.npz");
@@ -89,7 +107,8 @@ void add_run(CLI::App& app) {
       ->type_name("IN.npz");
   command.add_option("-o", options->output, "Where to write the results")->type_name("OUT.npz");
   command
-      .add_option("--expect", options->expect, "Fails if the relative L2 error against these exceeds 1e-4")
+      .add_option("--expect", options->expect,
+                  "Fails if the relative L2 error against these exceeds 1e-4, or 1e-2 in tf32 and fp16")
       ->type_name("OUT.npz");
   add_threads(command, options->threads);
   command.add_flag("--emulate", options->emulate, "Runs CUDA code without a GPU");
@@ -106,6 +125,7 @@ void add_bench(CLI::App& app) {
   add_threads(command, options->threads);
   command.add_flag("--profile", options->profile,
                    "Also shows each kernel's time, predicted time and GFLOP/s");
+  command.add_flag("--emulate", options->emulate, "Runs CUDA code without a GPU");
   command.callback([=] { bench(*options); });
 }
 
@@ -123,7 +143,9 @@ void add_target(CLI::App& app) {
       add_command(app, "target", "Describe this machine, to compile for it elsewhere", "-o server.json");
   const auto output = std::make_shared<std::string>();
   command.add_option("-o", *output, "Where to write (default: standard output)")->type_name("FILE.json");
-  command.callback([=] { describe_host(*output); });
+  const auto name = std::make_shared<std::string>("host");
+  command.add_option("TARGET", *name, "host (default), cuda for its GPU, or any other target")->type_name("");
+  command.callback([=] { describe_target(*name, *output); });
 }
 
 int report(int status, const std::string& message) {
@@ -147,7 +169,9 @@ int dispatch(int argc, char** argv) {
   add_run(app);
   add_bench(app);
   add_inspect(app);
+  add_export(app);
   add_target(app);
+  app.add_subcommand("worker")->group("")->callback(serve_scripts);  // hidden, and no stable interface
 
   try {
     app.parse(argc, argv);

@@ -11,8 +11,8 @@
  *
  *     sureshot_free(model);
  *
- * Any number of threads may use one model at once, and a forked child may go on using it. An artifact holds
- * native code: load only files that you trust.
+ * Any number of threads may use one model at once, and a forked child may go on using one for a CPU. The
+ * buffers are the host's, for a GPU too. An artifact holds native code: load only files that you trust.
  */
 #ifndef SURESHOT_RUNTIME_H
 #define SURESHOT_RUNTIME_H
@@ -41,6 +41,7 @@ typedef struct sureshot_options {
   int32_t threads;            /* per run, the caller's included; 0 follows affinity and the cgroup's quota */
   bool skip_weights_checksum; /* loads without reading the weights */
   bool allow_foreign_target;  /* loads code that this machine cannot run, to query or save it */
+  bool emulate;               /* runs CUDA code on the CPU; this needs a C++ compiler */
 } sureshot_options;
 
 /* A dense, row-major tensor. */

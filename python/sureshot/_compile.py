@@ -37,8 +37,8 @@ def compile(
     """Compiles a model, given as a path or an `onnx.ModelProto`.
 
     Args:
-        target: "host", a name such as "x86-64-v3", or a file from `sureshot target`. A model for another
-            machine can be saved and inspected, but not run.
+        target: "host", "cuda", a name such as "x86-64-v3" or "cuda:sm_90", or a file from `sureshot target`.
+            A model for another machine can be saved and inspected, but not run.
         shapes: The shapes of inputs, by name.
         dims: The sizes of named dimensions: each a number, or a range `(low, high)`.
         outputs: Tensors to return in place of the model's own.

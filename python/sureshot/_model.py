@@ -48,15 +48,14 @@ def load(path: StrPath, threads: int | None = None, emulate: bool = False, verif
 
     Args:
         threads: How many a run uses. By default, the CPUs that this process may use.
-        emulate: Runs CUDA code without a GPU.
+        emulate: Runs CUDA code on the CPU, slowly and with every access checked. It needs a C++ compiler.
         verify: Whether to read the weights once, to check their checksum.
     """
     if threads is not None and not 1 <= threads <= _MOST_THREADS:
         raise Error(f"the number of threads must be from 1 to {_MOST_THREADS}, not {threads}")
-    native = _native.Model(encode_path(path), threads or 0, verify, allow_foreign_target=False)
-    if emulate:
-        raise Error(f"{path}: emulate=True is for CUDA code, and this model was compiled for a CPU")
-    return Model(native)
+    return Model(
+        _native.Model(encode_path(path), threads or 0, verify, allow_foreign_target=False, emulate=emulate)
+    )
 
 
 def encode_path(path: StrPath) -> bytes:

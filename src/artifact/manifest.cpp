@@ -13,6 +13,11 @@ constexpr int64_t kMostTasksInStep = INT32_MAX;
 int64_t size_of_space(const Manifest& manifest, const Buffer& buffer) {
   if (buffer.space == Space::Arena) return manifest.arena_bytes;
   if (buffer.space == Space::Weights) return manifest.weights_bytes;
+  if (buffer.space == Space::Status || buffer.space == Space::Counters) {
+    if (!manifest.cuda) refuse("a buffer lies in a space that only CUDA has");
+    return buffer.space == Space::Status ? kStatusBytes * std::ssize(manifest.kernels)
+                                         : manifest.cuda->counters_bytes;
+  }
   const std::vector<Tensor>& tensors = buffer.space == Space::Input ? manifest.inputs : manifest.outputs;
   if (buffer.index < 0 || buffer.index >= std::ssize(tensors)) {
     refuse("a buffer lies in tensor {} of {}", buffer.index, tensors.size());
@@ -22,7 +27,12 @@ int64_t size_of_space(const Manifest& manifest, const Buffer& buffer) {
 
 void verify_kernel(const Manifest& manifest, const Kernel& kernel, int64_t code_bytes) {
   if (kernel.tasks < 0) refuse("the kernel {} has {} tasks", in_quotes(kernel.name), kernel.tasks);
-  if (kernel.entry < 0 || kernel.entry > code_bytes || (kernel.entry == code_bytes && kernel.tasks > 0)) {
+  if (manifest.cuda) {
+    if (kernel.entry < 0 || kernel.entry >= std::ssize(manifest.cuda->modules))
+      refuse("the kernel {} is module {} of {}", in_quotes(kernel.name), kernel.entry,
+             manifest.cuda->modules.size());
+  } else if (kernel.entry < 0 || kernel.entry > code_bytes ||
+             (kernel.entry == code_bytes && kernel.tasks > 0)) {
     refuse("the kernel {} begins at byte {} of {} of code", in_quotes(kernel.name), kernel.entry, code_bytes);
   }
   for (const Buffer& buffer : kernel.buffers) {
@@ -30,6 +40,17 @@ void verify_kernel(const Manifest& manifest, const Kernel& kernel, int64_t code_
     if (const int64_t size = size_of_space(manifest, buffer); buffer.offset < 0 || buffer.offset > size) {
       refuse("the kernel {} has a buffer at byte {} of {}", in_quotes(kernel.name), buffer.offset, size);
     }
+  }
+}
+
+void verify_modules(const CudaCode& code, int64_t code_bytes) {
+  if (code.counters_bytes < 0) refuse("the counters have a negative size");
+  std::vector<Slice> slices{code.prelude};
+  for (const Module& module : code.modules)
+    slices.insert(slices.end(), {module.cubin, module.ptx, module.source});
+  for (const auto& [offset, size] : slices) {
+    if (offset < 0 || size < 0 || checked_add(offset, size) > code_bytes)
+      refuse("a module has {} bytes at {}, of {} of code", size, offset, code_bytes);
   }
 }
 
@@ -62,6 +83,7 @@ void verify(const Manifest& manifest, int64_t code_bytes) {
   for (const Tensor& tensor : manifest.inputs) byte_size(tensor);
   for (const Tensor& tensor : manifest.outputs) byte_size(tensor);
   for (const Kernel& kernel : manifest.kernels) verify_kernel(manifest, kernel, code_bytes);
+  if (manifest.cuda) verify_modules(*manifest.cuda, code_bytes);
   verify_steps(manifest.kernels);
 }
 

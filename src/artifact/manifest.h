@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,11 @@ struct Tensor {
 
 int64_t byte_size(const Tensor& tensor);
 
-enum class Space : uint8_t { Input, Output, Arena, Weights };
+/// The last two are CUDA's, and hold zeros between runs: a status word for each launch, and what blocks count
+/// with.
+enum class Space : uint8_t { Input, Output, Arena, Weights, Status, Counters };
+
+constexpr int64_t kStatusBytes = 4;
 
 /// Where one of a kernel's pointers points.
 struct Buffer {
@@ -39,12 +44,43 @@ struct Kernel {
   std::string schedule = "{}";     ///< a JSON object, on one line
   int64_t flops = 0;
   double predicted_us = 0;
-  int64_t entry = 0;  ///< its function's offset in the code; equal kernels share one
+  int64_t entry = 0;  ///< its function's offset in the code, or its CUDA module; equal kernels share one
   int64_t tasks = 0;
   int64_t step = 0;  ///< never decreases; kernels of one step may run at once
   std::vector<Buffer> buffers;
 
   bool operator==(const Kernel&) const = default;
+};
+
+/// Some bytes of the code.
+struct Slice {
+  int64_t offset = 0;
+  int64_t size = 0;
+
+  bool operator==(const Slice&) const = default;
+};
+
+/// One CUDA kernel in its three forms. Its tasks are blocks.
+struct Module {
+  std::string name;
+  int64_t threads = 0;
+  int64_t shared_bytes = 0;
+  int64_t registers = 0;
+  int64_t spilled_bytes = 0;
+  Slice cubin;
+  Slice ptx;
+  Slice source;  ///< it follows the prelude
+
+  bool operator==(const Module&) const = default;
+};
+
+struct CudaCode {
+  int64_t nvrtc_version = 0;  ///< 12060 for CUDA 12.6
+  int64_t counters_bytes = 0;
+  Slice prelude;
+  std::vector<Module> modules;
+
+  bool operator==(const CudaCode&) const = default;
 };
 
 /// Everything in an artifact but its code and weights. `docs/artifact.md` describes its JSON.
@@ -59,6 +95,8 @@ struct Manifest {
   int64_t weights_bytes = 0;
   int64_t measurements = 0;  ///< hardware timings taken while compiling
   std::string predictor;     ///< says what picked the schedules
+  std::string precision = "fp32";
+  std::optional<CudaCode> cuda;  ///< set if the target is a GPU
 
   bool operator==(const Manifest&) const = default;
 };

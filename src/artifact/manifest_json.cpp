@@ -12,7 +12,8 @@ namespace sureshot::artifact {
 using nlohmann::json;
 
 // In the order of the enumeration.
-constexpr std::array<std::string_view, 4> kSpaceNames{"input", "output", "arena", "weights"};
+constexpr std::array<std::string_view, 6> kSpaceNames{"input",   "output", "arena",
+                                                      "weights", "status", "counters"};
 
 // nlohmann finds conversions through their argument's namespace, so these cannot be in an unnamed one.
 
@@ -68,6 +69,11 @@ static void from_json(const json& object, Kernel& kernel) {
   object.at("buffers").get_to(kernel.buffers);
 }
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slice, offset, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Module, name, threads, shared_bytes, registers, spilled_bytes, cubin, ptx,
+                                   source)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CudaCode, nvrtc_version, counters_bytes, prelude, modules)
+
 void to_json(json& object, const Manifest& manifest) {
   object = {{"target", manifest.target},
             {"inputs", manifest.inputs},
@@ -79,7 +85,9 @@ void to_json(json& object, const Manifest& manifest) {
             {"scratch_bytes_per_thread", manifest.scratch_bytes_per_thread},
             {"weights_bytes", manifest.weights_bytes},
             {"measurements", manifest.measurements},
-            {"predictor", manifest.predictor}};
+            {"predictor", manifest.predictor},
+            {"precision", manifest.precision}};
+  if (manifest.cuda) object["cuda"] = *manifest.cuda;
 }
 
 void from_json(const json& object, Manifest& manifest) {
@@ -93,6 +101,8 @@ void from_json(const json& object, Manifest& manifest) {
   object.at("weights_bytes").get_to(manifest.weights_bytes);
   object.at("measurements").get_to(manifest.measurements);
   object.at("predictor").get_to(manifest.predictor);
+  manifest.precision = object.value("precision", "fp32");
+  if (manifest.target.gpu) manifest.cuda = object.at("cuda").get<CudaCode>();
 }
 
 // ASCII, so that no name carries a control character to a terminal. A name need not even be UTF-8.

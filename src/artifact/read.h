@@ -14,6 +14,10 @@ struct Artifact {
   Bytes code;
   Bytes weights;
   Bytes file;
+
+  std::string_view text_of(const Slice& slice) const {
+    return {reinterpret_cast<const char*>(code.data()) + slice.offset, static_cast<size_t>(slice.size)};
+  }
 };
 
 /// The weights are nearly all of a file, so theirs is the one check that takes time.

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "artifact/write.h"
+#include "loop/uses.h"
 #include "memory/planner.h"
 #include "memory/verify.h"
 #include "pack/pack.h"
@@ -16,10 +17,11 @@ constexpr int64_t kAlignment = 64;
 struct Arena {
   memory::Plan plan;
   std::map<int, size_t> buffer_of_storage;
+  std::map<int64_t, size_t> workspace_of_step;
 };
 
 /// Each launch is a step of its own, and a storage lives from the first step that touches it to the last.
-Arena plan_storages(const Pipeline& pipeline) {
+Arena plan_storages(const Pipeline& pipeline, const Selection& selection) {
   Arena arena;
   std::vector<memory::Buffer> buffers;
   for (int step = 0; step < pipeline.launches.size(); ++step) {
@@ -31,6 +33,11 @@ Arena plan_storages(const Pipeline& pipeline) {
       const auto [entry, is_new] = arena.buffer_of_storage.emplace(location.storage, buffers.size());
       if (is_new) buffers.push_back({round_up(storage.bytes, kAlignment), step, step});
       buffers[entry->second].last_step = step;
+    }
+    for (const loop::Buffer& buffer : selection.choice_of(step).lowered.function.buffers) {
+      if (buffer.place != loop::Buffer::Place::Workspace) continue;
+      CHECK(arena.workspace_of_step.emplace(step, buffers.size()).second);
+      buffers.push_back({round_up(buffer.elements * size_of(buffer.type), kAlignment), step, step});
     }
   }
   arena.plan = memory::plan_arena(buffers, kAlignment);
@@ -47,32 +54,42 @@ std::vector<artifact::Tensor> describe(const Graph& graph, const std::vector<Por
 
 class Assembler {
  public:
-  Assembler(const Graph& graph, const Pipeline& pipeline)
-      : graph_(graph), pipeline_(pipeline), arena_(plan_storages(pipeline)) {}
+  Assembler(const Prepared& prepared, const Selection& selection)
+      : graph_(prepared.graph),
+        pipeline_(prepared.pipeline),
+        selection_(selection),
+        arena_(plan_storages(pipeline_, selection)) {}
 
-  Assembly run(const Selection& selection, const codegen::Image& image, const Target& target) && {
+  Assembly run(const Code& code, const CompileOptions& options) && {
     artifact::Manifest& manifest = assembly_.manifest;
-    manifest = {.target = target,
+    manifest = {.target = options.target,
                 .inputs = describe(graph_, graph_.inputs),
                 .outputs = describe(graph_, graph_.outputs),
                 .arena_bytes = arena_.plan.arena_bytes,
                 .arena_lower_bound_bytes = arena_.plan.lower_bound_bytes,
-                .predictor = selection.picked_by};
+                .predictor = selection_.picked_by,
+                .precision = std::string(name_of(options.precision)),
+                .cuda = code.cuda};
     for (int64_t step = 0; step < pipeline_.launches.size(); ++step) {
       const Launch& launch = pipeline_.launches[step];
-      const size_t chosen = selection.choice_of_launch[step];
-      const Selection::Choice& choice = selection.choices[chosen];
-      const loop::Function& function = selection.functions[chosen];
-      manifest.kernels.push_back({.name = choice.name,
-                                  .nodes = launch.sources,
-                                  .schedule = to_string(choice.schedule),
-                                  .flops = te::count_flops(launch.kernel.program),
-                                  .predicted_us = choice.predicted_us,
-                                  .entry = image.entries[chosen],
-                                  .tasks = function.tasks,
-                                  .step = step,
-                                  .buffers = place_operands(launch, choice.packings)});
-      manifest.scratch_bytes_per_thread = std::max(manifest.scratch_bytes_per_thread, function.scratch_bytes);
+      const Choice& choice = selection_.choice_of(step);
+      const loop::Function& function = choice.lowered.function;
+      artifact::Kernel& kernel = manifest.kernels.emplace_back(
+          artifact::Kernel{.name = choice.name,
+                           .nodes = launch.sources,
+                           .schedule = to_string(choice.schedule()),
+                           .flops = te::count_flops(launch.kernel.program),
+                           .predicted_us = choice.pick.predicted_us,
+                           .entry = code.entries[selection_.choice_of_launch[step]],
+                           .tasks = function.tasks,
+                           .step = step,
+                           .buffers = place_operands(launch, choice.lowered.packings)});
+      if (manifest.cuda) {
+        add_device_buffers(kernel, function, *manifest.cuda);
+      } else {
+        manifest.scratch_bytes_per_thread =
+            std::max(manifest.scratch_bytes_per_thread, function.scratch_bytes);
+      }
     }
     return std::move(assembly_);
   }
@@ -87,6 +104,22 @@ class Assembler {
     }
     buffers.push_back(place(launch.output, std::nullopt));
     return buffers;
+  }
+
+  /// Launches run one after another and leave their counters at zero, so all use the same ones.
+  void add_device_buffers(artifact::Kernel& kernel, const loop::Function& function,
+                          artifact::CudaCode& code) const {
+    for (const loop::Buffer& buffer : function.buffers) {
+      if (buffer.place == loop::Buffer::Place::Workspace) {
+        kernel.buffers.push_back(
+            {artifact::Space::Arena, 0, arena_.plan.offsets[arena_.workspace_of_step.at(kernel.step)]});
+      } else if (buffer.place == loop::Buffer::Place::Counters) {
+        kernel.buffers.push_back({artifact::Space::Counters});
+        code.counters_bytes = std::max(code.counters_bytes, buffer.elements * size_of(buffer.type));
+      }
+    }
+    if (loop::checks_indices(function))
+      kernel.buffers.push_back({artifact::Space::Status, 0, kernel.step * artifact::kStatusBytes});
   }
 
   artifact::Buffer place(const Location& location, const std::optional<te::Packing>& packing) {
@@ -114,6 +147,7 @@ class Assembler {
 
   const Graph& graph_;
   const Pipeline& pipeline_;
+  const Selection& selection_;
   Arena arena_;
   Assembly assembly_;
   std::map<std::pair<ValueId, std::optional<te::Packing>>, int64_t> offsets_;
@@ -121,14 +155,14 @@ class Assembler {
 
 }  // namespace
 
-Assembly assemble(const Graph& graph, const Pipeline& pipeline, const Selection& selection,
-                  const codegen::Image& image, const Target& target) {
-  return Assembler(graph, pipeline).run(selection, image, target);
+Assembly assemble(const Prepared& prepared, const Selection& selection, const Code& code,
+                  const CompileOptions& options) {
+  return Assembler(prepared, selection).run(code, options);
 }
 
 void write_artifact(const std::filesystem::path& destination, const Assembly& assembly, const Graph& graph,
-                    const codegen::Image& image) {
-  artifact::write_artifact(destination, assembly.manifest, image.code,
+                    const Code& code) {
+  artifact::write_artifact(destination, assembly.manifest, code.bytes,
                            [&](const artifact::WeightSink& append) {
                              constexpr std::array<std::byte, kAlignment> kZeros{};
                              int64_t end = 0;

@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "artifact/manifest.h"
-#include "codegen/llvm/codegen.h"
-#include "driver/select.h"
+#include "driver/compile.h"
+#include "driver/generate.h"
 
 namespace sureshot {
 
@@ -21,11 +21,11 @@ struct Assembly {
   std::vector<Weight> weights;
 };
 
-Assembly assemble(const Graph& graph, const Pipeline& pipeline, const Selection& selection,
-                  const codegen::Image& image, const Target& target);
+Assembly assemble(const Prepared& prepared, const Selection& selection, const Code& code,
+                  const CompileOptions& options);
 
 /// Packs the weights from the model's file straight into the artifact.
 void write_artifact(const std::filesystem::path& destination, const Assembly& assembly, const Graph& graph,
-                    const codegen::Image& image);
+                    const Code& code);
 
 }  // namespace sureshot

@@ -15,6 +15,7 @@ enum class Goal : uint8_t { Speed, Memory };
 struct CompileOptions {
   Target target;
   Goal goal = Goal::Speed;
+  te::Precision precision = te::Precision::Fp32;
   Dump dump;
 };
 

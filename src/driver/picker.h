@@ -10,7 +10,7 @@ namespace sureshot {
 
 struct Pick {
   Point point;
-  double predicted_us = 0;  ///< on one thread
+  double predicted_us = 0;  ///< on one thread of a CPU, or on the whole of a GPU
 };
 
 /// Chooses schedules. The driver knows no more of how than this.
@@ -18,7 +18,7 @@ class Picker {
  public:
   virtual ~Picker() = default;
 
-  /// At least one valid point of the kernel's space, the best first.
+  /// Valid points of the kernel's space, the best first; at least one, if it has any.
   virtual std::vector<Pick> rank(const te::Kernel& kernel, const Space& space) = 0;
 
   /// What `inspect` says picked the schedules.

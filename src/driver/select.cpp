@@ -3,51 +3,53 @@
 #include <fmt/core.h>
 
 #include "schedule/cpu/sketches.h"
+#include "schedule/cuda/sketches.h"
+#include "support/error.h"
 #include "support/parallel.h"
+#include "support/text.h"
 
 namespace sureshot {
+
+std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Target& target) {
+  return target.gpu ? cuda::space_of(kernel, *target.gpu) : cpu::space_of(kernel, target);
+}
+
+void Choice::take(size_t rank) {
+  pick = ranked.at(rank);
+  lowered = space->lower(pick.point);
+}
 
 Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker) {
   Selection selection;
   std::map<std::string, size_t> seen;
-  std::vector<std::unique_ptr<Space>> spaces;
-  std::vector<Point> points;
   for (const Launch& launch : pipeline.launches) {
     const auto [entry, is_new] = seen.emplace(to_string(launch.kernel), seen.size());
     selection.choice_of_launch.push_back(entry->second);
     if (!is_new) continue;
 
-    const Space& space = *spaces.emplace_back(cpu::space_of(launch.kernel, target));
-    const Pick best = picker.rank(launch.kernel, space).at(0);
-    points.push_back(best.point);
-    selection.choices.push_back({fmt::format("{}_{}", space.sketch(), entry->second),
-                                 space.schedule_at(best.point), best.predicted_us});
+    std::unique_ptr<Space> space = space_of(launch.kernel, target);
+    std::vector<Pick> ranked = picker.rank(launch.kernel, *space);
+    if (ranked.empty())
+      refuse("the node {} is too large for {}", in_quotes(launch.sources.at(0)), target.name);
+    selection.choices.push_back({fmt::format("{}_{}", space->sketch(), entry->second), launch.sources,
+                                 std::move(space), std::move(ranked)});
   }
   selection.picked_by = picker.description();
-
-  selection.functions.resize(spaces.size());
-  parallel_for(spaces.size(), [&](size_t i) {
-    Lowered lowered = spaces[i]->lower(points[i]);
-    selection.functions[i] = std::move(lowered.function);
-    selection.choices[i].packings = std::move(lowered.packings);
-  });
+  parallel_for(selection.choices.size(), [&](size_t i) { selection.choices[i].take(0); });
   return selection;
 }
 
-std::string to_string(const Selection& selection) {
-  return list_functions(selection, {},
-                        [](const loop::Function& function, const Target&) { return to_string(function); });
+std::string list_functions(const Selection& selection,
+                           const std::function<std::string(const loop::Function&)>& print) {
+  std::string text;
+  for (const Choice& choice : selection.choices)
+    text += fmt::format("; {} {}\n{}\n", choice.name, to_string(choice.schedule()),
+                        print(choice.lowered.function));
+  return text;
 }
 
-std::string list_functions(const Selection& selection, const Target& target,
-                           const std::function<std::string(const loop::Function&, const Target&)>& print) {
-  std::string text;
-  for (size_t i = 0; i < selection.choices.size(); ++i) {
-    const Selection::Choice& choice = selection.choices[i];
-    text += fmt::format("; {} {}\n{}\n", choice.name, to_string(choice.schedule),
-                        print(selection.functions[i], target));
-  }
-  return text;
+std::string to_string(const Selection& selection) {
+  return list_functions(selection, [](const loop::Function& function) { return to_string(function); });
 }
 
 }  // namespace sureshot

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,27 +11,38 @@
 
 namespace sureshot {
 
-/// A pipeline's distinct kernels, each scheduled and lowered once.
-struct Selection {
-  struct Choice {
-    std::string name;
-    Schedule schedule;
-    double predicted_us = 0;
-    std::map<int, te::Packing> packings;
-  };
+/// The schedules of a flattened kernel, from the target's sketches.
+std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Target& target);
 
-  std::vector<Choice> choices;
-  std::vector<loop::Function> functions;  ///< of each choice
-  std::vector<size_t> choice_of_launch;
-  std::string picked_by;
+/// One of a pipeline's distinct kernels, with the schedule that it has been given.
+struct Choice {
+  std::string name;
+  std::vector<std::string> nodes;  ///< of its first launch
+  std::unique_ptr<Space> space;
+  std::vector<Pick> ranked;
+  Pick pick;
+  Lowered lowered;
+
+  /// Makes one of the ranked picks the choice.
+  void take(size_t rank);
+  Schedule schedule() const { return space->schedule_at(pick.point); }
 };
 
+struct Selection {
+  std::vector<Choice> choices;
+  std::vector<size_t> choice_of_launch;
+  std::string picked_by;
+
+  const Choice& choice_of(size_t launch) const { return choices[choice_of_launch[launch]]; }
+};
+
+/// Picks and lowers each distinct kernel once.
 Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker);
 
-std::string to_string(const Selection& selection);
-
 /// Each function as `print` shows it, under its name.
-std::string list_functions(const Selection& selection, const Target& target,
-                           const std::function<std::string(const loop::Function&, const Target&)>& print);
+std::string list_functions(const Selection& selection,
+                           const std::function<std::string(const loop::Function&)>& print);
+
+std::string to_string(const Selection& selection);
 
 }  // namespace sureshot

@@ -3,20 +3,24 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "support/half.h"
 #include "te/interpreter.h"
 
 namespace sureshot {
 
 Bytes plain_bytes(const Value& value) {
   const Constant& constant = std::get<Constant>(value.definition);
-  if (!constant.scale) return constant.bytes;
+  if (!constant.scale && !constant.narrowed) return constant.bytes;
 
-  const auto& [axis, factors] = *constant.scale;
-  const size_t run = row_major_strides(value.shape)[axis].value();
   std::vector<float> elements(constant.bytes.size() / sizeof(float));
   std::memcpy(elements.data(), constant.bytes.data(), constant.bytes.size());
-  for (size_t i = 0; i < elements.size(); ++i) elements[i] *= factors[i / run % factors.size()];
-  return Bytes(std::move(elements));
+  if (constant.scale) {
+    const auto& [axis, factors] = *constant.scale;
+    const size_t run = row_major_strides(value.shape)[axis].value();
+    for (size_t i = 0; i < elements.size(); ++i) elements[i] *= factors[i / run % factors.size()];
+  }
+  return constant.narrowed ? Bytes(std::vector<Half>(elements.begin(), elements.end()))
+                           : Bytes(std::move(elements));
 }
 
 Constant evaluate(const Graph& graph, const Node& node) {

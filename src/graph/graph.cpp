@@ -49,7 +49,7 @@ void verify(const Graph& graph) {
     CHECK(value.order.empty() || value.order.size() == value.shape.size());
     if (const Constant* constant = value.constant()) {
       CHECK_EQ(static_cast<int64_t>(constant->bytes.size()),
-               element_count(value.shape).value() * size_of(value.type));
+               element_count(value.shape).value() * size_of(constant->narrowed ? DType::F32 : value.type));
     } else if (const Node* node = value.node()) {
       for (const ValueId input : node->inputs)
         CHECK(input >= 0 && input < id) << "%" << id << " reads %" << input;

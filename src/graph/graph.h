@@ -27,6 +27,7 @@ struct Constant {
 
   Bytes bytes;
   std::optional<Scale> scale;  ///< folded in, but applied only as the weights are packed
+  bool narrowed = false;  ///< the bytes are float32, and are rounded to the value's half as they are packed
 };
 
 /// A tensor that is computed. The program's operand i is `inputs[i]`.

@@ -1,6 +1,6 @@
 #include "loop/ir.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <set>
@@ -27,6 +27,7 @@ class Verifier {
       std::visit(Overloaded{
                      [&](const For& s) {
                        check(s.end - s.begin, scope);
+                       if (s.unrolled) unrolled_.insert(s.variable);
                        check(s.body, with(s.variable));
                      },
                      [&](const Vector& s) {
@@ -49,6 +50,9 @@ class Verifier {
                      },
                      [&](const Prefetch& s) { check(s.index, scope); },
                      [](const Fence&) {},
+                     [&](const Call& s) {
+                       for (const Expr& arg : s.args) check(arg, scope);
+                     },
                  },
                  statement);
     }
@@ -62,8 +66,9 @@ class Verifier {
       if (node.op() != te::Op::Load) return;
       const Buffer& buffer = function_.buffers.at(node.id());
       CHECK(node.args().size() == 1 && node.type() == buffer.type) << to_string(node);
-      if (buffer.place != Buffer::Place::Registers) return;
-      for (const int variable : te::variables_in(node)) CHECK_EQ(variable, lane_) << to_string(node);
+      if (buffer.place < Buffer::Place::Registers) return;
+      for (const int variable : te::variables_in(node))
+        CHECK(variable == lane_ || unrolled_.contains(variable)) << to_string(node);
       const Interval range = te::bounds_of(node.arg(0), function_.ranges).value();
       CHECK(range.min >= 0 && range.max < buffer.elements) << to_string(node);
     });
@@ -71,7 +76,16 @@ class Verifier {
 
   const Function& function_;
   int lane_ = -1;
+  std::set<int> unrolled_;
 };
+
+std::string to_string(const Call& call) {
+  constexpr std::array kNames{"barrier",       "shuffle_xor",        "arrive",        "clear_fragment",
+                              "load_fragment", "multiply_fragments", "store_fragment"};
+  std::vector<std::string> args;
+  for (const Expr& arg : call.args) args.push_back(to_string(arg));
+  return fmt::format("{}({})", kNames.at(static_cast<size_t>(call.intrinsic)), fmt::join(args, ", "));
+}
 
 void print(const Block& block, int depth, std::string& text) {
   const auto line = [&](const std::string& content) { text += std::string(2 * depth, ' ') + content + "\n"; };
@@ -97,6 +111,7 @@ void print(const Block& block, int depth, std::string& text) {
             },
             [&](const Prefetch& s) { line(fmt::format("prefetch x{}[{}]", s.buffer, to_string(s.index))); },
             [&](const Fence&) { line("fence"); },
+            [&](const Call& s) { line(to_string(s)); },
         },
         statement);
   }
@@ -109,15 +124,17 @@ void verify(const Function& function) {
 }
 
 std::string to_string(const Function& function) {
-  constexpr std::array kPlaces{"argument", "scratch", "registers"};
+  constexpr std::array kPlaces{"argument",  "workspace",      "counters",        "scratch",
+                               "registers", "left fragments", "right fragments", "total fragments"};
   std::string text;
   for (size_t i = 0; i < function.buffers.size(); ++i) {
     const Buffer& buffer = function.buffers[i];
     text += fmt::format("x{}: {} {}[{}]\n", i, kPlaces.at(static_cast<size_t>(buffer.place)),
                         name_of(buffer.type), buffer.elements);
   }
-  text += fmt::format("task i{} of {}, in a call that starts at i{}:\n", Function::kTask, function.tasks,
-                      Function::kFirstTask);
+  text += fmt::format("task i{} of {}, ", Function::kTask, function.tasks);
+  text += function.threads > 0 ? fmt::format("thread i{} of {}:\n", Function::kThread, function.threads)
+                               : fmt::format("in a call that starts at i{}:\n", Function::kFirstTask);
   print(function.body, 1, text);
   return text;
 }

@@ -23,6 +23,7 @@ struct For {
   Expr begin;
   Expr end;
   Block body;
+  bool unrolled = false;  ///< on a GPU; its variable may then index registers
 };
 
 /// Runs its body, which holds only stores, for `lanes` values at once: each store for all lanes, then the
@@ -60,33 +61,68 @@ struct Prefetch {
 /// No later load is made before it, and no earlier one is reused after it. That bounds the registers in use.
 struct Fence {};
 
-struct Statement : std::variant<For, Vector, Let, If, Store, Prefetch, Fence> {
+/// What the threads of a GPU do together. An argument that is a load stands for its place.
+enum class Intrinsic : uint8_t {
+  Barrier,            ///< for the whole block
+  ShuffleXor,         ///< to, value, distance: takes the value of the warp's thread `own ^ distance`
+  Arrive,             ///< is_last, counter, blocks: the last of the blocks may read what the others wrote
+  ClearFragment,      ///< fragment
+  LoadFragment,       ///< fragment, first element, pitch
+  MultiplyFragments,  ///< totals, left, right
+  StoreFragment,      ///< fragment, first element, pitch
+};
+
+struct Call {
+  Intrinsic intrinsic = Intrinsic::Barrier;
+  std::vector<Expr> args;
+};
+
+struct Statement : std::variant<For, Vector, Let, If, Store, Prefetch, Fence, Call> {
   using variant::variant;
 };
 
 struct Buffer {
   enum class Place : uint8_t {
     Argument,   ///< the kernel's inputs, then its output
-    Scratch,    ///< the thread's; it keeps its contents between the tasks of one call
-    Registers,  ///< indexed only by constants and lanes
+    Workspace,  ///< on a GPU: in the arena, for one launch
+    Counters,   ///< on a GPU: zero before and after a launch
+    Scratch,    ///< a CPU thread's, which keeps its contents between the tasks of one call; a block's shared
+                ///< memory
+    Registers,  ///< indexed only by constants, lanes and unrolled loops
+    // Registers of a warp that tensor cores work on. An element is a whole fragment, for factors of this
+    // type.
+    LeftFragments,
+    RightFragments,
+    TotalFragments,
   };
 
   Place place = Place::Argument;
   DType type = DType::F32;
   int64_t elements = 0;
-  int64_t offset = 0;  ///< in the scratch, in bytes
+  std::string name;          ///< for readable source; may be empty
+  int64_t offset = 0;        ///< in the scratch, in bytes
+  bool aligned = true;       ///< as `te::Operand` has it
+  bool depth_outer = false;  ///< of a factor's fragments: how their tiles lie in memory
 };
 
-/// A scheduled kernel. A call runs `body` for each task of a range, in order.
+/// Whether a launch gives the buffer's address.
+inline bool is_parameter(const Buffer& buffer) { return buffer.place < Buffer::Place::Scratch; }
+
+/// A scheduled kernel. On a CPU, a call runs `body` for each task of a range, in order. On a GPU, a task is a
+/// block, and each of its threads runs `body`.
 struct Function {
   static constexpr int kTask = 0;       ///< the variable that holds the task's number
-  static constexpr int kFirstTask = 1;  ///< and that of the call's first
+  static constexpr int kFirstTask = 1;  ///< on a CPU, that of the call's first
+  static constexpr int kThread = 1;     ///< on a GPU, the thread's in its block
 
   std::vector<Buffer> buffers;
+  int output = 0;  ///< among the buffers
   int64_t tasks = 0;
+  int64_t threads = 0;  ///< of a block; 0 on a CPU
   int64_t scratch_bytes = 0;
   Block body;
-  te::Ranges ranges;  ///< of the variables; no two statements bind the same one
+  te::Ranges ranges;                 ///< of the variables; no two statements bind the same one
+  std::map<int, std::string> names;  ///< of some variables, for readable source
 };
 
 /// Checks scopes, types, and the indices of registers. A failure is a bug.

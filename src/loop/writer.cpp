@@ -1,32 +1,52 @@
 #include "loop/writer.h"
 
+#include "loop/uses.h"
 #include "support/arithmetic.h"
 #include "te/linear.h"
 #include "te/simplify.h"
 
 namespace sureshot::loop {
 
-Writer::Writer(const te::Kernel& kernel, int64_t tasks)
-    : output_{static_cast<int>(kernel.inputs.size()), kernel.output.type} {
+Writer::Writer(const te::Kernel& kernel, int64_t tasks, int64_t threads) {
   function_.tasks = tasks;
-  for (const te::Operand& input : kernel.inputs) {
-    function_.buffers.push_back({Buffer::Place::Argument, input.type, input.span()});
-  }
-  function_.buffers.push_back({Buffer::Place::Argument, kernel.output.type, kernel.output.span()});
-  CHECK_EQ(new_variable(Interval{0, tasks - 1}), Function::kTask);
-  CHECK_EQ(new_variable(Interval{0, tasks - 1}), Function::kFirstTask);
+  function_.threads = threads;
+  const auto add_operand = [&](const te::Operand& operand) {
+    return add({.type = operand.type, .elements = operand.span(), .aligned = operand.aligned}).id;
+  };
+  for (const te::Operand& input : kernel.inputs) add_operand(input);
+  function_.output = add_operand(kernel.output);
+  CHECK_EQ(new_variable(Interval{0, tasks - 1}, "block"), Function::kTask);
+  CHECK_EQ(new_variable(Interval{0, (threads > 0 ? threads : tasks) - 1}, "thread"), Function::kThread);
 }
 
-Array Writer::scratch(DType type, int64_t elements) {
+Array Writer::add(Buffer buffer) {
+  const DType type = function_.buffers.emplace_back(std::move(buffer)).type;
+  return {static_cast<int>(function_.buffers.size()) - 1, type};
+}
+
+Array Writer::scratch(DType type, int64_t elements, std::string name) {
   constexpr int64_t kCacheLine = 64;
-  function_.buffers.push_back({Buffer::Place::Scratch, type, elements, function_.scratch_bytes});
-  function_.scratch_bytes += round_up(elements * size_of(type), kCacheLine);
-  return {static_cast<int>(function_.buffers.size()) - 1, type};
+  const int64_t offset = scratch_end_;
+  scratch_end_ += round_up(elements * size_of(type), kCacheLine);
+  function_.scratch_bytes = std::max(function_.scratch_bytes, scratch_end_);
+  return add({Buffer::Place::Scratch, type, elements, std::move(name), offset});
 }
 
-Array Writer::registers(DType type, int64_t elements) {
-  function_.buffers.push_back({Buffer::Place::Registers, type, elements});
-  return {static_cast<int>(function_.buffers.size()) - 1, type};
+Array Writer::registers(DType type, int64_t elements, std::string name) {
+  return add({Buffer::Place::Registers, type, elements, std::move(name)});
+}
+
+Array Writer::fragments(Buffer::Place place, DType type, int64_t count, std::string name, bool depth_outer) {
+  return add(
+      {.place = place, .type = type, .elements = count, .name = std::move(name), .depth_outer = depth_outer});
+}
+
+Array Writer::workspace(DType type, int64_t elements, std::string name) {
+  return add({Buffer::Place::Workspace, type, elements, std::move(name)});
+}
+
+Array Writer::counters(int64_t count) {
+  return add({Buffer::Place::Counters, DType::U32, count, "counters"});
 }
 
 void Writer::loop(const Expr& begin, const Expr& end, const Body& body) {
@@ -44,9 +64,24 @@ void Writer::loop(const Expr& begin, const Expr& end, const Body& body) {
   if (!inner.empty()) block_.emplace_back(For{variable, first, simplify(end), std::move(inner)});
 }
 
+void Writer::repeat(const std::string& name, int64_t count, const Body& body) {
+  counted_loop(name, count, body, false);
+}
+
+void Writer::unrolled(const std::string& name, int64_t count, const Body& body) {
+  counted_loop(name, count, body, true);
+}
+
+void Writer::counted_loop(const std::string& name, int64_t count, const Body& body, bool unrolled) {
+  if (count <= 1) return count == 1 ? body(0) : void();
+  const int variable = new_variable(Interval{0, count - 1}, name);
+  Block inner = capture([&] { body(te::var(variable)); });
+  if (!inner.empty()) block_.emplace_back(For{variable, 0, count, std::move(inner), unrolled});
+}
+
 void Writer::vector(int64_t lanes, const Body& body) {
   if (lanes == 1) return body(0);
-  const int variable = new_variable(Interval{0, lanes - 1});
+  const int variable = new_variable(Interval{0, lanes - 1}, "lane");
   Block inner = capture([&] { body(te::var(variable)); });
   if (!inner.empty()) block_.emplace_back(Vector{variable, lanes, std::move(inner)});
 }
@@ -69,6 +104,19 @@ void Writer::prefetch(const Array& array, const Expr& index) {
   block_.emplace_back(Prefetch{array.id, simplify(index)});
 }
 
+void Writer::call(Intrinsic intrinsic, std::vector<Expr> args) {
+  for (Expr& arg : args) arg = simplify(arg);
+  block_.emplace_back(Call{intrinsic, std::move(args)});
+}
+
+Expr Writer::let(const std::string& name, const Expr& index) {
+  Expr value = simplify(index);
+  if (value.args().empty()) return value;
+  const int variable = new_variable(te::bounds_of(value, function_.ranges), name);
+  block_.emplace_back(Let{variable, value});
+  return te::var(variable);
+}
+
 Expr Writer::hoist(const Expr& index) {
   const te::Linear sum = te::linearize(simplify(index));
   te::Linear hoisted{{}, sum.constant};
@@ -88,11 +136,13 @@ Expr Writer::simplify(const Expr& expr) const { return te::simplify(expr, functi
 
 Function Writer::finish() && {
   function_.body = std::move(block_);
+  remove_unused(function_.body);
   verify(function_);
   return std::move(function_);
 }
 
-int Writer::new_variable(std::optional<Interval> range) {
+int Writer::new_variable(std::optional<Interval> range, const std::string& name) {
+  if (!name.empty()) function_.names[variables_] = name;
   if (range) function_.ranges[variables_] = *range;
   return variables_++;
 }

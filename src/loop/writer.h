@@ -24,38 +24,53 @@ class Writer {
   using Body = std::function<void(const Expr& variable)>;
 
   /// The kernel's operands keep their numbers, so its expressions can be used as they are.
-  Writer(const te::Kernel& kernel, int64_t tasks);
+  /// `threads` is that of a block on a GPU.
+  Writer(const te::Kernel& kernel, int64_t tasks, int64_t threads = 0);
 
   Array input(int operand) const { return {operand, function_.buffers[operand].type}; }
-  Array output() const { return output_; }
-  Array scratch(DType type, int64_t elements);
-  Array registers(DType type, int64_t elements);
+  Array output() const { return input(function_.output); }
+  Array scratch(DType type, int64_t elements, std::string name = {});
+  /// Says that the scratch so far is dead, so later arrays may take its place.
+  void reuse_scratch() { scratch_end_ = 0; }
+  Array registers(DType type, int64_t elements, std::string name = {});
+  Array fragments(Buffer::Place place, DType type, int64_t count, std::string name, bool depth_outer);
+  Array workspace(DType type, int64_t elements, std::string name);
+  Array counters(int64_t count);
   /// Says that an input has been packed to this size.
   void resize(int operand, int64_t elements) { function_.buffers[operand].elements = elements; }
 
   static Expr task() { return te::var(Function::kTask); }
   static Expr is_first_task() { return equal(task(), te::var(Function::kFirstTask)); }
+  static Expr thread() { return te::var(Function::kThread); }
 
   void loop(const Expr& begin, const Expr& end, const Body& body);
+  /// From zero, with a name for the variable.
+  void repeat(const std::string& name, int64_t count, const Body& body);
+  void unrolled(const std::string& name, int64_t count, const Body& body);
   void vector(int64_t lanes, const Body& body);
   void when(const Expr& condition, const std::function<void()>& then,
             const std::function<void()>& otherwise = {});
   void store(const Array& array, const Expr& index, const Expr& value);
   void prefetch(const Array& array, const Expr& index);
   void fence() { block_.emplace_back(Fence{}); }
+  void call(Intrinsic intrinsic, std::vector<Expr> args = {});
 
   /// The same index, with its divisions and other costly parts computed here, outside the loops that follow.
   Expr hoist(const Expr& index);
+  /// The whole index under a name, unless it is a constant or has one.
+  Expr let(const std::string& name, const Expr& index);
   Expr simplify(const Expr& expr) const;
 
   Function finish() &&;
 
  private:
-  int new_variable(std::optional<Interval> range);
+  Array add(Buffer buffer);
+  int new_variable(std::optional<Interval> range, const std::string& name = {});
+  void counted_loop(const std::string& name, int64_t count, const Body& body, bool unrolled);
   Block capture(const std::function<void()>& write);
 
   Function function_;
-  Array output_;
+  int64_t scratch_end_ = 0;
   Block block_;
   int variables_ = 0;
 };

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "support/half.h"
+
 namespace sureshot {
 namespace {
 
@@ -37,7 +39,7 @@ class ScaleCursor {
   float factor_ = 1;
 };
 
-template <typename Element>
+template <typename Element, typename Source = Element>
 void pack_as(const Value& value, const te::Packing& packing, const SliceSink& sink) {
   const Constant& constant = *value.constant();
   const int64_t run = constant.scale ? row_major_strides(value.shape)[constant.scale->axis].value() : 0;
@@ -52,10 +54,12 @@ void pack_as(const Value& value, const te::Packing& packing, const SliceSink& si
     Element* line = &slice[filled];
     for (int64_t lane = 0; lane < lanes; ++lane) {
       const int64_t offset = first + lane * packing.columns.stride;
-      std::memcpy(&line[lane], constant.bytes.data() + offset * sizeof(Element), sizeof(Element));
-      if constexpr (std::is_same_v<Element, float>) {
-        if (constant.scale) line[lane] *= cursors[lane].factor_at(offset, run, constant.scale->factors);
+      Source element;
+      std::memcpy(&element, constant.bytes.data() + offset * sizeof element, sizeof element);
+      if constexpr (std::is_same_v<Source, float>) {
+        if (constant.scale) element *= cursors[lane].factor_at(offset, run, constant.scale->factors);
       }
+      line[lane] = static_cast<Element>(element);
     }
     std::fill(line + lanes, line + packing.width, Element());
     filled += packing.width;
@@ -77,10 +81,12 @@ int64_t packed_bytes(const Value& constant, const std::optional<te::Packing>& pa
 }
 
 void pack(const Value& constant, const std::optional<te::Packing>& packing, const SliceSink& sink) {
-  if (!packing && !constant.constant()->scale) return sink(constant.constant()->bytes.span());
+  const Constant& source = *constant.constant();
+  if (!packing && !source.scale && !source.narrowed) return sink(source.bytes.span());
 
   const te::Packing layout =
       packing.value_or(te::Packing{.columns = {element_count(constant.shape).value(), 1}});
+  if (source.narrowed) return pack_as<Half, float>(constant, layout, sink);
   if (constant.type == DType::F32) return pack_as<float>(constant, layout, sink);
   switch (size_of(constant.type)) {
     case 1: return pack_as<uint8_t>(constant, layout, sink);

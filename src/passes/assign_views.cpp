@@ -146,6 +146,10 @@ class ViewAssigner {
       launch.inputs.push_back(views_[input]->location);
     }
     launch.kernel = te::flatten(launch.kernel);
+    constexpr int64_t kWidestAccess = 16;
+    for (size_t i = 0; i < launch.inputs.size(); ++i)
+      launch.kernel.inputs[i].aligned = launch.inputs[i].offset % kWidestAccess == 0;
+    launch.kernel.output.aligned = launch.output.offset % kWidestAccess == 0;
     pipeline_.launches.push_back(std::move(launch));
   }
 

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <new>
 
 #include "runtime/core/cpu_count.h"
+#include "runtime/cuda/device.h"
 #include "runtime/tensors.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -23,11 +23,24 @@ int choose_threads(int requested) {
   return requested > 0 ? requested : std::min(sureshot_usable_cpus(), kMostThreads);
 }
 
-std::string find_obstacle(const Target& target) {
-  const std::vector<std::string> missing = missing_on_host(target);
-  if (missing.empty()) return "";
-  return fmt::format("the model was compiled for {}, and this CPU lacks {}; compile it with --target host",
-                     target.name, fmt::join(missing, ", "));
+const cuda::Driver& driver_for(const Target& target) {
+  try {
+    const cuda::Driver& driver = cuda::installed_driver();
+    driver.start();
+    return driver;
+  } catch (const UserError& error) {
+    refuse(
+        "the model was compiled for {}, but {}; to run it on the CPU, slowly, use --emulate or "
+        "load(path, emulate=True)",
+        target.name, error.what());
+  }
+}
+
+std::unique_ptr<Engine> make_engine(const artifact::Artifact& artifact, int threads, bool emulate) {
+  const Target& target = artifact.manifest.target;
+  if (target.gpu) return cuda_engine(artifact, emulate ? cuda::emulated_driver() : driver_for(target));
+  if (emulate) refuse("emulating is for CUDA code, and this model was compiled for a CPU");
+  return cpu_engine(artifact, threads);
 }
 
 [[noreturn]] void refuse_index(const artifact::Kernel& kernel) {
@@ -42,22 +55,16 @@ std::string find_obstacle(const Target& target) {
 Model::Model(const std::filesystem::path& path, const sureshot_options& options)
     : threads_(choose_threads(options.threads)),
       artifact_(read_artifact(path, options.skip_weights_checksum ? Checks::AllButWeights : Checks::All)),
-      obstacle_(find_obstacle(artifact_.manifest.target)),
       inputs_(describe(artifact_.manifest.inputs)),
       outputs_(describe(artifact_.manifest.outputs)),
       info_(reinterpret_cast<const char*>(artifact_.manifest_text.data()), artifact_.manifest_text.size()) {
-  if (!obstacle_.empty()) {
-    if (options.allow_foreign_target) return;
-    refuse("{}: {}", path.string(), obstacle_);
+  try {
+    engine_ = make_engine(artifact_, threads_, options.emulate);
+    idle_.put(engine_->make_context());
+  } catch (const UserError& error) {
+    if (!options.allow_foreign_target) refuse("{}: {}", path.string(), error.what());
+    obstacle_ = error.what();
   }
-  code_ = Pages::executable(artifact_.code.span());
-  pool_.reset(sureshot_pool_create(threads_));
-  if (!pool_) throw std::bad_alloc();
-  idle_.put(make_context());
-}
-
-std::unique_ptr<Context> Model::make_context() const {
-  return std::make_unique<Context>(artifact_, code_, threads_);
 }
 
 void Model::run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
@@ -65,13 +72,13 @@ void Model::run(std::span<const sureshot_tensor> inputs, std::span<const suresho
   if (!obstacle_.empty()) refuse("{}", obstacle_);
 
   std::unique_ptr<Context> owned = idle_.take();
-  if (!owned) owned = make_context();
+  if (!owned) owned = engine_->make_context();
   const auto give_back = [this](Context* context) { idle_.put(std::unique_ptr<Context>(context)); };
   const std::unique_ptr<Context, decltype(give_back)> context(owned.release(), give_back);
 
   bind_tensors("input", inputs_, inputs, context->inputs());
   bind_tensors("output", outputs_, outputs, context->outputs());
-  const int64_t failed = context->run(pool_.get(), nanoseconds);
+  const int64_t failed = context->run(nanoseconds);
   if (failed >= 0) refuse_index(artifact_.manifest.kernels[failed]);
 }
 

@@ -9,8 +9,7 @@
 #include <vector>
 
 #include "artifact/read.h"
-#include "runtime/context.h"
-#include "runtime/pages.h"
+#include "runtime/engine.h"
 
 namespace sureshot::runtime {
 
@@ -30,16 +29,13 @@ class Model {
            int64_t* nanoseconds) const;
 
  private:
-  std::unique_ptr<Context> make_context() const;
-
   int threads_;
   artifact::Artifact artifact_;
   std::string obstacle_;  // why this machine cannot run the code; empty if it can
   std::vector<sureshot_tensor> inputs_;
   std::vector<sureshot_tensor> outputs_;
   std::string info_;
-  Pages code_;
-  std::unique_ptr<sureshot_pool, decltype(&sureshot_pool_destroy)> pool_{nullptr, sureshot_pool_destroy};
+  std::unique_ptr<Engine> engine_;
   mutable IdleContexts idle_;
 };
 

@@ -6,6 +6,11 @@
 
 namespace sureshot {
 
+Lowered finish(loop::Writer writer, std::map<int, te::Packing> packings) {
+  for (const auto& [operand, packing] : packings) writer.resize(operand, packing.elements());
+  return {std::move(writer).finish(), std::move(packings)};
+}
+
 Schedule Space::schedule_at(const Point& point) const {
   Schedule schedule{std::string(sketch_), version_};
   for (size_t i = 0; i < knobs_.size(); ++i) schedule.knobs.emplace(knobs_[i].name, point[i]);

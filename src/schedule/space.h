@@ -7,11 +7,16 @@
 #include <string_view>
 #include <vector>
 
-#include "loop/ir.h"
+#include "loop/writer.h"
 #include "schedule/schedule.h"
 #include "te/packing.h"
 
 namespace sureshot {
+
+struct Sketch {
+  std::string_view name;
+  int version = 0;  ///< it changes when the same knobs would give other code
+};
 
 struct Knob {
   std::string_view name;
@@ -26,12 +31,17 @@ using Point = std::vector<int64_t>;
 /// What arithmetic alone says about a schedule.
 struct Analysis {
   struct Feature {
+    template <typename Number>
+    Feature(std::string_view name, Number value) : name(name), value(static_cast<double>(value)) {}
+
     std::string_view name;
     double value = 0;
   };
 
-  double estimate_us = 0;  ///< on one thread, with the weights cold
-  int64_t tasks = 0;
+  void add(std::initializer_list<Feature> more) { features.insert(features.end(), more); }
+
+  double estimate_us = 0;         ///< with the weights cold: on one thread of a CPU, or on the whole of a GPU
+  std::optional<int64_t> tasks;   ///< that a CPU's threads will share
   std::vector<Feature> features;  ///< the same names for every schedule of a sketch
 };
 
@@ -39,6 +49,9 @@ struct Lowered {
   loop::Function function;
   std::map<int, te::Packing> packings;  ///< by operand; the other constants stay as they are
 };
+
+/// Ends a function whose constants are laid out as `packings` say.
+Lowered finish(loop::Writer writer, std::map<int, te::Packing> packings);
 
 /// The schedules that one sketch offers for one kernel on one target.
 class Space {
@@ -63,7 +76,7 @@ class Space {
   std::vector<Point> neighbours(const Point& point) const;
 
  protected:
-  Space(std::string_view sketch, int version) : sketch_(sketch), version_(version) {}
+  explicit Space(const Sketch& sketch) : sketch_(sketch.name), version_(sketch.version) {}
   void set_knobs(std::vector<Knob> knobs) { knobs_ = std::move(knobs); }
 
  private:

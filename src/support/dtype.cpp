@@ -11,7 +11,7 @@ struct Entry {
 };
 
 // In the order of the enumeration.
-constexpr std::array<Entry, 11> kTypes{{{"bool", 1},
+constexpr std::array<Entry, 12> kTypes{{{"bool", 1},
                                         {"int8", 1},
                                         {"int16", 2},
                                         {"int32", 4},
@@ -21,7 +21,8 @@ constexpr std::array<Entry, 11> kTypes{{{"bool", 1},
                                         {"uint32", 4},
                                         {"uint64", 8},
                                         {"float32", 4},
-                                        {"float64", 8}}};
+                                        {"float64", 8},
+                                        {"float16", 2}}};
 
 }  // namespace
 

@@ -49,6 +49,16 @@ std::string printable_lines(std::string_view text) { return escape(text, /*keep_
 
 std::string in_quotes(std::string_view name) { return fmt::format("\"{}\"", printable(name)); }
 
+std::string for_comment(std::string_view name) {
+  std::string text = "\"";
+  for (const unsigned char byte : name) {
+    const bool is_plain =
+        byte >= 0x20 && byte < 0x7f && byte != '*' && byte != '?' && byte != '\\' && byte != '"';
+    text += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
+  }
+  return text + '"';
+}
+
 std::string describe_type(std::string_view dtype, std::span<const int64_t> shape) {
   return fmt::format("{} [{}]", printable(dtype), fmt::join(shape, ", "));
 }

@@ -17,6 +17,10 @@ std::string printable_lines(std::string_view text);
 /// A name from a model, printable and in double quotes.
 std::string in_quotes(std::string_view name);
 
+/// A name in quotes and in ASCII, which no name can make end a comment in C or C++, or go on to the next
+/// line.
+std::string for_comment(std::string_view name);
+
 /// Such as "float32 [1, 3, 224, 224]".
 std::string describe_type(std::string_view dtype, std::span<const int64_t> shape);
 

@@ -6,6 +6,8 @@
 #include "support/error.h"
 #include "support/mapped_file.h"
 #include "support/text.h"
+#include "target/cuda_driver.h"
+#include "target/json_integer.h"
 #include "target/known.h"
 
 namespace sureshot {
@@ -18,14 +20,6 @@ Architecture architecture_named(const std::string& name) {
     if (name_of(known.architecture) == name) return known.architecture;
   }
   refuse("the architecture {} is unknown", in_quotes(name));
-}
-
-int64_t integer_in_range(const nlohmann::json& json, const char* key, int64_t min, int64_t max) {
-  const nlohmann::json& value = json.at(key);
-  if (!value.is_number_integer() || value < min || value > max) {
-    refuse("\"{}\" must be an integer from {} to {}", key, min, max);
-  }
-  return value.get<int64_t>();
 }
 
 bool has_feature(const Target& target, const std::string& feature) {
@@ -54,11 +48,31 @@ void check_instruction_set(const Target& target) {
   }
 }
 
+void check_generation(const Gpu& gpu) {
+  if (const int64_t oldest = known_gpus().front().capability; gpu.capability < oldest)
+    refuse("the GPU is sm_{}, and Sureshot needs sm_{} or newer", gpu.capability, oldest);
+}
+
+Target installed_gpu() {
+  try {
+    const cuda::Driver& driver = cuda::installed_driver();
+    driver.start();
+    const Gpu gpu = driver.describe(0);
+    check_generation(gpu);
+    return gpu_target(gpu);
+  } catch (const UserError& error) {
+    refuse(
+        "the target \"cuda\" is this machine's GPU, but {}; to compile for another, name it, as in "
+        "cuda:sm_90",
+        error.what());
+  }
+}
+
 Target read_target(const std::string& path) {
   const Bytes file = map_file(path);
   try {
     auto target = nlohmann::json::parse(file.data(), file.data() + file.size()).get<Target>();
-    check_instruction_set(target);
+    target.gpu ? check_generation(*target.gpu) : check_instruction_set(target);
     return target;
   } catch (const nlohmann::json::exception& error) {
     refuse("{}: not a target as `sureshot target` writes it: {}", path, error.what());
@@ -69,16 +83,17 @@ Target read_target(const std::string& path) {
 
 }  // namespace
 
+Target gpu_target(const Gpu& gpu) { return {.name = fmt::format("cuda:sm_{}", gpu.capability), .gpu = gpu}; }
+
 Target find_target(const std::string& name) {
   if (name == "host") return host_target();
-  std::string names = "host";
-  for (const Target& known : known_targets()) {
+  if (name == "cuda") return installed_gpu();
+  std::vector<Target> targets(known_targets().begin(), known_targets().end());
+  std::ranges::transform(known_gpus(), std::back_inserter(targets), gpu_target);
+  std::string names = "host, cuda";
+  for (const Target& known : targets) {
     if (known.name == name) return known;
     names += ", " + known.name;
-  }
-  if (name == "cuda" || name.starts_with("cuda:")) {
-    refuse("the target {} needs a CUDA back end, which this version of Sureshot lacks; choose one of {}",
-           in_quotes(name), names);
   }
   std::error_code ignored;
   if (name.ends_with(".json") || std::filesystem::is_regular_file(name, ignored)) return read_target(name);
@@ -87,6 +102,10 @@ Target find_target(const std::string& name) {
 }
 
 void to_json(nlohmann::json& json, const Target& target) {
+  if (target.gpu) {
+    json = {{"version", kJsonVersion}, {"name", target.name}, {"architecture", "cuda"}, {"gpu", *target.gpu}};
+    return;
+  }
   json = {{"version", kJsonVersion},
           {"name", target.name},
           {"architecture", name_of(target.architecture)},
@@ -103,7 +122,11 @@ void from_json(const nlohmann::json& json, Target& target) {
     refuse("the target has version {}, and this Sureshot reads up to {}; upgrade it", version, kJsonVersion);
   }
   constexpr int64_t kLargestCache = int64_t{1} << 36;
-  json.at("name").get_to(target.name);
+  target = {.name = json.at("name")};
+  if (json.at("architecture") == "cuda") {
+    target.gpu = json.at("gpu").get<Gpu>();
+    return;
+  }
   target.architecture = architecture_named(json.at("architecture").get<std::string>());
   json.at("features").get_to(target.features);
   target.vector_bytes = integer_in_range(json, "vector_bytes", 16, 64);

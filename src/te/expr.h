@@ -116,6 +116,8 @@ Expr var(int id);
 Expr load(int operand, DType type, Indices indices);
 Expr read(int stage, DType type, Indices indices);
 Expr cast(DType type, const Expr& x);
+/// What a cast converts, or any other expression itself.
+inline Expr without_cast(const Expr& x) { return x.op() == Op::Cast ? x.arg(0) : x; }
 
 /// A node whose type follows from its arguments.
 Expr apply(Op op, std::vector<Expr> args);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/error.h"
 #include "te/linear.h"
 #include "te/visit.h"
 
@@ -34,14 +35,17 @@ Expr Pointwise::finish(const Substitution& at, const Expr& total) const {
                  [&](const Expr& node) { return node.op() == Op::Read ? total : node; });
 }
 
-Expr Contraction::padded_left() const { return guard(inside, left, constant(DType::F32, 0)); }
-
-Expr Contraction::padded_right() const {
+Expr Contraction::right_inside() const {
   std::vector<Expr> conditions = conjuncts(inside);
   std::erase_if(conditions, [&](const Expr& condition) {
     return std::ranges::any_of(rows, [&](int row) { return depends_on(condition, row); });
   });
-  return guard(conjunction(conditions), right, constant(DType::F32, 0));
+  return conjunction(conditions);
+}
+
+int Contraction::leading_column(const Program& program, int64_t enough) const {
+  const auto extent = [&](int axis) { return program.extents[axis].value(); };
+  return extent(columns.back()) >= enough ? columns.back() : std::ranges::max(columns, {}, extent);
 }
 
 Program inline_stages(const Program& program, const std::function<bool(int stage)>& keep) {
@@ -88,7 +92,8 @@ std::optional<Contraction> match_contraction(const Kernel& kernel) {
   }
   const auto merit = [&](const std::optional<Contraction>& c) {
     if (!c) return -1;
-    const bool packable = c->right.op() == Op::Load && kernel.inputs[c->right.id()].constant;
+    const Expr load = without_cast(c->right);
+    const bool packable = load.op() == Op::Load && kernel.inputs[load.id()].constant;
     return (packable ? 2 : 0) + (c->columns.back() == c->axes.back() ? 1 : 0);
   };
   auto straight = sort_axes(*form, form->term.arg(0), form->term.arg(1));
@@ -107,6 +112,15 @@ std::optional<Rows> match_rows(const Kernel& kernel) {
     return stage.axes == rows.outer || stage.axes.size() == kernel.program.extents.size();
   });
   return alike ? std::optional(rows) : std::nullopt;
+}
+
+std::variant<Contraction, Rows, Pointwise> form_of(const Kernel& kernel) {
+  if (const auto contraction = match_contraction(kernel)) return *contraction;
+  const auto pointwise = match_pointwise(kernel);
+  const auto rows = match_rows(kernel);
+  if (rows && (!pointwise || reduces_along_memory(kernel))) return *rows;
+  if (pointwise) return *pointwise;
+  bug("no sketch matches the kernel\n{}", to_string(kernel));
 }
 
 bool reduces_along_memory(const Kernel& kernel) {

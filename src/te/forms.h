@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "te/kernel.h"
@@ -40,9 +41,11 @@ struct Contraction : Pointwise {
   std::vector<int> rows;
   std::vector<int> columns;  ///< not empty, and `inside` does not depend on them
 
-  /// Each factor with zeros for its padding, so that it is safe to compute at any point of its own axes.
-  Expr padded_left() const;
-  Expr padded_right() const;
+  /// The part of `inside` that the right factor depends on. Where it is false, that factor may lie out of
+  /// range.
+  Expr right_inside() const;
+  /// The column axis for vectors: the innermost if it has `enough` values, else the longest.
+  int leading_column(const Program& program, int64_t enough) const;
 };
 
 std::optional<Contraction> match_contraction(const Kernel& kernel);
@@ -54,6 +57,9 @@ struct Rows {
 };
 
 std::optional<Rows> match_rows(const Kernel& kernel);
+
+/// The form that sketches schedule a kernel by. Fusion leaves no kernel without one.
+std::variant<Contraction, Rows, Pointwise> form_of(const Kernel& kernel);
 
 /// Whether a reduction runs along the memory of one of the inputs that are not constant.
 bool reduces_along_memory(const Kernel& kernel);

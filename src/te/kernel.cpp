@@ -19,8 +19,8 @@ std::string axes_to_string(const Program& program, const std::vector<int>& axes)
 }
 
 std::string to_string(const Operand& operand) {
-  return fmt::format("{}{} {} by {}", operand.constant ? "const " : "", name_of(operand.type),
-                     to_string(operand.shape), to_string(operand.strides));
+  return fmt::format("{}{}{} {} by {}", operand.constant ? "const " : "", operand.aligned ? "" : "unaligned ",
+                     name_of(operand.type), to_string(operand.shape), to_string(operand.strides));
 }
 
 void verify_node(const Kernel& kernel, size_t position, const Expr& node) {
@@ -96,6 +96,18 @@ Operand dense_operand(DType type, const Shape& shape, bool constant) {
   return {type, shape, row_major_strides(shape), constant};
 }
 
+std::string_view name_of(Precision precision) {
+  constexpr std::array kNames{"fp32", "tf32", "fp16"};
+  return kNames.at(static_cast<size_t>(precision));
+}
+
+std::optional<Precision> precision_named(std::string_view name) {
+  for (const Precision precision : {Precision::Fp32, Precision::Tf32, Precision::Fp16}) {
+    if (name_of(precision) == name) return precision;
+  }
+  return std::nullopt;
+}
+
 int64_t count_flops(const Program& program) {
   Dim flops = 0;
   for (const Stage& stage : program.stages) {
@@ -140,6 +152,8 @@ std::string to_string(const Kernel& kernel) {
   for (size_t i = 0; i < kernel.inputs.size(); ++i) {
     text += fmt::format("  x{}: {}\n", i, to_string(kernel.inputs[i]));
   }
+  if (kernel.precision != Precision::Fp32)
+    text += fmt::format("  products in {}\n", name_of(kernel.precision));
   return fmt::format("{}{}  result: {}\n", text, to_string(kernel.program), to_string(kernel.output));
 }
 

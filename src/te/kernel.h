@@ -46,6 +46,7 @@ struct Operand {
   Shape shape;
   Shape strides;
   bool constant = false;  ///< known when compiling, so a schedule may ask for another layout
+  bool aligned = true;    ///< on a GPU, its first element lies on a multiple of 16 bytes
 
   /// The elements from the first to the last, gaps included.
   int64_t span() const;
@@ -56,11 +57,18 @@ struct Operand {
 
 Operand dense_operand(DType type, const Shape& shape, bool constant = false);
 
+/// To what a contraction may round its factors. Sums are always float32.
+enum class Precision : uint8_t { Fp32, Tf32, Fp16 };
+
+std::string_view name_of(Precision precision);
+std::optional<Precision> precision_named(std::string_view name);
+
 /// A program with the memory that it reads and writes: all that a schedule needs. It holds no names.
 struct Kernel {
   std::vector<Operand> inputs;
   Operand output;
   Program program;
+  Precision precision = Precision::Fp32;
 
   bool operator==(const Kernel&) const = default;
 };

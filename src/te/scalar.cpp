@@ -7,6 +7,8 @@
 #include <cstring>
 #include <limits>
 
+#include "support/half.h"
+
 namespace sureshot::te {
 namespace {
 
@@ -43,6 +45,7 @@ Scalar Scalar::of_integer(DType type, int64_t value) {
 }
 
 Scalar Scalar::of_real(DType type, double value) {
+  if (type == DType::F16) return {type, 0, static_cast<Half>(value)};
   if (is_float(type)) return {type, 0, type == DType::F32 ? static_cast<float>(value) : value};
   if (type == DType::Bool) return {type, value != 0 ? 1 : 0};
   if (std::isnan(value)) return {type};
@@ -62,32 +65,33 @@ Scalar Scalar::highest(DType type) {
 }
 
 Scalar Scalar::read(DType type, const std::byte* address) {
+  if (type == DType::F16) return {type, 0, read_as<Half>(address)};
   if (type == DType::F32) return {type, 0, read_as<float>(address)};
   if (type == DType::F64) return {type, 0, read_as<double>(address)};
   return of_integer(type, read_as<int64_t>(address, size_of(type)));
 }
 
 void Scalar::write(std::byte* address) const {
-  if (type == DType::F32) {
-    const auto single = static_cast<float>(real);
-    std::memcpy(address, &single, sizeof single);
-  } else if (type == DType::F64) {
-    std::memcpy(address, &real, sizeof real);
-  } else {
-    std::memcpy(address, &integer, size_of(type));
+  const auto put = [&](auto value) { std::memcpy(address, &value, size_of(type)); };
+  switch (type) {
+    case DType::F16: return put(static_cast<Half>(real));
+    case DType::F32: return put(static_cast<float>(real));
+    case DType::F64: return put(real);
+    default: return put(integer);
   }
 }
 
 Scalar Scalar::cast(DType to) const {
   if (is_float(type)) return of_real(to, real);
   if (to == DType::F32) return {to, 0, integer_as<float>(*this)};
-  if (to == DType::F64) return {to, 0, integer_as<double>(*this)};
+  if (is_float(to)) return of_real(to, integer_as<double>(*this));
   return of_integer(to, integer);
 }
 
 std::string to_string(const Scalar& scalar) {
   switch (scalar.type) {
     case DType::Bool: return scalar.integer != 0 ? "true" : "false";
+    case DType::F16: return fmt::format("{}h", static_cast<float>(scalar.real));
     case DType::F32: return fmt::format("{}f", static_cast<float>(scalar.real));
     case DType::F64: return fmt::format("{}d", scalar.real);
     case DType::U64: return std::to_string(static_cast<uint64_t>(scalar.integer));

@@ -35,15 +35,17 @@ Shape parse_shape(const json& dims) {
 }
 
 json write_operand(const Operand& operand) {
-  return {{"type", name_of(operand.type)},
-          {"shape", values_of(operand.shape)},
-          {"strides", values_of(operand.strides)},
-          {"constant", operand.constant}};
+  json object{{"type", name_of(operand.type)},
+              {"shape", values_of(operand.shape)},
+              {"strides", values_of(operand.strides)},
+              {"constant", operand.constant}};
+  if (!operand.aligned) object["aligned"] = false;
+  return object;
 }
 
 Operand parse_operand(const json& operand) {
   return {parse_type(operand.at("type")), parse_shape(operand.at("shape")),
-          parse_shape(operand.at("strides")), operand.at("constant")};
+          parse_shape(operand.at("strides")), operand.at("constant"), operand.value("aligned", true)};
 }
 
 /// A list of nodes, each `[op, type, value or id if it has one, positions of its arguments...]`.
@@ -101,6 +103,7 @@ void to_json(nlohmann::json& json, const Kernel& kernel) {
   json = {{"inputs", json::array()},
           {"output", write_operand(kernel.output)},
           {"extents", values_of(kernel.program.extents)}};
+  if (kernel.precision != Precision::Fp32) json["precision"] = name_of(kernel.precision);
   for (const Operand& input : kernel.inputs) json["inputs"].push_back(write_operand(input));
   for (const Stage& stage : kernel.program.stages) {
     json["stages"].push_back({{"axes", stage.axes},
@@ -112,6 +115,9 @@ void to_json(nlohmann::json& json, const Kernel& kernel) {
 
 void from_json(const nlohmann::json& json, Kernel& kernel) {
   kernel = {{}, parse_operand(json.at("output")), {parse_shape(json.at("extents"))}};
+  const auto precision = precision_named(json.value("precision", "fp32"));
+  if (!precision) refuse("{} is not a precision", json.at("precision").dump());
+  kernel.precision = *precision;
   for (const auto& input : json.at("inputs")) kernel.inputs.push_back(parse_operand(input));
   for (const auto& stage : json.at("stages")) {
     kernel.program.stages.push_back({stage.at("axes"), stage.at("reduced"),

@@ -75,7 +75,7 @@ class ArtifactFile : public testing::Test {
     return contents;
   }
 
-  test::TemporaryFolder folder;
+  TemporaryFolder folder;
   std::string path = folder / "model.sshot";
 };
 
@@ -109,7 +109,7 @@ TEST_F(ArtifactFile, AFailedWriteLeavesTheOldFile) {
   EXPECT_THROW(write(example(8), random_bytes(7)), dmlc::Error);
   EXPECT_THROW(write(example(-1), {}), dmlc::Error);
   EXPECT_TRUE(test::read_text(path) == old);
-  EXPECT_THAT(folder.names(), testing::ElementsAre("model.sshot"));
+  EXPECT_THAT(test::names_in(folder), testing::ElementsAre("model.sshot"));
 }
 
 /// Every position, but only a sample of the padding.

@@ -69,6 +69,15 @@ inline std::vector<std::byte> interpreted(const te::Kernel& kernel, const std::v
   return result;
 }
 
+inline std::vector<std::byte> packed_input(const te::Kernel& kernel, const Lowered& lowered,
+                                           const std::vector<Bytes>& inputs, int i) {
+  const auto packing = lowered.packings.contains(i) ? std::optional(lowered.packings.at(i)) : std::nullopt;
+  std::vector<std::byte> packed;
+  pack({kernel.inputs[i].type, kernel.inputs[i].shape, {}, Constant{inputs[i]}}, packing,
+       [&](std::span<const std::byte> slice) { packed.insert(packed.end(), slice.begin(), slice.end()); });
+  return packed;
+}
+
 /// Whether generated code returns without touching a faulting page.
 template <typename Call>
 bool survives(const Call& call) {
@@ -92,11 +101,7 @@ inline Outcome run_guarded(const te::Kernel& kernel, const Lowered& lowered, con
                            const std::vector<Bytes>& inputs, Random& random) {
   std::deque<GuardedBuffer> buffers;
   for (int i = 0; i < inputs.size(); ++i) {
-    const auto packing = lowered.packings.contains(i) ? std::optional(lowered.packings.at(i)) : std::nullopt;
-    std::vector<std::byte> packed;
-    pack({kernel.inputs[i].type, kernel.inputs[i].shape, {}, Constant{inputs[i]}}, packing,
-         [&](std::span<const std::byte> slice) { packed.insert(packed.end(), slice.begin(), slice.end()); });
-    buffers.emplace_back(packed, random.one_in(2)).make_read_only();
+    buffers.emplace_back(packed_input(kernel, lowered, inputs, i), random.one_in(2)).make_read_only();
   }
   const GuardedBuffer& output = buffers.emplace_back(poisoned(kernel.output), random.one_in(2));
   std::vector<void*> addresses;

@@ -147,7 +147,6 @@ def test_a_target_file_stands_for_its_machine() -> None:
     target = json.loads(command("target").stdout)
     assert json.loads(Path("host.json").read_text()) == target
     assert inspect(compiled(small_models.unary("Relu", [4]), "--target", "host.json"))["target"] == target
-    assert "CUDA" in refusal("compile", "model.onnx", "--target", "cuda")
 
 
 def test_a_model_for_another_cpu_can_be_inspected_but_not_run() -> None:
@@ -216,7 +215,7 @@ def test_run_refuses_wrong_files(dense: Path) -> None:
     assert "absent.npz: No such file" in refusal("run", dense, "--inputs", "absent.npz")
     assert "cut.npz: not an .npz file" in refusal("run", dense, "--inputs", "cut.npz")
     assert 'cannot read the array "x"' in refusal("run", dense, "--inputs", "flipped.npz")
-    assert "--emulate is for CUDA" in refusal("run", dense, "--inputs", inputs, "--emulate")
+    assert "is for CUDA" in refusal("run", dense, "--inputs", inputs, "--emulate")
 
 
 def test_run_names_the_node_of_an_index_out_of_range() -> None:

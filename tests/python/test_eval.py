@@ -10,11 +10,12 @@ import onnx.parser
 import pytest
 
 from eval_tuner import timing
+from eval_tuner.accuracy import check_depends_on_input, relative_error, worst_error
 from eval_tuner.cache import cached_model, models_directory
 from eval_tuner.footprint import peak_growth_bytes
 from eval_tuner.inputs import seeded_input
 from eval_tuner.networks import find_workload
-from eval_tuner.reference import Reference, check_depends_on_input, relative_error, worst_error
+from eval_tuner.reference import Reference
 from eval_tuner.report import markdown_table
 from eval_tuner.workload import Workload, WorkloadError
 

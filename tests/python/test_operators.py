@@ -11,31 +11,16 @@ import pytest
 from onnx import helper, numpy_helper
 
 import sureshot
+from eval_tuner import conformance
 
 DOCS = Path(__file__).parents[2] / "docs" / "operators.md"
-ONNX_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data"
 INT64 = np.iinfo(np.int64)
 INF, NAN = np.inf, np.nan
-
-# The inputs whose values decide a shape. ONNX's tests feed them; a compiler needs them as constants.
-SHAPE_INPUTS = {
-    "ConstantOfShape": [0],
-    "Dropout": [2],
-    "Pad": [1, 3],
-    "Range": [0, 1, 2],
-    "Resize": [2, 3],
-    "Slice": [1, 2, 3, 4],
-    **{name: [1] for name in ["Expand", "Reshape", "Split", "Squeeze", "Tile", "Unsqueeze"]},
-}
 
 
 def documented_operators():
     table = DOCS.read_text().split("## Supported")[1].split("##")[0].strip().splitlines()[2:]
     return {name for row in table for name in re.findall(r"\w+", row.split("|")[2])}
-
-
-def operators_of(case):
-    return {node.op_type for node in onnx.load(case / "model.onnx").graph.node}
 
 
 def assert_same(actual, expected, rtol=1e-5, atol=1e-6):
@@ -46,49 +31,20 @@ def assert_same(actual, expected, rtol=1e-5, atol=1e-6):
         np.testing.assert_array_equal(actual, expected)
 
 
-def read_tensors(case, kind, infos):
-    paths = [case / "test_data_set_0" / f"{kind}_{i}.pb" for i in range(len(infos))]
-    return {info.name: onnx.load_tensor(path) for info, path in zip(infos, paths, strict=True)}
-
-
-def passes(case):
-    """Whether one of ONNX's tests is right, rather than refused. A wrong result raises."""
-    model = onnx.load(case / "model.onnx")
-    graph = model.graph
-    constants = {tensor.name for tensor in graph.initializer}
-    fed = [info for info in graph.input if info.name not in constants]
-    inputs = read_tensors(case, "input", fed) if all(i.type.HasField("tensor_type") for i in fed) else {}
-    for node in graph.node:
-        positions = [1] if node.op_type.startswith("Reduce") else SHAPE_INPUTS.get(node.op_type, [])
-        for name in [name for i, name in enumerate(node.input) if i in positions]:
-            if name in inputs:
-                inputs[name].name = name
-                graph.initializer.append(inputs.pop(name))
-
-    try:
-        compiled = sureshot.compile(model)
-    except sureshot.Error:
-        return False
-    results = compiled.run({name: numpy_helper.to_array(tensor) for name, tensor in inputs.items()})
-    for name, expected in read_tensors(case, "output", graph.output).items():
-        assert_same(results[name], numpy_helper.to_array(expected), rtol=1e-3)
-    return True
-
-
 def test_onnx_cases_are_right_or_refused():
     supported = documented_operators()
-    suites = ["node", "pytorch-converted", "pytorch-operator"]
-    cases = [case for suite in suites for case in sorted((ONNX_TESTS / suite).glob("test_*"))]
     passed, wrong = [], {}
-    for case in (case for case in cases if operators_of(case) <= supported):
+    for case in (case for case in conformance.cases() if case.operators <= supported):
         try:
-            if passes(case):
-                passed.append(case)
-        except Exception as error:
-            wrong[case.name] = error
+            compiled = sureshot.compile(case.model)
+        except sureshot.Error:
+            continue
+        if complaint := conformance.difference(compiled.run(case.inputs), case.expected()):
+            wrong[case.name] = complaint
+        passed.append(case)
     assert wrong == {}
     assert len(passed) >= 1020
-    assert set().union(*map(operators_of, passed)) == supported
+    assert set().union(*(case.operators for case in passed)) == supported
 
 
 def floats(*shape):

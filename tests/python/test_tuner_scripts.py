@@ -59,6 +59,6 @@ def test_training_names_the_line_that_is_cut_off_and_writes_nothing(dataset, tmp
 
 
 def test_every_compile_uses_the_predictor_of_the_shipped_records():
-    count = sum(map(len, read_lines(SHIPPED).values()))
+    count = sum("cuda" not in line for lines in read_lines(SHIPPED).values() for line in lines)
     assert count >= 20_000
     assert f"trained on {count} timings" in sureshot.compile(dense(seeded(4, 4), 2)).info["predictor"]

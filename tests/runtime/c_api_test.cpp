@@ -121,7 +121,7 @@ class CApi : public testing::Test {
     return call.run();
   }
 
-  test::TemporaryFolder folder;
+  TemporaryFolder folder;
   std::string path = folder / "model.sshot";
   sureshot_model* model = nullptr;
 };

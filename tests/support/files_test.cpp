@@ -42,7 +42,7 @@ TEST(AtomicFile, AppearsOnlyOnCommit) {
   EXPECT_FALSE(std::filesystem::exists(folder / "out"));
   file.commit();
   EXPECT_EQ(read_text(folder / "out"), "abcde");
-  EXPECT_THAT(folder.names(), ElementsAre("out"));
+  EXPECT_THAT(names_in(folder), ElementsAre("out"));
 }
 
 TEST(AtomicFile, LeavesTheOldFileToThoseWhoMappedIt) {
@@ -52,7 +52,7 @@ TEST(AtomicFile, LeavesTheOldFileToThoseWhoMappedIt) {
   write_file(folder / "out", bytes_of("newer"));
   EXPECT_EQ(text_of(old), "old");
   EXPECT_EQ(read_text(folder / "out"), "newer");
-  EXPECT_THAT(folder.names(), ElementsAre("out"));
+  EXPECT_THAT(names_in(folder), ElementsAre("out"));
 }
 
 TEST(AtomicFile, KeepsTheOldFileWhenAWriteFails) {
@@ -70,7 +70,7 @@ TEST(AtomicFile, KeepsTheOldFileWhenAWriteFails) {
   };
   EXPECT_EXIT(overflow_the_limit(), testing::ExitedWithCode(1), "");
   EXPECT_EQ(read_text(folder / "out"), "old");
-  EXPECT_THAT(folder.names(), ElementsAre("out"));
+  EXPECT_THAT(names_in(folder), ElementsAre("out"));
 }
 
 TEST(AtomicFile, WritesThroughALink) {

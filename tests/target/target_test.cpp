@@ -51,13 +51,13 @@ TEST(Target, AnUnknownFeatureIsMissing) {
 TEST(Target, SurvivesAFile) {
   EXPECT_EQ(through_file(json(host_target()).dump()), host_target());
   for (const Target& known : known_targets()) EXPECT_EQ(through_file(json(known).dump()), known);
+  for (const Gpu& gpu : known_gpus()) EXPECT_EQ(through_file(json(gpu_target(gpu)).dump()), gpu_target(gpu));
   EXPECT_EQ(with_field("l2_bytes", 1 << 20).l2_bytes, 1 << 20);
 }
 
 TEST(Target, RefusesUnknownNames) {
-  EXPECT_THAT([] { find_target("riscv"); }, IsRefused("choose one of host, x86-64-v2, x86-64-v3"));
-  EXPECT_THAT([] { find_target("cuda"); }, IsRefused("CUDA back end"));
-  EXPECT_THAT([] { find_target("cuda:sm_90"); }, IsRefused("CUDA back end"));
+  EXPECT_THAT([] { find_target("riscv"); }, IsRefused("choose one of host, cuda, x86-64-v2, x86-64-v3"));
+  EXPECT_THAT([] { find_target("cuda:sm_70"); }, IsRefused("cuda:sm_75, cuda:sm_80"));
   EXPECT_THAT([] { find_target("absent.json"); }, IsRefused("absent.json: No such file"));
 }
 

@@ -1,11 +1,13 @@
 #include <gmock/gmock.h>
 
 #include "driver/compile.h"
-#include "schedule/cpu/sketches.h"
+#include "driver/select.h"
+#include "schedule/cuda/sketches.h"
 #include "support/atomic_file.h"
 #include "support/mapped_file.h"
 #include "tests/common/random_graph.h"
 #include "tests/support/files.h"
+#include "tuner/borrow.h"
 #include "tuner/pickers.h"
 #include "tuner/train.h"
 
@@ -22,7 +24,7 @@ class Tuner : public testing::Test {
     builder.output(
         "y", ops::matmul(builder.input("a", DType::F32, {64, 96}), builder.input("b", DType::F32, {96, 80})));
     kernel = prepare(std::move(builder).finish(), {}).pipeline.launches.at(0).kernel;
-    space = cpu::space_of(kernel, target);
+    space = space_of(kernel, target);
   }
 
   /// Timings of a machine on which the estimate is right, except that tiles of three rows are five times as
@@ -45,13 +47,13 @@ class Tuner : public testing::Test {
   Target target = find_target("x86-64-v3");
   te::Kernel kernel;
   std::unique_ptr<Space> space;
-  test::TemporaryFolder folder;
+  TemporaryFolder folder;
 };
 
 TEST_F(Tuner, LearnsWhatTheEstimateMissesAndKeepsItInAFile) {
   PredictingPicker estimate({});
   ASSERT_NE(picked_rows(estimate), 3);
-  write_predictor(folder / "p", train(records()).predictor);
+  write_predictor(folder / "p", train(records(), Machine::Cpu).predictor);
   PredictingPicker trained({read_predictor(folder / "p")});
   EXPECT_EQ(picked_rows(trained), 3);
   EXPECT_TRUE(trained.warnings().empty());
@@ -60,22 +62,23 @@ TEST_F(Tuner, LearnsWhatTheEstimateMissesAndKeepsItInAFile) {
 TEST_F(Tuner, SkipsStaleRecordsAndCountsThem) {
   std::vector<Record> some = records();
   for (size_t i = 0; i < 10; ++i) ++some[i].schedule.version;
-  EXPECT_EQ(train(some).stale, 10);
+  EXPECT_EQ(train(some, Machine::Cpu).stale, 10);
+  EXPECT_THAT([&] { train(some, Machine::Gpu); }, IsRefused("another kind of target"));
   some.resize(10);
-  EXPECT_THAT([&] { train(some); }, IsRefused("stale"));
+  EXPECT_THAT([&] { train(some, Machine::Cpu); }, IsRefused("stale"));
 }
 
 TEST_F(Tuner, TheShippedPredictorStepsInForAStaleOne) {
-  Predictor stale = train(records()).predictor;
+  Predictor stale = train(records(), Machine::Cpu).predictor;
   ++stale.models.at("contraction").sketch_version;
-  PredictingPicker both({stale, shipped_predictor()});
-  PredictingPicker shipped({shipped_predictor()});
+  PredictingPicker both({stale, shipped_predictor(Machine::Cpu)});
+  PredictingPicker shipped({shipped_predictor(Machine::Cpu)});
   EXPECT_EQ(both.rank(kernel, *space).front().point, shipped.rank(kernel, *space).front().point);
   EXPECT_THAT(both.warnings(), testing::ElementsAre(HasSubstr("the shipped one picks")));
 }
 
 TEST_F(Tuner, RefusesADamagedPredictor) {
-  write_predictor(folder / "p", train(records()).predictor);
+  write_predictor(folder / "p", train(records(), Machine::Cpu).predictor);
   const Bytes whole = map_file(folder / "p");
   write_file(folder / "short", whole.span().first(whole.size() / 2));
   EXPECT_THAT([&] { read_predictor(folder / "short"); }, IsRefused("cut short"));
@@ -97,19 +100,43 @@ TEST_F(Tuner, ARecordIsOneLineThatReadsBack) {
 }
 
 // If this fails, a sketch has changed: retrain, as docs/tuner.md says.
-TEST(ShippedPredictor, IsFreshForEverySketch) {
+TEST(ShippedPredictors, AreFreshForEverySketch) {
   std::set<std::string> sketches;
-  for (int seed = 0; seed < 40; ++seed) {
-    for (const Launch& launch : prepare(test::RandomGraph(seed).build(), {}).pipeline.launches) {
-      const auto space = cpu::space_of(launch.kernel, find_target("x86-64-v3"));
+  for (int seed = 0; seed < 120; ++seed) {
+    const Target target = find_target(seed % 3 == 0 ? "x86-64-v3" : "cuda:sm_90");
+    const CompileOptions options{target, Goal::Speed,
+                                 seed % 3 == 1 ? te::Precision::Fp16 : te::Precision::Fp32};
+    for (const Launch& launch : prepare(test::RandomGraph(seed).build(), options).pipeline.launches) {
+      const auto space = space_of(launch.kernel, target);
       std::mt19937_64 random(0);
-      ASSERT_NE(shipped_predictor().model_for(*space, space->analyze(space->sample(1, random).at(0))),
-                nullptr)
+      const Predictor& shipped = shipped_predictor(target.gpu ? Machine::Gpu : Machine::Cpu);
+      ASSERT_NE(shipped.model_for(*space, space->analyze(space->sample(1, random).at(0))), nullptr)
           << space->sketch();
       sketches.emplace(space->sketch());
     }
   }
-  EXPECT_THAT(sketches, testing::ElementsAre("contraction", "map", "row", "window"));
+  EXPECT_EQ(sketches.size(), 4 + cuda::kSketches.size());
+}
+
+/// Two families of cards, on which the estimate is right but for a factor that depends on the block's size.
+Borrowing borrow_from(double second_familys_power) {
+  std::vector<BorrowedTiming> timings;
+  for (const auto& [family, power] : {std::pair{"first", 1.0}, {"second", second_familys_power}}) {
+    for (int threads = 32; threads <= 1024; threads += 2) {
+      const cuda::Work work{.blocks = 100, .threads = 1.0 * threads, .registers = 32, .operations = 10};
+      const Gpu& gpu = known_gpus().back();
+      timings.push_back(
+          {family, family, gpu, work, cuda::analyze(work, gpu).estimate_us * std::pow(threads, -power)});
+    }
+  }
+  return borrow(timings);
+}
+
+TEST(Borrowing, TrustsTreesOnlyIfTheyBeatTheEstimateOnCardsLeftOut) {
+  EXPECT_GT(borrow_from(1).trust, 0);
+  const Borrowing misled = borrow_from(-1);
+  EXPECT_EQ(misled.trust, 0);
+  EXPECT_FALSE(misled.predictor.models.at("cuda_contraction").trees);
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ Toolchain& open_toolchain() {
   const std::filesystem::path path = compiler_library();
   if (std::error_code ignored; !std::filesystem::exists(path, ignored)) {
     refuse(
-        "this build of Sureshot runs models but cannot compile them: {} is missing; build with -DUSE_LLVM=ON",
+        "this build of Sureshot runs models but cannot compile them: {} is missing; build with -DUSE_LLVM=ON "
+        "or -DUSE_CUDA=ON",
         path.lexically_normal().string());
   }
   void* library = dlopen(path.c_str(), open_flags());

@@ -31,11 +31,6 @@ struct CompileRequest {
   std::string dump_directory;  ///< empty for no dumps
 };
 
-struct TrainingSummary {
-  std::map<std::string, int64_t> used;  ///< records, by sketch
-  int64_t stale = 0;
-};
-
 /// The compiler library as the command and the Python package see it. They are built together, so this is
 /// no stable interface. Refusals are thrown as `UserError`.
 class Toolchain {
@@ -45,23 +40,9 @@ class Toolchain {
   /// Writes the artifact to `destination`, whole or not at all. Returns the warnings.
   virtual std::vector<std::string> compile(const CompileRequest& request, const std::string& destination) = 0;
 
-  // What the scripts that sample, train and score need. Kernels, schedules and records are JSON, and the
-  // target is this machine.
-
-  /// The kernel of each launch.
-  virtual std::vector<std::string> kernels(const CompileRequest& request) = 0;
-  /// Distinct schedules, drawn uniformly.
-  virtual std::vector<std::string> sample(const std::string& kernel, size_t count, uint64_t seed) = 0;
-  /// The schedules that a compile would weigh, its pick first. An empty path stands for the shipped
-  /// predictor, and none for the analytical estimate alone.
-  virtual std::vector<std::string> rank(const std::string& kernel,
-                                        const std::optional<std::string>& predictor_path) = 0;
-  /// A record for each schedule. It runs generated code, so the scripts call it in a child process.
-  virtual std::vector<std::string> measure(const std::string& kernel,
-                                           const std::vector<std::string>& schedules, int rounds) = 0;
-  /// Writes a predictor that is trained on the lines of some record files, by their names.
-  virtual TrainingSummary train(const std::map<std::string, std::vector<std::string>>& files,
-                                const std::string& destination) = 0;
+  /// One call of the scripts that sample, train and score, and its result, both in JSON. It may run generated
+  /// code.
+  virtual std::string answer(const std::string& request) = 0;
 };
 
 /// Opens the compiler library on the first call. A program that only runs models never maps it.

@@ -3,6 +3,7 @@
 #include <llvm/IR/InlineAsm.h>
 
 #include "codegen/llvm/expressions.h"
+#include "support/error.h"
 
 namespace sureshot::codegen {
 namespace {
@@ -45,6 +46,7 @@ std::vector<Value*> locate_buffers(Builder& b, const loop::Function& function, l
         addresses.push_back(
             b.CreateAlloca(llvm::ArrayType::get(stored_type_of(b, buffer.type), buffer.elements)));
         break;
+      default: bug("only a GPU has a buffer such as {}", buffer.name);
     }
   }
   return addresses;
@@ -116,6 +118,8 @@ class StatementEmitter {
     b_.CreateCall(
         llvm::InlineAsm::get(llvm::FunctionType::get(b_.getVoidTy(), false), "", "~{memory}", true));
   }
+
+  void operator()(const loop::Call&) { bug("only a GPU has intrinsics"); }
 
  private:
   Builder& b_;

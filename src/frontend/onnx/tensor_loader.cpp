@@ -61,7 +61,7 @@ DType element_type(int64_t data_type) {
   if (data_type < 0 || data_type >= std::ssize(kTypeNames))
     refuse("the element type {} is unknown", data_type);
   const std::optional<DType> type = dtype_named(kTypeNames[data_type]);
-  if (!type) refuse("the element type {} is not supported", kTypeNames[data_type]);
+  if (!type || type == DType::F16) refuse("the element type {} is not supported", kTypeNames[data_type]);
   return *type;
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "schedule/cpu/panels.h"
 #include "schedule/cpu/sketches.h"
+#include "schedule/panels.h"
 #include "support/arithmetic.h"
 #include "te/linear.h"
 
@@ -26,7 +26,8 @@ loop::Grid depth_grid(const Problem& problem, const Knobs& knobs, int64_t unit) 
 
 class ContractionSpace : public Space {
  public:
-  explicit ContractionSpace(Problem problem) : Space("contraction", kVersion), problem_(std::move(problem)) {
+  explicit ContractionSpace(Problem problem)
+      : Space({"contraction", kVersion}), problem_(std::move(problem)) {
     const int64_t rows = problem_.count(problem_.form.rows);
     const int64_t vectors = ceil_div(problem_.extent(problem_.column), lanes_of(problem_.target));
     const int64_t depth = problem_.count(problem_.form.reduced);
@@ -94,14 +95,10 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
       outer_columns(form.columns),
       left_in_place(form.inside == te::boolean(true) && form.left.op() == te::Op::Load &&
                     te::linearize(form.left.arg(0)).is_affine()),
-      right_packed(is_packable(kernel, form.right) &&
-                   std::ranges::count(te::find_all(form.epilogue, te::Op::Load), form.right) == 0 &&
-                   std::ranges::count(te::find_all(form.left, te::Op::Load), form.right) == 0),
+      right_packed(form.right.op() == te::Op::Load && is_right_packable(kernel, form)),
       staging(kernel.program, form),
       footprint(footprint_of(kernel)) {
-  column = form.columns.back();
-  if (extent(column) < lanes_of(target))
-    column = std::ranges::max(form.columns, {}, [&](int axis) { return extent(axis); });
+  column = form.leading_column(kernel.program, lanes_of(target));
   std::erase(outer_columns, column);
 
   left_cost = cost_of(form.left, form.reduced.back());

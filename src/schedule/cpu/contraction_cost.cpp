@@ -17,8 +17,6 @@ double step_cycles(double rows, double vectors, double unroll) {
                    instructions / kInstructionsPerCycle, kLatency});
 }
 
-double flag(bool value) { return value ? 1 : 0; }
-
 }  // namespace
 
 Analysis analyze(const Problem& problem, const Knobs& knobs) {
@@ -55,7 +53,7 @@ Analysis analyze(const Problem& problem, const Knobs& knobs) {
   const double tiles = products * strips * panels * depth_blocks;
   const double loop_exits = tiles * (10 + 2 * (depth / innermost - 1) / depth_blocks);
   const double finishing =
-      products * rows * vectors * (problem.epilogue_cost.cycles(target) + 1 + 2 * (depth_blocks - 1));
+      products * rows * vectors * (cycles_of(problem.epilogue_cost, target) + 1 + 2 * (depth_blocks - 1));
 
   // Staging, repeated by each task that does not share it with the one before.
   const double left_elements = geometry.left_copy ? Staging::elements(*geometry.left_copy) : box_rows * depth;
@@ -68,8 +66,8 @@ Analysis analyze(const Problem& problem, const Knobs& knobs) {
       knobs.boxes_inner || geometry.panel_blocks.count() == 1 ? geometry.tasks / boxes : geometry.tasks;
   const double staging =
       left_copies * left_elements / left_line *
-          (std::ceil(left_line / lanes) * (problem.left_cost.cycles(target) + 1) + 4) +
-      right_copies * geometry.right_copy_elements / lanes * (problem.right_cost.cycles(target) + 1);
+          (std::ceil(left_line / lanes) * (cycles_of(problem.left_cost, target) + 1) + 4) +
+      right_copies * geometry.right_copy_elements / lanes * (cycles_of(problem.right_cost, target) + 1);
 
   // Traffic between the caches. The inner loop over tiles keeps one factor's part near and streams the
   // other's.
@@ -95,7 +93,7 @@ Analysis analyze(const Problem& problem, const Knobs& knobs) {
   // Weights come from memory while the first tile of each panel runs, or all its tiles if they prefetch.
   const double memory = problem.footprint.constants / kMemoryBytesPerCycle;
   const double hiding = steps / (knobs.prefetch ? boxes : strips);
-  const double activations = problem.footprint.cycles(target) - memory;
+  const double activations = cycles_of(problem.footprint, target) - memory;
   const double compute = steps + loop_exits + finishing + staging + geometry.tasks * kTaskCycles;
   const double cycles = overlapped(compute, reloads + activations) + std::max(memory - hiding, 0.0);
 
@@ -106,28 +104,27 @@ Analysis analyze(const Problem& problem, const Knobs& knobs) {
       std::ranges::count_if(geometry.boxes.box(), [](int64_t size) { return size > 1; }) > 1;
   return {cycles / kCyclesPerMicrosecond,
           geometry.tasks,
-          {{"tile_rows", static_cast<double>(geometry.tile_rows)},
+          {{"tile_rows", geometry.tile_rows},
            {"strip_rows", strip_rows},
-           {"vectors", static_cast<double>(knobs.vectors)},
+           {"vectors", knobs.vectors},
            {"totals_over_registers", strip_rows * knobs.vectors / target.vector_registers},
-           {"spare_registers",
-            static_cast<double>(target.vector_registers - (geometry.tile_rows + 1) * knobs.vectors - 1)},
+           {"spare_registers", target.vector_registers - (geometry.tile_rows + 1) * knobs.vectors - 1},
            {"unroll", unroll},
            {"unrolled_operations", unroll * geometry.tile_rows * knobs.vectors},
            {"inner_turns", std::min<double>(innermost, geometry.block_depth) / unroll},
-           {"reduced_axes", static_cast<double>(form.reduced.size())},
-           {"scattered_rows", flag(scattered_rows)},
-           {"panels_inner", flag(knobs.panels_inner)},
-           {"boxes_inner", flag(knobs.boxes_inner)},
-           {"prefetch", flag(knobs.prefetch)},
-           {"left_staged", flag(geometry.left_copy.has_value())},
-           {"right_staged", flag(!problem.right_packed)},
+           {"reduced_axes", form.reduced.size()},
+           {"scattered_rows", scattered_rows},
+           {"panels_inner", knobs.panels_inner},
+           {"boxes_inner", knobs.boxes_inner},
+           {"prefetch", knobs.prefetch},
+           {"left_staged", geometry.left_copy.has_value()},
+           {"right_staged", !problem.right_packed},
            {"left_line_vectors", left_line / lanes},
            {"strips_in_box", strips_in_box},
            {"boxes", boxes},
            {"block_panels", block_panels},
            {"block_share_of_panels", block_panels / panels},
-           {"block_depth", static_cast<double>(geometry.block_depth)},
+           {"block_depth", geometry.block_depth},
            {"depth_blocks", depth_blocks},
            {"lane_fill", columns / (vectors * lanes)},
            {"last_panel_fill", last_vectors / knobs.vectors},

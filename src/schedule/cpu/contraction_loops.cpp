@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "schedule/cpu/contraction.h"
-#include "schedule/cpu/panels.h"
+#include "schedule/panels.h"
 #include "support/arithmetic.h"
 
 namespace sureshot::cpu::contraction {
@@ -43,7 +43,7 @@ class Lowering {
         });
       }
     });
-    return {std::move(writer_).finish(), std::move(packings_)};
+    return finish(std::move(writer_), std::move(packings_));
   }
 
  private:
@@ -92,7 +92,6 @@ class Lowering {
     std::ranges::copy(problem_.outer_columns, std::back_inserter(panels_.outer));
     right_ = writer_.input(form_.right.id());
     packings_[right_.id] = panels_.packing(program_, form_.right);
-    writer_.resize(right_.id, packings_[right_.id].elements());
   }
 
   void stage_right() {
@@ -106,7 +105,9 @@ class Lowering {
           at.merge(te::pair_up(form_.reduced, step));
           loop::vectorize(writer_, columns, lanes_, [&](const Expr& lane) {
             at[problem_.column] = panel * geometry_.width + lane;
-            writer_.store(right_, right_address(at, panel, lane), te::substitute(form_.padded_right(), at));
+            writer_.store(
+                right_, right_address(at, panel, lane),
+                te::substitute(guard(form_.right_inside(), form_.right, te::constant(DType::F32, 0)), at));
           });
         });
       });
@@ -191,7 +192,7 @@ class Lowering {
     const auto suspend = [&](size_t row, const Expr& lane, const Expr& slot) {
       writer_.store(partials_, partial(row, lane), totals_[slot]);
     };
-    const auto finish = [&](size_t row, const Expr& lane, const Expr& slot) {
+    const auto conclude = [&](size_t row, const Expr& lane, const Expr& slot) {
       te::Substitution at = with_row(at_, strip.rows[row]);
       at[problem_.column] = panel * geometry_.width + lane;
       const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
@@ -203,7 +204,7 @@ class Lowering {
         [&] { each_vector(strip, padded, resume); });
     write_steps(strip, panel, padded);
     writer_.when(
-        equal(block_, geometry_.depth_blocks.count() - 1), [&] { each_vector(strip, columns, finish); },
+        equal(block_, geometry_.depth_blocks.count() - 1), [&] { each_vector(strip, columns, conclude); },
         [&] { each_vector(strip, padded, suspend); });
   }
 

@@ -2,53 +2,10 @@
 
 #include <algorithm>
 
-#include "te/linear.h"
-#include "te/visit.h"
-
 namespace sureshot::cpu {
-namespace {
 
-using te::Op;
-
-double operations_of(Op op) {
-  switch (op) {
-    case Op::Const:
-    case Op::Read: return 0;
-    case Op::Div:
-    case Op::Sqrt: return 8;
-    case Op::Exp: return 14;
-    case Op::Erf:
-    case Op::Tanh: return 20;
-    case Op::Log:
-    case Op::Sigmoid: return 24;
-    default: return 1;
-  }
-}
-
-}  // namespace
-
-VectorCost& VectorCost::operator+=(const VectorCost& other) {
-  operations += other.operations;
-  loads += other.loads;
-  gathers += other.gathers;
-  return *this;
-}
-
-double VectorCost::cycles(const Target& target) const {
-  return std::max(operations, loads) / kOperationsPerCycle + gathers * lanes_of(target);
-}
-
-VectorCost cost_of(const te::Expr& expr, int axis) {
-  VectorCost cost;
-  te::visit(expr, [&](const te::Expr& node) {
-    if (node.op() == Op::Load) {
-      const auto stride = te::stride_along(node.arg(0), axis);
-      ++(stride == 0 || stride == 1 ? cost.loads : cost.gathers);
-    } else if (node.type() != DType::I64 && node.type() != DType::Bool) {
-      cost.operations += operations_of(node.op());
-    }
-  });
-  return cost;
+double cycles_of(const VectorCost& cost, const Target& target) {
+  return std::max(cost.operations, cost.loads) / kOperationsPerCycle + cost.gathers * lanes_of(target);
 }
 
 double reload_cycles(double bytes, double working_set, const Target& target) {
@@ -57,28 +14,9 @@ double reload_cycles(double bytes, double working_set, const Target& target) {
   return bytes / (working_set <= target.l3_bytes / 2.0 ? 14 : kMemoryBytesPerCycle);
 }
 
-double Footprint::cycles(const Target& target) const {
-  return constants / kMemoryBytesPerCycle + reload_cycles(inputs + output, inputs + output, target);
-}
-
-Footprint footprint_of(const te::Kernel& kernel) {
-  // A view may span much more than it touches, but no load touches more than once a step.
-  std::vector<double> touched(kernel.inputs.size());
-  for (const te::Stage& stage : kernel.program.stages) {
-    for (const te::Expr& load : te::find_all(stage.body, Op::Load)) {
-      double steps = 1;
-      for (const int axis : te::variables_in(load)) steps *= kernel.program.extents[axis].value();
-      touched[load.id()] += steps;
-    }
-  }
-  Footprint footprint{.output = static_cast<double>(element_count(kernel.output.shape).value() *
-                                                    size_of(kernel.output.type))};
-  for (size_t i = 0; i < touched.size(); ++i) {
-    const te::Operand& input = kernel.inputs[i];
-    (input.constant ? footprint.constants : footprint.inputs) +=
-        std::min<double>(touched[i], input.span()) * size_of(input.type);
-  }
-  return footprint;
+double cycles_of(const Footprint& footprint, const Target& target) {
+  const double activations = footprint.inputs + footprint.output;
+  return footprint.constants / kMemoryBytesPerCycle + reload_cycles(activations, activations, target);
 }
 
 double overlapped(double a, double b) { return std::max(a, b) + 0.3 * std::min(a, b); }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "schedule/footprint.h"
 #include "target/target.h"
-#include "te/kernel.h"
 
 /// The parts of the analytical estimate that sketches share. It describes a nominal core, in cycles; the
 /// predictor learns how real ones differ.
@@ -16,32 +16,13 @@ constexpr double kTaskCycles = 30;
 
 inline int64_t lanes_of(const Target& target) { return target.vector_bytes / size_of(DType::F32); }
 
-/// What computing an expression takes for one vector along an axis.
-struct VectorCost {
-  double operations = 0;
-  double loads = 0;
-  double gathers = 0;  ///< loads that are neither contiguous nor the same in each lane
-
-  VectorCost& operator+=(const VectorCost& other);
-  double cycles(const Target& target) const;
-};
-
-VectorCost cost_of(const te::Expr& expr, int axis);
+double cycles_of(const VectorCost& cost, const Target& target);
 
 /// Cycles to read `bytes` that were last touched `working_set` bytes ago.
 double reload_cycles(double bytes, double working_set, const Target& target);
 
-/// The bytes that a kernel touches.
-struct Footprint {
-  double constants = 0;
-  double inputs = 0;
-  double output = 0;
-
-  /// Cycles to touch each once: constants from memory, the rest from where they fit.
-  double cycles(const Target& target) const;
-};
-
-Footprint footprint_of(const te::Kernel& kernel);
+/// Cycles to touch each byte once: constants from memory, the rest from where they fit.
+double cycles_of(const Footprint& footprint, const Target& target);
 
 /// Two activities that mostly overlap.
 double overlapped(double a, double b);

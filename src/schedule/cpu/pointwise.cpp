@@ -13,8 +13,8 @@
 
 #include "loop/grid.h"
 #include "schedule/cpu/cost.h"
-#include "schedule/cpu/panels.h"
 #include "schedule/cpu/sketches.h"
+#include "schedule/panels.h"
 #include "support/arithmetic.h"
 #include "te/linear.h"
 #include "te/simplify.h"
@@ -57,17 +57,10 @@ struct Problem {
       kernel.program.extents.emplace_back(1);
     }
     pixel = form.axes[form.axes.size() - 2];
-    for (const Expr& load : te::find_all(form.term, te::Op::Load)) {
-      if (te::stride_along(load.arg(0), channel).value_or(0) > 1 && is_packable(kernel, load) &&
-          !in_epilogue(load))
-        packed.push_back(load);
-    }
+    packed = weights_across(kernel, form, channel);
   }
 
   int64_t extent(int axis) const { return kernel.program.extents[axis].value(); }
-  bool in_epilogue(const Expr& load) const {
-    return std::ranges::count(te::find_all(form.epilogue, te::Op::Load), load) > 0;
-  }
   bool reduces() const { return form.reducer != te::Reducer::None; }
   int64_t width(const Knobs& knobs) const { return knobs.vectors * lanes_of(target); }
 
@@ -127,11 +120,9 @@ class Lowering {
     });
 
     std::map<int, te::Packing> packings;
-    for (const Expr& load : problem_.packed) {
+    for (const Expr& load : problem_.packed)
       packings[load.id()] = panels_of(load).packing(problem_.kernel.program, load);
-      writer_.resize(load.id(), packings[load.id()].elements());
-    }
-    return {std::move(writer_).finish(), std::move(packings)};
+    return finish(std::move(writer_), std::move(packings));
   }
 
  private:
@@ -243,7 +234,7 @@ class Lowering {
 class PointwiseSpace : public Space {
  public:
   explicit PointwiseSpace(Problem problem)
-      : Space(problem.reduces() ? "window" : "map", kVersion),
+      : Space({problem.reduces() ? "window" : "map", kVersion}),
         problem_(std::move(problem)),
         footprint_(footprint_of(problem_.kernel)),
         term_(cost_of(problem_.form.term, problem_.channel)),
@@ -294,20 +285,20 @@ class PointwiseSpace : public Space {
         lines * std::ceil(pixels / knobs.pixels) * std::ceil(channels / problem_.width(knobs));
 
     const double tap =
-        std::max(vectors / tiles * term_.cycles(target), kLatency) + 2.0 / problem_.taps(knobs.unroll);
+        std::max(vectors / tiles * cycles_of(term_, target), kLatency) + 2.0 / problem_.taps(knobs.unroll);
     const double compute =
-        tiles * (taps * tap + 3) + vectors * (epilogue_.cycles(target) + 1) + grid.count() * kTaskCycles;
+        tiles * (taps * tap + 3) + vectors * (cycles_of(epilogue_, target) + 1) + grid.count() * kTaskCycles;
     // A tile narrower than a cache line fetches each line again on a later pass over the pixels.
     const double line_share = std::min(1.0, problem_.width(knobs) * sizeof(float) / 64.0);
-    const double traffic = footprint_.cycles(target) / (knobs.pixels_inner ? line_share : 1);
+    const double traffic = cycles_of(footprint_, target) / (knobs.pixels_inner ? line_share : 1);
     const double cycles = overlapped(compute, traffic);
     const double bytes = footprint_.inputs + footprint_.output;
     return {cycles / kCyclesPerMicrosecond,
             grid.count(),
-            {{"vectors", static_cast<double>(knobs.vectors)},
-             {"pixels", static_cast<double>(knobs.pixels)},
-             {"pixels_inner", knobs.pixels_inner ? 1.0 : 0.0},
-             {"reuse", knobs.reuse ? 1.0 : 0.0},
+            {{"vectors", knobs.vectors},
+             {"pixels", knobs.pixels},
+             {"pixels_inner", knobs.pixels_inner},
+             {"reuse", knobs.reuse},
              {"totals_over_registers", totals / target.vector_registers},
              {"tile_fill", vectors / (tiles * totals)},
              {"tile_instructions", tile_instructions(knobs)},
@@ -317,9 +308,9 @@ class PointwiseSpace : public Space {
              {"lane_fill", channels / (std::ceil(channels / lanes) * lanes)},
              {"taps", taps},
              {"rolled_taps", taps / problem_.taps(knobs.unroll)},
-             {"unrolled_taps", static_cast<double>(problem_.taps(knobs.unroll))},
-             {"padded", problem_.form.inside != te::boolean(true) ? 1.0 : 0.0},
-             {"weighted", static_cast<double>(problem_.packed.size())},
+             {"unrolled_taps", problem_.taps(knobs.unroll)},
+             {"padded", problem_.form.inside != te::boolean(true)},
+             {"weighted", problem_.packed.size()},
              {"term_operations", term_.operations},
              {"epilogue_operations", epilogue_.operations},
              {"loads", term_.loads + epilogue_.loads},

@@ -12,6 +12,7 @@
 #include "loop/grid.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/sketches.h"
+#include "schedule/row_stages.h"
 #include "support/arithmetic.h"
 #include "te/visit.h"
 
@@ -37,23 +38,8 @@ struct Problem {
         form(std::move(rows)),
         target(std::move(cpu)),
         length(element_count(kernel.program.extents_of(form.inner)).value()),
-        recomputing(te::inline_stages(kernel.program,
-                                      [&](int stage) { return is_per_row(kernel.program.stages[stage]); })),
-        keeping(te::inline_stages(kernel.program, [&](int stage) {
-          return is_per_row(kernel.program.stages[stage]) || is_worth_keeping(stage);
-        })) {}
+        stages(kernel.program, form) {}
 
-  bool is_per_row(const te::Stage& stage) const { return stage.axes == form.outer; }
-
-  bool is_worth_keeping(int stage) const {
-    const auto reads_it = [&](const te::Stage& reader) {
-      return std::ranges::count(te::find_all(reader.body, te::Op::Read), stage, &Expr::id) > 0;
-    };
-    const VectorCost cost = cost_of(kernel.program.stages[stage].body, form.inner.back());
-    return std::ranges::count_if(kernel.program.stages, reads_it) > 1 && cost.cycles(target) >= 1;
-  }
-
-  const te::Program& program(const Knobs& knobs) const { return knobs.keep ? keeping : recomputing; }
   int64_t sweep_length() const { return kernel.program.extents[form.inner.back()].value(); }
   loop::Grid grid(const Knobs& knobs) const {
     return {values_of(kernel.program.extents_of(form.outer)), knobs.task_elements / length};
@@ -63,15 +49,14 @@ struct Problem {
   te::Rows form;
   Target target;
   int64_t length;
-  te::Program recomputing;
-  te::Program keeping;
+  RowStages stages;
 };
 
 class Lowering {
  public:
   Lowering(const Problem& problem, const Knobs& knobs)
       : problem_(problem),
-        program_(problem.program(knobs)),
+        program_(problem.stages.program(knobs.keep)),
         lanes_(lanes_of(problem.target)),
         width_(knobs.vectors * lanes_),
         grid_(problem.grid(knobs)),
@@ -90,7 +75,7 @@ class Lowering {
     const DType type = stage.body.type();
     const bool is_result = &stage == &program_.stages.back();
     const Expr address = problem_.kernel.output.address(te::as_indices(program_.stages.back().axes));
-    if (!problem_.is_per_row(stage)) {
+    if (!problem_.stages.is_per_row(stage)) {
       if (is_result)
         return sweep([&](const Expr&) { writer_.store(writer_.output(), here(address), here(stage.body)); });
       pending_.push_back(homes_.size());
@@ -155,7 +140,7 @@ class Lowering {
   Expr here(const Expr& expr) const {
     return te::rewrite(te::substitute(expr, at_), [&](const Expr& node) {
       if (node.op() != te::Op::Read) return node;
-      return homes_[node.id()][problem_.is_per_row(program_.stages[node.id()]) ? 0 : position()];
+      return homes_[node.id()][problem_.stages.is_per_row(program_.stages[node.id()]) ? 0 : position()];
     });
   }
 
@@ -173,12 +158,12 @@ class Lowering {
 class RowSpace : public Space {
  public:
   explicit RowSpace(Problem problem)
-      : Space("row", kVersion), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
+      : Space({"row", kVersion}), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
     const bool fits = problem_.length * static_cast<int64_t>(sizeof(float)) <= problem_.target.l2_bytes;
     set_knobs(
         {{"vectors", up_to({1, 2, 4, 8}, ceil_div(problem_.sweep_length(), lanes_of(problem_.target)))},
          {"task_elements", doublings(1024, element_count(problem_.kernel.program.extents).value(), 1 << 16)},
-         {"keep", optional_switch(fits && problem_.keeping != problem_.recomputing)}});
+         {"keep", optional_switch(fits && problem_.stages.can_keep())}});
   }
 
   bool is_valid(const Point&) const override { return true; }
@@ -195,23 +180,24 @@ class RowSpace : public Space {
     VectorCost all;
     double row_cycles = 0;
     double reductions = 0;
-    for (const te::Stage& stage : problem_.program(knobs).stages) {
+    for (const te::Stage& stage : problem_.stages.program(knobs.keep).stages) {
       const VectorCost cost = cost_of(stage.body, problem_.form.inner.back());
       if (stage.reducer != te::Reducer::None) {
         ++reductions;
-        row_cycles += vectors * std::max(cost.cycles(target) + 0.5, kLatency / knobs.vectors) +
+        row_cycles += vectors * std::max(cycles_of(cost, target) + 0.5, kLatency / knobs.vectors) +
                       kLatency * std::log2(knobs.vectors * lanes_of(target));
       } else {
-        row_cycles += (problem_.is_per_row(stage) ? kLatency : vectors) * (cost.cycles(target) + 0.5);
+        row_cycles +=
+            (problem_.stages.is_per_row(stage) ? kLatency : vectors) * (cycles_of(cost, target) + 0.5);
       }
       all += cost;
     }
     const double compute = rows * row_cycles + tasks * kTaskCycles;
-    const double cycles = overlapped(compute, footprint_.cycles(target));
+    const double cycles = overlapped(compute, cycles_of(footprint_, target));
     return {cycles / kCyclesPerMicrosecond,
             tasks,
-            {{"vectors", static_cast<double>(knobs.vectors)},
-             {"keep", knobs.keep ? 1.0 : 0.0},
+            {{"vectors", knobs.vectors},
+             {"keep", knobs.keep},
              {"turns", sweep_vectors / knobs.vectors},
              {"rest", std::fmod(sweep_vectors, knobs.vectors)},
              {"row_vectors", vectors},
@@ -223,7 +209,7 @@ class RowSpace : public Space {
              {"input_over_output", footprint_.inputs / footprint_.output},
              {"row_over_l1", footprint_.inputs / rows / target.l1_bytes},
              {"bytes_over_l2", (footprint_.inputs + footprint_.output) / target.l2_bytes},
-             {"traffic_over_compute", footprint_.cycles(target) / compute},
+             {"traffic_over_compute", cycles_of(footprint_, target) / compute},
              {"cycles", cycles}}};
   }
 

@@ -13,7 +13,7 @@ using te::Expr;
 
 Staging::Staging(const te::Program& program, const te::Contraction& form)
     : extents_(program.extents), form_(form) {
-  const Expr padded = form.padded_left();
+  const Expr padded = guard(form.inside, form.left, te::constant(DType::F32, 0));
   for (int row = 0; row < form.rows.size(); ++row)
     singles_.push_back({.row = row, .source_stride = source_stride(form.rows[row])});
   for (const int tap : form.reduced) {
@@ -93,7 +93,9 @@ void Staging::fill(loop::Writer& writer, const Layout& layout, const loop::Array
     const Expr taps = d.tap ? Expr(extents_[*d.tap]) : 1;
     ranges.push_back({0, (rows - 1) * d.row_step + (taps - 1) * d.tap_step + 1});
   }
-  if (layout.empty()) return writer.store(copy, 0, te::substitute(form_.padded_left(), batch));
+  if (layout.empty())
+    return writer.store(copy, 0,
+                        te::substitute(guard(form_.inside, form_.left, te::constant(DType::F32, 0)), batch));
 
   const auto move = [&](te::Substitution& at, const Dimension& d, const Expr& position) {
     const bool by_tap = d.tap && d.tap_step == 1;

@@ -3,11 +3,11 @@
 #include <optional>
 #include <vector>
 
-#include "te/kernel.h"
+#include "te/forms.h"
 #include "te/packing.h"
 #include "te/visit.h"
 
-namespace sureshot::cpu {
+namespace sureshot {
 
 /// An operand laid out for loops that take `width` values of the axis `column` at a time:
 /// `[outer...][panel][depth...][lane]`.
@@ -21,11 +21,15 @@ struct Panels {
   te::Expr address(const te::Program& program, const te::Substitution& at, const te::Expr& panel,
                    const te::Expr& lane) const;
 
-  /// How to lay out the operand of `load` so when compiling. Only for a load that `is_packable`.
+  /// How to lay out the operand of `load` so when compiling. Only for one that can be packed.
   te::Packing packing(const te::Program& program, const te::Expr& load) const;
 };
 
-/// Whether an expression is the only load of a constant, at an affine address that stays inside it.
-bool is_packable(const te::Kernel& kernel, const te::Expr& expr);
+/// Whether a contraction's right factor can be laid out when compiling. As for any load that is packed, it
+/// must be the only one of a constant, at an affine address that stays inside it.
+bool is_right_packable(const te::Kernel& kernel, const te::Contraction& form);
 
-}  // namespace sureshot::cpu
+/// The loads in a reduction's term that can be packed, and that do not run along `axis` as they are.
+std::vector<te::Expr> weights_across(const te::Kernel& kernel, const te::Pointwise& form, int axis);
+
+}  // namespace sureshot

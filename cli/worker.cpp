@@ -1,0 +1,24 @@
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "support/failure.h"
+
+namespace sureshot::cli {
+
+void serve_scripts() {
+  std::ios::sync_with_stdio(false);
+  for (std::string request; std::getline(std::cin, request);) {
+    std::string reply;
+    try {
+      reply = R"({"result": )" + toolchain().answer(request) + "}";
+    } catch (...) {
+      const Failure failure = current_failure();
+      reply =
+          nlohmann::json{{failure.kind() == Failure::Kind::Bug ? "bug" : "refusal", failure.what()}}.dump();
+    }
+    std::cout << reply << '\n' << std::flush;
+  }
+}
+
+}  // namespace sureshot::cli

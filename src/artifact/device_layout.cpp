@@ -1,0 +1,37 @@
+#include "artifact/device_layout.h"
+
+#include <algorithm>
+
+#include "support/arithmetic.h"
+
+namespace sureshot::artifact {
+
+DeviceLayout::DeviceLayout(const Manifest& manifest) {
+  const auto take = [&](int64_t size) {
+    constexpr int64_t kAlignment = 256;
+    return std::exchange(bytes, checked_add(bytes, checked_mul(ceil_div(size, kAlignment), kAlignment)));
+  };
+  const bool has_checks = std::ranges::any_of(manifest.kernels, [](const Kernel& kernel) {
+    return std::ranges::count(kernel.buffers, Space::Status, &Buffer::space) > 0;
+  });
+  status_bytes = has_checks ? kStatusBytes * std::ssize(manifest.kernels) : 0;
+
+  take(manifest.arena_bytes);
+  status = take(status_bytes);
+  counters = take(manifest.cuda.value().counters_bytes);
+  arena_end = bytes;
+  for (const Tensor& tensor : manifest.inputs) inputs.push_back(take(byte_size(tensor)));
+  for (const Tensor& tensor : manifest.outputs) outputs.push_back(take(byte_size(tensor)));
+}
+
+int64_t DeviceLayout::offset_of(const Buffer& buffer) const {
+  switch (buffer.space) {
+    case Space::Input: return inputs[buffer.index] + buffer.offset;
+    case Space::Output: return outputs[buffer.index] + buffer.offset;
+    case Space::Status: return status + buffer.offset;
+    case Space::Counters: return counters + buffer.offset;
+    default: return buffer.offset;
+  }
+}
+
+}  // namespace sureshot::artifact

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "artifact/manifest.h"
+
+namespace sureshot::artifact {
+
+/// Where each space of a CUDA artifact but the weights lies in one allocation. The arena comes first.
+struct DeviceLayout {
+  explicit DeviceLayout(const Manifest& manifest);
+
+  int64_t offset_of(const Buffer& buffer) const;
+
+  int64_t status = 0;
+  int64_t status_bytes = 0;  ///< 0 if no kernel checks an index
+  int64_t counters = 0;
+  int64_t arena_end = 0;  ///< the status and the counters included; they start out as zeros
+  std::vector<int64_t> inputs;
+  std::vector<int64_t> outputs;
+  int64_t bytes = 0;
+};
+
+}  // namespace sureshot::artifact

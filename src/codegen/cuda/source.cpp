@@ -1,0 +1,187 @@
+#include "codegen/cuda/source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "codegen/cuda/vectors.h"
+#include "loop/uses.h"
+#include "support/embedded.h"
+#include "support/error.h"
+
+SURESHOT_EMBEDDED(cuda_prelude)
+
+namespace sureshot::codegen::cuda {
+namespace {
+
+using loop::Buffer;
+using Place = Buffer::Place;
+
+bool is_fragment(const Buffer& buffer) { return buffer.place >= Place::LeftFragments; }
+bool is_half(const Buffer& buffer) { return buffer.type == DType::F16; }
+
+std::string fragment_type(const Buffer& buffer) {
+  const char* shape = is_half(buffer) ? "16, 16, 16" : "16, 16, 8";
+  if (buffer.place == Place::TotalFragments)
+    return fmt::format("wmma::fragment<wmma::accumulator, {}, float>", shape);
+  const bool is_left = buffer.place == Place::LeftFragments;
+  return fmt::format("wmma::fragment<wmma::matrix_{}, {}, {}, wmma::{}_major>", is_left ? 'a' : 'b', shape,
+                     is_half(buffer) ? "half" : "wmma::precision::tf32",
+                     is_left == buffer.depth_outer ? "col" : "row");
+}
+
+class KernelWriter {
+ public:
+  explicit KernelWriter(const loop::Function& function)
+      : function_(function), expressions_(function, name_buffers(), text_) {}
+
+  std::string run(const std::string& name) && {
+    std::vector<std::string> parameters;
+    std::vector<std::string> arguments;
+    for (int i = 0; i < function_.buffers.size(); ++i) {
+      const Buffer& buffer = function_.buffers[i];
+      if (!loop::is_parameter(buffer)) continue;
+      const char* kind = buffer.place != Place::Argument ? "Global"
+                         : i == function_.output         ? "Output"
+                                                         : "Input";
+      arguments.push_back(expressions_.buffer_name(i));
+      parameters.push_back(
+          fmt::format("{}<{}, {}> {}", kind, type_name(buffer.type), buffer.elements, arguments.back()));
+    }
+    if (loop::checks_indices(function_)) {
+      arguments.emplace_back("status");
+      parameters.emplace_back("Global<unsigned, 1> status");
+    }
+    const std::string list = fmt::format("{}", fmt::join(parameters, ",\n    "));
+
+    write_headers();
+    const std::string block = expressions_.declare(loop::Function::kTask);
+    const std::string thread = expressions_.declare(loop::Function::kThread);
+    text_.block(
+        fmt::format("static SURESHOT_DEVICE void {}_block(\n    {}, {},\n    {})", name, block, thread, list),
+        text_.nested([&] {
+          declare_local_buffers();
+          write(function_.body);
+        }));
+    text_.line("");
+    text_.block(
+        fmt::format("SURESHOT_KERNEL void __launch_bounds__({}) {}(\n    {})", function_.threads, name, list),
+        fmt::format("  {}_block(blockIdx.x, threadIdx.x, {});\n", name, fmt::join(arguments, ", ")));
+    return text_.lines();
+  }
+
+  void operator()(const loop::For& loop) {
+    const std::string begin = expressions_.write(loop.begin).text;
+    const std::string end = expressions_.write(loop.end).within(Code::kSum);
+    std::string declaration;
+    const std::string body = text_.nested([&] {
+      declaration = expressions_.declare(loop.variable);
+      write(loop.body);
+    });
+    text_.loop(declaration, expressions_.name_of(loop.variable), begin, end, body, loop.unrolled);
+  }
+
+  void operator()(const loop::If& branch) {
+    const std::string condition = expressions_.write(branch.condition).text;
+    const std::string then = text_.nested([&] { write(branch.then); });
+    text_.block("if (" + condition + ")", then, text_.nested([&] { write(branch.otherwise); }));
+  }
+
+  void operator()(const loop::Let& let) {
+    const std::string value = expressions_.write(let.value).text;
+    text_.line(fmt::format("const {} = {};", expressions_.declare(let.variable), value));
+  }
+
+  void operator()(const loop::Vector& vector) { write_vector(vector, function_, expressions_, text_); }
+  void operator()(const loop::Store& store) { write_store(store, expressions_, text_); }
+  void operator()(const loop::Prefetch&) {}
+  void operator()(const loop::Fence&) {}
+
+  void operator()(const loop::Call& call) {
+    const auto value = [&](size_t i) { return expressions_.write(call.args[i]).text; };
+    const auto pointer = [&](size_t i) {
+      return expressions_.buffer_name(call.args[i].id()) + " + " +
+             expressions_.write(call.args[i].arg(0)).within(Code::kProduct);
+    };
+    const auto line = [&](const char* format, const auto&... args) {
+      text_.line(fmt::format(fmt::runtime(format), args...));
+    };
+    switch (call.intrinsic) {
+      using enum loop::Intrinsic;
+      case Barrier: return line("__syncthreads();");
+      case ShuffleXor: return line("{} = __shfl_xor_sync(~0u, {}, {});", value(0), value(1), value(2));
+      case Arrive: return line("{} = is_last_to_arrive({}, {});", value(0), pointer(1), value(2));
+      case ClearFragment: return line("wmma::fill_fragment({}, 0.0f);", value(0));
+      case MultiplyFragments:
+        return line("wmma::mma_sync({0}, {1}, {2}, {0});", value(0), value(1), value(2));
+      case StoreFragment:
+        return line("wmma::store_matrix_sync({}, {}, {}, wmma::mem_row_major);", pointer(1), value(0),
+                    value(2));
+      case LoadFragment:
+        line("wmma::load_matrix_sync({}, {}, {});", value(0), pointer(1), value(2));
+        if (call.args[0].type() == DType::F16) return;
+        line("#pragma unroll");
+        return line("for (int e = 0; e < {0}.num_elements; ++e) {0}.x[e] = wmma::__float_to_tf32({0}.x[e]);",
+                    value(0));
+    }
+  }
+
+ private:
+  std::vector<std::string> name_buffers() {
+    std::vector<std::string> names;
+    for (int i = 0; i < function_.buffers.size(); ++i) {
+      const std::string& wish = function_.buffers[i].name;
+      names.push_back(text_.fresh(!wish.empty()           ? wish
+                                  : i == function_.output ? "y"
+                                                          : fmt::format("x{}", i)));
+    }
+    return names;
+  }
+
+  void write_headers() {
+    if (!needs_headers(function_)) return;
+    const bool has_fragments = std::ranges::any_of(function_.buffers, is_fragment);
+    text_.line("#ifndef SURESHOT_EMULATED");
+    text_.line(has_fragments ? "#include <mma.h>" : "#include <cuda_fp16.h>");
+    text_.line("#endif");
+    if (has_fragments) text_.line("namespace wmma = nvcuda::wmma;");
+  }
+
+  void declare_local_buffers() {
+    const std::set<int> used = loop::buffers_in(function_);
+    for (const int i : used) {
+      const Buffer& buffer = function_.buffers[i];
+      const std::string& name = expressions_.buffer_name(i);
+      const std::string type = is_fragment(buffer) ? fragment_type(buffer) : type_name(buffer.type);
+      if (buffer.place == Place::Scratch) {
+        text_.line(fmt::format("const auto {} = shared_at<{}, {}>({});", name, type, buffer.elements,
+                               buffer.offset));
+      } else if (!loop::is_parameter(buffer)) {
+        text_.line(fmt::format("{} {}[{}];", type, name, buffer.elements));
+      }
+    }
+  }
+
+  void write(const loop::Block& block) {
+    for (const loop::Statement& statement : block) std::visit(*this, statement);
+  }
+
+  const loop::Function& function_;
+  Text text_;
+  ExpressionWriter expressions_;
+};
+
+}  // namespace
+
+std::string_view prelude() { return embedded_cuda_prelude(); }
+
+std::string source_of(const loop::Function& function, const std::string& name) {
+  return KernelWriter(function).run(name);
+}
+
+bool needs_headers(const loop::Function& function) {
+  return std::ranges::any_of(function.buffers,
+                             [](const Buffer& buffer) { return is_half(buffer) || is_fragment(buffer); });
+}
+
+}  // namespace sureshot::codegen::cuda

@@ -1,0 +1,38 @@
+#pragma once
+
+// It includes nothing, since every kernel's build would wait for that.
+namespace sureshot::emulator {
+
+/// The block that a kernel's thread runs in: all that device code asks of the emulator.
+class Block {
+ public:
+  struct Index {
+    unsigned x = 0;
+  };
+
+  Index thread;
+  Index index;
+  Index size;
+  Index grid;
+  unsigned char* shared = nullptr;
+  unsigned shared_bytes = 0;
+  bool is_traced = false;  ///< the costly checks are on
+
+  /// Waits for the whole block, which must come from the same line. Returns whether any thread voted.
+  virtual bool barrier(int line, bool vote) = 0;
+  /// Waits for the whole warp likewise. Returns the value of the lane `source`.
+  virtual unsigned long long exchange(int line, unsigned long long value, unsigned source) = 0;
+
+  /// Faults if another thread has touched these bytes of shared memory since the last barrier, and either
+  /// writes.
+  virtual void touch(const void* address, unsigned bytes, bool writes) = 0;
+  /// Faults unless the bytes lie in one allocation.
+  virtual void check_operand(const void* address, unsigned long long bytes) = 0;
+  /// Ends the launch, with a message in printf's format. It does not return.
+  virtual void fault(const char* format, long long a, long long b) = 0;
+
+ protected:
+  ~Block() = default;
+};
+
+}  // namespace sureshot::emulator

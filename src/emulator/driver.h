@@ -1,0 +1,9 @@
+#pragma once
+
+#include "target/cuda_driver.h"
+
+/// The one symbol that the emulator's library exports: a stand-in for CUDA's driver.
+///
+/// It holds its callers to the driver's rules for contexts, captures, allocations and launches. Work is done
+/// as it is queued, and a kernel's fault is reported by the call that launched it.
+extern "C" __attribute__((visibility("default"))) const sureshot::cuda::Driver* sureshot_emulated_driver();

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "artifact/read.h"
+
+namespace sureshot::project {
+
+struct Options {
+  std::filesystem::path folder;
+  std::string name;  ///< goes before the names of the C functions; may be empty
+};
+
+/// Refuses a name that C would not take, and a folder that holds anything but an earlier export.
+void check(const Options& options);
+
+/// Writes a CUDA artifact as a CMake project that depends on the CUDA runtime alone.
+void write(const artifact::Artifact& artifact, const Options& options);
+
+}  // namespace sureshot::project

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <set>
+
+#include "loop/ir.h"
+
+namespace sureshot::loop {
+
+/// The buffers that a function's body reads or writes.
+std::set<int> buffers_in(const Function& function);
+
+/// Whether it checks an index from the data, and so may fail.
+bool checks_indices(const Function& function);
+
+/// Removes each `Let` that nothing reads.
+void remove_unused(Block& block);
+
+}  // namespace sureshot::loop

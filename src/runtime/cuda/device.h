@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "target/cuda_driver.h"
+
+namespace sureshot::cuda {
+
+/// Something that the driver has made. It must go before its device does.
+using Resource = std::shared_ptr<void>;
+
+struct Allocation {
+  DevicePointer address = 0;
+  Resource owner;
+};
+
+/// A kernel with all that its launches share.
+struct LoadedKernel {
+  Resource module;
+  Handle function = nullptr;
+  unsigned threads = 0;
+  unsigned shared_bytes = 0;
+};
+
+/// The emulator, from its library beside this one.
+const Driver& emulated_driver();
+
+/// A GPU through its primary context, which the CUDA runtime and PyTorch use too. Any thread may call it:
+/// each call makes the context current, and then restores the thread's own.
+class Device {
+ public:
+  /// The driver's first GPU; with the emulator, one like `emulated`.
+  Device(const Driver& driver, const Gpu& emulated);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  const Gpu& gpu() const { return gpu_; }
+  bool is_emulated() const { return driver_.emulate != nullptr; }
+  /// Of the newest CUDA that the driver supports: 12060 for 12.6.
+  int64_t driver_version() const;
+
+  /// `purpose` is for the message if the device is full.
+  Allocation allocate(int64_t bytes, const std::string& purpose) const;
+  /// `image` is a cubin or PTX; for the emulator, source.
+  LoadedKernel load(const std::string& image, const std::string& name, int64_t threads,
+                    int64_t shared_bytes) const;
+
+ private:
+  friend class Stream;
+
+  /// Makes the context current while it lives.
+  class Current {
+   public:
+    explicit Current(const Device& device);
+    Current(const Current&) = delete;
+    Current& operator=(const Current&) = delete;
+    ~Current();
+
+   private:
+    const Driver& driver_;
+  };
+
+  template <typename... Parameters, typename... Arguments>
+  void call(Function<Parameters...> Driver::* function, Arguments... arguments) const {
+    const Current current(*this);
+    driver_.check((driver_.*function)(arguments...));
+  }
+
+  /// Runs `release` in the context when the last copy goes.
+  Resource own(Handle handle, std::function<Result()> release) const;
+  Resource own(Handle handle, Function<Handle> Driver::* release) const;
+
+  const Driver& driver_;
+  int device_ = 0;
+  Gpu gpu_;
+  Handle context_ = nullptr;
+};
+
+}  // namespace sureshot::cuda

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/cuda/device.h"
+
+namespace sureshot::cuda {
+
+/// Work for a device, done in order. It does not wait for the default stream, nor that for it, so even the
+/// first copies go through one. The host's buffers must live until `wait` returns.
+class Stream {
+ public:
+  explicit Stream(const Device& device);
+
+  void upload(DevicePointer to, std::span<const std::byte> from) const;
+  void download(std::span<std::byte> to, DevicePointer from) const;
+  void copy(DevicePointer to, DevicePointer from, int64_t bytes) const;
+  void fill(DevicePointer to, unsigned char value, int64_t bytes) const;
+  void launch(const LoadedKernel& kernel, int64_t blocks, std::vector<DevicePointer> arguments) const;
+
+  /// A graph of what `enqueue` gives this stream, none of which runs until `replay`.
+  Resource capture(const std::function<void()>& enqueue) const;
+  void replay(const Resource& graph) const;
+
+  /// An event that takes the device's time when the work so far is done.
+  Resource mark() const;
+  /// Between two events, after `wait`.
+  double microseconds(const Resource& from, const Resource& to) const;
+
+  void wait() const;
+
+ private:
+  const Device& device_;
+  Resource stream_;
+};
+
+}  // namespace sureshot::cuda

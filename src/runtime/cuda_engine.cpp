@@ -1,0 +1,148 @@
+#include <algorithm>
+
+#include "artifact/device_layout.h"
+#include "runtime/cuda/stream.h"
+#include "runtime/engine.h"
+#include "support/error.h"
+
+namespace sureshot::runtime {
+namespace {
+
+using artifact::Space;
+using cuda::DevicePointer;
+
+/// A cubin runs on its own generation, from its own minor version up. A later one compiles the PTX.
+bool takes_cubin(const Gpu& device, const Gpu& target) {
+  return device.capability / 10 == target.capability / 10;
+}
+
+void check_can_run(const cuda::Device& device, const artifact::Manifest& manifest) {
+  const Gpu& target = manifest.target.gpu.value();
+  if (device.gpu().capability < target.capability) {
+    refuse("the model was compiled for sm_{}, and this GPU is the older sm_{}; compile it with --target cuda",
+           target.capability, device.gpu().capability);
+  }
+  // Within one major version of CUDA any driver takes any cubin, but not PTX that is newer than itself.
+  const int64_t nvrtc = manifest.cuda.value().nvrtc_version;
+  if (device.driver_version() < (takes_cubin(device.gpu(), target) ? nvrtc / 1000 * 1000 : nvrtc)) {
+    refuse(
+        "the model was compiled with CUDA {}, and the NVIDIA driver supports only {}; update the driver, or "
+        "compile "
+        "with an older toolkit",
+        cuda::version_text(nvrtc), cuda::version_text(device.driver_version()));
+  }
+}
+
+class CudaEngine : public Engine {
+ public:
+  CudaEngine(const artifact::Artifact& artifact, const cuda::Driver& driver)
+      : manifest(artifact.manifest), device(driver, manifest.target.gpu.value()) {
+    check_can_run(device, manifest);
+    const artifact::CudaCode& code = manifest.cuda.value();
+    for (const artifact::Module& module : code.modules) {
+      const auto text = [&](const artifact::Slice& slice) { return std::string(artifact.text_of(slice)); };
+      const std::string image = device.is_emulated() ? text(code.prelude) + text(module.source)
+                                : takes_cubin(device.gpu(), manifest.target.gpu.value()) ? text(module.cubin)
+                                                                                         : text(module.ptx);
+      kernels.push_back(device.load(image, module.name, module.threads, module.shared_bytes));
+    }
+    weights = device.allocate(manifest.weights_bytes, "the weights");
+    const cuda::Stream stream(device);
+    stream.upload(weights.address, artifact.weights.span());
+    stream.wait();
+  }
+
+  std::unique_ptr<Context> make_context() const override;
+
+  const artifact::Manifest& manifest;
+  cuda::Device device;
+  std::vector<cuda::LoadedKernel> kernels;
+  cuda::Allocation weights;
+};
+
+/// One allocation holds all that a run writes, the copies of its inputs and outputs too. So every pointer is
+/// fixed, and the launches are one graph.
+class CudaContext : public Context {
+ public:
+  explicit CudaContext(const CudaEngine& engine)
+      : Context(engine.manifest),
+        engine_(engine),
+        manifest_(engine.manifest),
+        layout_(manifest_),
+        memory_(engine.device.allocate(layout_.bytes, "the arena")),
+        stream_(engine.device),
+        status_(layout_.status_bytes / sizeof(uint32_t)) {
+    clear_words();
+    stream_.wait();
+    if (manifest_.kernels.empty()) return;
+    graph_ = stream_.capture([&] {
+      for (const artifact::Kernel& kernel : manifest_.kernels) launch(kernel);
+    });
+  }
+
+  int64_t run(int64_t* nanoseconds) override {
+    for (size_t i = 0; i < inputs().size(); ++i)
+      stream_.upload(memory_.address + layout_.inputs[i], bytes_of(inputs()[i], manifest_.inputs[i]));
+    if (nanoseconds != nullptr) {
+      launch_and_time(nanoseconds);
+    } else if (graph_) {
+      stream_.replay(graph_);
+    }
+    for (size_t i = 0; i < outputs().size(); ++i)
+      stream_.download(bytes_of(outputs()[i], manifest_.outputs[i]), memory_.address + layout_.outputs[i]);
+    stream_.download(std::as_writable_bytes(std::span(status_)), memory_.address + layout_.status);
+    stream_.wait();
+
+    const auto failed = std::ranges::find_if(status_, [](uint32_t word) { return word != 0; });
+    if (failed == status_.end()) return -1;
+    clear_words();
+    return failed - status_.begin();
+  }
+
+ private:
+  static std::span<std::byte> bytes_of(void* data, const artifact::Tensor& tensor) {
+    return {static_cast<std::byte*>(data), static_cast<size_t>(byte_size(tensor))};
+  }
+
+  void clear_words() const {
+    stream_.fill(memory_.address + layout_.status, 0, layout_.arena_end - layout_.status);
+  }
+
+  void launch(const artifact::Kernel& kernel) const {
+    std::vector<DevicePointer> arguments;
+    for (const artifact::Buffer& buffer : kernel.buffers) {
+      arguments.push_back(buffer.space == Space::Weights ? engine_.weights.address + buffer.offset
+                                                         : memory_.address + layout_.offset_of(buffer));
+    }
+    stream_.launch(engine_.kernels[kernel.entry], kernel.tasks, std::move(arguments));
+  }
+
+  void launch_and_time(int64_t* nanoseconds) const {
+    std::vector marks{stream_.mark()};
+    for (const artifact::Kernel& kernel : manifest_.kernels) {
+      launch(kernel);
+      marks.push_back(stream_.mark());
+    }
+    stream_.wait();
+    for (size_t i = 0; i + 1 < marks.size(); ++i)
+      nanoseconds[i] = static_cast<int64_t>(1000 * stream_.microseconds(marks[i], marks[i + 1]));
+  }
+
+  const CudaEngine& engine_;
+  const artifact::Manifest& manifest_;
+  artifact::DeviceLayout layout_;
+  cuda::Allocation memory_;
+  cuda::Stream stream_;
+  cuda::Resource graph_;
+  std::vector<uint32_t> status_;
+};
+
+std::unique_ptr<Context> CudaEngine::make_context() const { return std::make_unique<CudaContext>(*this); }
+
+}  // namespace
+
+std::unique_ptr<Engine> cuda_engine(const artifact::Artifact& artifact, const cuda::Driver& driver) {
+  return std::make_unique<CudaEngine>(artifact, driver);
+}
+
+}  // namespace sureshot::runtime

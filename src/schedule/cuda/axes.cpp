@@ -1,0 +1,41 @@
+#include "schedule/cuda/axes.h"
+
+#include <numeric>
+
+#include "schedule/cuda/sketches.h"
+#include "schedule/panels.h"
+#include "support/arithmetic.h"
+
+namespace sureshot::cuda {
+
+using te::Expr;
+
+int64_t Axes::longest_run(int64_t most) const { return std::gcd(last_extent(), most); }
+
+te::Substitution Axes::at(const Expr& run, int64_t length, const Expr& lane) const {
+  if (ids.empty()) return {};
+  Shape runs = extents;
+  runs.back() = last_extent() / length;
+  te::Indices values = te::unflatten(run, runs);
+  values.back() = values.back() * length + lane;
+  return te::pair_up(ids, values);
+}
+
+Transposed::Transposed(const te::Program& program, const Expr& load, int axis) : operand(load.id()) {
+  std::set<int> others = te::variables_in(load);
+  others.erase(axis);
+  const Panels panel{{},
+                     axis,
+                     {others.begin(), others.end()},
+                     round_up(program.extents[axis].value(), kAccessBytes / size_of(load.type()))};
+  packing = panel.packing(program, load);
+  address = panel.address(program, te::pair_up(panel.depth, te::as_indices(panel.depth)), 0, te::var(axis));
+}
+
+Expr Transposed::redirect(const Expr& expr) const {
+  return te::rewrite(expr, [&](const Expr& node) {
+    return node.op() == te::Op::Load && node.id() == operand ? node.with_args({address}) : node;
+  });
+}
+
+}  // namespace sureshot::cuda

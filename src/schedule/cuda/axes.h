@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "te/kernel.h"
+#include "te/packing.h"
+#include "te/visit.h"
+
+namespace sureshot::cuda {
+
+/// Some axes of a kernel, numbered through as one. Threads take runs of the innermost.
+struct Axes {
+  Axes(const te::Program& program, std::vector<int> axes)
+      : ids(std::move(axes)), extents(program.extents_of(ids)) {}
+
+  int64_t count() const { return element_count(extents).value(); }
+  /// Of the innermost axis, or 1 if there is none.
+  int64_t last_extent() const { return ids.empty() ? 1 : extents.back().value(); }
+  /// The longest run that divides the innermost axis: a power of two, up to `most`.
+  int64_t longest_run(int64_t most) const;
+
+  /// Each axis's value at the element `lane` of the run with this number.
+  te::Substitution at(const te::Expr& run, int64_t length = 1, const te::Expr& lane = 0) const;
+
+  std::vector<int> ids;
+  Shape extents;
+};
+
+/// Lays a constant out with `axis` innermost, so that neighbouring threads read neighbouring elements. The
+/// layout does not depend on the schedule.
+struct Transposed {
+  /// Only for a load that can be packed. The axis is padded with zeros to whole accesses.
+  Transposed(const te::Program& program, const te::Expr& load, int axis);
+
+  /// An expression with the load going to the new layout.
+  te::Expr redirect(const te::Expr& expr) const;
+
+  int operand;
+  te::Packing packing;
+  te::Expr address;
+};
+
+}  // namespace sureshot::cuda

@@ -1,0 +1,209 @@
+#include "schedule/cuda/contraction.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "schedule/cuda/work.h"
+#include "schedule/panels.h"
+#include "support/arithmetic.h"
+
+namespace sureshot::cuda {
+namespace contraction {
+namespace {
+
+constexpr int64_t kFloat = sizeof(float);
+
+std::vector<int> outer_axes(const te::Contraction& form, int column) {
+  std::vector<int> axes = form.batch;
+  std::ranges::remove_copy(form.columns, std::back_inserter(axes), column);
+  return axes;
+}
+
+std::optional<Transposed> pack_right(const te::Kernel& kernel, const te::Contraction& form, int column) {
+  if (!is_right_packable(kernel, form)) return std::nullopt;
+  return Transposed(kernel.program, te::without_cast(form.right), column);
+}
+
+Factor right_factor(const Problem& problem) {
+  Axes columns = problem.columns;
+  const Axes depth(problem.kernel.program, problem.form.reduced);
+  if (!problem.packed) return {problem.form.right, problem.form.right_inside(), columns, depth};
+  columns.extents = {problem.packed->packing.width};
+  return {problem.packed->redirect(problem.form.right), te::boolean(true), columns, depth};
+}
+
+/// Threads read a step's lines side by side, so their tiles have the depth outermost, and a factor whose
+/// memory runs the other way is transposed as it is deposited. Tensor cores take a tile either way round.
+FactorTile::Layout layout_of(const Problem& problem, const Factor& factor, int64_t lines, int64_t depth) {
+  const DType type = problem.staged_type();
+  const bool depth_outer = !problem.uses_tensor_cores() || !factor.along_depth;
+  const bool is_padded = problem.uses_tensor_cores() || factor.along_depth;
+  const int64_t pitch = (depth_outer ? lines : depth) + (is_padded ? kAccessBytes / size_of(type) : 0);
+  return {lines, depth, type, depth_outer, pitch};
+}
+
+Work work_of(const Problem& problem, const Knobs& knobs, const Geometry& geometry) {
+  const double steps = geometry.steps;
+  const double depth = steps * knobs.depth;
+  const double totals = geometry.totals;
+  const double left_held = geometry.left.runs_per_thread() * geometry.left.run();
+  const double right_held = geometry.right.runs_per_thread() * geometry.right.run();
+  const double fetches = geometry.left.runs_per_thread() + geometry.right.runs_per_thread();
+  const double size = size_of(problem.staged_type());
+  const double tile_bytes = geometry.rows * geometry.columns * kFloat;
+  const double stores = totals / geometry.total_run;
+
+  Work work{.blocks = static_cast<double>(geometry.tiles * knobs.splits),
+            .threads = static_cast<double>(geometry.threads),
+            .shared_bytes = (geometry.left.layout().elements() + geometry.right.layout().elements()) * size *
+                            (knobs.double_buffer ? 2 : 1),
+            .registers = 24 + totals + (left_held + right_held) * size / kFloat + 2 * fetches,
+            .totals = totals,
+            .operations =
+                steps * left_held * problem.left_cost.operations + totals * problem.epilogue_cost.operations,
+            .shared_accesses = steps * (left_held + right_held) * size / kFloat,
+            .global_accesses =
+                steps * (fetches + geometry.left.runs_per_thread() * (problem.left_cost.accesses() - 1)) +
+                stores * (1 + problem.epilogue_cost.accesses()),
+            .waits = steps + 1,
+            .barriers = steps * (knobs.double_buffer ? 1 : 2),
+            .hidden = knobs.double_buffer ? 1.0 : 0.0,
+            .block_bytes = steps * (geometry.left.bytes() + geometry.right.bytes()) +
+                           tile_bytes * sector_waste(geometry.columns * kFloat),
+            .unique_bytes = problem.footprint.total()};
+
+  const double operands = knobs.rows + knobs.columns;
+  if (problem.uses_tensor_cores()) {
+    work.tensor_operations = totals * depth * size / 2;
+    work.shared_accesses += operands * kFragment * depth * size / (kWarp * kFloat) + 2 * totals;
+    work.shared_bytes = std::max<double>(work.shared_bytes, geometry.rows * geometry.total_pitch * kFloat);
+    work.registers += 8 * operands;
+  } else {
+    // One pass over the banks serves a warp two floats each, since many of its threads want the same.
+    work.operations += totals * depth;
+    work.shared_accesses += depth * (std::ceil(knobs.rows / 2.0) + std::ceil(knobs.columns / 2.0));
+    work.registers += 2 * operands;
+  }
+  if (knobs.splits > 1) {
+    // The last block alone reads all the partial totals, while the others have nothing left to do.
+    work.global_accesses += stores * (1 + knobs.splits);
+    work.block_bytes += tile_bytes * (1 + knobs.splits / 2.0);
+    work.waits += 2 + knobs.splits / 4.0;
+    work.barriers += 2;
+  }
+  return work;
+}
+
+class ContractionSpace : public Space {
+ public:
+  explicit ContractionSpace(Problem problem)
+      : Space(problem.uses_tensor_cores() ? kTensor : kContraction), problem_(std::move(problem)) {
+    const bool tensor = problem_.uses_tensor_cores();
+    const int64_t rows = ceil_div(problem_.left.lines.count(), problem_.unit());
+    const int64_t columns = ceil_div(problem_.columns.count(), problem_.unit());
+    const int64_t depth = problem_.left.depth.count();
+    set_knobs({{"rows", doublings(1, rows, tensor ? 4 : 8)},
+               {"columns", doublings(1, columns, tensor ? 4 : 8)},
+               {"row_workers", doublings(1, rows, tensor ? 4 : 64)},
+               {"column_workers", tensor ? doublings(1, columns, 4) : std::vector<int64_t>{32, 16, 8, 4, 64}},
+               {"depth", doublings(tensor ? 16 : 8, depth, tensor ? 64 : 32)},
+               {"splits", up_to({1, 2, 3, 4, 6, 8, 12, 16, 24, 32}, depth / 32)},
+               {"double_buffer", optional_switch(depth > 16)}});
+  }
+
+  bool is_valid(const Point& point) const override {
+    constexpr int64_t kMostHeld = 48;
+    constexpr int64_t kMostWorkspaceBytes = 4 << 20;
+    const Knobs knobs(point);
+    const Geometry geometry(problem_, knobs);
+    if (geometry.threads < kWarp || geometry.threads > 512) return false;
+
+    // No tile is half empty unless it is as small as can be, and no split is wholly so.
+    if (geometry.rows > problem_.unit() && geometry.rows >= 2 * problem_.left.lines.count()) return false;
+    if ((knobs.columns > 1 || knobs.column_workers > kWarp) &&
+        geometry.columns >= 2 * problem_.columns.count())
+      return false;
+    if ((knobs.splits - 1) * geometry.steps * knobs.depth >= problem_.left.depth.count()) return false;
+    if (knobs.double_buffer && geometry.steps == 1) return false;
+
+    const int64_t blocks = geometry.tiles * knobs.splits;
+    if (knobs.splits > 1 && (geometry.tiles > 2 * problem_.gpu.multiprocessors ||
+                             blocks * geometry.rows * geometry.columns * kFloat > kMostWorkspaceBytes))
+      return false;
+    const auto held = [](const FactorTile& tile) { return tile.runs_per_thread() * tile.run(); };
+    return held(geometry.left) + held(geometry.right) <= kMostHeld &&
+           fits(work_of(problem_, knobs, geometry), problem_.gpu);
+  }
+
+  Analysis analyze(const Point& point) const override {
+    const Knobs knobs(point);
+    const Geometry geometry(problem_, knobs);
+    Analysis analysis = cuda::analyze(work_of(problem_, knobs, geometry), problem_.gpu);
+    analysis.add({{"rows", knobs.rows},
+                  {"columns", knobs.columns},
+                  {"tile_rows", geometry.rows},
+                  {"tile_columns", geometry.columns},
+                  {"depth", knobs.depth},
+                  {"steps", geometry.steps},
+                  {"splits", knobs.splits},
+                  {"double_buffer", knobs.double_buffer},
+                  {"left_run", geometry.left.run()},
+                  {"right_run", geometry.right.run()},
+                  {"row_axes", problem_.form.rows.size()},
+                  {"depth_axes", problem_.form.reduced.size()},
+                  {"staged_bytes", size_of(problem_.staged_type())}});
+    return analysis;
+  }
+
+  Lowered lower(const Point& point) const override { return contraction::lower(problem_, Knobs(point)); }
+
+ private:
+  Problem problem_;
+};
+
+}  // namespace
+
+Knobs::Knobs(const Point& point)
+    : rows(point[0]),
+      columns(point[1]),
+      row_workers(point[2]),
+      column_workers(point[3]),
+      depth(point[4]),
+      splits(point[5]),
+      double_buffer(point[6] != 0) {}
+
+Problem::Problem(te::Kernel flat, te::Contraction contraction, const Gpu& device)
+    : kernel(std::move(flat)),
+      form(std::move(contraction)),
+      gpu(device),
+      columns(kernel.program, {form.leading_column(kernel.program, kFragment)}),
+      outer(kernel.program, outer_axes(form, columns.ids[0])),
+      packed(pack_right(kernel, form, columns.ids[0])),
+      left(form.left, form.inside, Axes(kernel.program, form.rows), Axes(kernel.program, form.reduced)),
+      right(right_factor(*this)),
+      footprint(footprint_of(kernel)),
+      left_cost(cost_of(form.left, form.reduced.back())),
+      epilogue_cost(cost_of(form.epilogue, columns.ids[0])) {}
+
+Geometry::Geometry(const Problem& problem, const Knobs& knobs)
+    : rows(knobs.rows * knobs.row_workers * problem.unit()),
+      columns(knobs.columns * knobs.column_workers * problem.unit()),
+      threads(knobs.row_workers * knobs.column_workers * (problem.uses_tensor_cores() ? kWarp : 1)),
+      left(problem.left, layout_of(problem, problem.left, rows, knobs.depth), threads),
+      right(problem.right, layout_of(problem, problem.right, columns, knobs.depth), threads),
+      row_tiles(ceil_div(problem.left.lines.count(), rows)),
+      column_tiles(ceil_div(problem.columns.count(), columns)),
+      tiles(problem.outer.count() * row_tiles * column_tiles),
+      steps(ceil_div(problem.left.depth.count(), knobs.depth * knobs.splits)),
+      totals(rows * columns / threads),
+      total_run(std::min(kAccessBytes / kFloat, knobs.columns * problem.unit())),
+      total_pitch(columns + kAccessBytes / kFloat) {}
+
+}  // namespace contraction
+
+std::unique_ptr<Space> contraction_space(const te::Kernel& kernel, const te::Contraction& form,
+                                         const Gpu& gpu) {
+  return std::make_unique<contraction::ContractionSpace>(contraction::Problem(kernel, form, gpu));
+}
+
+}  // namespace sureshot::cuda

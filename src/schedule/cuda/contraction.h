@@ -1,0 +1,72 @@
+#pragma once
+
+#include "schedule/cuda/factor.h"
+#include "schedule/cuda/sketches.h"
+#include "schedule/footprint.h"
+
+/// The contraction sketch. A block takes a tile of rows by columns, and one split of the depth:
+///
+///     for each step of the split:
+///       stage a tile of each factor in shared memory, while the tiles before are multiplied
+///     if there are several splits, the block that ends last adds up their totals, always in the same order
+///     result = epilogue(totals)
+///
+/// In fp32 the unit of a tile is one thread's total. On tensor cores it is one warp's fragment of 16 by 16.
+namespace sureshot::cuda::contraction {
+
+constexpr int64_t kFragment = 16;
+
+struct Knobs {
+  explicit Knobs(const Point& point);
+
+  int64_t rows;  ///< units that a worker, which is a thread or a warp, holds
+  int64_t columns;
+  int64_t row_workers;  ///< of a block
+  int64_t column_workers;
+  int64_t depth;  ///< of a step
+  int64_t splits;
+  bool double_buffer;
+};
+
+/// What follows from the kernel alone.
+struct Problem {
+  Problem(te::Kernel flat, te::Contraction contraction, const Gpu& device);
+
+  bool uses_tensor_cores() const { return kernel.precision != te::Precision::Fp32; }
+  int64_t unit() const { return uses_tensor_cores() ? kFragment : 1; }
+  DType staged_type() const { return kernel.precision == te::Precision::Fp16 ? DType::F16 : DType::F32; }
+
+  te::Kernel kernel;
+  te::Contraction form;
+  Gpu gpu;
+  Axes columns;  ///< one axis
+  Axes outer;    ///< the batch axes and the other columns, which have blocks of their own
+  std::optional<Transposed> packed;
+  Factor left;
+  Factor right;
+  Footprint footprint;
+  VectorCost left_cost;
+  VectorCost epilogue_cost;
+};
+
+/// What follows from the knobs.
+struct Geometry {
+  Geometry(const Problem& problem, const Knobs& knobs);
+
+  int64_t rows;  ///< of a block's tile
+  int64_t columns;
+  int64_t threads;
+  FactorTile left;
+  FactorTile right;
+  int64_t row_tiles;
+  int64_t column_tiles;
+  int64_t tiles;
+  int64_t steps;        ///< of one split
+  int64_t totals;       ///< of a thread
+  int64_t total_run;    ///< how many of them are neighbours in a row
+  int64_t total_pitch;  ///< of the tile through which fragments pass to threads
+};
+
+Lowered lower(const Problem& problem, const Knobs& knobs);
+
+}  // namespace sureshot::cuda::contraction

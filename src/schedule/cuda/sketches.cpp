@@ -1,0 +1,15 @@
+#include "schedule/cuda/sketches.h"
+
+#include "support/overloaded.h"
+
+namespace sureshot::cuda {
+
+std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Gpu& gpu) {
+  return std::visit(
+      Overloaded{[&](const te::Contraction& form) { return contraction_space(kernel, form, gpu); },
+                 [&](const te::Rows& form) { return row_space(kernel, form, gpu); },
+                 [&](const te::Pointwise& form) { return pointwise_space(kernel, form, gpu); }},
+      te::form_of(kernel));
+}
+
+}  // namespace sureshot::cuda

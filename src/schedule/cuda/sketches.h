@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "schedule/space.h"
+#include "target/gpu.h"
+#include "te/forms.h"
+
+/// Sketches for GPUs. A task is a block of threads, its scratch is shared memory, and a vector is what one
+/// thread moves in one access.
+namespace sureshot::cuda {
+
+constexpr int64_t kWarp = 32;
+constexpr int64_t kAccessBytes = 16;  ///< the widest
+
+constexpr Sketch kContraction{"cuda_contraction", 1};
+constexpr Sketch kTensor{"cuda_tensor", 1};
+constexpr Sketch kWindow{"cuda_window", 1};
+constexpr Sketch kRow{"cuda_row", 1};
+constexpr Sketch kMap{"cuda_map", 1};
+inline constexpr std::array kSketches{kContraction, kTensor, kWindow, kRow, kMap};
+
+/// The schedules of a flattened kernel, from the sketch that its loop structure matches.
+std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Gpu& gpu);
+
+/// Matrix products and convolutions as an implicit GEMM: in registers, or, if the kernel's precision allows,
+/// on tensor cores.
+std::unique_ptr<Space> contraction_space(const te::Kernel& kernel, const te::Contraction& form,
+                                         const Gpu& gpu);
+
+/// Softmax, norms and reductions along memory: a group of threads for each row.
+std::unique_ptr<Space> row_space(const te::Kernel& kernel, const te::Rows& form, const Gpu& gpu);
+
+/// A few elements for each thread, for any expression: the window sketch with a reduction, else the map
+/// sketch.
+std::unique_ptr<Space> pointwise_space(const te::Kernel& kernel, const te::Pointwise& form, const Gpu& gpu);
+
+}  // namespace sureshot::cuda

@@ -1,0 +1,110 @@
+#include "schedule/cuda/work.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "schedule/cuda/sketches.h"
+
+namespace sureshot::cuda {
+namespace {
+
+// A nominal multiprocessor, in cycles.
+constexpr double kSchedulers = 4;
+constexpr double kArithmeticLatency = 4;
+constexpr double kMemoryLatency = 500;
+constexpr double kBarrierLatency = 30;
+constexpr double kBlockStart = 300;
+constexpr double kAddressInstructions = 4;
+constexpr double kL2BytesPerCycle = 32;
+constexpr double kSectorBytes = 32;
+constexpr double kMostRegisters = 255;
+constexpr double kLaunchMicroseconds = 2;
+
+/// Two activities that mostly overlap.
+double overlapped(double a, double b) { return std::max(a, b) + 0.25 * std::min(a, b); }
+
+}  // namespace
+
+void from_json(const nlohmann::json& json, Work& work) {
+  work = {.blocks = json.at("blocks"),
+          .threads = json.at("threads"),
+          .shared_bytes = json.at("shared_bytes"),
+          .registers = json.at("registers"),
+          .totals = json.at("totals"),
+          .operations = json.at("operations"),
+          .shared_accesses = json.at("shared_accesses"),
+          .global_accesses = json.at("global_accesses"),
+          .waits = json.at("waits"),
+          .barriers = json.at("barriers"),
+          .block_bytes = json.at("block_bytes"),
+          .unique_bytes = json.at("unique_bytes")};
+}
+
+bool fits(const Work& work, const Gpu& gpu) {
+  return work.threads <= Gpu::kMostThreads && work.blocks <= Gpu::kMostBlocks &&
+         work.shared_bytes <= gpu.shared_bytes_per_block &&
+         work.registers <= std::min(kMostRegisters, gpu.registers_per_sm / work.threads);
+}
+
+Analysis analyze(const Work& work, const Gpu& gpu) {
+  // Occupancy and waves.
+  const double warps = std::ceil(work.threads / kWarp);
+  const double registers = std::min(work.registers, kMostRegisters);
+  const double resident = std::max(
+      1.0, std::floor(std::min({static_cast<double>(gpu.blocks_per_sm), gpu.threads_per_sm / (warps * kWarp),
+                                gpu.registers_per_sm / (warps * kWarp * registers),
+                                gpu.shared_bytes_per_sm / (work.shared_bytes + 1024)})));
+  const double blocks_on_sm = std::ceil(work.blocks / gpu.multiprocessors);
+  const double waves = std::ceil(blocks_on_sm / resident);
+  const double active_warps = std::min(resident, blocks_on_sm) * warps;
+
+  // What a block takes of each unit, if other blocks hide all its latencies. Totals that do not fit in
+  // registers are loaded and stored for each operation.
+  const double spilled = std::max(work.registers - kMostRegisters, 0.0) / work.registers;
+  const double accesses = work.shared_accesses + work.global_accesses + 2 * spilled * work.operations;
+  const double instructions = work.operations + accesses + kAddressInstructions * work.global_accesses;
+  const double issue = warps * instructions / kSchedulers;
+  const double arithmetic =
+      warps * kWarp * (work.operations / gpu.fp32_per_cycle + work.tensor_operations / gpu.tensor_per_cycle);
+  const double banks = warps * accesses;
+  const double traffic = work.block_bytes / kL2BytesPerCycle;
+  const double throughput = blocks_on_sm * overlapped(std::max(issue, arithmetic), std::max(banks, traffic));
+
+  // What a block takes if none are hidden.
+  const double alone =
+      std::max({issue, arithmetic, instructions, work.operations * kArithmeticLatency / work.totals});
+  const double waiting = std::max(work.waits * kMemoryLatency - work.hidden * alone, kMemoryLatency);
+  const double latency = waves * (kBlockStart + alone + waiting + work.barriers * kBarrierLatency);
+
+  const double memory = work.unique_bytes / (1000.0 * gpu.memory_gb_per_s) * gpu.clock_mhz;
+  const double cycles = overlapped(overlapped(throughput, latency), memory);
+  const double estimate_us = kLaunchMicroseconds + cycles / gpu.clock_mhz;
+  return {estimate_us,
+          std::nullopt,
+          {{"threads", work.threads},
+           {"warp_fill", work.threads / (warps * kWarp)},
+           {"registers", work.registers},
+           {"totals", work.totals},
+           {"shared_over_sm", work.shared_bytes / gpu.shared_bytes_per_sm},
+           {"resident_blocks", resident},
+           {"occupancy", active_warps * kWarp / gpu.threads_per_sm},
+           {"waves", work.blocks / (gpu.multiprocessors * resident)},
+           {"sm_fill", work.blocks / (gpu.multiprocessors * blocks_on_sm)},
+           {"operations_per_wait", work.operations / std::max(work.waits, 1.0)},
+           {"accesses_per_wait", work.global_accesses / std::max(work.waits, 1.0)},
+           {"arithmetic_share", blocks_on_sm * arithmetic / cycles},
+           {"issue_share", blocks_on_sm * issue / cycles},
+           {"banks_share", blocks_on_sm * banks / cycles},
+           {"traffic_share", blocks_on_sm * traffic / cycles},
+           {"latency_share", latency / cycles},
+           {"memory_share", memory / cycles},
+           {"unique_over_l2", work.unique_bytes / gpu.l2_bytes},
+           {"launch_share", kLaunchMicroseconds / estimate_us}}};
+}
+
+double sector_waste(double run_bytes) {
+  return std::ceil(run_bytes / kSectorBytes) * kSectorBytes / run_bytes;
+}
+
+}  // namespace sureshot::cuda

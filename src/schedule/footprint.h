@@ -1,0 +1,31 @@
+#pragma once
+
+#include "te/kernel.h"
+
+/// What a kernel computes and touches, whatever the machine.
+namespace sureshot {
+
+/// What computing an expression takes for one vector along an axis.
+struct VectorCost {
+  double operations = 0;
+  double loads = 0;
+  double gathers = 0;  ///< loads that are neither contiguous nor the same in each lane
+
+  VectorCost& operator+=(const VectorCost& other);
+  double accesses() const { return loads + gathers; }
+};
+
+VectorCost cost_of(const te::Expr& expr, int axis);
+
+/// The bytes that a kernel touches.
+struct Footprint {
+  double constants = 0;
+  double inputs = 0;
+  double output = 0;
+
+  double total() const { return constants + inputs + output; }
+};
+
+Footprint footprint_of(const te::Kernel& kernel);
+
+}  // namespace sureshot

@@ -1,0 +1,65 @@
+#include "schedule/panels.h"
+
+#include <algorithm>
+
+#include "support/arithmetic.h"
+#include "te/bounds.h"
+#include "te/linear.h"
+
+namespace sureshot {
+namespace {
+
+bool has_load(const te::Expr& root, const te::Expr& load) {
+  return std::ranges::count(te::find_all(root, te::Op::Load), load) > 0;
+}
+
+bool is_packable(const te::Kernel& kernel, const te::Expr& expr) {
+  if (expr.op() != te::Op::Load || !kernel.inputs[expr.id()].constant ||
+      !te::linearize(expr.arg(0)).is_affine())
+    return false;
+  const auto range = te::bounds_of(expr.arg(0), te::ranges_of(kernel.program.extents));
+  if (!range || range->min < 0 || range->max >= kernel.inputs[expr.id()].span()) return false;
+  return std::ranges::all_of(kernel.program.stages, [&](const te::Stage& stage) {
+    return std::ranges::all_of(te::find_all(stage.body, te::Op::Load),
+                               [&](const te::Expr& load) { return load.id() != expr.id() || load == expr; });
+  });
+}
+
+}  // namespace
+
+te::Expr Panels::address(const te::Program& program, const te::Substitution& at, const te::Expr& panel,
+                         const te::Expr& lane) const {
+  te::Expr position = 0;
+  for (const int axis : outer) position = position * program.extents[axis] + at.at(axis);
+  position = position * ceil_div(program.extents[column], width) + panel;
+  for (const int axis : depth) position = position * program.extents[axis] + at.at(axis);
+  return position * width + lane;
+}
+
+te::Packing Panels::packing(const te::Program& program, const te::Expr& load) const {
+  const te::Linear source = te::linearize(load.arg(0));
+  const auto describe = [&](int axis) {
+    return te::Packing::Axis{program.extents[axis].value(), source.coefficient_of(te::var(axis))};
+  };
+  te::Packing packing{.offset = source.constant, .columns = describe(column), .width = width};
+  std::ranges::transform(outer, std::back_inserter(packing.outer), describe);
+  std::ranges::transform(depth, std::back_inserter(packing.depth), describe);
+  return packing;
+}
+
+bool is_right_packable(const te::Kernel& kernel, const te::Contraction& form) {
+  const te::Expr load = te::without_cast(form.right);
+  return is_packable(kernel, load) && !has_load(form.epilogue, load) && !has_load(form.left, load) &&
+         !has_load(form.inside, load);
+}
+
+std::vector<te::Expr> weights_across(const te::Kernel& kernel, const te::Pointwise& form, int axis) {
+  std::vector<te::Expr> loads = te::find_all(form.term, te::Op::Load);
+  std::erase_if(loads, [&](const te::Expr& load) {
+    return te::stride_along(load.arg(0), axis).value_or(0) <= 1 || !is_packable(kernel, load) ||
+           has_load(form.epilogue, load) || has_load(form.inside, load);
+  });
+  return loads;
+}
+
+}  // namespace sureshot

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "target/gpu.h"
+
+/// The part of CUDA's driver API that Sureshot uses, all of it older than CUDA 12. It is declared here and
+/// opened at run time, so one build serves machines with and without it. A test holds it against cuda.h.
+namespace sureshot::cuda {
+
+using Handle = void*;  ///< a context, module, function, stream, event or graph
+using DevicePointer = unsigned long long;
+
+// clang-format off
+#define SURESHOT_CUDA_FUNCTIONS(X)                                                                  \
+  X(cuInit, unsigned)                                                                               \
+  X(cuDriverGetVersion, int*)                                                                       \
+  X(cuGetErrorString, int, const char**)                                                            \
+  X(cuDeviceGet, int*, int)                                                                         \
+  X(cuDeviceGetAttribute, int*, int, int)                                                           \
+  X(cuDevicePrimaryCtxRetain, Handle*, int)                                                         \
+  X(cuDevicePrimaryCtxRelease_v2, int)                                                              \
+  X(cuCtxPushCurrent_v2, Handle)                                                                    \
+  X(cuCtxPopCurrent_v2, Handle*)                                                                    \
+  X(cuMemGetInfo_v2, size_t*, size_t*)                                                              \
+  X(cuMemAlloc_v2, DevicePointer*, size_t)                                                          \
+  X(cuMemFree_v2, DevicePointer)                                                                    \
+  X(cuMemcpyHtoDAsync_v2, DevicePointer, const void*, size_t, Handle)                               \
+  X(cuMemcpyDtoHAsync_v2, void*, DevicePointer, size_t, Handle)                                     \
+  X(cuMemcpyDtoDAsync_v2, DevicePointer, DevicePointer, size_t, Handle)                             \
+  X(cuMemsetD8Async, DevicePointer, unsigned char, size_t, Handle)                                  \
+  X(cuModuleLoadData, Handle*, const void*)                                                         \
+  X(cuModuleUnload, Handle)                                                                         \
+  X(cuModuleGetFunction, Handle*, Handle, const char*)                                              \
+  X(cuFuncSetAttribute, Handle, int, int)                                                           \
+  X(cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,   \
+    Handle, void**, void**)                                                                         \
+  X(cuStreamCreate, Handle*, unsigned)                                                              \
+  X(cuStreamDestroy_v2, Handle)                                                                     \
+  X(cuStreamSynchronize, Handle)                                                                    \
+  X(cuStreamBeginCapture_v2, Handle, int)                                                           \
+  X(cuStreamEndCapture, Handle, Handle*)                                                            \
+  X(cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long)                               \
+  X(cuGraphDestroy, Handle)                                                                         \
+  X(cuGraphExecDestroy, Handle)                                                                     \
+  X(cuGraphLaunch, Handle, Handle)                                                                  \
+  X(cuEventCreate, Handle*, unsigned)                                                               \
+  X(cuEventDestroy_v2, Handle)                                                                      \
+  X(cuEventRecord, Handle, Handle)                                                                  \
+  X(cuEventElapsedTime, float*, Handle, Handle)
+// clang-format on
+
+// Values of CUresult.
+constexpr int kSuccess = 0;
+constexpr int kInvalidValue = 1;
+constexpr int kOutOfMemory = 2;
+constexpr int kStubLibrary = 34;
+constexpr int kNoDevice = 100;
+constexpr int kInvalidContext = 201;
+constexpr int kCompilerNotFound = 221;
+constexpr int kIllegalState = 401;
+constexpr int kIllegalAddress = 700;
+constexpr int kLaunchTimeout = 702;
+constexpr int kLaunchFailed = 719;
+constexpr int kUnsupportedInCapture = 900;
+
+// Values of CUdevice_attribute.
+constexpr int kClockKilohertz = 13;
+constexpr int kMultiprocessors = 16;
+constexpr int kMemoryKilohertz = 36;
+constexpr int kMemoryBusBits = 37;
+constexpr int kL2Bytes = 38;
+constexpr int kThreadsPerSm = 39;
+constexpr int kCapabilityMajor = 75;
+constexpr int kCapabilityMinor = 76;
+constexpr int kSharedBytesPerSm = 81;
+constexpr int kRegistersPerSm = 82;
+constexpr int kSharedBytesPerBlock = 97;
+constexpr int kBlocksPerSm = 106;
+
+constexpr int kMostDynamicSharedBytes = 8;  ///< a CUfunction_attribute
+constexpr unsigned kNonBlockingStream = 1;
+constexpr int kThreadLocalCapture = 1;
+
+/// What a call returned. It goes to `Driver::check`.
+struct [[nodiscard]] Result {
+  int code = kSuccess;
+  const char* function = "";
+
+  /// For a destructor, which can do nothing about a failure.
+  void ignore() const {}
+};
+
+template <typename... Parameters>
+struct Function {
+  const char* name;
+  int (*address)(Parameters...) = nullptr;
+
+  Result operator()(Parameters... arguments) const { return {address(arguments...), name}; }
+};
+
+/// NVIDIA's driver, or the emulator.
+struct Driver {
+#define SURESHOT_MEMBER(name, ...) Function<__VA_ARGS__> name{#name};
+  SURESHOT_CUDA_FUNCTIONS(SURESHOT_MEMBER)
+#undef SURESHOT_MEMBER
+
+  /// Only the emulator has this. It gives the ordinal of a device that is like `gpu`, and its modules are
+  /// source.
+  int (*emulate)(const Gpu& gpu) = nullptr;
+
+  /// A kernel's fault is our bug; any other failure is refused, in the driver's words.
+  void check(Result result) const;
+
+  /// Initialises the driver. Refuses if there is no device.
+  void start() const;
+  /// After `start`. The rates, which the driver does not know, are those of the nearest known GPU.
+  Gpu describe(int ordinal) const;
+};
+
+/// Refuses if no driver is installed.
+const Driver& installed_driver();
+Driver open_driver(const std::string& library);
+
+/// Such as "12.6" for 12060.
+std::string version_text(int64_t version);
+
+}  // namespace sureshot::cuda

@@ -1,0 +1,59 @@
+#include "target/gpu.h"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "target/json_integer.h"
+
+namespace sureshot {
+namespace {
+
+constexpr int64_t kKiB = 1024;
+constexpr int64_t kMiB = 1024 * kKiB;
+
+// clang-format off
+constexpr std::array<Gpu, 6> kGpus{{
+//   sm  SMs  threads blocks regs   shared/SM   shared/block fp32 tensor MHz   L2         GB/s
+    {75, 40,  1024,   16,    65536, 64 * kKiB,  64 * kKiB,   64,  512,   1590, 4 * kMiB,  320},   // T4
+    {80, 108, 2048,   32,    65536, 164 * kKiB, 163 * kKiB,  64,  1024,  1410, 40 * kMiB, 1555},  // A100
+    {86, 72,  1536,   16,    65536, 100 * kKiB, 99 * kKiB,   128, 512,   1695, 6 * kMiB,  600},   // A10
+    {87, 16,  1536,   16,    65536, 164 * kKiB, 163 * kKiB,  128, 1024,  1300, 4 * kMiB,  204},   // Jetson AGX Orin
+    {89, 58,  1536,   24,    65536, 100 * kKiB, 99 * kKiB,   128, 512,   2040, 48 * kMiB, 300},   // L4
+    {90, 132, 2048,   32,    65536, 228 * kKiB, 227 * kKiB,  128, 2048,  1980, 50 * kMiB, 3350},  // H100 SXM
+}};
+// clang-format on
+
+struct Field {
+  const char* key;
+  int64_t Gpu::* member;
+  int64_t least;
+};
+
+constexpr std::array<Field, 12> kFields{
+    {{"capability", &Gpu::capability, 30},
+     {"multiprocessors", &Gpu::multiprocessors, 1},
+     {"threads_per_sm", &Gpu::threads_per_sm, Gpu::kMostThreads},
+     {"blocks_per_sm", &Gpu::blocks_per_sm, 1},
+     {"registers_per_sm", &Gpu::registers_per_sm, 32768},
+     {"shared_bytes_per_sm", &Gpu::shared_bytes_per_sm, Gpu::kPlainSharedBytes},
+     {"shared_bytes_per_block", &Gpu::shared_bytes_per_block, Gpu::kPlainSharedBytes},
+     {"fp32_per_cycle", &Gpu::fp32_per_cycle, 1},
+     {"tensor_per_cycle", &Gpu::tensor_per_cycle, 1},
+     {"clock_mhz", &Gpu::clock_mhz, 1},
+     {"l2_bytes", &Gpu::l2_bytes, 1},
+     {"memory_gb_per_s", &Gpu::memory_gb_per_s, 1}}};
+
+}  // namespace
+
+std::span<const Gpu> known_gpus() { return kGpus; }
+
+void to_json(nlohmann::json& json, const Gpu& gpu) {
+  for (const Field& field : kFields) json[field.key] = gpu.*field.member;
+}
+
+void from_json(const nlohmann::json& json, Gpu& gpu) {
+  for (const Field& field : kFields)
+    gpu.*field.member = integer_in_range(json, field.key, field.least, INT32_MAX);
+}
+
+}  // namespace sureshot

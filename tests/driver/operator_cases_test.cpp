@@ -1,0 +1,158 @@
+// One list of operator cases, on every back end. tests/ops checks the interpreter's own values.
+
+#include <gtest/gtest.h>
+
+#include "codegen/cuda/nvrtc.h"
+#include "driver/compile.h"
+#include "emulator/driver.h"
+#include "graph/evaluate.h"
+#include "ops/power.h"
+#include "ops/resize.h"
+#include "runtime/engine.h"
+#include "support/temporary_folder.h"
+#include "tests/common/compare.h"
+#include "tests/common/random_graph.h"
+#include "tuner/pickers.h"
+
+namespace sureshot::test {
+namespace {
+
+using namespace ops;
+
+/// Makes a case's operands.
+class Operands {
+ public:
+  Tensor x(const Shape& shape, DType type = DType::F32) {
+    feed.push_back(random_.elements(type, element_count(shape).value()));
+    return builder.input(std::to_string(feed.size()), type, shape);
+  }
+  Tensor w(const Shape& shape) {
+    return builder.constant(DType::F32, shape, random_.elements(DType::F32, element_count(shape).value()));
+  }
+  /// From -100 to 100.
+  Tensor whole(const Shape& shape, DType type) {
+    const Tensor real = x(shape);
+    return cast(multiply(real, scalar_like(real, 100)), type);
+  }
+
+  Builder builder;
+  std::vector<Bytes> feed;
+
+ private:
+  Random random_{0};
+};
+
+struct Case {
+  const char* name;
+  Tensor (*make)(Operands& o);
+};
+
+constexpr Window kSame{.size = 3, .pad_before = 1, .pad_after = 1};
+constexpr Window kHalving{.size = 3, .stride = 2, .pad_before = 1, .round_up = true};
+constexpr Window kDilated{.size = 2, .dilation = 3, .pad_after = 2};
+
+const std::vector<Case> kCases{
+    {"FirstLayer",
+     [](Operands& o) {
+       return relu(conv(o.x({1, 3, 21, 23}), o.w({20, 3, 3, 3}), o.w({20}), {kHalving, kHalving}, 1));
+     }},
+    {"DeepConv",
+     [](Operands& o) {
+       return conv(transpose(o.x({2, 5, 5, 96}), {0, 3, 1, 2}), o.w({24, 96, 3, 3}), {}, {kSame, kSame}, 1);
+     }},
+    {"GroupedConv",
+     [](Operands& o) { return conv(o.x({1, 12, 9, 8}), o.w({18, 4, 2, 3}), {}, {kDilated, kSame}, 3); }},
+    {"DepthwiseConv",
+     [](Operands& o) {
+       return hard_swish(conv(o.x({1, 20, 11, 9}), o.w({20, 1, 3, 3}), o.w({20}), {kSame, kHalving}, 20));
+     }},
+    {"Conv3d",
+     [](Operands& o) {
+       return conv(o.x({1, 2, 5, 6, 7}), o.x({3, 2, 3, 2, 3}), {}, {kSame, kDilated, kHalving}, 1);
+     }},
+    {"Linear", [](Operands& o) { return gelu(add(matmul(o.x({37, 70}), o.w({70, 45})), o.w({45}))); }},
+    {"Classifier", [](Operands& o) { return matmul(o.x({1, 500}), o.w({500, 33})); }},
+    {"BatchedProduct",
+     [](Operands& o) { return matmul(o.x({3, 1, 9, 16}), transpose(o.x({4, 10, 16}), {0, 2, 1})); }},
+    {"IntegerProduct",
+     [](Operands& o) { return matmul(o.whole({5, 7}, DType::I32), o.whole({7, 6}, DType::I32)); }},
+    {"DoubleProduct", [](Operands& o) { return matmul(o.x({5, 7}, DType::F64), o.x({7, 6}, DType::F64)); }},
+    {"MaxPool", [](Operands& o) { return max_pool(o.x({2, 5, 10, 11}), {kHalving, kDilated}); }},
+    {"AveragePool", [](Operands& o) { return average_pool(o.x({1, 8, 9, 10}), {kHalving, kSame}, false); }},
+    {"GlobalPool", [](Operands& o) { return reduce_mean(o.x({1, 30, 30, 12}), {1, 2}); }},
+    {"Softmax", [](Operands& o) { return softmax(o.whole({7, 197}, DType::F32), {1}); }},
+    {"SoftmaxAcrossMemory", [](Operands& o) { return log_softmax(o.x({3, 11, 6}), {1}); }},
+    {"LayerNorm",
+     [](Operands& o) { return multiply(standardize(o.x({5, 768}), {1}, 1e-5).value, o.w({768})); }},
+    {"GroupNorm", [](Operands& o) { return group_norm(o.x({2, 6, 5, 7}), 3, o.w({6}), o.w({6}), 1e-5); }},
+    {"ResponseNorm", [](Operands& o) { return local_response_norm(o.x({1, 9, 4, 5}), 5, 0.1, 0.75, 1); }},
+    {"SumOfAll", [](Operands& o) { return reduce_sum_square(o.x({50, 301}), {0, 1}); }},
+    {"ProductOfRows", [](Operands& o) { return reduce_product(o.whole({6, 9}, DType::I64), {1}); }},
+    {"LeastOfBytes", [](Operands& o) { return reduce_min(o.whole({6, 130}, DType::I8), {1}); }},
+    {"AnyOfRows", [](Operands& o) { return reduce_max(o.x({9, 3}, DType::Bool), {1}); }},
+    {"ArgMax", [](Operands& o) { return arg_max(o.whole({8, 90}, DType::F32), 1, Tie::Last); }},
+    {"Gather", [](Operands& o) { return gather(o.w({200, 24}), o.whole({3, 5}, DType::I64), 0); }},
+    {"GatherElements",
+     [](Operands& o) { return gather_elements(o.x({4, 101}), o.whole({4, 7}, DType::I32), 1); }},
+    {"UnalignedConcat",
+     [](Operands& o) {
+       return softmax(concat({tanh(o.x({4, 3})), sigmoid(o.x({4, 8})), o.x({4, 1})}, 1), {1});
+     }},
+    {"Transpose", [](Operands& o) { return transpose(o.x({5, 33, 20}), {2, 0, 1}); }},
+    {"BackwardSlice", [](Operands& o) { return slice(o.x({9, 40}), {{1, 38, 12, -3}, {0, 1, 4, 2}}); }},
+    {"Pad", [](Operands& o) { return pad(o.x({4, 5}), {{5, 1}, {-1, 7}}, Border::Reflect); }},
+    {"Triangle",
+     [](Operands& o) { return keep_triangle(o.x({2, 6, 9}), Triangle::Upper, o.x({}, DType::I64)); }},
+    {"Resize",
+     [](Operands& o) {
+       return resize_nearest(o.x({1, 4, 5, 6}), {{2, 12, 2.5}, {3, 12, 2}}, Coordinates::HalfPixel,
+                             Rounding::HalfDown);
+     }},
+    {"DepthToSpace",
+     [](Operands& o) { return depth_to_space(o.x({1, 12, 3, 5}), 2, BlockOrder::Innermost); }},
+    {"Remainder",
+     [](Operands& o) { return floor_remainder(o.whole({9, 1}, DType::I16), o.whole({31}, DType::I16)); }},
+    {"Activations",
+     [](Operands& o) { return power(softplus(mish(elu(o.whole({300}, DType::F32), 1))), o.x({300})); }},
+    {"Empty", [](Operands& o) { return concat({relu(o.x({0, 3})), o.x({2, 3})}, 0); }},
+};
+
+class OperatorCases : public testing::TestWithParam<Case> {
+ protected:
+  static void check(const Target& target) {
+    Operands operands;
+    const Tensor result = GetParam().make(operands);
+    operands.builder.output("y", result);
+    const Graph& graph = operands.builder.graph();
+
+    const TemporaryFolder folder;
+    tuner::PredictingPicker picker(
+        {tuner::shipped_predictor(target.gpu ? tuner::Machine::Gpu : tuner::Machine::Cpu)});
+    compile(graph, {target}, picker, folder / "case.sshot");
+    const artifact::Artifact artifact = artifact::read_artifact(folder / "case.sshot");
+    const auto engine = target.gpu ? runtime::cuda_engine(artifact, *sureshot_emulated_driver())
+                                   : runtime::cpu_engine(artifact, 2);
+    const auto context = engine->make_context();
+
+    const Bytes expected = evaluate(graph, operands.feed).front();
+    std::vector<std::byte> got(expected.size());
+    for (size_t i = 0; i < operands.feed.size(); ++i)
+      context->inputs()[i] = const_cast<std::byte*>(operands.feed[i].data());
+    context->outputs()[0] = got.data();
+    ASSERT_EQ(context->run(nullptr), -1);
+    EXPECT_TRUE(are_close(result.type(), got, expected.span(), 1e-4));
+  }
+};
+
+TEST_P(OperatorCases, OnTheCpu) { check(host_target()); }
+
+TEST_P(OperatorCases, InEmulatedCuda) {
+  if (!codegen::cuda::has_nvrtc()) GTEST_SKIP() << "the CUDA toolkit is not installed";
+  check(find_target("cuda:sm_90"));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, OperatorCases, testing::ValuesIn(kCases),
+                         [](const auto& each) { return each.param.name; });
+
+}  // namespace
+}  // namespace sureshot::test

@@ -1,0 +1,298 @@
+"""CUDA as a user meets it on a machine without a GPU: compiled by NVRTC, and run by the emulator."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+import small_models
+from onnx import numpy_helper
+from small_models import seeded
+from test_cli import command
+
+import sureshot
+from eval_tuner import conformance
+from eval_tuner.accuracy import TOLERANCES, worst_error
+from eval_tuner.reference import Reference
+
+ROOT = Path(__file__).resolve().parents[2]
+HOSTILE_NAME = 'a*/b"\\\n#error x ??/ é @PREFIX@\\'
+
+
+def refusal_of(action):
+    try:
+        action()
+    except sureshot.Error as error:
+        return str(error)
+    return ""
+
+
+def compile_relu(target):
+    return sureshot.compile(small_models.unary("Relu", [4]), target=target)
+
+
+pytestmark = pytest.mark.skipif(
+    "needs NVRTC" in refusal_of(lambda: compile_relu("cuda:sm_90")),
+    reason="the CUDA toolkit is not installed",
+)
+without_gpu = pytest.mark.skipif(
+    not refusal_of(lambda: compile_relu("cuda")), reason="this machine has a GPU"
+)
+
+
+def parsed(text, **shapes):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 20]> {text}')
+    for seed, (name, shape) in enumerate(shapes.items()):
+        terms = np.prod(shape[1:]) if len(shape) == 4 else shape[0] if len(shape) == 2 else 1
+        model.graph.initializer.append(
+            numpy_helper.from_array(seeded(*shape, seed=seed) / np.float32(terms**0.5), name)
+        )
+    return model
+
+
+def vision():
+    text = """vision (float[1, 3, 32, 32] x) => (float[1, 10] y) {
+        a = Conv <strides = [2, 2], pads = [1, 1, 1, 1]> (x, first)
+        b = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (a)
+        variance = Abs (spread)
+        c = BatchNormalization <epsilon = 1.0> (b, scale, shift, shift, variance)
+        d = Relu (c)
+        e = Conv <pads = [1, 1, 1, 1]> (d, growth)
+        f = Concat <axis = 1> (b, e)
+        g = Conv <group = 48, pads = [1, 1, 1, 1]> (f, depthwise)
+        h = Add (f, g)
+        i = GlobalAveragePool (h)
+        j = Flatten (i)
+        y = MatMul (j, classes)
+    }"""
+    each = {"scale": (32,), "shift": (32,), "spread": (32,)}
+    model = parsed(
+        text, first=(32, 3, 3, 3), growth=(16, 32, 3, 3), depthwise=(48, 1, 3, 3), classes=(48, 10), **each
+    )
+    return model, {"x": seeded(1, 3, 32, 32)}
+
+
+def language():
+    text = """language (int64[24] ids) => (float[24, 64] y) {
+        x = Gather (table, ids)
+        queries = MatMul (x, mixing)
+        keys = Transpose (x)
+        scores = MatMul (queries, keys)
+        masked = Add (scores, mask)
+        weights = Softmax (masked)
+        mixed = MatMul (weights, x)
+        sum = Add (mixed, x)
+        normal = LayerNormalization (sum, scale)
+        inner = MatMul (normal, up)
+        gated = Gelu (inner)
+        y = MatMul (gated, down)
+    }"""
+    model = parsed(text, table=(50, 64), mixing=(64, 64), scale=(64,), up=(64, 512), down=(512, 64))
+    mask = np.triu(np.full((24, 24), np.finfo(np.float32).min), 1)
+    model.graph.initializer.append(numpy_helper.from_array(mask, "mask"))
+    return model, {"ids": np.arange(24) * 2}
+
+
+def emulated(model, folder, **options):
+    sureshot.compile(model, **{"target": "cuda:sm_90", **options}).save(folder / "model.sshot")
+    return sureshot.load(folder / "model.sshot", emulate=True)
+
+
+@pytest.mark.parametrize("network", [vision, language])
+@pytest.mark.parametrize(("target", "precision"), [("sm_75", "fp32"), ("sm_80", "tf32"), ("sm_87", "fp16")])
+def test_small_networks_match_onnx_runtime(network, target, precision, tmp_path):
+    model, inputs = network()
+    compiled = emulated(model, tmp_path, target=f"cuda:{target}", precision=precision)
+    results = compiled.run(inputs)
+    assert worst_error(results, Reference(model.SerializeToString()).run(inputs)) <= TOLERANCES[precision]
+    np.testing.assert_array_equal(compiled.run(inputs)["y"], results["y"])
+
+    info = compiled.info
+    assert not any(module["spilled_bytes"] for module in info["cuda"]["modules"])
+    assert info["arena_bytes"] <= 1.1 * info["arena_lower_bound_bytes"]
+    uses_tensor_cores = b"wmma.mma" in (tmp_path / "model.sshot").read_bytes()
+    assert uses_tensor_cores == (precision != "fp32")
+
+
+def test_fp16_halves_the_weights():
+    sizes = [
+        sureshot.compile(language()[0], target="cuda:sm_75", precision=p).info["weights_bytes"]
+        for p in ("fp32", "fp16")
+    ]
+    assert sizes[1] < 0.52 * sizes[0]
+
+
+def test_a_case_of_each_onnx_operator(tmp_path):
+    chosen = {}
+    for case in conformance.cases():
+        if len(case.operators) == 1 and not refusal_of(lambda case=case: sureshot.compile(case.model)):
+            chosen[min(case.operators)] = case
+
+    def check(case):
+        (tmp_path / case.name).mkdir()
+        return conformance.difference(
+            emulated(case.model, tmp_path / case.name).run(case.inputs), case.expected()
+        )
+
+    with ThreadPoolExecutor(2) as pool:
+        differences = dict(zip(chosen, pool.map(check, chosen.values()), strict=True))
+    assert len(differences) >= 100
+    assert {name: text for name, text in differences.items() if text} == {}
+
+
+def test_the_same_bytes_twice(tmp_path):
+    for name in "ab":
+        sureshot.compile(vision()[0], target="cuda:sm_89").save(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_an_index_out_of_range_names_its_node_and_spoils_nothing(tmp_path):
+    table = seeded(6, 8)
+    model = emulated(small_models.embedding(table, 3), tmp_path)
+    assert "/embed/Gather" in refusal_of(lambda: model.run({"ids": np.array([0, 6, 1])}))
+    np.testing.assert_array_equal(model.run({"ids": np.array([5, 0, -2])})["y"], table[[5, 0, -2]])
+
+
+def test_several_threads_run_one_model(tmp_path):
+    weights = seeded(600, 20)
+    model = emulated(small_models.dense(weights, 3), tmp_path)
+    batches = [seeded(3, 600, seed=seed) for seed in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        for x, result in zip(batches, pool.map(lambda x: model.run({"x": x})["y"], batches), strict=True):
+            np.testing.assert_allclose(result, small_models.dense_result(x, weights), atol=1e-3)
+
+
+@without_gpu
+def test_without_a_gpu_each_way_in_says_what_to_do(tmp_path):
+    assert "as in cuda:sm_90" in refusal_of(lambda: compile_relu("cuda"))
+    model = compile_relu("cuda:sm_90")
+    assert "--emulate" in refusal_of(lambda: model.run({"x": seeded(4)}))
+    model.save(tmp_path / "model.sshot")
+    assert "--emulate" in refusal_of(lambda: sureshot.load(tmp_path / "model.sshot"))
+
+
+def test_the_emulator_names_a_missing_compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "needs a C++ compiler" in refusal_of(lambda: emulated(small_models.unary("Relu", [4]), tmp_path))
+
+
+def test_the_command_compiles_for_a_target_file_inspects_runs_and_profiles(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, inputs = vision()
+    onnx.save(model, "model.onnx")
+    np.savez("in.npz", **inputs)
+    np.savez("out.npz", **Reference(Path("model.onnx")).run(inputs))
+    command("target", "cuda:sm_86", "-o", "gpu.json")
+    command("compile", "model.onnx", "--target", "gpu.json", "--precision", "fp16")
+    assert "no kernel of Sureshot's was timed" in command("inspect", "model.sshot").stdout
+    command("run", "model.sshot", "--inputs", "in.npz", "--expect", "out.npz", "--emulate")
+    assert "cuda_tensor_0" in command("bench", "model.sshot", "--profile", "--emulate").stdout
+
+
+def test_sampling_can_be_rehearsed_but_not_trained_on(tmp_path):
+    def script(name, *arguments):
+        return subprocess.run(
+            [sys.executable, ROOT / name, *arguments], capture_output=True, text=True, check=False
+        )
+
+    options = [
+        "--target",
+        "cuda:sm_90",
+        "--emulate",
+        "--minutes",
+        "0.02",
+        "--n_trial",
+        "4",
+        "--save",
+        tmp_path,
+    ]
+    sampling = script("dataset_generate/sampling.py", *options)
+    assert sampling.returncode == 0, sampling.stderr
+    training = [
+        "train_model/train.py",
+        "--target",
+        "cuda",
+        "--dataset_dir",
+        tmp_path,
+        "-o",
+        tmp_path / "mine",
+    ]
+    assert "emulated" in script(*training).stderr
+
+    # The same records, as a GPU would have given them.
+    (path,) = tmp_path.glob("*.jsonl")
+    records = [json.loads(line) | {"emulated": False} for line in path.read_text().splitlines()]
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    assert script(*training).returncode == 0
+    model = sureshot.compile(vision()[0], target="cuda:sm_90", predictor=tmp_path / "mine")
+    assert f"trained on {len(records)} timings from cuda:sm_90" in model.info["predictor"]
+    assert "another kind of target" in refusal_of(
+        lambda: sureshot.compile(vision()[0], predictor=tmp_path / "mine")
+    )
+
+
+class TestExport:
+    @pytest.fixture
+    def project(self, tmp_path):
+        """The language network with a hostile name for a node and for its output."""
+        model, _ = language()
+        model.graph.node[-1].name = model.graph.node[-1].output[0] = model.graph.output[0].name = HOSTILE_NAME
+        onnx.save(model, tmp_path / "model.onnx")
+        return tmp_path / "a project"
+
+    @staticmethod
+    def export(project, *options, status=0):
+        return command(
+            "export",
+            project.with_name("model.onnx"),
+            "--target",
+            "cuda:sm_90",
+            "-o",
+            project,
+            *options,
+            status=status,
+        )
+
+    @staticmethod
+    def build(project, *options):
+        for words in (["cmake", *options, "."], ["make", "-j2"]):
+            result = subprocess.run(words, cwd=project, capture_output=True, text=True, check=False)
+            assert result.returncode == 0, result.stdout + result.stderr
+            assert "warning" not in (result.stdout + result.stderr).lower()
+
+    def test_emulated_it_prints_the_right_values_and_the_times(self, project):
+        self.export(project)
+        self.build(project, "-DSURESHOT_EMULATE=ON")
+        lines = subprocess.check_output([project / "main_test", "3"], text=True).splitlines()
+        (expected,) = Reference(project.with_name("model.onnx")).run({"ids": np.ones(24, np.int64)}).values()
+        np.testing.assert_allclose(
+            [float(word) for word in lines[1].split()[:10]], expected.ravel()[:10], atol=1e-5
+        )
+        assert lines[0] == HOSTILE_NAME.replace("\n", "\\x0a") + ":"
+        assert [bool(re.fullmatch(r"Iteration time [\d.]+ ms", line)) for line in lines[2:-1]] == [True] * 3
+        assert re.fullmatch(r"Summary: \[min, max, mean\] = \[[\d., ]+\] ms", lines[-1])
+
+    @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on the PATH")
+    def test_it_builds_with_nvcc_without_warnings_and_with_a_prefix(self, project):
+        self.export(project, "--name", "bert", "--precision", "fp16")
+        self.build(project)
+        symbols = subprocess.check_output(["nm", "--defined-only", project / "libbert_model.a"], text=True)
+        assert {"bert_cuda_init", "bert_kernel_entry", "bert_cuda_free"} <= set(symbols.split())
+
+    def test_it_replaces_only_an_earlier_export(self, project):
+        self.export(project)
+        self.export(project, "--precision", "fp16")
+        assert len(list((project / "Constant").iterdir())) == 1
+
+        (project / "model.h").write_text("mine")
+        assert "there already" in self.export(project, status=1).stderr
+        assert (project / "model.h").read_text() == "mine"
+        assert "--name" in self.export(project.with_name("other"), "--name", "a b", status=1).stderr
+        assert not project.with_name("other").exists()

@@ -1,0 +1,102 @@
+#include <gtest/gtest.h>
+
+#include "codegen/cuda/nvrtc.h"
+#include "driver/compile.h"
+#include "schedule/cuda/sketches.h"
+#include "support/parallel.h"
+#include "tests/common/compare.h"
+#include "tests/common/emulated_run.h"
+#include "tests/common/random_graph.h"
+
+namespace sureshot::test {
+namespace {
+
+const Target kTarget = find_target("cuda:sm_80");
+
+struct Draws {
+  std::vector<EmulatedLaunch> launches;
+  std::vector<std::string> labels;
+  std::map<std::string, std::set<std::string>> knobs_moved;
+};
+
+/// Sixteenths are exact in half and in tf32, so that rounding a factor that has no prologue changes nothing.
+Bytes coarse_elements(Random& random, const te::Operand& operand) {
+  if (!is_float(operand.type)) return random.elements(operand.type, operand.span());
+  const int64_t size = size_of(operand.type);
+  std::vector<std::byte> bytes(operand.span() * size);
+  for (size_t i = 0; i < bytes.size(); i += size)
+    te::Scalar::of_real(operand.type, random.between(-16, 16) / 16.0).write(&bytes[i]);
+  return Bytes(std::move(bytes));
+}
+
+/// A random schedule for each kernel of random graphs, until every sketch has `quota` of them.
+// --gtest_random_seed=N draws others.
+Draws draw(size_t quota) {
+  Draws draws;
+  std::map<std::string_view, size_t> counts;
+  for (int seed = GTEST_FLAG_GET(random_seed) * 10000; draws.launches.size() < quota * cuda::kSketches.size();
+       ++seed) {
+    Random random(seed);
+    const auto precision =
+        random.among({te::Precision::Fp32, te::Precision::Fp32, te::Precision::Tf32, te::Precision::Fp16});
+    for (const Launch& launch :
+         prepare(RandomGraph(seed).build(), {kTarget, Goal::Speed, precision}).pipeline.launches) {
+      const auto space = cuda::space_of(launch.kernel, *kTarget.gpu);
+      if (counts[space->sketch()]++ >= quota) continue;
+      const Point point = space->sample(1, random.engine).at(0);
+      EXPECT_TRUE(space->point_of({std::string(space->sketch()), space->version()}))
+          << to_string(launch.kernel);
+      EXPECT_GT(space->analyze(point).estimate_us, 0);
+
+      EmulatedLaunch& drawn = draws.launches.emplace_back(EmulatedLaunch{launch.kernel, space->lower(point)});
+      for (const te::Operand& input : launch.kernel.inputs)
+        drawn.inputs.push_back(coarse_elements(random, input));
+      draws.labels.push_back(fmt::format("seed {}: {} for\n{}", seed, to_string(space->schedule_at(point)),
+                                         to_string(launch.kernel)));
+      for (size_t i = 0; i < point.size(); ++i) {
+        const Knob& knob = space->knobs()[i];
+        if (point[i] != knob.values.front())
+          draws.knobs_moved[std::string(space->sketch())].emplace(knob.name);
+      }
+    }
+  }
+  return draws;
+}
+
+double tolerance_of(const te::Kernel& kernel) {
+  if (kernel.precision != te::Precision::Fp32) {
+    const te::Contraction form = te::match_contraction(kernel).value();
+    if (te::without_cast(form.left).op() != te::Op::Load || te::without_cast(form.right).op() != te::Op::Load)
+      return 1e-2;
+  }
+  return kernel.output.type == DType::F16 ? 1e-3 : 1e-4;
+}
+
+TEST(RandomCudaSchedules, MatchTheInterpreterInTheEmulator) {
+  Draws draws = draw(40);
+  const auto results = run_emulated(draws.launches, *kTarget.gpu);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto& [kernel, lowered, inputs] = draws.launches[i];
+    EXPECT_TRUE(are_close(kernel.output.type, results[i], interpreted(kernel, inputs), tolerance_of(kernel)))
+        << draws.labels[i];
+  }
+  EXPECT_EQ(draws.knobs_moved["cuda_contraction"].size(), 7);
+  EXPECT_EQ(draws.knobs_moved["cuda_tensor"].size(), 7);
+  EXPECT_EQ(draws.knobs_moved["cuda_window"].size(), 4);
+  EXPECT_EQ(draws.knobs_moved["cuda_row"].size(), 4);
+  EXPECT_EQ(draws.knobs_moved["cuda_map"].size(), 3);
+}
+
+TEST(RandomCudaSchedules, CompileWithNvrtc) {
+  if (!codegen::cuda::has_nvrtc()) GTEST_SKIP() << "the CUDA toolkit is not installed";
+  const Draws draws = draw(12);
+  parallel_for(draws.launches.size(), [&](size_t i) {
+    const loop::Function& function = draws.launches[i].lowered.function;
+    const auto binary = codegen::cuda::compile(codegen::cuda::source_of(function, "kernel"), 80,
+                                               codegen::cuda::needs_headers(function));
+    EXPECT_GT(binary.registers, 0) << draws.labels[i];
+  });
+}
+
+}  // namespace
+}  // namespace sureshot::test

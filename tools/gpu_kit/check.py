@@ -1,0 +1,87 @@
+"""Checks operator cases and networks on the GPU, also under compute-sanitizer if it is installed."""
+
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from dataset_generate.records import ROOT
+from eval_tuner.accuracy import TOLERANCES, worst_error
+from eval_tuner.conformance import difference
+from eval_tuner.inputs import Tensors
+from tools.gpu_kit.artifacts import compiled, export_networks
+from tools.gpu_kit.jobs import Failed, Outcome, Session, make_parser
+from tools.gpu_kit.network import folder_of
+
+SANITIZER_TOOLS = ("memcheck", "synccheck", "initcheck", "racecheck")
+CASES_FOR_EACH_SANITIZED = 25
+
+
+def results_of(
+    session: Session, folder: Path, precision: str, under: Sequence[str]
+) -> tuple[Tensors, Tensors]:
+    """Ours, and the expected ones."""
+    with compiled(session, folder / "model.onnx", precision) as artifact:
+        results = artifact.with_name("results.npz")
+        session.sureshot(
+            "run", artifact, "--inputs", folder / "inputs.npz", "-o", results, *session.emulate, under=under
+        )
+        return dict(np.load(results)), dict(np.load(folder / "expected.npz"))
+
+
+def check_case(session: Session, folder: Path, under: Sequence[str] = ()) -> Outcome:
+    if complaint := difference(*results_of(session, folder, "fp32", under)):
+        raise Failed(complaint)
+    return {}
+
+
+def check_network(session: Session, name: str, precision: str, under: Sequence[str] = ()) -> Outcome:
+    error = worst_error(*results_of(session, folder_of(name), precision, under))
+    if error > TOLERANCES[precision]:
+        raise Failed(f"the relative L2 error is {error:.1e}")
+    print(f"{name} in {precision}{' under ' + under[2] if under else ''}: error {error:.1e}")
+    return {"error": error}
+
+
+def main() -> int:
+    parser = make_parser(__doc__)
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="takes only each Nth operator case")
+    arguments = parser.parse_args()
+    session = Session("check", arguments)
+    cores = len(os.sched_getaffinity(0))
+    networks = [(name, precision) for precision in session.precisions for name in arguments.networks]
+
+    export_networks(session, arguments.networks)
+    session.run(
+        {" ".join(each): partial(check_network, session, *each) for each in networks}, max(cores // 4, 1)
+    )
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(ROOT / "cases.zip") as archive:
+        archive.extractall(folder)
+        cases = sorted(Path(folder).iterdir())[:: arguments.every]
+        session.run({case.name: partial(check_case, session, case) for case in cases}, cores)
+
+        sanitizer = shutil.which("compute-sanitizer") or shutil.which("/usr/local/cuda/bin/compute-sanitizer")
+        if not sanitizer or arguments.emulate:
+            print("Nothing runs under compute-sanitizer: it is not installed, or this is a rehearsal.")
+            return session.conclude()
+        for tool in SANITIZER_TOOLS:
+            under = [sanitizer, "--tool", tool, "--target-processes", "all", "--error-exitcode", "1"]
+            jobs = {
+                f"{tool} {case.name}": partial(check_case, session, case, under)
+                for case in cases[::CASES_FOR_EACH_SANITIZED]
+            }
+            jobs |= {
+                " ".join([tool, *each]): partial(check_network, session, *each, under) for each in networks
+            }
+            session.run(jobs, max(cores // 2, 1))
+    return session.conclude()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,110 @@
+"""Assembles the kit from a build without LLVM."""
+
+import argparse
+import io
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+if __name__ == "__main__":
+    runpy.run_path(str(Path(__file__).resolve().parents[1] / "enter_venv.py"))
+
+import numpy as np
+
+import sureshot
+from dataset_generate.records import ROOT
+from eval_tuner import conformance
+
+MOST_BYTES = 45_000_000
+LARGEST_CASE_BYTES = 200_000
+
+SCRIPTS = ["dataset_generate/*.py", "eval_tuner/*.py", "tools/enter_venv.py", "tools/gpu_kit/*.py", "LICENSE"]
+# Every Linux has these, and they must be its own.
+SYSTEM_LIBRARIES = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so")
+
+COMMAND = """#!/bin/sh
+kit=$(dirname "$(dirname "$(realpath "$0")")")
+LD_LIBRARY_PATH="$kit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" exec "$kit/libexec/sureshot" "$@"
+"""
+ENTRY = """#!/bin/sh
+kit=$(dirname "$(realpath "$0")")
+PYTHONPATH="$kit${PYTHONPATH:+:$PYTHONPATH}" exec python3 -u -m tools.gpu_kit.NAME "$@"
+"""
+
+
+def write_script(path: Path, text: str) -> None:
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+def copy_programs(build: Path, kit: Path) -> None:
+    programs = {build / "bin/sureshot": kit / "libexec/sureshot"}
+    for name in ("libsureshot_runtime.so.0", "libsureshot_compiler.so", "libsureshot_emulator.so"):
+        programs[build / "lib" / name] = kit / "lib" / name
+    for source, copy in programs.items():
+        subprocess.run(["strip", "-o", copy, source], check=True)
+        for name, path in re.findall(
+            r"(\S+) => (/.*) \(", subprocess.check_output(["ldd", source], text=True)
+        ):
+            if not SYSTEM_LIBRARIES.match(name) and not name.startswith("libsureshot"):
+                shutil.copyfile(path, kit / "lib" / name)
+    write_script(kit / "bin/sureshot", COMMAND)
+
+
+def write_cases(path: Path) -> None:
+    """ONNX's own tests that Sureshot takes, since later releases of the onnx package have none."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for case in conformance.cases():
+            try:
+                sureshot.compile(case.model)
+            except sureshot.Error:
+                continue
+            files = {"model.onnx": case.model.SerializeToString()}
+            for name, arrays in (("inputs.npz", case.inputs), ("expected.npz", case.expected())):
+                np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
+                files[name] = buffer.getvalue()
+            if sum(map(len, files.values())) <= LARGEST_CASE_BYTES:
+                for name, data in files.items():
+                    archive.writestr(f"{case.name}/{name}", data)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("kit", type=Path)
+    arguments = parser.parse_args()
+    kit = arguments.kit
+
+    # Results that have come back from a GPU stay.
+    for old in kit.glob("*"):
+        if old.name != "results":
+            shutil.rmtree(old) if old.is_dir() else old.unlink()
+    for folder in ("bin", "lib", "libexec"):
+        (kit / folder).mkdir(parents=True)
+    copy_programs(arguments.build, kit)
+    for source in (path for pattern in SCRIPTS for path in ROOT.glob(pattern)):
+        copy = kit / source.relative_to(ROOT)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, copy)
+    for name in ("check", "bench", "sample"):
+        write_script(kit / name, ENTRY.replace("NAME", name))
+    pins = ROOT / "tools/requirements/dev.txt"
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile"]
+    subprocess.run([*pip, "--target", kit, "--constraint", pins, "rich"], check=True)
+    write_cases(kit / "cases.zip")
+
+    size = sum(
+        path.stat().st_size
+        for path in kit.rglob("*")
+        if path.is_file() and kit / "results" not in path.parents
+    )
+    print(f"Wrote {kit}: {size / 1e6:.1f} MB. On the GPU machine, run its check, bench and sample.")
+    return 0 if size <= MOST_BYTES else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

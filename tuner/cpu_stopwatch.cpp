@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <cstring>
+
+#include "driver/generate.h"
+#include "runtime/core/steps.h"
+#include "support/error.h"
+#include "tuner/stopwatch.h"
+
+namespace sureshot::tuner {
+namespace {
+
+constexpr size_t kCacheLine = 64;
+
+#if defined(__x86_64__)
+__attribute__((target("clflushopt"))) void evict(std::byte* data, size_t bytes) {
+  const bool is_unordered = __builtin_cpu_supports("clflushopt");
+  for (size_t i = 0; i < bytes; i += kCacheLine)
+    is_unordered ? __builtin_ia32_clflushopt(data + i) : __builtin_ia32_clflush(data + i);
+  __builtin_ia32_mfence();
+}
+#else
+void evict(std::byte* data, size_t bytes) {
+  for (size_t i = 0; i < bytes; i += kCacheLine)
+    __asm__ volatile("dc civac, %0" : : "r"(data + i) : "memory");
+  __asm__ volatile("dsb ish" : : : "memory");
+}
+#endif
+
+class CpuStopwatch : public Stopwatch {
+ public:
+  CpuStopwatch(Trial& trial, std::span<const Lowered> candidates, const Target& target)
+      : trial_(trial), candidates_(candidates) {
+    std::vector<loop::Function> functions;
+    int64_t scratch_bytes = 1;
+    for (const Lowered& candidate : candidates) {
+      functions.push_back(candidate.function);
+      scratch_bytes = std::max(scratch_bytes, candidate.function.scratch_bytes);
+    }
+    Code code = compile_for_cpu(functions, target);
+    code_ = runtime::Pages::executable(code.bytes);
+    entries_ = std::move(code.entries);
+    scratch_ = runtime::Pages(scratch_bytes);
+    std::memset(scratch_.data(), 0, scratch_bytes);
+  }
+
+  double run(size_t candidate, bool) override {
+    std::vector<void*> buffers;
+    for (int i = 0; i < trial_.kernel().inputs.size(); ++i) {
+      const std::span<std::byte> bytes = trial_.operand(candidates_[candidate], i);
+      if (trial_.kernel().inputs[i].constant) evict(bytes.data(), bytes.size());
+      buffers.push_back(bytes.data());
+    }
+    buffers.push_back(trial_.output().data());
+
+    sureshot_launch launch{reinterpret_cast<sureshot_kernel*>(code_.data() + entries_[candidate]),
+                           buffers.data(), candidates_[candidate].function.tasks};
+    const sureshot_program program{&launch, 1, nullptr, reinterpret_cast<char*>(scratch_.data())};
+    int64_t nanoseconds = 0;
+    if (sureshot_run_steps(&program, nullptr, &nanoseconds) >= 0)
+      refuse("the kernel does not accept indices of 0 and 1");
+    return std::max<int64_t>(nanoseconds, 1) / 1000.0;
+  }
+
+ private:
+  Trial& trial_;
+  std::span<const Lowered> candidates_;
+  runtime::Pages code_;
+  std::vector<int64_t> entries_;
+  runtime::Pages scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stopwatch> cpu_stopwatch(Trial& trial, std::span<const Lowered> candidates,
+                                         const Target& target) {
+  if (target != host_target()) refuse("timings are taken on this machine's CPU; give --target host");
+  return std::make_unique<CpuStopwatch>(trial, candidates, target);
+}
+
+}  // namespace sureshot::tuner

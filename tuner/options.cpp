@@ -1,0 +1,51 @@
+#include "tuner/options.h"
+
+#include <algorithm>
+
+#include "frontend/onnx/import.h"
+#include "support/error.h"
+#include "support/mapped_file.h"
+
+namespace sureshot::tuner {
+
+CompileOptions options_of(const CompileRequest& request) {
+  if (request.optimize != "speed" && request.optimize != "memory")
+    refuse("--optimize takes speed or memory, not {:?}", request.optimize);
+  const std::optional<te::Precision> precision = te::precision_named(request.precision);
+  if (!precision) refuse("--precision takes fp32, tf32 or fp16, not {:?}", request.precision);
+
+  const Target target = find_target(request.target);
+  if (precision != te::Precision::Fp32 && !target.gpu)
+    refuse("--precision {} is for GPUs; a CPU target computes in fp32", request.precision);
+  if (precision == te::Precision::Tf32 && target.gpu.value().capability < 80)
+    refuse("--precision tf32 needs sm_80 or newer, and the target is {}; use fp32 or fp16", target.name);
+  return {target, request.optimize == "speed" ? Goal::Speed : Goal::Memory, *precision,
+          Dump(request.dump_directory)};
+}
+
+Graph import(const CompileRequest& request) {
+  onnx::ImportOptions options{request.shapes, {}, request.outputs};
+  for (const auto& [name, range] : request.dims) {
+    if (range.min != range.max) {
+      refuse(
+          "--dim {0}={1}..{2}: this version compiles for one size of each dimension; give one, such as --dim "
+          "{0}={2}",
+          name, range.min, range.max);
+    }
+    options.dims[name] = range.min;
+  }
+  return onnx::import_model(request.model_bytes ? *request.model_bytes : map_file(request.model_path),
+                            request.model_path, options);
+}
+
+std::vector<Predictor> predictors_of(const std::string& path, const Target& target) {
+  const Predictor& shipped = shipped_predictor(target.gpu ? Machine::Gpu : Machine::Cpu);
+  if (path.empty()) return {shipped};
+  Predictor own = read_predictor(path);
+  if (std::ranges::none_of(own.models,
+                           [&](const auto& entry) { return shipped.models.contains(entry.first); }))
+    refuse("{}: the predictor is for another kind of target than {}", path, target.name);
+  return {std::move(own), shipped};
+}
+
+}  // namespace sureshot::tuner

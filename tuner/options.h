@@ -1,0 +1,17 @@
+#pragma once
+
+#include "driver/compile.h"
+#include "tuner/api/toolchain.h"
+#include "tuner/predictor.h"
+
+/// Checks what the user asked for, and turns it into the compiler's terms.
+namespace sureshot::tuner {
+
+CompileOptions options_of(const CompileRequest& request);
+
+Graph import(const CompileRequest& request);
+
+/// The one at `path`, unless that is empty, and then the shipped one for this kind of target.
+std::vector<Predictor> predictors_of(const std::string& path, const Target& target);
+
+}  // namespace sureshot::tuner
