@@ -64,16 +64,17 @@ class CudaStopwatch : public Stopwatch {
 
     // As in a network, the weights are cold and the activations have just been written. This work also keeps
     // the GPU busy while the launch is queued, so that the host's share of it is not timed.
-    stream_.fill(flush_.address, 0, flush_bytes_);
+    constexpr int kFlushes = 4;
+    for (int i = 0; i < kFlushes; ++i) stream_.fill(flush_.address, 0, flush_bytes_);
     for (const Operand* input : inputs) {
       if (input->master.address != 0) stream_.copy(input->live.address, input->master.address, input->bytes);
     }
-    const cuda::Resource start = stream_.mark();
+    stream_.record(start_);
     stream_.launch(kernels_[candidate], function.tasks, std::move(arguments));
-    const cuda::Resource end = stream_.mark();
+    stream_.record(end_);
     if (keep_result) stream_.download(trial_.output(), output_.address);
     stream_.wait();
-    return std::max(stream_.microseconds(start, end), 0.001);
+    return std::max(stream_.microseconds(start_, end_), 0.001);
   }
 
  private:
@@ -101,6 +102,8 @@ class CudaStopwatch : public Stopwatch {
   std::unique_ptr<cuda::Device> emulated_;
   const cuda::Device& device_;
   cuda::Stream stream_;
+  cuda::Resource start_ = stream_.make_event();
+  cuda::Resource end_ = stream_.make_event();
   int64_t flush_bytes_;
   Allocation flush_;
   Allocation output_;

@@ -10,29 +10,95 @@
 namespace sureshot {
 namespace {
 
+using te::Expr;
+using te::Op;
+
+constexpr double kLargestHalf = 65504;
+constexpr double kLeastNormalHalf = 1.0 / (1 << 14);
+
+/// Whether its largest element neither overflows nor loses its digits.
 bool fits_half(const Constant& constant) {
-  constexpr float kLargestHalf = 65504;
-  float factor = constant.scale ? 0 : 1;
-  if (constant.scale) {
-    for (const float each : constant.scale->factors) factor = std::max(factor, std::abs(each));
-  }
+  float largest = 0;
   for (size_t offset = 0; offset < constant.bytes.size(); offset += sizeof(float)) {
     float element = 0;
     std::memcpy(&element, constant.bytes.data() + offset, sizeof element);
-    if (std::abs(element) * factor > kLargestHalf && std::isfinite(element)) return false;
+    if (std::isfinite(element)) largest = std::max(largest, std::abs(element));
   }
-  return true;
+  if (constant.scale)
+    largest *= std::abs(std::ranges::max(constant.scale->factors, {}, [](float x) { return std::abs(x); }));
+  return largest == 0 || (largest >= kLeastNormalHalf && largest <= kLargestHalf);
 }
 
-bool may_be_half(const Value& value) {
-  if (value.type != DType::F32) return false;
-  const auto axes = std::ranges::count_if(value.shape, [](const Dim& extent) { return extent != 1; });
-  return value.node() != nullptr || (value.constant() != nullptr && axes > 1 && fits_half(*value.constant()));
+bool has_node(const Node& node, const std::function<bool(const Expr&)>& matches) {
+  bool found = false;
+  for (const te::Stage& stage : node.program.stages)
+    te::visit(stage.body, [&](const Expr& each) { found = found || matches(each); });
+  return found;
+}
+
+bool has_reducer(const Node& node, te::Reducer reducer) {
+  return std::ranges::count(node.program.stages, reducer, &te::Stage::reducer) > 0;
+}
+
+bool is_map(const Node& node) {
+  return std::ranges::all_of(node.program.stages,
+                             [](const te::Stage& stage) { return stage.reduced.empty(); });
+}
+
+bool is_integer(DType type) { return !is_float(type) && type != DType::Bool; }
+
+/// Whether an expression brings in numbers that half may not hold: a mask's, or integers.
+bool is_wide(const Expr& expr) {
+  if (expr.op() == Op::Const)
+    return std::isfinite(expr.value().real) && std::abs(expr.value().real) > kLargestHalf;
+  return expr.op() == Op::Cast && is_float(expr.type()) && is_integer(expr.arg(0).type());
+}
+
+/// A softmax's scores may be masked all along a row, and what becomes an integer has to be exact.
+bool needs_exact_operands(const Node& node) {
+  const bool is_softmax =
+      has_reducer(node, te::Reducer::Max) && has_node(node, [](const Expr& e) { return e.op() == Op::Exp; });
+  return is_softmax || has_node(node, [](const Expr& e) {
+           return e.op() == Op::Cast && is_integer(e.type()) && is_float(e.arg(0).type());
+         });
+}
+
+/// The constants that are factors in a sum, or tables that the data indexes, and have more than one axis.
+std::vector<bool> find_weights(const Graph& graph) {
+  std::vector<bool> is_weight(graph.size());
+  for (const Value& value : graph.values) {
+    if (value.node() == nullptr) continue;
+    for (const te::Stage& stage : program_over_values(*value.node()).stages) {
+      for (const Expr& load : te::find_all(stage.body, Op::Load)) {
+        const Value& source = graph[load.id()];
+        const bool is_factor =
+            stage.reducer == te::Reducer::Sum &&
+            std::ranges::any_of(te::find_all(stage.body, Op::Mul), [&](const Expr& product) {
+              return std::ranges::count(product.args(), load) > 0;
+            });
+        const bool is_table = te::find_all(load, Op::Load).size() > 1;
+        const auto axes = std::ranges::count_if(source.shape, [](const Dim& extent) { return extent != 1; });
+        if (source.constant() != nullptr && axes > 1 && (is_factor || is_table)) is_weight[load.id()] = true;
+      }
+    }
+  }
+  return is_weight;
 }
 
 std::vector<bool> choose_halves(const Graph& graph) {
-  std::vector<bool> is_half;
-  std::ranges::transform(graph.values, std::back_inserter(is_half), may_be_half);
+  std::vector<bool> is_half = find_weights(graph);
+  std::vector<bool> wide(graph.size());  // it may hold numbers that half does not; maps pass that on
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    const Value& value = graph[id];
+    const Node* node = value.node();
+    if (value.constant() != nullptr) wide[id] = value.type == DType::F32 && !fits_half(*value.constant());
+    if (node != nullptr && is_map(*node))
+      wide[id] = has_node(*node, is_wide) ||
+                 std::ranges::any_of(node->inputs, [&](ValueId input) { return bool(wide[input]); });
+    is_half[id] = value.type == DType::F32 && !wide[id] && (node != nullptr || is_half[id]);
+    if (node == nullptr || !needs_exact_operands(*node)) continue;
+    for (const ValueId input : node->inputs) is_half[input] = false;
+  }
   for (const Port& port : graph.outputs) is_half[port.value] = false;
 
   // A concatenation and its parts share memory, so they share a type.
@@ -83,7 +149,14 @@ Graph store_halves(Graph graph) {
 
 Pipeline allow_rounding(Pipeline pipeline, te::Precision precision) {
   for (Launch& launch : pipeline.launches) {
-    if (te::match_contraction(launch.kernel)) launch.kernel.precision = precision;
+    const std::optional<te::Contraction> form = te::match_contraction(launch.kernel);
+    // Weights that are still float32 here are ones that half does not hold.
+    const auto is_wide_weight = [&](const Expr& factor) {
+      return precision == te::Precision::Fp16 && factor.op() == Op::Load &&
+             launch.kernel.inputs[factor.id()].constant;
+    };
+    if (form && !is_wide_weight(form->left) && !is_wide_weight(form->right))
+      launch.kernel.precision = precision;
   }
   return pipeline;
 }

@@ -7,11 +7,12 @@ namespace sureshot {
 
 /// Stores float32 activations and weights as half. Loads widen them again, so all arithmetic stays as it was.
 ///
-/// These stay float32: the model's inputs and outputs, whatever shares a concatenation with one, constants
-/// with one axis, such as biases, and constants that half's range does not hold, such as masks.
+/// These stay float32: the model's inputs and outputs; constants that are not weights, or that half's range
+/// does not hold; masks, and the scores of a softmax; numbers from or for integers; and what shares a
+/// concatenation with any.
 Graph store_halves(Graph graph);
 
-/// Lets each contraction round its factors.
+/// Lets each contraction round its factors, unless its weights were too wide for half.
 Pipeline allow_rounding(Pipeline pipeline, te::Precision precision);
 
 }  // namespace sureshot

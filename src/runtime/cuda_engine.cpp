@@ -11,9 +11,12 @@ namespace {
 using artifact::Space;
 using cuda::DevicePointer;
 
-/// A cubin runs on its own generation, from its own minor version up. A later one compiles the PTX.
+/// A cubin runs on its own generation from its own minor version up, but not between a Jetson and the others.
+/// Elsewhere the driver compiles the PTX.
 bool takes_cubin(const Gpu& device, const Gpu& target) {
-  return device.capability / 10 == target.capability / 10;
+  constexpr int64_t kJetson = 87;
+  return device.capability / 10 == target.capability / 10 &&
+         (device.capability == kJetson) == (target.capability == kJetson);
 }
 
 void check_can_run(const cuda::Device& device, const artifact::Manifest& manifest) {
@@ -118,10 +121,17 @@ class CudaContext : public Context {
   }
 
   void launch_and_time(int64_t* nanoseconds) const {
-    std::vector marks{stream_.mark()};
-    for (const artifact::Kernel& kernel : manifest_.kernels) {
-      launch(kernel);
-      marks.push_back(stream_.mark());
+    std::vector<cuda::Resource> marks(manifest_.kernels.size() + 1);
+    for (cuda::Resource& mark : marks) mark = stream_.make_event();
+
+    // Queueing a launch takes the host longer than most kernels run, so it gets a head start.
+    constexpr int kHeadStartRuns = 8;
+    for (int i = 0; i < kHeadStartRuns && graph_ && !engine_.device.is_emulated(); ++i)
+      stream_.replay(graph_);
+    stream_.record(marks.front());
+    for (size_t i = 0; i < manifest_.kernels.size(); ++i) {
+      launch(manifest_.kernels[i]);
+      stream_.record(marks[i + 1]);
     }
     stream_.wait();
     for (size_t i = 0; i + 1 < marks.size(); ++i)

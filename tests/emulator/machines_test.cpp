@@ -91,6 +91,10 @@ TEST_F(Machines, ANewerDeviceTakesTheCubinOnlyWithinItsGeneration) {
   install_gpu<90>();
   loading()();
   EXPECT_EQ(loaded_image, "ptx");
+  install_gpu<87>();
+  loaded_image = "";
+  loading()();
+  EXPECT_EQ(loaded_image, "ptx");
 }
 
 TEST_F(Machines, AFullDevice) {

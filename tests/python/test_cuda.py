@@ -129,6 +129,40 @@ def test_fp16_halves_the_weights():
     assert sizes[1] < 0.52 * sizes[0]
 
 
+@pytest.mark.parametrize("size", [1e5, 1e-8])
+def test_fp16_leaves_weights_that_half_does_not_hold(size, tmp_path):
+    weights, x = seeded(32, 16) * np.float32(size), seeded(4, 32, seed=1)
+    results = emulated(small_models.dense(weights, 4), tmp_path, precision="fp16").run({"x": x})
+    assert worst_error(results, {"y": small_models.dense_result(x, weights)}) < 1e-5
+
+
+def test_fp16_keeps_masks_integers_and_offsets_exact(tmp_path):
+    text = """exact (float[4, 16] x, int64[4, 1] valid, int64[8] n) => (float[4, 4] y, int64[8] m, float[4, 16] z)
+    <float one = {1}, float least = {-3e38}> {
+        ones = Cast <to = 1> (valid)
+        gaps = Sub (one, ones)
+        mask = Mul (gaps, least)
+        keys = Transpose (x)
+        scores = MatMul (x, keys)
+        masked = Add (scores, mask)
+        y = Softmax (masked)
+        real = Cast <to = 1> (n)
+        largest = ReduceMax (real)
+        sum = Add (real, largest)
+        m = Cast <to = 7> (sum)
+        z = Add (x, offsets)
+    }"""
+    model = parsed(text, offsets=(4, 16))
+    inputs = {"x": seeded(4, 16) / 4, "valid": np.array([[1], [0], [1], [1]]), "n": np.arange(8) + 8001}
+    results, expected = (
+        emulated(model, tmp_path, precision="fp16").run(inputs),
+        Reference(model.SerializeToString()).run(inputs),
+    )
+    np.testing.assert_allclose(results["y"], expected["y"], atol=1e-3)
+    np.testing.assert_array_equal(results["m"], expected["m"])
+    np.testing.assert_array_equal(results["z"], expected["z"])
+
+
 def test_a_case_of_each_onnx_operator(tmp_path):
     chosen = {}
     for case in conformance.cases():

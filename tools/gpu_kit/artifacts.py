@@ -33,6 +33,6 @@ def compiled(session: Session, model: Path, precision: str = "fp32") -> Iterator
     with tempfile.TemporaryDirectory() as folder:
         artifact = Path(folder) / "model.sshot"
         session.sureshot(
-            "compile", model, "-o", artifact, "--target", session.target, "--precision", precision
+            "compile", model, "-o", artifact, "--target", session.target_file, "--precision", precision
         )
         yield artifact

@@ -1,12 +1,13 @@
 """Times networks beside PyTorch, eager and compiled with CUDA graphs, at equal precision.
 
-Each time runs from the host's inputs to the host's outputs. Memory is the most that a process takes of the
-GPU, its context included, as nvidia-smi sees it. So nothing else may use the GPU.
+Each time runs from the host's inputs to the host's outputs. Memory is what a process takes of the GPU
+while it is timed, its context included, as nvidia-smi sees it. So nothing else may use the GPU.
 """
 
 import json
 import re
 import sys
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
@@ -18,6 +19,7 @@ from tools.gpu_kit.network import folder_of
 
 RIVALS = ("sureshot", "eager", "compiled")
 POLL_SECONDS = 0.25
+POLLS_WHILE_TIMED = 6  # what a rival takes earlier, to tune or to compile, does not count
 
 
 def with_memory(session: Session, milliseconds: Callable[[], float]) -> Outcome:
@@ -33,12 +35,13 @@ def with_memory(session: Session, milliseconds: Callable[[], float]) -> Outcome:
             )
         )
 
-    idle = peak = used()
+    idle = used()
+    latest = deque([idle], maxlen=POLLS_WHILE_TIMED)
     with ThreadPoolExecutor(1) as pool:
         timing = pool.submit(milliseconds)
         while not wait([timing], POLL_SECONDS).done:
-            peak = max(peak, used())
-    return {"ms": timing.result(), "mib": peak - idle}
+            latest.append(used())
+    return {"ms": timing.result(), "mib": max(latest) - idle}
 
 
 def time_sureshot(session: Session, name: str, precision: str) -> Outcome:

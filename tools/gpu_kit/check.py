@@ -16,7 +16,7 @@ from eval_tuner.accuracy import TOLERANCES, worst_error
 from eval_tuner.conformance import difference
 from eval_tuner.inputs import Tensors
 from tools.gpu_kit.artifacts import compiled, export_networks
-from tools.gpu_kit.jobs import Failed, Outcome, Session, make_parser
+from tools.gpu_kit.jobs import Failed, Outcome, OutOfTime, Session, TooSlow, make_parser
 from tools.gpu_kit.network import folder_of
 
 SANITIZER_TOOLS = ("memcheck", "synccheck", "initcheck", "racecheck")
@@ -49,6 +49,22 @@ def check_network(session: Session, name: str, precision: str, under: Sequence[s
     return {"error": error}
 
 
+def find_sanitizer(session: Session, case: Path) -> str:
+    """Empty if there is none that works here."""
+    path = shutil.which("compute-sanitizer") or shutil.which("/usr/local/cuda/bin/compute-sanitizer") or ""
+    problem = "this is a rehearsal" if session.emulate else "" if path else "it is not installed"
+    try:
+        if not problem:
+            check_case(session, case, [path, "--target-processes", "all", "--error-exitcode", "1"])
+    except Failed as error:
+        problem = "it does not support this machine" if "not supported" in str(error) else ""
+    except (OutOfTime, TooSlow):
+        pass
+    if problem:
+        print(f"Nothing runs under compute-sanitizer: {problem}.")
+    return "" if problem else path
+
+
 def main() -> int:
     parser = make_parser(__doc__)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="takes only each Nth operator case")
@@ -66,11 +82,8 @@ def main() -> int:
         cases = sorted(Path(folder).iterdir())[:: arguments.every]
         session.run({case.name: partial(check_case, session, case) for case in cases}, cores)
 
-        sanitizer = shutil.which("compute-sanitizer") or shutil.which("/usr/local/cuda/bin/compute-sanitizer")
-        if not sanitizer or arguments.emulate:
-            print("Nothing runs under compute-sanitizer: it is not installed, or this is a rehearsal.")
-            return session.conclude()
-        for tool in SANITIZER_TOOLS:
+        sanitizer = find_sanitizer(session, cases[0])
+        for tool in SANITIZER_TOOLS if sanitizer else ():
             under = [sanitizer, "--tool", tool, "--target-processes", "all", "--error-exitcode", "1"]
             jobs = {
                 f"{tool} {case.name}": partial(check_case, session, case, under)

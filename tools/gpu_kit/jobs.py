@@ -1,7 +1,9 @@
 """Work in pieces, so that a command ends on time and the next one goes on from there."""
 
 import argparse
+import hashlib
 import json
+import math
 import os
 import signal
 import subprocess
@@ -19,11 +21,16 @@ from eval_tuner.networks import GPU_NETWORKS
 Outcome = dict[str, Any]
 
 EMULATED_TARGET = "cuda:sm_90"
+MOST_SANITIZED_SECONDS = 90
 UNFINISHED = 3  # the exit status of a command that has to be run again
 
 
 class OutOfTime(Exception):
     """The job stays for the next run."""
+
+
+class TooSlow(Exception):
+    """The job has passed its own limit, and is given up."""
 
 
 class Failed(Exception):
@@ -51,13 +58,18 @@ class Session:
         self.results: Path = arguments.results
         self.results.mkdir(parents=True, exist_ok=True)
         try:
-            self.gpu = json.loads(self.sureshot("target", self.target))["gpu"]
+            description = self.sureshot("target", self.target)
         except Failed as error:
             sys.exit(str(error))
+        # Compiling for the file spares each compile the driver's start.
+        self.target_file = self.results / "gpu.json"
+        self.target_file.write_text(description)
+        self.gpu = json.loads(description)["gpu"]
         self.precisions = ["fp32", *(["tf32"] if self.gpu["capability"] >= 80 else []), "fp16"]
 
         machine = "emulated" if arguments.emulate else f"sm_{self.gpu['capability']}"
-        self._journal = self.results / f"{name}-{machine}.jsonl"
+        build = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(ROOT.glob("lib/libsureshot*"))))
+        self._journal = self.results / f"{name}-{machine}-{build.hexdigest()[:8]}.jsonl"
         text = self._journal.read_text() if self._journal.exists() else ""
         whole = text[: text.rfind("\n") + 1]  # a run that was killed may have left half a line
         self._journal.write_text(whole)
@@ -69,23 +81,28 @@ class Session:
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def call(self, *words: str | Path) -> str:
+    def call(self, *words: str | Path, most_seconds: float = math.inf) -> str:
         """Runs a program, and returns what it printed."""
+        seconds = max(min(self.seconds_left(), most_seconds), 0)
         pipe = subprocess.PIPE
         with subprocess.Popen(
             words, stdout=pipe, stderr=pipe, text=True, errors="replace", start_new_session=True
         ) as child:
             try:
-                output, errors = child.communicate(timeout=max(self.seconds_left(), 0))
+                output, errors = child.communicate(timeout=seconds)
             except BaseException as error:
                 os.killpg(child.pid, signal.SIGKILL)
-                raise (OutOfTime() if isinstance(error, subprocess.TimeoutExpired) else error) from None
+                if isinstance(error, subprocess.TimeoutExpired):
+                    raise (TooSlow if seconds == most_seconds else OutOfTime) from None
+                raise
         if child.returncode != 0:
             raise Failed(f"{output[-1000:]}{errors[-2000:]}".strip() or f"exit status {child.returncode}")
         return output
 
     def sureshot(self, *words: str | Path, under: Sequence[str] = ()) -> str:
-        return self.call(*under, command(), *words)
+        return self.call(
+            *under, command(), *words, most_seconds=MOST_SANITIZED_SECONDS if under else math.inf
+        )
 
     def run(self, jobs: Mapping[str, Callable[[], Outcome]], at_once: int = 1) -> None:
         def attempt(name: str) -> bool:
@@ -95,6 +112,8 @@ class Session:
                 outcome = {"job": name, **jobs[name]()}
             except OutOfTime:
                 return False
+            except TooSlow:
+                outcome = {"job": name, "given_up": True}
             except Failed as error:
                 outcome = {"job": name, "failure": str(error)}
                 print(f"FAILED {name}: {error}")
@@ -110,8 +129,10 @@ class Session:
 
     def conclude(self) -> int:
         failed = [name for name, outcome in self.outcomes.items() if "failure" in outcome]
-        passed = len(self.outcomes) - len(failed)
-        print(f"{passed} passed, {len(failed)} failed, {self._unfinished} left; see {self._journal}")
+        slow = sum("given_up" in outcome for outcome in self.outcomes.values())
+        passed = len(self.outcomes) - len(failed) - slow
+        print(f"{passed} passed, {len(failed)} failed, {slow} too slow to finish, {self._unfinished} left")
+        print(f"The journal is {self._journal}.")
         if self._unfinished:
             print("Run it again to go on.")
         return 1 if failed else UNFINISHED if self._unfinished else 0

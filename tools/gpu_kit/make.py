@@ -83,8 +83,11 @@ def main() -> int:
     for old in kit.glob("*"):
         if old.name != "results":
             shutil.rmtree(old) if old.is_dir() else old.unlink()
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--target", str(kit)]
+    subprocess.run([*pip, "--constraint", ROOT / "tools/requirements/dev.txt", "rich"], check=True)
+    shutil.rmtree(kit / "bin", ignore_errors=True)
     for folder in ("bin", "lib", "libexec"):
-        (kit / folder).mkdir(parents=True)
+        (kit / folder).mkdir()
     copy_programs(arguments.build, kit)
     for source in (path for pattern in SCRIPTS for path in ROOT.glob(pattern)):
         copy = kit / source.relative_to(ROOT)
@@ -92,9 +95,6 @@ def main() -> int:
         shutil.copyfile(source, copy)
     for name in ("check", "bench", "sample"):
         write_script(kit / name, ENTRY.replace("NAME", name))
-    pins = ROOT / "tools/requirements/dev.txt"
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile"]
-    subprocess.run([*pip, "--target", kit, "--constraint", pins, "rich"], check=True)
     write_cases(kit / "cases.zip")
 
     size = sum(

@@ -64,6 +64,7 @@ def time_pytorch(name: str, precision: str, mode: str, device: str) -> None:
     with torch.inference_mode():
         for _ in range(WARM_UP_RUNS):
             milliseconds()
+        torch.cuda.empty_cache()
         times = [milliseconds()]
         while sum(times) < 1000 * SECONDS:
             times.append(milliseconds())

@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Where the toolkit may be, if the dynamic linker does not know.
+/// Where the toolkit may be: where the user says, and last where it usually is.
 std::vector<fs::path> toolkit_folders() {
   std::vector<fs::path> folders;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
@@ -30,9 +30,10 @@ std::vector<fs::path> toolkit_folders() {
 }
 
 void* open_library() {
-  std::vector<fs::path> folders{""};
+  std::vector<fs::path> folders;
   for (const fs::path& toolkit : toolkit_folders())
     folders.insert(folders.end(), {toolkit / "lib64", toolkit / "lib"});
+  folders.insert(folders.end() - 2, "");  // the dynamic linker's own search goes before the usual place
   for (const fs::path& folder : folders) {
     for (const char* name : {"libnvrtc.so.13", "libnvrtc.so.12"}) {
       if (void* library = dlopen((folder / name).c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;

@@ -56,12 +56,14 @@ void Stream::replay(const Resource& graph) const {
   device_.call(&Driver::cuGraphLaunch, graph.get(), stream_.get());
 }
 
-Resource Stream::mark() const {
+Resource Stream::make_event() const {
   Handle event = nullptr;
   device_.call(&Driver::cuEventCreate, &event, 0);
-  Resource owner = device_.own(event, &Driver::cuEventDestroy_v2);
-  device_.call(&Driver::cuEventRecord, event, stream_.get());
-  return owner;
+  return device_.own(event, &Driver::cuEventDestroy_v2);
+}
+
+void Stream::record(const Resource& event) const {
+  device_.call(&Driver::cuEventRecord, event.get(), stream_.get());
 }
 
 double Stream::microseconds(const Resource& from, const Resource& to) const {

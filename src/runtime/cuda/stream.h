@@ -23,8 +23,9 @@ class Stream {
   Resource capture(const std::function<void()>& enqueue) const;
   void replay(const Resource& graph) const;
 
-  /// An event that takes the device's time when the work so far is done.
-  Resource mark() const;
+  Resource make_event() const;
+  /// Makes an event take the device's time when the work so far is done.
+  void record(const Resource& event) const;
   /// Between two events, after `wait`.
   double microseconds(const Resource& from, const Resource& to) const;
 
