@@ -137,7 +137,8 @@ def test_fp16_leaves_weights_that_half_does_not_hold(size, tmp_path):
 
 
 def test_fp16_keeps_masks_integers_and_offsets_exact(tmp_path):
-    text = """exact (float[4, 16] x, int64[4, 1] valid, int64[8] n) => (float[4, 4] y, int64[8] m, float[4, 16] z)
+    text = """exact (float[4, 16] x, int64[4, 1] valid, int64[8] n)
+    => (float[4, 4] y, int64[8] m, float[4, 16] z)
     <float one = {1}, float least = {-3e38}> {
         ones = Cast <to = 1> (valid)
         gaps = Sub (one, ones)

@@ -36,7 +36,8 @@ constexpr bool passes_alike() {
 template <typename Ours, typename Theirs>
 constexpr bool kMatches = false;
 template <typename... Ours, typename... Theirs>
-constexpr bool kMatches<Function<Ours...>, CUresult(Theirs...)> = (passes_alike<Ours, Theirs>() && ...);
+constexpr bool kMatches<Function<Ours...>, CUresult(Theirs...)> =
+    std::conjunction_v<std::bool_constant<passes_alike<Ours, Theirs>()>...>;
 
 TEST(CudaDriver, IsDeclaredAsInTheToolkit) {
 #define SURESHOT_EXPECT(name, ...) EXPECT_TRUE((kMatches<Function<__VA_ARGS__>, decltype(::name)>)) << #name;

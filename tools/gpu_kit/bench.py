@@ -1,7 +1,7 @@
 """Times networks beside PyTorch, eager and compiled with CUDA graphs, at equal precision.
 
-Each time runs from the host's inputs to the host's outputs. Memory is what a process takes of the GPU
-while it is timed, its context included, as nvidia-smi sees it. So nothing else may use the GPU.
+Each time runs from the host's inputs to the host's outputs. Memory is what a process takes of the GPU while
+it is timed, its context included, as nvidia-smi sees it. So nothing else may use the GPU.
 """
 
 import json

@@ -232,7 +232,7 @@ class PointwiseSpace : public Space {
             .waits = 1 + taps / 8,
             .barriers = sliced,
             .block_bytes =
-                footprint_.total() / blocks * sector_waste(knobs.threads / knobs.slices * knobs.run * size) +
+                footprint_.total() / blocks * sector_waste(knobs.threads * knobs.run * size / knobs.slices) +
                 gathered * sector_waste(size) / 2,
             .unique_bytes = footprint_.total()};
   }
