@@ -32,7 +32,9 @@ LD_LIBRARY_PATH="$kit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" exec "$kit/libex
 """
 ENTRY = """#!/bin/sh
 kit=$(dirname "$(realpath "$0")")
-PYTHONPATH="$kit${PYTHONPATH:+:$PYTHONPATH}" exec python3 -u -m tools.gpu_kit.NAME "$@"
+# The working directory may be a checkout, whose modules have the same names.
+export PYTHONSAFEPATH=1 PYTHONPATH="$kit${PYTHONPATH:+:$PYTHONPATH}"
+exec python3 -u -m tools.gpu_kit.NAME "$@"
 """
 
 
