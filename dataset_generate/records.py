@@ -5,6 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLED = ROOT / "dataset"  # where sampling writes by default
+TRAINED = ROOT / "predictors"  # where training writes by default
 SHIPPED = ROOT / "tuner/shipped"  # what the built-in predictor was trained on
 
 

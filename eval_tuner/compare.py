@@ -30,9 +30,11 @@ class Pair:
         return self.ours / self.theirs
 
 
-def compile_seconds(workload: Workload, artifact: Path, options: Sequence[str] = ()) -> float:
+def compile_seconds(
+    workload: Workload, artifact: Path, options: Sequence[str] = (), verb: str = "compile"
+) -> float:
     """Compiles from file to file with the command, whose start is part of the time."""
-    command = [COMMAND, "compile", workload.path, "-o", artifact, *workload.compile_options(), *options]
+    command = [COMMAND, verb, workload.path, "-o", artifact, *workload.compile_options(), *options]
     try:
         return seconds_of(
             lambda: subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True)

@@ -1,10 +1,13 @@
 """The networks that Sureshot is measured on. Adding one takes a line in `NETWORKS`."""
 
+import functools
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
+
+import onnx
 
 from eval_tuner.cache import cached_model
 from eval_tuner.child import in_child
@@ -28,11 +31,11 @@ class Architecture:
 
         return pytorch.classifier(self.name) if self.library == "torchvision" else pytorch.encoder(self.name)
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, batch: int = 1) -> None:
         network = self.build()
         from eval_tuner.pytorch import write_checked
 
-        write_checked(network, path)
+        write_checked(network, path, batch)
 
 
 @dataclass(frozen=True)
@@ -65,17 +68,43 @@ NETWORKS: dict[str, Architecture | Trained] = {
     "vgg-16": Architecture("torchvision", "vgg16"),
 }
 
+LAYOUTS = ("NCHW", "NHWC")
 GPU_NETWORKS = ("resnet-50", "mobilenetv2", "densenet-121", "bert")
 DEFAULT_NETWORKS = (*GPU_NETWORKS, "minilm")
 
 
-def find_workload(name_or_file: str) -> Workload:
-    """A network of the table, exported or downloaded on first use, or else the user's own file."""
-    if network := NETWORKS.get(name_or_file):
-        # In a child, so that PyTorch's threads and memory are gone before anything is timed.
-        path = cached_model(name_or_file, lambda partial: in_child(network.write, partial))
-        return Workload(name_or_file, path, network.dims if isinstance(network, Trained) else {})
+def _write_channels_last(source: Path, path: Path) -> None:
+    """The same network for an image in NHWC."""
+    model = onnx.load(source)
+    (image,) = model.graph.input
+    model.graph.node.insert(0, onnx.helper.make_node("Transpose", ["image"], [image.name], perm=[0, 3, 1, 2]))
+    image.name = "image"
+    dims = image.type.tensor_type.shape.dim
+    dims[1].dim_value, dims[2].dim_value, dims[3].dim_value = (dims[axis].dim_value for axis in (2, 3, 1))
+    onnx.save(model, path)
+
+
+def find_workload(name_or_file: str, batch: int = 1, layout: str = "NCHW") -> Workload:
+    """A network of the table, exported or downloaded on first use, or else the user's own file.
+
+    The layout is that of an input image, and means nothing to a network without one.
+    """
+    # Each is written in a child, so that PyTorch's threads and memory are gone before anything is timed.
+    match NETWORKS.get(name_or_file):
+        case Trained() as trained:
+            path = cached_model(name_or_file, lambda partial: in_child(trained.write, partial))
+            return Workload(name_or_file, path, {**trained.dims, "batch_size": batch})
+        case Architecture() as network:
+            name = name_or_file if batch == 1 else f"{name_or_file}-batch{batch}"
+            path = cached_model(name, lambda partial: in_child(network.write, partial, batch))
+            if layout == "NHWC" and network.library == "torchvision":
+                path = cached_model(f"{name}-nhwc", functools.partial(_write_channels_last, path))
+            return Workload(name_or_file, path)
     path = Path(name_or_file)
     if not path.is_file():
         raise WorkloadError(f"{name_or_file} is neither a file nor one of {', '.join(NETWORKS)}")
+    if (batch, layout) != (1, "NCHW"):
+        raise WorkloadError(
+            f"{path} has its own batch size and layout; --batch and --layout are for named networks"
+        )
     return Workload(path.stem, path)

@@ -38,8 +38,8 @@ class Seeded:
         _seed(self.module)
         _calibrate(self.module, self.sample(CALIBRATION_BATCH, 100))
 
-    def write(self, path: Path) -> None:
-        inputs = self.sample(1, 0)
+    def write(self, path: Path, batch: int = 1) -> None:
+        inputs = self.sample(batch, 0)
         with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes that we mean to fix
             torch.onnx.export(
                 self.module,
@@ -95,15 +95,15 @@ class _Positional(nn.Module):
         return result.last_hidden_state, result.pooler_output
 
 
-def write_checked(network: Seeded, path: Path) -> None:
+def write_checked(network: Seeded, path: Path, batch: int) -> None:
     """Exports a network, and makes sure that ONNX Runtime's results on it can serve as the reference."""
     from eval_tuner.reference import Reference  # a GPU machine may lack ONNX Runtime
 
-    network.write(path)
+    network.write(path, batch)
     reference = Reference(path)
-    inputs = network.sample(1, 0)
+    inputs = network.sample(batch, 0)
     answer = reference.run(inputs)
-    check_depends_on_input(answer, reference.run(network.sample(1, 1)))
+    check_depends_on_input(answer, reference.run(network.sample(batch, 1)))
 
     error = worst_error(answer, network.exact_results(inputs))
     if error > TOLERANCE / 20:

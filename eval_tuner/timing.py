@@ -19,7 +19,11 @@ def seconds_of(action: Callable[[], object]) -> float:
 
 
 def median_latencies(rivals: Sequence[Callable[[], object]], rounds: int) -> list[float]:
-    """Each rival's median seconds for a run.
+    return [statistics.median(seconds) for seconds in latencies(rivals, rounds)]
+
+
+def latencies(rivals: Sequence[Callable[[], object]], rounds: int) -> list[list[float]]:
+    """The seconds of each run of each rival.
 
     They take turns, so that a slow spell of the machine hits all alike. A turn is a short block and not one
     run, since a rival would otherwise meet cold caches, sleeping threads, and the other's spinning ones.
@@ -28,7 +32,7 @@ def median_latencies(rivals: Sequence[Callable[[], object]], rounds: int) -> lis
     for _ in range(rounds):
         for run, seconds in zip(rivals, samples, strict=True):
             seconds += _time_block(run)
-    return [statistics.median(seconds) for seconds in samples]
+    return samples
 
 
 def _time_block(run: Callable[[], object]) -> list[float]:

@@ -9,7 +9,7 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-from dataset_generate.records import ROOT, SAMPLED, SHIPPED, DatasetError, read_lines
+from dataset_generate.records import SAMPLED, SHIPPED, TRAINED, DatasetError, read_lines
 from dataset_generate.worker import Fault, Refusal, Worker
 from eval_tuner.report import markdown_table
 from train_model.public_timings import read_problems
@@ -72,7 +72,7 @@ def main() -> int:
     )
     arguments = parser.parse_args()
     for_gpu = arguments.target.split(":")[0] == "cuda" or arguments.public_timings is not None
-    output = arguments.output or ROOT / f"predictors/{'cuda' if for_gpu else 'cpu'}.predictor"
+    output = arguments.output or TRAINED / f"{'cuda' if for_gpu else 'cpu'}.predictor"
 
     print(f"Training on {arguments.public_timings or arguments.dataset_dir}", file=sys.stderr)
     try:

@@ -73,7 +73,8 @@ class CpuStopwatch : public Stopwatch {
 
 std::unique_ptr<Stopwatch> cpu_stopwatch(Trial& trial, std::span<const Lowered> candidates,
                                          const Target& target) {
-  if (target != host_target()) refuse("timings are taken on this machine's CPU; give --target host");
+  if (target != host_target())
+    refuse("timings are taken on this machine's CPU, and the target is another; give --target host");
   return std::make_unique<CpuStopwatch>(trial, candidates, target);
 }
 

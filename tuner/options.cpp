@@ -23,6 +23,13 @@ CompileOptions options_of(const CompileRequest& request) {
           Dump(request.dump_directory)};
 }
 
+Optimizer optimizer_of(const CompileRequest& request) {
+  if (request.optimizer.empty()) return Optimizer::Climbing;
+  if (request.optimizer != "sa" && request.optimizer != "ga")
+    refuse("--optimizer takes sa or ga, not {:?}", request.optimizer);
+  return request.optimizer == "sa" ? Optimizer::Annealing : Optimizer::Genetic;
+}
+
 Graph import(const CompileRequest& request) {
   onnx::ImportOptions options{request.shapes, {}, request.outputs};
   for (const auto& [name, range] : request.dims) {

@@ -3,11 +3,14 @@
 #include "driver/compile.h"
 #include "tuner/api/toolchain.h"
 #include "tuner/predictor.h"
+#include "tuner/search.h"
 
 /// Checks what the user asked for, and turns it into the compiler's terms.
 namespace sureshot::tuner {
 
 CompileOptions options_of(const CompileRequest& request);
+
+Optimizer optimizer_of(const CompileRequest& request);
 
 Graph import(const CompileRequest& request);
 

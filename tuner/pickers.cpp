@@ -6,7 +6,7 @@
 
 #include "support/error.h"
 #include "te/serialize.h"
-#include "tuner/search.h"
+#include "tuner/measure.h"
 
 namespace sureshot::tuner {
 
@@ -17,7 +17,7 @@ std::vector<Pick> PredictingPicker::rank(const te::Kernel&, const Space& space) 
     return costs;
   };
   std::vector<Pick> picks;
-  for (const Candidate& candidate : search(space, cost))
+  for (const Candidate& candidate : search(space, cost, optimizer_))
     picks.push_back({candidate.point, candidate.cost / imbalance(candidate.analysis)});
   return picks;
 }
@@ -35,6 +35,25 @@ const Predictor::Model* PredictingPicker::model_for(const Space& space, const An
 
 std::string PredictingPicker::description() const {
   return predictors_.empty() ? "the analytical estimate" : predictors_.front().description;
+}
+
+std::vector<Pick> MeasuringPicker::rank(const te::Kernel& kernel, const Space& space) {
+  constexpr int kRounds = 5;
+  std::vector<Pick> picks = proposer_.rank(kernel, space);
+  const std::span timed = std::span(picks).first(std::min(trials_, picks.size()));
+  std::vector<Schedule> schedules;
+  for (const Pick& pick : timed) schedules.push_back(space.schedule_at(pick.point));
+
+  const std::vector<Record> records = measure(kernel, schedules, target_, kRounds, /*emulate=*/false);
+  measurements_ += std::ssize(records);
+  for (size_t i = 0; i < timed.size(); ++i) timed[i].predicted_us = records[i].microseconds;
+  std::ranges::stable_sort(
+      timed, {}, [&](const Pick& pick) { return pick.predicted_us * imbalance(space.analyze(pick.point)); });
+  return picks;
+}
+
+std::string MeasuringPicker::description() const {
+  return fmt::format("timings of each kernel's {} best picks, from {}", trials_, proposer_.description());
 }
 
 std::vector<Pick> ScoringPicker::rank(const te::Kernel& kernel, const Space& space) {

@@ -4,8 +4,10 @@
 #include <set>
 
 #include "driver/picker.h"
+#include "target/target.h"
 #include "tuner/api/toolchain.h"
 #include "tuner/predictor.h"
+#include "tuner/search.h"
 
 namespace sureshot::tuner {
 
@@ -15,7 +17,8 @@ namespace sureshot::tuner {
 /// estimate.
 class PredictingPicker : public Picker {
  public:
-  explicit PredictingPicker(std::vector<Predictor> predictors) : predictors_(std::move(predictors)) {}
+  explicit PredictingPicker(std::vector<Predictor> predictors, Optimizer optimizer = Optimizer::Climbing)
+      : predictors_(std::move(predictors)), optimizer_(optimizer) {}
 
   std::vector<Pick> rank(const te::Kernel& kernel, const Space& space) override;
   std::string description() const override;
@@ -27,7 +30,26 @@ class PredictingPicker : public Picker {
   const Predictor::Model* model_for(const Space& space, const Analysis& analysis);
 
   std::vector<Predictor> predictors_;
+  Optimizer optimizer_;
   std::set<std::string> warnings_;
+};
+
+/// Times another picker's first picks on this machine, and ranks them by that. Their times are then the
+/// measured ones.
+class MeasuringPicker : public Picker {
+ public:
+  MeasuringPicker(Picker& proposer, Target target, size_t trials)
+      : proposer_(proposer), target_(std::move(target)), trials_(trials) {}
+
+  std::vector<Pick> rank(const te::Kernel& kernel, const Space& space) override;
+  std::string description() const override;
+  int64_t measurements() const override { return measurements_; }
+
+ private:
+  Picker& proposer_;
+  Target target_;
+  size_t trials_;
+  int64_t measurements_ = 0;
 };
 
 /// Picks the schedule that a user's function scores lowest. Predicted times are the analytical estimates.

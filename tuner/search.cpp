@@ -2,62 +2,41 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "support/arithmetic.h"
+#include "tuner/optimizers.h"
 
 namespace sureshot::tuner {
 namespace {
 
 constexpr size_t kSampled = 1536;
 constexpr size_t kShortlisted = 384;
-constexpr size_t kClimbers = 4;
-constexpr int kMostClimbs = 8;
 
-std::vector<Candidate> analyze_all(const Space& space, const std::vector<Point>& points) {
-  std::vector<Candidate> candidates;
-  for (const Point& point : points) candidates.push_back({point, space.analyze(point)});
-  return candidates;
+std::vector<Point> shortlist(const Space& space, std::mt19937_64& random) {
+  std::multimap<double, Point> by_estimate;
+  for (const Point& point : space.sample(kSampled, random)) {
+    const Analysis analysis = space.analyze(point);
+    by_estimate.emplace(analysis.estimate_us * imbalance(analysis), point);
+  }
+  std::vector<Point> points;
+  for (auto& [estimate, point] : by_estimate) points.push_back(std::move(point));
+  points.resize(std::min(points.size(), kShortlisted));
+  return points;
 }
 
 }  // namespace
 
-std::vector<Candidate> search(const Space& space, const CostFunction& cost) {
-  std::vector<Candidate> scored;
-  std::set<Point> seen;
-  const auto score = [&](std::vector<Candidate> batch) {
-    std::vector<Point> points;
-    std::vector<Analysis> analyses;
-    for (Candidate& candidate : batch) {
-      points.push_back(std::move(candidate.point));
-      analyses.push_back(std::move(candidate.analysis));
-    }
-    const std::vector<double> costs = cost(points, analyses);
-    for (size_t i = 0; i < points.size(); ++i)
-      scored.push_back({points[i], std::move(analyses[i]), costs.at(i)});
-    seen.insert(points.begin(), points.end());
-    std::ranges::stable_sort(scored, {}, &Candidate::cost);
-  };
-
+std::vector<Candidate> search(const Space& space, const CostFunction& cost, Optimizer optimizer) {
   std::mt19937_64 random(0);
-  std::vector<Candidate> sample = analyze_all(space, space.sample(kSampled, random));
-  std::ranges::stable_sort(sample, {},
-                           [](const Candidate& c) { return c.analysis.estimate_us * imbalance(c.analysis); });
-  if (sample.empty()) return {};
-  sample.resize(std::min(sample.size(), kShortlisted));
-  score(std::move(sample));
-
-  for (int climb = 0; climb < kMostClimbs; ++climb) {
-    std::vector<Point> next;
-    for (const Candidate& candidate : std::span(scored).first(std::min(scored.size(), kClimbers))) {
-      for (Point& neighbour : space.neighbours(candidate.point)) {
-        if (seen.insert(neighbour).second) next.push_back(std::move(neighbour));
-      }
+  Scoreboard board(space, cost);
+  if (board.score(shortlist(space, random)) == kShortlisted) {
+    switch (optimizer) {
+      case Optimizer::Climbing: climb(board); break;
+      case Optimizer::Annealing: anneal(board, random); break;
+      case Optimizer::Genetic: evolve(board, random); break;
     }
-    if (next.empty()) break;
-    score(analyze_all(space, next));
   }
-  return scored;
+  return std::move(board).ranking();
 }
 
 double imbalance(const Analysis& analysis) {

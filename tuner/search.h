@@ -17,9 +17,13 @@ struct Candidate {
   double cost = 0;
 };
 
+enum class Optimizer : uint8_t { Climbing, Annealing, Genetic };
+
 /// Looks for the cheapest points of a space, and returns all that it scored, cheapest first. It scores the
-/// most promising of a seeded sample, then climbs from the best few, one knob at a time.
-std::vector<Candidate> search(const Space& space, const CostFunction& cost);
+/// most promising of a seeded sample, and the optimizer goes on from the best of them. A small space is
+/// scored whole.
+std::vector<Candidate> search(const Space& space, const CostFunction& cost,
+                              Optimizer optimizer = Optimizer::Climbing);
 
 /// How much longer than an even share the busiest thread works, averaged over machines of 1 to 16 cores.
 /// For a GPU, whose estimate allows for that, 1.

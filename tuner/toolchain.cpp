@@ -18,8 +18,10 @@ class Library : public Toolchain {
       sureshot::compile(import(request), options, picker, destination);
       return {};
     }
-    PredictingPicker picker(predictors_of(request.predictor_path, options.target));
-    sureshot::compile(import(request), options, picker, destination);
+    PredictingPicker picker(predictors_of(request.predictor_path, options.target), optimizer_of(request));
+    MeasuringPicker measuring(picker, options.target, request.trials);
+    sureshot::compile(import(request), options, request.trials > 0 ? static_cast<Picker&>(measuring) : picker,
+                      destination);
     return picker.warnings();
   }
 

@@ -67,17 +67,38 @@ void add_request(CLI::App& command, CompileRequest& request) {
       ->type_name("FILE");
 }
 
-void add_compile(CLI::App& app) {
-  CLI::App& command = add_command(app, "compile", "Compile a model into one file of code and weights",
-                                  "bert.onnx -o bert.sshot --dim batch=1 --dim seq=128");
+/// A command that writes an artifact. Returns the request that its options fill in.
+CompileRequest& add_compiling(CLI::App& command) {
   const auto request = std::make_shared<CompileRequest>();
   const auto output = std::make_shared<std::string>();
   command.add_option("-o", *output, "Where to write (default: the model's name with .sshot)")
       ->type_name("OUT.sshot");
   add_request(command, *request);
-  command.add_option("--dump", request->dump_directory, "Writes every stage of the compiler here")
-      ->type_name("DIR");
   command.callback([=] { compile(*request, *output); });
+  return *request;
+}
+
+void add_compile(CLI::App& app) {
+  CLI::App& command = add_command(app, "compile", "Compile a model into one file of code and weights",
+                                  "bert.onnx -o bert.sshot --dim batch=1 --dim seq=128");
+  command
+      .add_option("--dump", add_compiling(command).dump_directory, "Writes every stage of the compiler here")
+      ->type_name("DIR");
+}
+
+void add_tune(CLI::App& app) {
+  CLI::App& command = add_command(app, "tune", "Compile, and time each kernel's best picks on this machine",
+                                  "resnet.onnx --trials 16");
+  CompileRequest& request = add_compiling(command);
+  command.add_option("--trials", request.trials, "Picks to time for each kernel; 0 times none")
+      ->required()
+      ->check(CLI::Range(0, 10000).description(""))
+      ->type_name("N");
+  command
+      .add_option("--optimizer", request.optimizer,
+                  "Searches by annealing or a genetic algorithm, not by climbing")
+      ->check(CLI::IsMember({"sa", "ga"}).description(""))
+      ->type_name("sa|ga");
 }
 
 void add_export(CLI::App& app) {
@@ -170,6 +191,7 @@ int dispatch(int argc, char** argv) {
   add_bench(app);
   add_inspect(app);
   add_export(app);
+  add_tune(app);
   add_target(app);
   app.add_subcommand("worker")->group("")->callback(serve_scripts);  // hidden, and no stable interface
 

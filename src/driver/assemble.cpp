@@ -67,6 +67,7 @@ class Assembler {
                 .outputs = describe(graph_, graph_.outputs),
                 .arena_bytes = arena_.plan.arena_bytes,
                 .arena_lower_bound_bytes = arena_.plan.lower_bound_bytes,
+                .measurements = selection_.measurements,
                 .predictor = selection_.picked_by,
                 .precision = std::string(name_of(options.precision)),
                 .cuda = code.cuda};

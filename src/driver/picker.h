@@ -23,6 +23,8 @@ class Picker {
 
   /// What `inspect` says picked the schedules.
   virtual std::string description() const = 0;
+  /// The timings that it has taken so far.
+  virtual int64_t measurements() const { return 0; }
 };
 
 }  // namespace sureshot

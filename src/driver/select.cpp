@@ -35,6 +35,7 @@ Selection select_schedules(const Pipeline& pipeline, const Target& target, Picke
                                  std::move(space), std::move(ranked)});
   }
   selection.picked_by = picker.description();
+  selection.measurements = picker.measurements();
   parallel_for(selection.choices.size(), [&](size_t i) { selection.choices[i].take(0); });
   return selection;
 }

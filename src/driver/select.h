@@ -32,6 +32,7 @@ struct Selection {
   std::vector<Choice> choices;
   std::vector<size_t> choice_of_launch;
   std::string picked_by;
+  int64_t measurements = 0;
 
   const Choice& choice_of(size_t launch) const { return choices[choice_of_launch[launch]]; }
 };

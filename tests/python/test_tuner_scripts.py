@@ -6,11 +6,15 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
-from small_models import dense, dense_result, seeded
+from small_models import convolutions, dense, dense_result, seeded
 
 import sureshot
 from dataset_generate.records import SHIPPED, read_lines
+from eval_tuner import results
+from eval_tuner.cache import cached_model
+from eval_tuner.networks import find_workload
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -62,3 +66,36 @@ def test_every_compile_uses_the_predictor_of_the_shipped_records():
     count = sum("cuda" not in line for lines in read_lines(SHIPPED).values() for line in lines)
     assert count >= 20_000
     assert f"trained on {count} timings" in sureshot.compile(dense(seeded(4, 4), 2)).info["predictor"]
+
+
+def test_tune_leaves_the_files_that_get_result_reads(tmp_path):
+    model = tmp_path / "=net.onnx"
+    onnx.save(convolutions(), model)
+    result = script(
+        "eval_tuner/tune.py", "--network", model, "--optimizer", "ga", "--n_trial", "3", "--save", tmp_path
+    )
+    assert result.returncode == 0, result.stderr
+
+    folder = tmp_path / "=net/NCHW/1/ga"
+    kernels = {kernel["name"] for kernel in sureshot.compile(model).info["kernels"]}
+    assert json.loads((folder / "config.json").read_text())["measurements"] == 3 * len(kernels)
+    flops = np.load(folder / "flops.npy") * np.load(folder / "second.npy") / 1000
+    np.testing.assert_allclose(flops, 2 * 900 * 9 * (8 * 32 + 32 * 24), rtol=0.02)
+
+    results.write_csv(results.read_results(tmp_path), tmp_path / "results.csv")
+    assert (tmp_path / "results.csv").read_text().splitlines()[1].startswith("'=net,")
+    (folder / "second.npy").write_bytes(b"")
+    assert "not a result" in script("get_result.py", "--root", tmp_path).stderr
+    assert "no results" in script("get_result.py", "--root", folder).stderr
+
+
+def test_a_network_in_nhwc_gives_the_same_results(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    cached_model("alexnet", lambda path: onnx.save(convolutions(), path))
+    first, last = (
+        sureshot.compile(find_workload("alexnet", layout=layout).path) for layout in ("NCHW", "NHWC")
+    )
+    x = seeded(1, 8, 30, 30)
+    np.testing.assert_allclose(
+        last.run({"image": x.transpose(0, 2, 3, 1)})["y"], first.run({"x": x})["y"], atol=1e-5
+    )

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "driver/compile.h"
 #include "driver/select.h"
 #include "schedule/cuda/sketches.h"
@@ -57,6 +59,29 @@ TEST_F(Tuner, LearnsWhatTheEstimateMissesAndKeepsItInAFile) {
   PredictingPicker trained({read_predictor(folder / "p")});
   EXPECT_EQ(picked_rows(trained), 3);
   EXPECT_TRUE(trained.warnings().empty());
+}
+
+TEST_F(Tuner, EachOptimizerFindsWhatTheShortlistMissesAndDoesSoAgain) {
+  // The cost grows with each knob that is unlike a schedule which the estimate thinks slow.
+  std::mt19937_64 random(1);
+  const Point goal = std::ranges::max(space->sample(50, random), {},
+                                      [&](const Point& p) { return space->analyze(p).estimate_us; });
+  const CostFunction cost = [&](std::span<const Point> points, std::span<const Analysis>) {
+    std::vector<double> costs;
+    for (const Point& point : points) {
+      EXPECT_TRUE(space->is_valid(point));
+      costs.push_back(std::inner_product(point.begin(), point.end(), goal.begin(), 1.0, std::plus(),
+                                         std::not_equal_to()));
+    }
+    return costs;
+  };
+  for (const Optimizer optimizer : {Optimizer::Climbing, Optimizer::Annealing, Optimizer::Genetic}) {
+    const std::vector<Candidate> found = search(*space, cost, optimizer);
+    EXPECT_LE(found.front().cost, 2) << "more than one knob is off";
+    EXPECT_TRUE(std::ranges::is_sorted(found, {}, &Candidate::cost));
+    EXPECT_TRUE(
+        std::ranges::equal(found, search(*space, cost, optimizer), {}, &Candidate::point, &Candidate::point));
+  }
 }
 
 TEST_F(Tuner, SkipsStaleRecordsAndCountsThem) {

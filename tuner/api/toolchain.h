@@ -27,6 +27,8 @@ struct CompileRequest {
   std::string optimize = "speed";
   std::string precision = "fp32";
   std::string predictor_path;  ///< empty for the shipped predictor
+  std::string optimizer;       ///< "sa" or "ga"; empty for the usual search
+  int64_t trials = 0;          ///< picks to time for each kernel
   Scorer picker;               ///< takes the predictor's place, if set
   std::string dump_directory;  ///< empty for no dumps
 };
