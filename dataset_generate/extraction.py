@@ -17,6 +17,7 @@ from sureshot import tuner
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 VIEWS = ("Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "Identity")
+COPIES = ("Slice", "Split", "Concat", "Pad")
 ROW_PADDING = 16  # a gap of up to a cache line is the compiler's own doing, and comes back by itself
 
 
@@ -53,7 +54,8 @@ def _layer(graph: ShapedGraph, nodes: list[NodeProto], description: Mapping[str,
         return _with_gaps(_with_fused_steps(graph, nodes, anchor, bare, has_bias), description)
     if any(stage["reduced"] for stage in description["stages"]):
         return None
-    layer = _map(graph, nodes)
+    is_copy = all(node.op_type in COPIES for node in nodes)
+    layer = _copy(description["output"]) if is_copy else _map(graph, nodes)
     return layer and _with_gaps(layer, description)
 
 
@@ -167,6 +169,14 @@ def _with_fused_steps(
         prologue=_steps(graph, before, [], layer.channels),
         epilogue=("bias",) * has_bias + _steps(graph, after, [anchor], channels),
     )
+
+
+def _copy(output: Mapping[str, Any]) -> Layer:
+    """Its channels are the longest run that it writes in one piece."""
+    run = 1
+    for stride, size in sorted(zip(output["strides"], output["shape"], strict=True)):
+        run *= size if stride == run else 1
+    return _rows(Kind.COPY, (math.prod(output["shape"]) // run, run))
 
 
 def _map(graph: ShapedGraph, nodes: list[NodeProto]) -> Layer | None:

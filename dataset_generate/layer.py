@@ -19,6 +19,7 @@ class Kind(StrEnum):
     RMS_NORM = "rms_norm"
     MEAN = "mean"  # over the channels
     MAP = "map"  # nothing but its epilogue
+    COPY = "copy"  # into a concatenation
     TRANSPOSE = "transpose"  # from channels last to channels first
     EMBEDDING = "embedding"
 

@@ -17,8 +17,8 @@ def layer_model(layer: Layer, layout: str = "NCHW") -> tuple[onnx.ModelProto, st
     net = Network()
     anchor = _anchor(net, layer, layout)
     result = _apply(net, anchor, layer.epilogue)
-    if layer.kind is Kind.TRANSPOSE:
-        net.output(result)  # between kernels it would be a view
+    if layer.kind in (Kind.COPY, Kind.TRANSPOSE):
+        net.output(result)  # only there does a view move data
     else:
         net.keep(result, layer.output_gap)
     return net.finish(), (result if layer.kind is Kind.MAP else anchor).name
@@ -39,6 +39,11 @@ def _anchor(net: Network, layer: Layer, layout: str) -> Tensor:
             return net.node("GlobalAveragePool", x, shape=x.shape_along(0, 1))
         case Kind.MAP:
             return _image(net, layer, layout)
+        case Kind.COPY:
+            # The caller's tensor cannot be computed in place, as its neighbour is.
+            rows, gap = (layer.batch, layer.height * layer.width), layer.output_gap or layer.channels
+            parts = net.input([*rows, layer.channels]), net.activation([*rows, gap])
+            return net.node("Concat", *parts, shape=[*rows, layer.channels + gap], axis=-1)
         case Kind.TRANSPOSE:
             return net.transpose(_rows(net, layer), 0, 2, 1)
         case Kind.LINEAR:

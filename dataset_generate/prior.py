@@ -32,7 +32,7 @@ FAMILIES = {
     (*WEIGHTED, *ATTENTION): 0.65,
     WINDOWS: 0.20,
     (Kind.GLOBAL_POOL, Kind.SOFTMAX, Kind.LAYER_NORM, Kind.RMS_NORM, Kind.MEAN): 0.09,
-    (Kind.MAP, Kind.TRANSPOSE, Kind.EMBEDDING): 0.06,
+    (Kind.MAP, Kind.COPY, Kind.TRANSPOSE, Kind.EMBEDDING): 0.06,
 }
 MULTIPLY_ADDS_PER_ELEMENT = 10  # what a core does in the time that it takes to fetch one
 
