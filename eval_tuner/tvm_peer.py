@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""Sets Apache TVM, untuned and tuned by MetaSchedule, beside Sureshot and ONNX Runtime on one thread.
+
+The tuning is kept in WORK_DIR/NETWORK-MINUTESmin/, and a later run only compiles and times. To tune again,
+delete that folder.
+"""
+
+import argparse
+import os
+import runpy
+import shutil
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+if __name__ == "__main__":
+    runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
+
+import sureshot
+from dataset_generate.places import RESULTS
+from eval_tuner import options
+from eval_tuner.accuracy import TOLERANCE, worst_error
+from eval_tuner.child import in_child
+from eval_tuner.command import compile_seconds
+from eval_tuner.extras import require
+from eval_tuner.networks import NETWORKS, find_workload
+from eval_tuner.reference import Reference
+from eval_tuner.report import cpu_name, markdown_table, milliseconds
+from eval_tuner.timing import median_latencies, seconds_of
+from eval_tuner.workload import Workload, WorkloadError
+
+ROUNDS = 5
+
+
+def tuning_seconds(workload: Workload, folder: Path, minutes: int) -> float:
+    """Tunes into `folder`, unless an earlier run has."""
+    from eval_tuner import tvm_model
+
+    receipt = folder / "seconds"  # it is written last, and vouches for the database
+    if receipt.exists():
+        print(f"Reusing the tuning in {folder}", file=sys.stderr)
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        receipt.write_text(str(seconds_of(lambda: in_child(tvm_model.tune, workload, folder, 60 * minutes))))
+    return float(receipt.read_text())
+
+
+def compare(workload: Workload, minutes: int, work_dir: Path) -> None:
+    require("tvm", "tvm", "cloudpickle", "psutil", "xgboost")
+    os.environ["TVM_NUM_THREADS"] = "1"  # here, and in the processes that time the trials
+    from eval_tuner import tvm_model
+
+    folder = work_dir / f"{workload.name}-{minutes}min"
+    with tempfile.TemporaryDirectory() as scratch:
+        artifact, untuned, tuned = (Path(scratch) / name for name in ("ours.sshot", "untuned.so", "tuned.so"))
+        our_seconds = compile_seconds(workload, artifact)
+        untuned_seconds = seconds_of(lambda: tvm_model.compile_untuned(workload, untuned))
+        tuned_seconds = tuning_seconds(workload, folder, minutes)
+        tuned_seconds += seconds_of(lambda: tvm_model.compile_tuned(workload, tuned, folder))
+        reference = Reference(workload.path)
+        rivals = [
+            ("Sureshot", our_seconds, 0, sureshot.load(artifact, threads=1).run),
+            ("TVM, untuned", untuned_seconds, 0, tvm_model.Model(workload, untuned).run),
+            (
+                f"TVM, {minutes} min of MetaSchedule",
+                tuned_seconds,
+                tvm_model.count_trials(folder),
+                tvm_model.Model(workload, tuned).run,
+            ),
+            ("ONNX Runtime", seconds_of(lambda: Reference(workload.path)), 0, reference.run),
+        ]
+
+    inputs = workload.inputs()
+    latencies = median_latencies([partial(run, inputs) for *_, run in rivals], ROUNDS)
+    rows = []
+    for (name, seconds, trials, run), latency in zip(rivals, latencies, strict=True):
+        error = worst_error(run(inputs), reference.run(inputs))
+        if error > TOLERANCE:
+            raise WorkloadError(f"{workload.name} is wrong ({name}): its relative L2 error is {error:.1e}")
+        rows.append([name, f"{seconds:.2f}", str(trials), milliseconds(latency), f"{error:.1e}"])
+    print(f"{workload.name} on 1 thread of {cpu_name()}, with {tvm_model.DESCRIPTION}\n")
+    print(markdown_table(["", "compile (s)", "trials", "latency (ms)", "error"], rows))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"networks: {', '.join(NETWORKS)}")
+    parser.add_argument("--network", default="resnet-18", metavar="NAME|FILE", help="default: resnet-18")
+    parser.add_argument("--minutes", type=options.positive, default=20, help="of tuning; default: 20")
+    parser.add_argument("--work_dir", type=Path, default=RESULTS / "tvm", help="default: results/tvm/")
+    arguments = parser.parse_args()
+    try:
+        compare(find_workload(arguments.network), arguments.minutes, arguments.work_dir)
+    except (WorkloadError, sureshot.Error, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
