@@ -9,7 +9,7 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parent / "tools/enter_venv.py"))
 
-from eval_tuner.report import RESULTS
+from dataset_generate.places import RESULTS
 from eval_tuner.results import ResultError, read_results, table_of, write_csv, write_plot
 
 

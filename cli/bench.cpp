@@ -111,6 +111,7 @@ void bench(const BenchOptions& options) {
   const auto run_once = [&] { client::run(model, inputs, outputs); };
   time_runs(kWarmUp, run_once);
   const std::vector<double> times = time_runs(kTiming, run_once);
+  if (options.as_json) return fmt::print("{}\n", nlohmann::json{{"ms", times}}.dump());
 
   const auto manifest = nlohmann::json::parse(sureshot_info(model.get())).get<artifact::Manifest>();
   if (options.profile) {

@@ -14,6 +14,8 @@ void compile(const CompileRequest& request, std::string output);
 
 void export_project(const CompileRequest& request, const project::Options& options);
 
+void calibrate(CalibrateRequest request, const std::string& output);
+
 struct RunOptions {
   std::string artifact;
   std::string inputs;
@@ -29,6 +31,7 @@ struct BenchOptions {
   std::string inputs;
   int32_t threads = 0;
   bool profile = false;
+  bool as_json = false;
   bool emulate = false;
 };
 void bench(const BenchOptions& options);
@@ -38,8 +41,8 @@ void inspect(const std::string& path, bool as_json);
 /// An empty `output` stands for standard output.
 void describe_target(const std::string& name, const std::string& output);
 
-/// Answers each line of standard input with one line: how the tuner's scripts reach the compiler, whatever
-/// their Python, in a process that may crash.
+/// Answers each line of standard input with one line: how `sureshot.tuner` reaches the compiler, whatever
+/// its Python, in a process that may crash.
 void serve_scripts();
 
 }  // namespace sureshot::cli

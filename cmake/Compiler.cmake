@@ -18,7 +18,8 @@ sureshot_layer(driver USES passes schedule/cpu schedule/cuda codegen/cuda memory
 sureshot_layer(tuner USES driver frontend/onnx runtime PRIVATE_LINKS ${XGBOOST_LIBRARY})
 
 sureshot_embed(sureshot_codegen_cuda cuda_prelude src/codegen/cuda/prelude.cuh)
-sureshot_embed(sureshot_tuner cpu_predictor tuner/shipped/cpu.predictor cuda_predictor tuner/shipped/cuda.predictor)
+sureshot_embed(sureshot_tuner cpu_predictor tuner/shipped/cpu.predictor cuda_predictor tuner/shipped/cuda.predictor
+  calibration_kernels tuner/shipped/calibration.json)
 sureshot_plugin(compiler sureshot_tuner sureshot_toolchain tuner/exports.map)
 
 if(USE_LLVM)

@@ -1,114 +1,161 @@
 #!/usr/bin/env python3
-"""Times schedules of made-up layers on this machine, and appends the records to a file.
+"""Times schedules of sampled kernels, and appends the records to a file. Run it again to go on.
 
-Run it with nothing else running. Exits with 1 if any candidate gave a wrong result or crashed.
+Keep the machine otherwise idle.
 """
 
 import argparse
-import json
+import itertools
+import math
 import random
 import runpy
 import sys
-import tempfile
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-from rich.console import Console
-from rich.progress import Progress
+import sureshot
+from dataset_generate import cluster, crew
+from dataset_generate.explore import Job, Strategy, explore, is_finished
+from dataset_generate.journal import Journal
+from dataset_generate.layers import draw_task
+from dataset_generate.places import SAMPLED, kind_of
+from dataset_generate.prior import OWN_PRIOR, SHIPPED_PRIOR, Prior, read_prior
+from dataset_generate.progress import progress_bar
+from dataset_generate.splits import held_out_shapes, shape_of
+from eval_tuner import options
+from eval_tuner.extras import require
+from sureshot import tuner
 
-from dataset_generate.layers import random_model
-from dataset_generate.records import SAMPLED
-from dataset_generate.worker import Fault, Refusal, Worker
-
-ROUNDS = 3
-CONTRACTIONS = ("contraction", "cuda_contraction", "cuda_tensor")
+BATCH = 8
+DIVERSE = 0.25
+REACH = 24
 
 
-def random_kernels(worker: Worker, precision: str, rng: random.Random) -> Iterator[str]:
-    """Distinct kernels, without end."""
+def draw_jobs(
+    arguments: argparse.Namespace, prior: Prior | None, done: Sequence[tuner.Record]
+) -> Iterator[Job]:
+    """Distinct kernels without end, the same for the same flags, each with its records so far."""
+    # With Ray this machine may have no GPU. A kernel is the same for all targets of a kind.
+    target = "cuda:sm_90" if arguments.ray and arguments.target == "cuda" else arguments.target
+    earlier = defaultdict(list)
+    for record in done:
+        earlier[repr(record.kernel.description)].append(record)
     seen = set()
-    while True:
-        with tempfile.NamedTemporaryFile(suffix=".onnx", buffering=0) as model:
-            model.write(random_model(rng))
-            kernels = worker.kernels(Path(model.name), {}, precision)
-        for kernel in kernels:
-            if kernel not in seen:
+    for index in itertools.count():
+        rng = random.Random(f"{arguments.seed} {index}")
+        task = draw_task(rng, prior, arguments.batch, arguments.layout)
+        origin = {"network": task.network, "layout": arguments.layout, "batch": arguments.batch}
+        for kernel in tuner.kernels(task.model, target=target, precision=rng.choice(arguments.precision)):
+            if (
+                task.anchor in kernel.nodes
+                and kernel not in seen
+                and shape_of(kernel) not in held_out_shapes()
+            ):
                 seen.add(kernel)
-                yield kernel
+                yield Job(kernel, origin, rng.getrandbits(63), earlier[repr(kernel.description)])
 
 
-def choose_schedules(
-    worker: Worker, kernel: str, count: int, predictor: str, rng: random.Random
-) -> list[str]:
-    """A quarter at random, and the rest leaning towards the predictor's favourites.
+def sample(arguments: argparse.Namespace, journal: Journal) -> None:
+    tables = [SHIPPED_PRIOR, *(arguments.prior or filter(Path.exists, [OWN_PRIOR]))]
+    if arguments.p:
+        print(f"Drawing kernels from {' and '.join(map(str, tables))}", file=sys.stderr)
+    prior = read_prior(tables) if arguments.p else None
+    strategy = Strategy(
+        arguments.n_trial,
+        BATCH,
+        DIVERSE if arguments.e else 1,
+        REACH,
+        predictor=arguments.model_path and arguments.model_path.absolute(),
+        emulate=arguments.emulate,
+    )
+    start = time.monotonic()
+    seconds = 60 * (arguments.minutes or (math.inf if arguments.timings else 10))
 
-    Most of a space is slow and is never picked. What a predictor has to learn is the order of the fast end.
-    """
-    ranked = worker.rank(kernel, predictor)
-    if json.loads(ranked[0])["sketch"] not in CONTRACTIONS:
-        count = (count + 1) // 2  # their spaces are a hundredth the size
-    chosen = dict.fromkeys([ranked[0], *worker.sample(kernel, count // 4, rng.getrandbits(63))])
-    while len(chosen) < count and ranked:
-        chosen[ranked.pop(int(len(ranked) * rng.random() ** 2))] = None
-    return rng.sample(list(chosen), len(chosen))
+    def share_done() -> float:
+        return max(
+            (time.monotonic() - start) / seconds, len(journal.records) / (arguments.timings or math.inf)
+        )
+
+    unfinished = (
+        job for job in draw_jobs(arguments, prior, journal.records) if not is_finished(job, strategy)
+    )
+    jobs = itertools.takewhile(lambda _: share_done() < 1, unfinished)
+    with progress_bar() as show:
+
+        def keep(record: tuner.Record) -> None:
+            journal.append(record)
+            if record.failure:
+                print(f"A candidate has failed: {record.failure}", file=sys.stderr)
+            show(share_done(), f"{len(journal.records)} records")
+
+        if arguments.ray:
+            require("ray", "ray")
+            cluster.work_through(jobs, strategy, arguments.target, keep, arguments.ray)
+        else:
+            crew.work_through(
+                jobs,
+                lambda job: explore(job, strategy, keep, start + seconds - time.monotonic()),
+                crew.size_for(arguments.target),
+            )
 
 
-def sample(arguments: argparse.Namespace, path: Path) -> tuple[int, int]:
-    """Returns the numbers of records written and of kernels that failed."""
-    rng = random.Random(arguments.seed)
-    start, seconds = time.monotonic(), 60 * arguments.minutes
-    written = failures = 0
-    with (
-        path.open("a") as file,
-        Worker(arguments.target, arguments.emulate) as worker,
-        Progress(console=Console(stderr=True), auto_refresh=False) as progress,
-    ):
-        bar = progress.add_task("Sampling", total=seconds)
-        for kernel in random_kernels(worker, arguments.precision, rng):
-            try:
-                schedules = choose_schedules(worker, kernel, arguments.n_trial, arguments.model_path, rng)
-                lines = worker.measure(kernel, schedules, ROUNDS)
-                print(*lines, sep="\n", file=file, flush=True)
-                written += len(lines)
-            except Fault as error:
-                progress.console.print(error, markup=False)
-                failures += 1
-            elapsed = time.monotonic() - start
-            progress.update(bar, completed=elapsed, description=f"{written} timings", refresh=True)
-            if elapsed >= seconds:
-                break
-    return written, failures
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("-p", action="store_true", help="draws kernels from the layers of real networks, not uniformly")
+    add("-e", action="store_true", help="steers towards fast schedules, not uniformly")
+    add("--target", default="host", metavar="T", help="host (default), or cuda for its GPU")
+    add("--save", type=Path, default=SAMPLED, metavar="DIR", help="default: dataset/")
+    add("--batch", type=options.positive, default=1, metavar="N")
+    add("--layout", choices=options.LAYOUTS, default="NCHW", help="of an input image")
+    add(
+        "--n_trial",
+        type=options.positive,
+        default=32,
+        metavar="N",
+        help="schedules for each kernel (default: 32)",
+    )
+    add("--minutes", type=options.duration, metavar="M", help="default: 10")
+    add("--timings", type=options.positive, metavar="N", help="starts no kernel once the file has as many")
+    add("--seed", type=int, default=0, metavar="S", help="other seeds draw other kernels, into other files")
+    add("--ray", metavar="ADDRESS", help="times on the machines of this Ray cluster")
+    add("--prior", type=Path, action="append", metavar="FILE", help="for -p; default: what prior.py wrote")
+    add("--model_path", type=Path, metavar="FILE", help="a predictor for -e to start from, not the estimate")
+    add("--precision", nargs="+", choices=["fp32", "tf32", "fp16"], default=["fp32"], help="one is drawn")
+    add("--emulate", action="store_true", help="rehearses a GPU target; training skips its records")
+    return parser
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--save", type=Path, default=SAMPLED, metavar="DIR", help="default: dataset/")
-    parser.add_argument("--n_trial", type=int, default=32, metavar="N", help="schedules for each contraction")
-    parser.add_argument("--minutes", type=float, default=10, metavar="M")
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="other seeds draw other layers")
-    parser.add_argument(
-        "--model_path", default="", metavar="FILE", help="a predictor to steer by, not the shipped one"
-    )
-    parser.add_argument("--target", default="host", metavar="T", help="host (default), or cuda for its GPU")
-    parser.add_argument("--precision", choices=["fp32", "tf32", "fp16"], default="fp32")
-    parser.add_argument(
-        "--emulate", action="store_true", help="rehearses a GPU target; training skips its records"
-    )
-    arguments = parser.parse_args()
-
-    path = arguments.save / f"records-{arguments.seed}.jsonl"
+    arguments = make_parser().parse_args()
+    name = [
+        kind_of(arguments.target),
+        arguments.layout,
+        arguments.batch,
+        "p" * arguments.p + "e" * arguments.e,
+        arguments.seed,
+    ]
+    path = arguments.save / f"{'-'.join(str(part) for part in name if part != '')}.jsonl"
     try:
-        arguments.save.mkdir(parents=True, exist_ok=True)
-        written, failures = sample(arguments, path)
-    except (Fault, Refusal, OSError) as error:
+        with Journal(path) as journal:
+            if journal.resumed:
+                print(f"Going on from the {journal.resumed} records of {path}", file=sys.stderr)
+            sample(arguments, journal)
+    except (sureshot.Error, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    print(f"Wrote {written} records to {path}" + (f"; {failures} kernels failed" if failures else ""))
-    return 1 if failures else 0
+    except KeyboardInterrupt:
+        print(f"Stopped. The same command goes on from {path}.", file=sys.stderr)
+        return 130
+    new = journal.records[journal.resumed :]
+    failures = sum(bool(record.failure) for record in new)
+    print(f"Wrote {len(new)} records to {path}" + (f"; {failures} of them are failures" if failures else ""))
+    return 0
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ import onnxruntime
 import sureshot
 from eval_tuner import options
 from eval_tuner.accuracy import TOLERANCE
-from eval_tuner.compare import Contest, Pair, arena_over_bound, compile_seconds
+from eval_tuner.command import compile_seconds
+from eval_tuner.compare import Contest, Pair, arena_over_bound
 from eval_tuner.networks import DEFAULT_NETWORKS, NETWORKS, find_workload
 from eval_tuner.report import count_threads, cpu_name, markdown_table, mebibytes, milliseconds
 from eval_tuner.workload import Workload, WorkloadError

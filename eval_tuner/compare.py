@@ -1,9 +1,6 @@
 """The measurements that set Sureshot beside ONNX Runtime."""
 
 import statistics
-import subprocess
-import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,9 +10,7 @@ from eval_tuner.accuracy import worst_error
 from eval_tuner.footprint import peak_growth_bytes
 from eval_tuner.reference import Reference
 from eval_tuner.timing import median_latencies, seconds_of
-from eval_tuner.workload import Workload, WorkloadError
-
-COMMAND = Path(sys.executable).with_name("sureshot")
+from eval_tuner.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -28,19 +23,6 @@ class Pair:
     @property
     def ratio(self) -> float:
         return self.ours / self.theirs
-
-
-def compile_seconds(
-    workload: Workload, artifact: Path, options: Sequence[str] = (), verb: str = "compile"
-) -> float:
-    """Compiles from file to file with the command, whose start is part of the time."""
-    command = [COMMAND, verb, workload.path, "-o", artifact, *workload.compile_options(), *options]
-    try:
-        return seconds_of(
-            lambda: subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True)
-        )
-    except subprocess.CalledProcessError as error:
-        raise WorkloadError(f"compiling {workload.name} failed with status {error.returncode}") from None
 
 
 def arena_over_bound(arena_bytes: int, lower_bound_bytes: int) -> float:

@@ -16,7 +16,8 @@ if __name__ == "__main__":
 import sureshot
 from eval_tuner import options
 from eval_tuner.accuracy import TOLERANCE
-from eval_tuner.compare import Contest, arena_over_bound, compile_seconds
+from eval_tuner.command import compile_seconds
+from eval_tuner.compare import Contest, arena_over_bound
 from eval_tuner.densenet import demo_workload
 from eval_tuner.networks import find_workload
 from eval_tuner.report import count_threads, cpu_name, mebibytes, milliseconds

@@ -68,8 +68,17 @@ NETWORKS: dict[str, Architecture | Trained] = {
     "vgg-16": Architecture("torchvision", "vgg16"),
 }
 
-LAYOUTS = ("NCHW", "NHWC")
 GPU_NETWORKS = ("resnet-50", "mobilenetv2", "densenet-121", "bert")
+SWEPT_NETWORKS = (
+    "resnet-18",
+    "vgg-16",
+    "squeezenet_v1.0",
+    "densenet-121",
+    "mobilenetv2",
+    "efficientnet",
+    "alexnet",
+    "bert",
+)
 DEFAULT_NETWORKS = (*GPU_NETWORKS, "minilm")
 
 

@@ -1,8 +1,18 @@
 """Types for the scripts' options. Each raises `ValueError` for argparse to report."""
 
+import math
+
+LAYOUTS = ("NCHW", "NHWC")
+
 
 def positive(text: str) -> int:
     if (value := int(text)) < 1:
+        raise ValueError(text)
+    return value
+
+
+def duration(text: str) -> float:
+    if not 0 < (value := float(text)) < math.inf:
         raise ValueError(text)
     return value
 

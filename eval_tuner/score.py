@@ -1,107 +1,86 @@
 #!/usr/bin/env python3
-"""Scores a predictor's picks on the kernels of real networks, beside the estimate's and random ones.
+"""Scores a predictor on the kernels of real networks, beside the analytical estimate and a random pick.
 
-Kernels whose shape is in the training records are left out. Run it with nothing else running.
+It picks among the reference timings, and measures nothing. With --measure it picks from the whole space, as a
+compile does, and the pick and the best known are timed afresh; that takes the references' kind of machine.
 """
 
 import argparse
-import json
 import runpy
 import statistics
 import sys
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-from dataset_generate.records import SHIPPED, DatasetError, read_lines
-from dataset_generate.worker import Fault, Refusal, Worker
-from eval_tuner.networks import DEFAULT_NETWORKS, find_workload
-from eval_tuner.report import cpu_name, markdown_table
-from eval_tuner.workload import WorkloadError
+import sureshot
+from dataset_generate import crew
+from dataset_generate.places import latest_predictor
+from dataset_generate.progress import progress_bar
+from dataset_generate.splits import held_out_shapes, shape_of
+from eval_tuner.references import Reference, read_references
+from eval_tuner.report import markdown_table
+from eval_tuner.top import ESTIMATE, Times, look_up, scorer_of, time_afresh, top_1
 
-FAVOURITES = 12  # of the predictor, and as many of the estimate, among which the best is looked for
-RANDOM = 16
-FINAL_ROUNDS = 9
-
-
-@dataclass(frozen=True)
-class Times:
-    """Microseconds for one kernel, or for many together."""
-
-    best: float
-    predictor: float
-    estimate: float
-    random: float  # the mean of the random schedules
-
-    def __add__(self, other: "Times") -> "Times":
-        return Times(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+HEADER = ["network", "split", "kernels", "median space", "largest space", "predictor", "estimate", "random"]
 
 
-NO_TIME = Times(0, 0, 0, 0)
+def score(
+    networks: Mapping[str, list[Reference]], predictor: Path | None, arguments: argparse.Namespace
+) -> str:
+    references = [reference for kernels in networks.values() for reference in kernels]
+    results: dict[int, tuple[Times, int]] = {}
+    with progress_bar() as show:
+
+        def work(reference: Reference) -> None:
+            times = (
+                time_afresh(reference, predictor, reference.records[0].emulated)
+                if arguments.measure
+                else look_up(reference, [scorer_of(predictor), ESTIMATE])
+            )
+            results[id(reference)] = times, reference.kernel.space.size
+            show(len(results) / len(references), "Scoring")
+
+        crew.work_through(references, work, crew.size_for(references[0].kernel.target["name"]))
+
+    def row(name: str, kernels: Sequence[Reference]) -> list[str]:
+        times, sizes = zip(*(results[id(reference)] for reference in kernels), strict=True)
+        split = "unseen" if is_unseen(kernels) else "seen"
+        counts = (len(kernels), statistics.median_low(sizes), max(sizes))
+        return [name, split, *(f"{count:,}" for count in counts), *(f"{top:.3f}" for top in top_1(times))]
+
+    rows = [row(name, kernels) for name, kernels in networks.items()]
+    if unseen := [reference for kernels in networks.values() if is_unseen(kernels) for reference in kernels]:
+        rows.append(row("all unseen", unseen))
+    return markdown_table(HEADER, rows)
 
 
-def shape_of(kernel: dict[str, list[int]]) -> tuple[int, ...]:
-    """Blind to strides, order and epilogues, so that near copies of a training kernel count as seen."""
-    return tuple(sorted(kernel["extents"]))
-
-
-def time_picks(worker: Worker, kernel: str, predictor: str) -> Times:
-    def times(schedules: Sequence[str], rounds: int) -> list[float]:
-        return [json.loads(line)["us"] for line in worker.measure(kernel, schedules, rounds)]
-
-    predicted, estimated = worker.rank(kernel, predictor), worker.rank(kernel, None)
-    drawn = worker.sample(kernel, RANDOM, 0)
-    pool = [*drawn, *predicted[:FAVOURITES], *estimated[:FAVOURITES]]
-    first = times(pool, 3)
-
-    # The fastest of many is partly lucky, so it is timed afresh, in turn with the picks.
-    final = times([pool[first.index(min(first))], predicted[0], estimated[0]], FINAL_ROUNDS)
-    return Times(min(final), final[1], final[2], statistics.mean(first[: len(drawn)]))
-
-
-def table_row(name: str, kernels: str, total: Times) -> list[str]:
-    return [name, kernels, *(f"{total.best / time:.3f}" for time in astuple(total)[1:])]
-
-
-def score(networks: Sequence[str], predictor: str, dataset: Path) -> str:
-    seen = {shape_of(json.loads(line)["kernel"]) for lines in read_lines(dataset).values() for line in lines}
-    rows, overall = [], NO_TIME
-    with Worker() as worker:
-        for name in networks:
-            print(f"Measuring {name}", file=sys.stderr)
-            workload = find_workload(name)
-            runs = Counter(worker.kernels(workload.path, workload.dims))
-            unseen = [kernel for kernel in runs if shape_of(json.loads(kernel)) not in seen]
-            total = NO_TIME
-            for kernel in unseen:
-                total = sum([time_picks(worker, kernel, predictor)] * runs[kernel], total)
-            if unseen:
-                rows.append(table_row(name, f"{len(unseen)} of {len(runs)}", total))
-            overall += total
-    if not rows:
-        raise DatasetError("every kernel's shape is in the training records, so there is nothing to score")
-    header = ["network", "unseen kernels", "predictor", "analytical estimate", "random"]
-    return markdown_table(header, [*rows, table_row("all", "", overall)])
+def is_unseen(references: Sequence[Reference]) -> bool:
+    """Sampling has skipped every one of their shapes."""
+    return all(shape_of(reference.kernel) in held_out_shapes() for reference in references)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("networks", nargs="*", default=DEFAULT_NETWORKS, metavar="NETWORK|FILE")
-    parser.add_argument("--model_path", default="", metavar="FILE", help="default: the shipped predictor")
-    parser.add_argument(
-        "--dataset_dir", type=Path, default=SHIPPED, metavar="DIR", help="what it was trained on"
-    )
+    add = parser.add_argument
+    add("--model_path", type=Path, metavar="FILE", help="default: what train.py wrote, or the shipped one")
+    add("--target", default="host", metavar="T", help="cuda takes the GPU's references, not the CPU's")
+    add("--references", type=Path, metavar="FILE", help="from search.py, in place of the committed ones")
+    add("--measure", action="store_true", help="times the picks; keep the machine otherwise idle")
     arguments = parser.parse_args()
     try:
-        table = score(arguments.networks, arguments.model_path, arguments.dataset_dir)
-    except (DatasetError, Fault, Refusal, WorkloadError) as error:
+        networks = read_references(arguments.references, arguments.target)
+        first = next(iter(networks.values()))[0].records[0]
+        predictor = arguments.model_path or latest_predictor(first.kernel.target["name"])
+        print(f"Scoring {predictor or 'the shipped predictor'}", file=sys.stderr)
+        table = score(networks, predictor, arguments)
+    except (sureshot.Error, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    print(f"{cpu_name()}, one thread. The best known time over the picks' time; 1 is the most.\n\n{table}")
+    method = "timed afresh" if arguments.measure else "among the reference timings"
+    print(f"Top-1 for {first.kernel.target['name']} on {first.machine}, {method}; 1 is the most.\n\n{table}")
     return 0
 
 

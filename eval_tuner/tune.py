@@ -6,76 +6,95 @@ Writes SAVE/NETWORK/LAYOUT/BATCH/OPTIMIZER/ with second.npy (each run's latency,
 """
 
 import argparse
-import json
+import importlib
 import runpy
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import Any
 
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-import numpy as np
-
 import sureshot
-from dataset_generate.records import TRAINED
+from dataset_generate.places import RESULTS, latest_predictor
 from eval_tuner import options
 from eval_tuner.accuracy import TOLERANCE, worst_error
-from eval_tuner.compare import compile_seconds
-from eval_tuner.networks import LAYOUTS, NETWORKS, find_workload
+from eval_tuner.command import compile_seconds, picking_seconds
+from eval_tuner.networks import NETWORKS, find_workload
 from eval_tuner.reference import Reference
-from eval_tuner.report import RESULTS, cpu_name, milliseconds
+from eval_tuner.report import cpu_name, milliseconds
+from eval_tuner.results import write_result
 from eval_tuner.timing import latencies
-from eval_tuner.workload import WorkloadError
+from eval_tuner.workload import Workload, WorkloadError
 
 ROUNDS = 5
 
 
-def default_predictor(target: str) -> Path | None:
-    """What train_model/train.py has written, if it has."""
-    path = TRAINED / ("cuda.predictor" if target.split(":")[0] == "cuda" else "cpu.predictor")
-    return path if path.exists() else None
+def find_picker(name: str) -> Any:
+    """Its module may lie in the working folder."""
+    module, _, attribute = name.partition(":")
+    sys.path.append(str(Path.cwd()))
+    try:
+        return getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise WorkloadError(f"--picker takes MODULE:NAME, and {name} is none: {error}") from error
+
+
+def compile_to(
+    artifact: Path, workload: Workload, arguments: argparse.Namespace
+) -> tuple[float, dict[str, Any]]:
+    """Returns the seconds that it took, and what config.json is to say of the picks."""
+    if arguments.picker:
+        print(f"Compiling {workload.name} with {arguments.picker}", file=sys.stderr)
+        picker, start = find_picker(arguments.picker), time.perf_counter()
+        sureshot.compile(workload.path, target=arguments.target, dims=workload.dims, picker=picker).save(
+            artifact
+        )
+        return time.perf_counter() - start, {"optimizer": "picker", "picker": arguments.picker}
+
+    predictor = arguments.model_path or latest_predictor(arguments.target)
+    print(f"Compiling {workload.name} with {predictor or 'the shipped predictor'}", file=sys.stderr)
+    flags = {
+        "trials": arguments.n_trial,
+        "optimizer": arguments.optimizer,
+        "target": arguments.target,
+        "predictor": predictor,
+    }
+    seconds = compile_seconds(
+        workload,
+        artifact,
+        [f"--{name}={value}" for name, value in flags.items() if value is not None],
+        "tune",
+    )
+    picking = picking_seconds(workload, arguments.target, predictor, arguments.optimizer)
+    return seconds, {"optimizer": arguments.optimizer, "picking_seconds": picking}
 
 
 def tune(arguments: argparse.Namespace) -> None:
     workload = find_workload(arguments.network, arguments.batch, arguments.layout)
-    predictor = arguments.model_path or default_predictor(arguments.target)
-    print(f"Compiling {workload.name} with {predictor or 'the shipped predictor'}", file=sys.stderr)
-    flags = [
-        f"--trials={arguments.n_trial}",
-        f"--optimizer={arguments.optimizer}",
-        f"--target={arguments.target}",
-    ]
     with tempfile.TemporaryDirectory() as scratch:
         artifact = Path(scratch) / "model.sshot"
-        seconds = compile_seconds(
-            workload, artifact, [*flags, f"--predictor={predictor}"] if predictor else flags, "tune"
-        )
+        seconds, picks = compile_to(artifact, workload, arguments)
         model = sureshot.load(artifact, threads=arguments.threads)
 
-    inputs, reference, info = workload.inputs(), Reference(workload.path, arguments.threads), model.info
+    inputs, reference = workload.inputs(), Reference(workload.path, arguments.threads)
     error = worst_error(model.run(inputs), reference.run(inputs))
     if error > TOLERANCE:
         raise WorkloadError(f"{workload.name} is wrong: its relative L2 error is {error:.1e}")
     ours, theirs = latencies([lambda: model.run(inputs), lambda: reference.run(inputs)], ROUNDS)
 
-    folder = arguments.save / workload.name / arguments.layout / str(arguments.batch) / arguments.optimizer
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "config.json").unlink(missing_ok=True)  # it is written last, and vouches for the others
-    np.save(folder / "second.npy", 1000 * np.array(ours))
-    np.save(folder / "flops.npy", sum(kernel["flops"] for kernel in info["kernels"]) / np.array(ours))
-    np.save(folder / "end2end.npy", np.array([seconds]))
     config = {
-        "version": 1,
         "network": workload.name,
-        **{name: getattr(arguments, name) for name in ("layout", "batch", "optimizer", "n_trial", "threads")},
-        **{name: info[name] for name in ("target", "predictor", "measurements")},
+        **{name: getattr(arguments, name) for name in ("layout", "batch", "n_trial", "threads")},
+        **picks,
         "cpu": cpu_name(),
         "error": error,
         "onnxruntime_ms": 1000 * statistics.median(theirs),
     }
-    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+    folder = write_result(arguments.save, config, model.info, [1000 * each for each in ours], seconds)
     ours_ms, theirs_ms = (milliseconds(statistics.median(times)) for times in (ours, theirs))
     print(f"{workload.name}: {ours_ms} ms (ONNX Runtime: {theirs_ms} ms), compiled in {seconds:.1f} s")
     print(f"Wrote {folder}")
@@ -92,14 +111,20 @@ def main() -> int:
     )
     parser.add_argument("--target", default="host", metavar="T")
     parser.add_argument("--batch", type=options.positive, default=1, metavar="N")
-    parser.add_argument("--layout", choices=LAYOUTS, default="NCHW", help="of an input image")
+    parser.add_argument("--layout", choices=options.LAYOUTS, default="NCHW", help="of an input image")
     parser.add_argument("--save", type=Path, default=RESULTS, metavar="DIR", help="default: results/")
     parser.add_argument(
         "--n_trial", type=int, default=0, metavar="N", help="picks to measure for each kernel"
     )
     parser.add_argument("--threads", type=options.positive, default=1, metavar="N")
+    parser.add_argument(
+        "--picker", metavar="MODULE:NAME", help="a scorer or search of your own; its folder is picker/"
+    )
+    arguments = parser.parse_args()
+    if arguments.picker and (arguments.model_path or arguments.n_trial):
+        parser.error("--picker takes the place of --model_path and --n_trial")
     try:
-        tune(parser.parse_args())
+        tune(arguments)
     except (WorkloadError, sureshot.Error, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -38,10 +38,8 @@ void translate(
   }
 }
 
-void bind_errors(py::module_& module) {
-  error_class = PyErr_NewExceptionWithDoc("sureshot.Error", "A model, a file or an input was refused.",
-                                          nullptr, nullptr);
-  module.attr("Error") = py::handle(error_class);
+void bind_errors() {
+  error_class = py::object(py::module_::import("sureshot._error").attr("Error")).release().ptr();
   py::register_local_exception_translator(translate);
 }
 
@@ -129,7 +127,7 @@ void bind_compiler(py::module_& module) {
 }  // namespace sureshot
 
 PYBIND11_MODULE(_native, module) {
-  sureshot::bind_errors(module);
+  sureshot::bind_errors();
   sureshot::bind_model(module);
   sureshot::bind_compiler(module);
 }

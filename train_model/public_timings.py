@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from dataset_generate.records import DatasetError
+import sureshot
 
 Row = Mapping[str, int]
 Work = dict[str, float]
@@ -166,7 +166,7 @@ def read_problems(folder: Path) -> list[dict[str, Any]]:
         try:
             timings = _read_table(path, describe)
         except (OSError, EOFError, KeyError, ValueError) as error:
-            raise DatasetError(f"{path}: not a table of GPU timings: {error!r}") from error
+            raise sureshot.Error(f"{path}: not a table of GPU timings: {error!r}") from error
         for (card, shape), works in timings.items():
             family, values = CARDS[card]
             gpu = dict(zip(_FIELDS, values, strict=True)) | {

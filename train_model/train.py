@@ -3,27 +3,81 @@
 
 import argparse
 import runpy
+import statistics
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-from dataset_generate.records import SAMPLED, SHIPPED, TRAINED, DatasetError, read_lines
-from dataset_generate.worker import Fault, Refusal, Worker
+import sureshot
+from dataset_generate.places import SAMPLED, SHIPPED, kind_of, trained_predictor
+from dataset_generate.progress import progress_bar
+from eval_tuner import options
 from eval_tuner.report import markdown_table
+from sureshot import tuner
+from sureshot.tuner._worker import call
 from train_model.public_timings import read_problems
+from train_model.validation import SPLITS, Outcome, split, validate, write_plot
 
 
-def train_on_records(worker: Worker, folder: Path, for_gpu: bool, output: Path) -> None:
-    result = worker.call("train", files=read_lines(folder), for_gpu=for_gpu, destination=str(output))
-    for sketch, count in result["used"].items():
-        print(f"{sketch}: {count} records")
-    print(f"Skipped {result['stale']} stale records.")
+def select(folder: Path, arguments: argparse.Namespace) -> list[tuner.Record]:
+    """The records that the flags ask for. It refuses to leave none, and says why it would."""
+    records = tuner.read_records(folder)
+    if not records:
+        raise sureshot.Error(
+            f"the dataset is empty: there is no record in a .jsonl or .jsonl.xz file under {folder}"
+        )
+    targets = {record.kernel.target["name"] for record in records}
+    kind = kind_of(arguments.target)
+    records = [record for record in records if kind_of(record.kernel.target["name"]) == kind]
+    if not records:
+        raise sureshot.Error(
+            f"the dataset is of another kind of target, {', '.join(sorted(targets))}; check --target"
+        )
+    for name in ("layout", "batch"):
+        if (wanted := getattr(arguments, name)) is not None:
+            records = [record for record in records if record.origin.get(name, wanted) == wanted]
+            if not records:
+                raise sureshot.Error(f"the dataset has no record that was sampled with --{name} {wanted}")
+    return records
 
 
-def train_on_public_timings(worker: Worker, folder: Path, output: Path) -> None:
-    result = worker.call("borrow", problems=read_problems(folder), destination=str(output))
+def score_row(name: str, outcomes: Sequence[Outcome]) -> list[str]:
+    scores = [(each.top(1), each.top(5), each.rank_correlation()) for each in outcomes]
+    return [
+        name,
+        str(len(outcomes)),
+        *(f"{statistics.mean(column):.3f}" for column in zip(*scores, strict=True)),
+    ]
+
+
+def train_on_records(folder: Path, arguments: argparse.Namespace, output: Path) -> None:
+    outcomes = {}
+    with progress_bar() as show:
+        show(0, "Reading")
+        records = select(folder, arguments)
+        show(0.1, "Training")
+        used = tuner.train(records, output)
+        for done, (name, key) in enumerate({}.items() if arguments.no_scores else SPLITS.items(), 1):
+            show(done / (len(SPLITS) + 1), f"Splitting by {name}")
+            outcomes[name] = validate(*split(used, key))
+
+    failures = sum(bool(record.failure) for record in records)
+    stale = len(records) - len(used) - failures
+    print(f"Used {len(used)} records; skipped {failures} failures, and {stale} stale or emulated ones.")
+    if rows := [score_row(f"by {name}", each) for name, each in outcomes.items() if each]:
+        print(
+            f"\n{markdown_table(['split', 'kernels left out', 'top-1', 'top-5', 'rank correlation'], rows)}\n"
+        )
+    if outcomes.get("shape"):
+        write_plot(outcomes["shape"], plot := output.with_name(f"{output.name}.png"))
+        print(f"Wrote {plot}")
+
+
+def train_on_public_timings(folder: Path, output: Path) -> None:
+    result = call("borrow", problems=read_problems(folder), destination=str(output.absolute()))
     header = [
         "left out",
         "problems",
@@ -50,9 +104,8 @@ def main() -> int:
     source.add_argument(
         "--dataset_dir",
         type=Path,
-        default=SAMPLED if SAMPLED.exists() else SHIPPED,
         metavar="DIR",
-        help="default: dataset/ if sampling has written it, else the shipped records",
+        help="default: dataset/ if sampling has written to it, else the shipped records",
     )
     source.add_argument(
         "--public_timings",
@@ -60,29 +113,32 @@ def main() -> int:
         metavar="DIR",
         help="trains for GPUs on other people's kernels; see docs/cuda.md",
     )
-    parser.add_argument(
-        "--target", default="host", metavar="T", help="cuda trains on the GPUs' records, not the CPUs'"
+    add = parser.add_argument
+    add("--layout", choices=options.LAYOUTS, help="takes only what was sampled with this layout")
+    add(
+        "--batch", type=options.positive, metavar="N", help="takes only what was sampled with this batch size"
     )
-    parser.add_argument(
+    add("--target", default="host", metavar="T", help="cuda trains on the GPUs' records, not the CPUs'")
+    add(
         "-o",
         "--output",
         type=Path,
         metavar="FILE",
         help="default: predictors/cpu.predictor or cuda.predictor",
     )
+    add("--no_scores", action="store_true", help="only trains, in a third of the time")
     arguments = parser.parse_args()
-    for_gpu = arguments.target.split(":")[0] == "cuda" or arguments.public_timings is not None
-    output = arguments.output or TRAINED / f"{'cuda' if for_gpu else 'cpu'}.predictor"
+    output = arguments.output or trained_predictor("cuda" if arguments.public_timings else arguments.target)
+    folder = arguments.dataset_dir or (SAMPLED if any(SAMPLED.rglob("*.jsonl*")) else SHIPPED)
 
-    print(f"Training on {arguments.public_timings or arguments.dataset_dir}", file=sys.stderr)
+    print(f"Training on {arguments.public_timings or folder}", file=sys.stderr)
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
-        with Worker() as worker:
-            if arguments.public_timings:
-                train_on_public_timings(worker, arguments.public_timings, output)
-            else:
-                train_on_records(worker, arguments.dataset_dir, for_gpu, output)
-    except (DatasetError, Fault, Refusal, OSError) as error:
+        if arguments.public_timings:
+            train_on_public_timings(arguments.public_timings, output)
+        else:
+            train_on_records(folder, arguments, output)
+    except (sureshot.Error, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     print(f"Wrote {output}")

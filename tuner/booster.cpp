@@ -24,7 +24,7 @@ Booster::Booster(void* handle) : handle_(handle, XGBoosterFree) {
   check(XGBoosterSetParam(handle, "nthread", "1"));
 }
 
-Booster Booster::train(const Examples& examples, int trees, int depth) {
+Booster Booster::train(const Examples& examples, const Growth& growth, const Booster* start) {
   const std::shared_ptr<void> matrix = matrix_of(examples.features);
   DMatrixHandle data = matrix.get();
   for (const auto& [field, values] : {std::pair{"base_margin", &examples.margins},
@@ -36,19 +36,25 @@ Booster Booster::train(const Examples& examples, int trees, int depth) {
   BoosterHandle handle = nullptr;
   check(XGBoosterCreate(&data, 1, &handle));
   Booster booster(handle);
-  const std::string levels = std::to_string(depth);
+  if (start != nullptr) {
+    const std::vector<uint8_t> bytes = start->save();
+    check(XGBoosterLoadModelFromBuffer(handle, bytes.data(), bytes.size()));
+  }
+  const std::string levels = std::to_string(growth.depth);
+  const std::string rate = fmt::format("{}", growth.rate);
   for (const auto& [name, value] : {std::pair{"objective", "reg:squarederror"},
                                     {"base_score", "0"},
                                     {"tree_method", "hist"},
                                     {"max_depth", levels.c_str()},
-                                    {"eta", "0.06"},
+                                    {"eta", rate.c_str()},
+                                    {"nthread", "1"},
                                     {"min_child_weight", "4"},
                                     {"subsample", "0.8"},
                                     {"colsample_bytree", "0.6"},
                                     {"seed", "0"}}) {
     check(XGBoosterSetParam(handle, name, value));
   }
-  for (int tree = 0; tree < trees; ++tree) check(XGBoosterUpdateOneIter(handle, tree, data));
+  for (int tree = 0; tree < growth.trees; ++tree) check(XGBoosterUpdateOneIter(handle, tree, data));
   return booster;
 }
 

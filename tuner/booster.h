@@ -27,7 +27,14 @@ class Booster {
     std::vector<float> weights;
   };
 
-  static Booster train(const Examples& examples, int trees, int depth);
+  struct Growth {
+    int trees = 0;
+    int depth = 0;
+    double rate = 0.06;  ///< the share of what is left to learn that each tree takes on
+  };
+
+  /// With `start`, the new trees are added to a copy of its own.
+  static Booster train(const Examples& examples, const Growth& growth, const Booster* start = nullptr);
   static Booster load(std::span<const uint8_t> bytes);
   std::vector<uint8_t> save() const;
 

@@ -42,7 +42,7 @@ Booster train_trees(const std::vector<Problem>& problems, std::string_view left_
       add_example(examples, analyses[i], times[i] / scale, best / scale);
   }
   // Few and shallow, since the details of these templates are not those of ours.
-  return Booster::train(examples, /*trees=*/100, /*depth=*/4);
+  return Booster::train(examples, {.trees = 100, .depth = 4});
 }
 
 HeldOutScore score(const std::vector<Problem>& problems, const std::string& family) {

@@ -28,19 +28,21 @@ void evict(std::byte* data, size_t bytes) {
 
 class CpuStopwatch : public Stopwatch {
  public:
-  CpuStopwatch(Trial& trial, std::span<const Lowered> candidates, const Target& target)
-      : trial_(trial), candidates_(candidates) {
+  CpuStopwatch(Trial& trial, Target target) : trial_(trial), target_(std::move(target)) {}
+
+  void load(std::vector<Lowered> candidates) override {
     std::vector<loop::Function> functions;
     int64_t scratch_bytes = 1;
     for (const Lowered& candidate : candidates) {
       functions.push_back(candidate.function);
       scratch_bytes = std::max(scratch_bytes, candidate.function.scratch_bytes);
     }
-    Code code = compile_for_cpu(functions, target);
+    Code code = compile_for_cpu(functions, target_);
     code_ = runtime::Pages::executable(code.bytes);
     entries_ = std::move(code.entries);
     scratch_ = runtime::Pages(scratch_bytes);
     std::memset(scratch_.data(), 0, scratch_bytes);
+    candidates_ = std::move(candidates);
   }
 
   double run(size_t candidate, bool) override {
@@ -63,7 +65,8 @@ class CpuStopwatch : public Stopwatch {
 
  private:
   Trial& trial_;
-  std::span<const Lowered> candidates_;
+  Target target_;
+  std::vector<Lowered> candidates_;
   runtime::Pages code_;
   std::vector<int64_t> entries_;
   runtime::Pages scratch_;
@@ -71,11 +74,13 @@ class CpuStopwatch : public Stopwatch {
 
 }  // namespace
 
-std::unique_ptr<Stopwatch> cpu_stopwatch(Trial& trial, std::span<const Lowered> candidates,
-                                         const Target& target) {
-  if (target != host_target())
+std::unique_ptr<Stopwatch> cpu_stopwatch(Trial& trial, const Target& target) {
+  // Code for an earlier level of this CPU runs here too, but its schedules must be for these caches.
+  const Target host = host_target();
+  if (!missing_on_host(target).empty() || target.l1_bytes != host.l1_bytes ||
+      target.l2_bytes != host.l2_bytes)
     refuse("timings are taken on this machine's CPU, and the target is another; give --target host");
-  return std::make_unique<CpuStopwatch>(trial, candidates, target);
+  return std::make_unique<CpuStopwatch>(trial, target);
 }
 
 }  // namespace sureshot::tuner

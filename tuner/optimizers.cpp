@@ -6,21 +6,8 @@
 namespace sureshot::tuner {
 namespace {
 
-constexpr int kMostAttempts = 16;  // to draw a point that is valid
-
-/// A valid point that differs in one knob, or the same one if none turns up.
-Point mutate(const Space& space, const Point& point, std::mt19937_64& random) {
-  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-    Point other = point;
-    const size_t knob = random() % other.size();
-    const std::vector<int64_t>& values = space.knobs()[knob].values;
-    other[knob] = values[random() % values.size()];
-    if (other != point && space.is_valid(other)) return other;
-  }
-  return point;
-}
-
 Point cross(const Space& space, const Point& mother, const Point& father, std::mt19937_64& random) {
+  constexpr int kMostAttempts = 16;  // to draw a point that is valid
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     Point child = mother;
     for (size_t knob = 0; knob < child.size(); ++knob)
@@ -50,7 +37,7 @@ void anneal(Scoreboard& board, std::mt19937_64& random) {
   std::vector<Point> chains = board.best(kChains);
   for (int step = 0; step < kSteps; ++step) {
     std::vector<Point> moves;
-    for (const Point& point : chains) moves.push_back(mutate(board.space(), point, random));
+    for (const Point& point : chains) moves.push_back(board.space().mutate(point, random));
     board.score(moves);
 
     const double temperature = kFirstTemperature * (kSteps - step) / kSteps;
@@ -74,7 +61,7 @@ void evolve(Scoreboard& board, std::mt19937_64& random) {
     while (children.size() < kPopulation) {
       const Point& mother = better_of_two();
       const Point child = cross(board.space(), mother, better_of_two(), random);
-      children.push_back(random() % 2 == 0 ? child : mutate(board.space(), child, random));
+      children.push_back(random() % 2 == 0 ? child : board.space().mutate(child, random));
     }
     board.score(children);
   }

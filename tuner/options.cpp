@@ -8,13 +8,12 @@
 
 namespace sureshot::tuner {
 
-CompileOptions options_of(const CompileRequest& request) {
+CompileOptions options_of(const CompileRequest& request, const Target& target) {
   if (request.optimize != "speed" && request.optimize != "memory")
     refuse("--optimize takes speed or memory, not {:?}", request.optimize);
   const std::optional<te::Precision> precision = te::precision_named(request.precision);
   if (!precision) refuse("--precision takes fp32, tf32 or fp16, not {:?}", request.precision);
 
-  const Target target = find_target(request.target);
   if (precision != te::Precision::Fp32 && !target.gpu)
     refuse("--precision {} is for GPUs; a CPU target computes in fp32", request.precision);
   if (precision == te::Precision::Tf32 && target.gpu.value().capability < 80)
@@ -23,11 +22,10 @@ CompileOptions options_of(const CompileRequest& request) {
           Dump(request.dump_directory)};
 }
 
-Optimizer optimizer_of(const CompileRequest& request) {
-  if (request.optimizer.empty()) return Optimizer::Climbing;
-  if (request.optimizer != "sa" && request.optimizer != "ga")
-    refuse("--optimizer takes sa or ga, not {:?}", request.optimizer);
-  return request.optimizer == "sa" ? Optimizer::Annealing : Optimizer::Genetic;
+Optimizer optimizer_named(const std::string& name) {
+  if (name.empty()) return Optimizer::Climbing;
+  if (name != "sa" && name != "ga") refuse("the optimizer is sa or ga, not {:?}", name);
+  return name == "sa" ? Optimizer::Annealing : Optimizer::Genetic;
 }
 
 Graph import(const CompileRequest& request) {

@@ -8,9 +8,10 @@
 /// Checks what the user asked for, and turns it into the compiler's terms.
 namespace sureshot::tuner {
 
-CompileOptions options_of(const CompileRequest& request);
+CompileOptions options_of(const CompileRequest& request, const Target& target);
 
-Optimizer optimizer_of(const CompileRequest& request);
+/// An empty name stands for the usual search.
+Optimizer optimizer_named(const std::string& name);
 
 Graph import(const CompileRequest& request);
 

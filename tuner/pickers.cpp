@@ -6,13 +6,14 @@
 
 #include "support/error.h"
 #include "te/serialize.h"
-#include "tuner/measure.h"
+#include "tuner/bench.h"
 
 namespace sureshot::tuner {
 
 std::vector<Pick> PredictingPicker::rank(const te::Kernel&, const Space& space) {
+  const Predictor::Model* model = model_for(space);
   const auto cost = [&](std::span<const Point>, std::span<const Analysis> analyses) {
-    std::vector<double> costs = predict(model_for(space, analyses.front()), analyses);
+    std::vector<double> costs = predict(model, analyses);
     for (size_t i = 0; i < costs.size(); ++i) costs[i] *= imbalance(analyses[i]);
     return costs;
   };
@@ -22,10 +23,15 @@ std::vector<Pick> PredictingPicker::rank(const te::Kernel&, const Space& space) 
   return picks;
 }
 
-const Predictor::Model* PredictingPicker::model_for(const Space& space, const Analysis& analysis) {
+const Predictor::Model* PredictingPicker::model_for(const Space& space) {
+  std::mt19937_64 random(0);
+  const std::vector<Point> any = space.sample(1, random);
+  if (any.empty()) return nullptr;
+  const Analysis analysis = space.analyze(any.front());
   const auto fresh = std::ranges::find_if(
       predictors_, [&](const Predictor& p) { return p.model_for(space, analysis) != nullptr; });
   if (fresh != predictors_.begin()) {
+    const std::scoped_lock lock(mutex_);
     warnings_.insert(fmt::format("the predictor was not trained on today's {} sketch, so the {} picks for it",
                                  space.sketch(),
                                  fresh == predictors_.end() ? "analytical estimate" : "shipped one"));
@@ -44,9 +50,9 @@ std::vector<Pick> MeasuringPicker::rank(const te::Kernel& kernel, const Space& s
   std::vector<Schedule> schedules;
   for (const Pick& pick : timed) schedules.push_back(space.schedule_at(pick.point));
 
-  const std::vector<Record> records = measure(kernel, schedules, target_, kRounds, /*emulate=*/false);
-  measurements_ += std::ssize(records);
-  for (size_t i = 0; i < timed.size(); ++i) timed[i].predicted_us = records[i].microseconds;
+  const std::vector<Timing> timings = Bench(kernel, target_).time(schedules, kRounds);
+  measurements_ += std::ssize(timings);
+  for (size_t i = 0; i < timed.size(); ++i) timed[i].predicted_us = timings[i].microseconds;
   std::ranges::stable_sort(
       timed, {}, [&](const Pick& pick) { return pick.predicted_us * imbalance(space.analyze(pick.point)); });
   return picks;
@@ -56,18 +62,27 @@ std::string MeasuringPicker::description() const {
   return fmt::format("timings of each kernel's {} best picks, from {}", trials_, proposer_.description());
 }
 
-std::vector<Pick> ScoringPicker::rank(const te::Kernel& kernel, const Space& space) {
+std::vector<Pick> CallbackPicker::rank(const te::Kernel& kernel, const Space& space) {
   const std::string kernel_text = nlohmann::json(kernel).dump();
+  const std::string target_text = nlohmann::json(target_).dump();
+  std::vector<Pick> picks;
   const auto cost = [&](std::span<const Point> points, std::span<const Analysis>) {
+    if (!picks.empty()) return std::vector<double>(points.size());
     std::vector<std::string> schedules;
     for (const Point& point : points) schedules.push_back(to_string(space.schedule_at(point)));
-    std::vector<double> scores = scorer_(kernel_text, schedules);
+    auto [scores, found] = callback_(kernel_text, target_text, schedules);
+    for (const std::string& schedule : found) {
+      const Point point = space.point_at(nlohmann::json::parse(schedule));
+      picks.push_back({point, space.analyze(point).estimate_us});
+    }
+    scores.resize(points.size());
     if (std::ranges::any_of(scores, [](double score) { return std::isnan(score); }))
       refuse("the picker gave a schedule the score NaN");
     return scores;
   };
-  std::vector<Pick> picks;
-  for (const Candidate& candidate : search(space, cost))
+  const std::vector<Candidate> candidates = search(space, cost);
+  if (!picks.empty()) return picks;
+  for (const Candidate& candidate : candidates)
     picks.push_back({candidate.point, candidate.analysis.estimate_us});
   return picks;
 }

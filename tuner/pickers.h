@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <mutex>
 #include <set>
 
 #include "driver/picker.h"
@@ -23,14 +23,17 @@ class PredictingPicker : public Picker {
   std::vector<Pick> rank(const te::Kernel& kernel, const Space& space) override;
   std::string description() const override;
 
+  bool is_thread_safe() const override { return true; }
+
+  /// That of the first predictor which is not stale for the space; null for the analytical estimate.
+  const Predictor::Model* model_for(const Space& space);
   /// One for each sketch for which the first predictor was stale.
   std::vector<std::string> warnings() const { return {warnings_.begin(), warnings_.end()}; }
 
  private:
-  const Predictor::Model* model_for(const Space& space, const Analysis& analysis);
-
   std::vector<Predictor> predictors_;
   Optimizer optimizer_;
+  std::mutex mutex_;  // of the warnings
   std::set<std::string> warnings_;
 };
 
@@ -52,16 +55,19 @@ class MeasuringPicker : public Picker {
   int64_t measurements_ = 0;
 };
 
-/// Picks the schedule that a user's function scores lowest. Predicted times are the analytical estimates.
-class ScoringPicker : public Picker {
+/// Picks the schedule that a user's function scores lowest, or finds by a search of its own. Predicted times
+/// are the analytical estimates.
+class CallbackPicker : public Picker {
  public:
-  explicit ScoringPicker(Scorer scorer) : scorer_(std::move(scorer)) {}
+  CallbackPicker(PickerCallback callback, Target target)
+      : callback_(std::move(callback)), target_(std::move(target)) {}
 
   std::vector<Pick> rank(const te::Kernel& kernel, const Space& space) override;
   std::string description() const override { return "a picker given by the caller"; }
 
  private:
-  Scorer scorer_;
+  PickerCallback callback_;
+  Target target_;
 };
 
 }  // namespace sureshot::tuner

@@ -77,7 +77,7 @@ Predictor read_predictor(const std::filesystem::path& path) {
   }
 }
 
-void write_predictor(const std::filesystem::path& path, const Predictor& predictor) {
+std::vector<uint8_t> to_bytes(const Predictor& predictor) {
   json file{{"format", kFormat},
             {"version", kFormatVersion},
             {"description", predictor.description},
@@ -91,7 +91,11 @@ void write_predictor(const std::filesystem::path& path, const Predictor& predict
     entry["trees"] = json::binary(trees);
     entry["checksum"] = checksum_of(trees);
   }
-  const std::vector<uint8_t> bytes = json::to_cbor(file);
+  return json::to_cbor(file);
+}
+
+void write_predictor(const std::filesystem::path& path, const Predictor& predictor) {
+  const std::vector<uint8_t> bytes = to_bytes(predictor);
   write_file(path, std::as_bytes(std::span(bytes)));
 }
 

@@ -34,6 +34,7 @@ const Predictor& shipped_predictor(Machine machine);
 
 /// docs/tuner.md gives the format.
 Predictor read_predictor(const std::filesystem::path& path);
+std::vector<uint8_t> to_bytes(const Predictor& predictor);
 void write_predictor(const std::filesystem::path& path, const Predictor& predictor);
 
 /// Microseconds. Without a model, the analytical estimates.

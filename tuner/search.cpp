@@ -26,8 +26,9 @@ std::vector<Point> shortlist(const Space& space, std::mt19937_64& random) {
 
 }  // namespace
 
-std::vector<Candidate> search(const Space& space, const CostFunction& cost, Optimizer optimizer) {
-  std::mt19937_64 random(0);
+std::vector<Candidate> search(const Space& space, const CostFunction& cost, Optimizer optimizer,
+                              uint64_t seed) {
+  std::mt19937_64 random(seed);
   Scoreboard board(space, cost);
   if (board.score(shortlist(space, random)) == kShortlisted) {
     switch (optimizer) {

@@ -23,7 +23,7 @@ enum class Optimizer : uint8_t { Climbing, Annealing, Genetic };
 /// most promising of a seeded sample, and the optimizer goes on from the best of them. A small space is
 /// scored whole.
 std::vector<Candidate> search(const Space& space, const CostFunction& cost,
-                              Optimizer optimizer = Optimizer::Climbing);
+                              Optimizer optimizer = Optimizer::Climbing, uint64_t seed = 0);
 
 /// How much longer than an even share the busiest thread works, averaged over machines of 1 to 16 cores.
 /// For a GPU, whose estimate allows for that, 1.

@@ -1,5 +1,5 @@
-// What the scripts that sample, train and score ask of the compiler. dataset_generate/worker.py is the other
-// side.
+// What `sureshot.tuner` asks of the compiler; python/sureshot/tuner is the other side. Kernels and targets
+// travel as JSON text, so that they can be compared and kept without being parsed.
 
 #include "tuner/service.h"
 
@@ -7,9 +7,10 @@
 
 #include "driver/select.h"
 #include "support/error.h"
+#include "target/cuda_driver.h"
 #include "te/serialize.h"
+#include "tuner/bench.h"
 #include "tuner/borrow.h"
-#include "tuner/measure.h"
 #include "tuner/options.h"
 #include "tuner/pickers.h"
 #include "tuner/train.h"
@@ -19,72 +20,168 @@ namespace {
 
 using nlohmann::json;
 
-te::Kernel kernel_of(const json& request) { return json::parse(request.at("kernel").get<std::string>()); }
-Target target_of(const json& request) { return find_target(request.at("target")); }
+/// They may come from a user's file.
+template <typename T>
+T parsed(const json& request, const char* key) {
+  try {
+    return json::parse(request.at(key).get_ref<const std::string&>());
+  } catch (const UserError&) {
+    throw;
+  } catch (const std::exception& error) {
+    refuse("not a {}: {}", key, error.what());
+  }
+}
+
+te::Kernel kernel_in(const json& request) { return parsed<te::Kernel>(request, "kernel"); }
+Target target_in(const json& request) { return parsed<Target>(request, "target"); }
+std::unique_ptr<Space> space_in(const json& request) {
+  return space_of(kernel_in(request), target_in(request));
+}
+std::vector<Schedule> schedules_in(const json& request) { return request.at("schedules"); }
+std::mt19937_64 random_in(const json& request) { return std::mt19937_64(request.at("seed").get<uint64_t>()); }
+
+std::vector<Timing> timings_in(const json& request) {
+  std::vector<Timing> timings;
+  for (const json& pair : request.at("timings")) timings.push_back({pair.at(0), pair.at(1)});
+  return timings;
+}
+
+std::vector<Analysis> analyses_in(const json& request, const Space& space) {
+  std::vector<Analysis> analyses;
+  for (const Schedule& schedule : schedules_in(request))
+    analyses.push_back(space.analyze(space.point_at(schedule)));
+  return analyses;
+}
+
+/// The last ones are kept, since reading a file takes longer than most calls. Null stands for the estimate.
+const std::vector<Predictor>& predictors_in(const json& request) {
+  static auto& [key, predictors] = *new std::pair<json, std::vector<Predictor>>;  // see `shipped_predictor`
+  const json& predictor = request.at("predictor");
+  if (const json wanted{predictor, request.at("target")}; wanted != key) {
+    predictors = predictor.is_null() ? std::vector<Predictor>()
+                                     : predictors_of(predictor.at("path"), target_in(request));
+    key = wanted;
+  }
+  return predictors;
+}
+
+/// The last one is kept, with its operands and its compiled candidates.
+Bench& bench_in(const json& request) {
+  static auto& [key, bench] = *new std::pair<json, std::optional<Bench>>;  // see `Gauge::of`
+  if (const json wanted{request.at("kernel"), request.at("target"), request.at("emulate")};
+      wanted != key || !bench) {
+    bench.emplace(kernel_in(request), target_in(request), request.at("emulate"));
+    key = wanted;
+  }
+  return *bench;
+}
+
+json target(const json& request) { return json(find_target(request.at("name"))).dump(); }
+json gpu_name(const json&) { return cuda::installed_driver().name_of(0); }
 
 json kernels(const json& request) {
   CompileRequest model{.model_path = request.at("model"),
-                       .target = request.at("target"),
+                       .shapes = request.at("shapes"),
                        .precision = request.at("precision")};
-  for (const auto& [name, size] : request.at("dims").items()) model.dims[name] = {size, size};
+  for (const auto& [name, range] : request.at("dims").items()) model.dims[name] = {range.at(0), range.at(1)};
   json result = json::array();
-  for (const Launch& launch : prepare(import(model), options_of(model)).pipeline.launches)
-    result.push_back(json(launch.kernel).dump());
+  for (const Launch& launch : prepare(import(model), options_of(model, target_in(request))).pipeline.launches)
+    result.push_back({json(launch.kernel).dump(), launch.sources});
+  return result;
+}
+
+json space(const json& request) {
+  const auto space = space_in(request);
+  json result{{"sketch", space->sketch()},
+              {"version", space->version()},
+              {"knobs", json::array()},
+              {"features", json::array()}};
+  for (const Knob& knob : space->knobs()) result["knobs"].push_back(json::array({knob.name, knob.values}));
+  std::mt19937_64 random(0);
+  for (const Point& any : space->sample(1, random)) result["features"] = feature_names(space->analyze(any));
+  return result;
+}
+
+json size(const json& request) { return space_in(request)->size(); }
+
+json contains(const json& request) {
+  const auto space = space_in(request);
+  json result = json::array();
+  for (const Schedule& schedule : schedules_in(request))
+    result.push_back(space->point_of(schedule).has_value());
   return result;
 }
 
 json sample(const json& request) {
-  const auto space = space_of(kernel_of(request), target_of(request));
-  std::mt19937_64 random(request.at("seed").get<uint64_t>());
+  const auto space = space_in(request);
+  std::mt19937_64 random = random_in(request);
   json result = json::array();
   for (const Point& point : space->sample(request.at("count"), random))
-    result.push_back(to_string(space->schedule_at(point)));
+    result.push_back(space->schedule_at(point));
   return result;
+}
+
+json mutate(const json& request) {
+  const auto space = space_in(request);
+  std::mt19937_64 random = random_in(request);
+  json result = json::array();
+  for (const Schedule& schedule : schedules_in(request))
+    result.push_back(space->schedule_at(space->mutate(space->point_at(schedule), random)));
+  return result;
+}
+
+json features(const json& request) {
+  Table table;
+  for (const Analysis& analysis : analyses_in(request, *space_in(request)))
+    append_row(table, analysis.features);
+  return table.cells;
+}
+
+json predict_times(const json& request) {
+  const auto space = space_in(request);
+  PredictingPicker picker(predictors_in(request));
+  return {{"us", predict(picker.model_for(*space), analyses_in(request, *space))},
+          {"warnings", picker.warnings()}};
 }
 
 json rank(const json& request) {
-  const te::Kernel kernel = kernel_of(request);
-  const Target target = target_of(request);
-  const auto space = space_of(kernel, target);
-  const json& path = request.at("predictor");
-  PredictingPicker picker(path.is_null() ? std::vector<Predictor>() : predictors_of(path, target));
-  json result = json::array();
-  for (const Pick& pick : picker.rank(kernel, *space))
-    result.push_back(to_string(space->schedule_at(pick.point)));
-  return result;
+  const auto space = space_in(request);
+  const Optimizer optimizer = optimizer_named(request.at("optimizer"));
+  PredictingPicker picker(predictors_in(request), optimizer);
+  std::vector<Point> points;
+  if (const std::vector<Timing> timings = timings_in(request); timings.empty()) {
+    for (const Pick& pick : picker.rank(kernel_in(request), *space)) points.push_back(pick.point);
+  } else {
+    const CostFunction cost = refit(*space, picker.model_for(*space), timings);
+    for (const Candidate& found : search(*space, cost, optimizer, request.at("seed")))
+      points.push_back(found.point);
+  }
+  points.resize(std::min(points.size(), request.at("count").get<size_t>()));
+  json schedules = json::array();
+  for (const Point& point : points) schedules.push_back(space->schedule_at(point));
+  return {{"schedules", schedules}, {"warnings", picker.warnings()}};
+}
+
+json load(const json& request) {
+  bench_in(request).load(schedules_in(request));
+  return nullptr;
 }
 
 json time(const json& request) {
-  std::vector<Schedule> schedules;
-  for (const json& schedule : request.at("schedules"))
-    schedules.push_back(json::parse(schedule.get<std::string>()));
   json result = json::array();
-  for (const Record& record : measure(kernel_of(request), schedules, target_of(request), request.at("rounds"),
-                                      request.at("emulate")))
-    result.push_back(to_line(record));
+  for (const Timing& timing : bench_in(request).time(schedules_in(request), request.at("rounds")))
+    result.push_back({timing.microseconds, timing.drift});
   return result;
 }
 
-std::vector<Record> parse_records(const json& files) {
-  std::vector<Record> records;
-  for (const auto& [file, lines] : files.items()) {
-    for (size_t i = 0; i < lines.size(); ++i) {
-      try {
-        const auto& line = lines[i].get_ref<const std::string&>();
-        if (line.find_first_not_of(" \t\r\n") != std::string::npos) records.push_back(parse_record(line));
-      } catch (const UserError& error) {
-        refuse("{}: line {}: {}", file, i + 1, error.what());
-      }
-    }
-  }
-  return records;
-}
-
-json train_on_records(const json& request) {
-  const Training training =
-      train(parse_records(request.at("files")), request.at("for_gpu") ? Machine::Gpu : Machine::Cpu);
-  write_predictor(request.at("destination").get<std::string>(), training.predictor);
-  return {{"used", training.used}, {"stale", training.stale}};
+json train_on_timings(const json& request) {
+  std::vector<KernelTimings> data;
+  for (const json& entry : request.at("kernels"))
+    data.push_back({kernel_in(entry), target_in(entry), timings_in(entry)});
+  Predictor predictor = train(data);
+  predictor.description = request.at("description");
+  write_predictor(request.at("destination").get<std::string>(), predictor);
+  return nullptr;
 }
 
 json train_on_borrowed(const json& request) {
@@ -106,11 +203,23 @@ json train_on_borrowed(const json& request) {
 }  // namespace
 
 std::string answer(const std::string& request) {
-  static const std::map<std::string, json (*)(const json&)> calls{
-      {"kernels", kernels}, {"sample", sample},          {"rank", rank},
-      {"measure", time},    {"train", train_on_records}, {"borrow", train_on_borrowed}};
-  const json parsed = json::parse(request);
-  return calls.at(parsed.at("call"))(parsed).dump();
+  static const std::map<std::string, json (*)(const json&)> calls{{"target", target},
+                                                                  {"gpu_name", gpu_name},
+                                                                  {"kernels", kernels},
+                                                                  {"space", space},
+                                                                  {"size", size},
+                                                                  {"contains", contains},
+                                                                  {"sample", sample},
+                                                                  {"mutate", mutate},
+                                                                  {"features", features},
+                                                                  {"predict", predict_times},
+                                                                  {"rank", rank},
+                                                                  {"load", load},
+                                                                  {"time", time},
+                                                                  {"train", train_on_timings},
+                                                                  {"borrow", train_on_borrowed}};
+  const json call = json::parse(request);
+  return calls.at(call.at("call"))(call).dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
 }  // namespace sureshot::tuner

@@ -1,35 +1,46 @@
 #include "tuner/train.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "driver/select.h"
-#include "support/error.h"
 
 namespace sureshot::tuner {
 namespace {
 
-/// The records of one kernel on one target.
-using Group = std::vector<const Record*>;
-
-struct SketchData {
-  int version = 0;
-  std::vector<std::string> features;
+struct Lesson {
+  Predictor::Model model;  // without trees
   Booster::Examples examples;
+
+  int rows() const { return static_cast<int>(examples.labels.size()); }
 };
 
-std::vector<Group> group_by_kernel(std::span<const Record> records) {
-  std::vector<Group> groups;
-  for (const Record& record : records) {
-    const Record* last = groups.empty() ? nullptr : groups.back().back();
-    if (last == nullptr || last->kernel != record.kernel || last->target != record.target)
-      groups.emplace_back();
-    groups.back().push_back(&record);
+/// Returns the analyses of the timings that were not stale.
+std::vector<Analysis> add_timings(Booster::Examples& examples, const Space& space,
+                                  std::span<const Timing> timings) {
+  std::vector<Analysis> analyses;
+  std::vector<double> times;
+  for (const Timing& timing : timings) {
+    const std::optional<Point> point = space.point_of(timing.schedule);
+    if (!point) continue;
+    analyses.push_back(space.analyze(*point));
+    times.push_back(timing.microseconds);
   }
-  return groups;
+  for (size_t i = 0; i < times.size(); ++i)
+    add_example(examples, analyses[i], times[i], std::ranges::min(times));
+  return analyses;
+}
+
+std::map<std::string, Lesson> lessons_by_sketch(std::span<const KernelTimings> data) {
+  std::map<std::string, Lesson> lessons;
+  for (const auto& [kernel, target, timings] : data) {
+    const auto space = space_of(kernel, target);
+    Lesson& lesson = lessons[std::string(space->sketch())];
+    const std::vector<Analysis> analyses = add_timings(lesson.examples, *space, timings);
+    if (!analyses.empty()) lesson.model = {space->version(), feature_names(analyses.front())};
+  }
+  std::erase_if(lessons, [](const auto& entry) { return entry.second.rows() == 0; });
+  return lessons;
 }
 
 }  // namespace
@@ -43,55 +54,46 @@ void add_example(Booster::Examples& examples, const Analysis& analysis, double m
   examples.weights.push_back(static_cast<float>(weight_of(microseconds, best)));
 }
 
-Training train(std::span<const Record> records, Machine machine) {
-  Training training;
-  std::map<std::string, SketchData> data;
-  std::set<std::string> targets;
-  int64_t used = 0;
-  for (const Group& group : group_by_kernel(records)) {
-    if (group.front()->target.gpu.has_value() != (machine == Machine::Gpu)) continue;
-    const auto space = space_of(group.front()->kernel, group.front()->target);
-    const double best = std::ranges::min(group, {}, &Record::microseconds)->microseconds;
-    for (const Record* record : group) {
-      const std::optional<Point> point = space->point_of(record->schedule);
-      if (!point || record->threads != 1 || record->emulated) {
-        ++training.stale;
-        continue;
-      }
-      const Analysis analysis = space->analyze(*point);
-      auto& [version, features, examples] = data[record->schedule.sketch];
-      if (features.empty()) {
-        version = space->version();
-        features = feature_names(analysis);
-      }
-      add_example(examples, analysis, record->microseconds, best);
-      ++used;
-      ++training.used[record->schedule.sketch];
-      targets.insert(record->target.name);
-    }
+Predictor train(std::span<const KernelTimings> data) {
+  Predictor predictor;
+  for (auto& [sketch, lesson] : lessons_by_sketch(data)) {
+    lesson.model.trees =
+        Booster::train(lesson.examples, {.trees = std::clamp(lesson.rows() / 40, 100, 400), .depth = 7});
+    predictor.models.emplace(sketch, std::move(lesson.model));
   }
-  if (records.empty()) refuse("there are no records to train on");
-  if (data.empty() && training.stale == 0)
-    refuse("all {} records are of another kind of target; check --target", records.size());
-  if (data.empty()) refuse("all {} records are stale or emulated; sample again", training.stale);
+  return predictor;
+}
 
-  training.predictor.description =
-      fmt::format("trees trained on {} timings from {}", used, fmt::join(targets, ", "));
-  for (const auto& [sketch, gathered] : data) {
-    constexpr int kDepth = 7;
-    const int trees = std::clamp(static_cast<int>(gathered.examples.labels.size() / 40), 100, 400);
-    training.predictor.models.emplace(sketch,
-                                      Predictor::Model{gathered.version, gathered.features,
-                                                       Booster::train(gathered.examples, trees, kDepth)});
+Predictor adapt(Predictor predictor, std::span<const KernelTimings> data) {
+  for (auto& [sketch, lesson] : lessons_by_sketch(data)) {
+    Predictor::Model& model = predictor.models[sketch];
+    const bool can_go_on = model.trees && model.trust == 1 && model.features == lesson.model.features &&
+                           model.sketch_version == lesson.model.sketch_version;
+    lesson.model.trees =
+        Booster::train(lesson.examples, {.trees = std::clamp(lesson.rows() / 40, 30, 150), .depth = 5},
+                       can_go_on ? &*model.trees : nullptr);
+    model = std::move(lesson.model);
   }
-  if (machine == Machine::Gpu) {
-    // A short stay on a GPU may not reach every sketch.
-    for (const auto& [sketch, model] : shipped_predictor(machine).models) {
-      if (training.predictor.models.emplace(sketch, model).second)
-        training.predictor.description += ", none of " + sketch;
-    }
-  }
-  return training;
+  return predictor;
+}
+
+CostFunction refit(const Space& space, const Predictor::Model* model, std::span<const Timing> timings) {
+  Booster::Examples examples;
+  const std::vector<Analysis> timed = add_timings(examples, space, timings);
+  std::ranges::transform(predict(model, timed), examples.margins.begin(),
+                         [](double time) { return static_cast<float>(std::log(time)); });
+  std::optional<Booster> trees;
+  if (!timed.empty()) trees = Booster::train(examples, {.trees = 40, .depth = 5, .rate = 0.2});
+
+  return [model, trees](std::span<const Point>, std::span<const Analysis> analyses) {
+    std::vector<double> times = predict(model, analyses);
+    if (!trees) return times;
+    Table table;
+    for (const Analysis& analysis : analyses) append_row(table, analysis.features);
+    std::ranges::transform(times, trees->corrections(table), times.begin(),
+                           [](double time, float correction) { return time * std::exp(correction); });
+    return times;
+  };
 }
 
 }  // namespace sureshot::tuner

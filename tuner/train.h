@@ -4,18 +4,20 @@
 #include <span>
 
 #include "tuner/predictor.h"
-#include "tuner/records.h"
+#include "tuner/search.h"
+#include "tuner/timing.h"
 
 namespace sureshot::tuner {
 
-struct Training {
-  Predictor predictor;
-  std::map<std::string, int64_t> used;  ///< records, by sketch
-  int64_t stale = 0;                    ///< records whose schedule today's sketches do not have
-};
+/// Fits trees for each sketch that has timings, skipping those whose schedules today's sketches do not have.
+/// The same timings in the same order give the same trees. The description is left to the caller.
+Predictor train(std::span<const KernelTimings> data);
 
-/// Fits a predictor. The same records in the same order give the same trees.
-Training train(std::span<const Record> records, Machine machine);
+/// Adds a few trees to those of `predictor`, which learn how the timings differ from its predictions.
+Predictor adapt(Predictor predictor, std::span<const KernelTimings> data);
+
+/// The times that `model` predicts, corrected by trees that are fitted to one kernel's timings so far.
+CostFunction refit(const Space& space, const Predictor::Model* model, std::span<const Timing> timings);
 
 /// Only the fast end of a kernel's schedules is ever picked, so errors there count most.
 double weight_of(double microseconds, double best);

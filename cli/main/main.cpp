@@ -101,6 +101,19 @@ void add_tune(CLI::App& app) {
       ->type_name("sa|ga");
 }
 
+void add_calibrate(CLI::App& app) {
+  CLI::App& command = add_command(app, "calibrate", "Adapt the predictor to this machine",
+                                  "-o my.predictor && sureshot compile resnet.onnx --predictor my.predictor");
+  const auto request = std::make_shared<CalibrateRequest>();
+  const auto output = std::make_shared<std::string>();
+  command.add_option("-o", *output, "Where to write")->required()->type_name("FILE");
+  command.add_option("--minutes", request->minutes, "How long to time kernels (default: 5)")
+      ->check(CLI::Range(0.0, 1440.0).description(""))
+      ->type_name("M");
+  command.add_option("--target", request->target, "host (default), or cuda for its GPU")->type_name("TARGET");
+  command.callback([=] { calibrate(*request, *output); });
+}
+
 void add_export(CLI::App& app) {
   CLI::App& command =
       add_command(app, "export", "Write a model as a standalone CUDA project",
@@ -144,8 +157,9 @@ void add_bench(CLI::App& app) {
   command.add_option("--inputs", options->inputs, "Arrays to run on (default: seeded ones)")
       ->type_name("IN.npz");
   add_threads(command, options->threads);
-  command.add_flag("--profile", options->profile,
-                   "Also shows each kernel's time, predicted time and GFLOP/s");
+  CLI::Option* profile = command.add_flag("--profile", options->profile,
+                                          "Also shows each kernel's time, predicted time and GFLOP/s");
+  command.add_flag("--json", options->as_json, "Prints each run's milliseconds, as JSON")->excludes(profile);
   command.add_flag("--emulate", options->emulate, "Runs CUDA code without a GPU");
   command.callback([=] { bench(*options); });
 }
@@ -192,6 +206,7 @@ int dispatch(int argc, char** argv) {
   add_inspect(app);
   add_export(app);
   add_tune(app);
+  add_calibrate(app);
   add_target(app);
   app.add_subcommand("worker")->group("")->callback(serve_scripts);  // hidden, and no stable interface
 

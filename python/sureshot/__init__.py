@@ -5,8 +5,9 @@ scores = model.run({"input": image})["output"]
 model.save("resnet.sshot")
 """
 
+from sureshot import tuner
 from sureshot._compile import compile
+from sureshot._error import Error
 from sureshot._model import Model, load
-from sureshot._native import Error
 
-__all__ = ["Error", "Model", "compile", "load"]
+__all__ = ["Error", "Model", "compile", "load", "tuner"]

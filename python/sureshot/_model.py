@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sureshot import _native
-from sureshot._native import Error
-
-StrPath = str | os.PathLike[str]
+from sureshot._arguments import StrPath
+from sureshot._error import Error
 
 _MOST_THREADS = 1024
 

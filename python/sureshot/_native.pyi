@@ -3,8 +3,6 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-class Error(Exception): ...
-
 class Model:
     def __init__(
         self, path: bytes, threads: int, verify: bool, allow_foreign_target: bool, emulate: bool = False
@@ -21,7 +19,7 @@ class CompileRequest:
     optimize: str
     precision: str
     predictor_path: bytes
-    picker: Callable[[str, list[str]], list[float]] | None
+    picker: Callable[[str, str, list[str]], tuple[list[float], list[str]]] | None
     def set_dim(self, name: str, low: int, high: int, /) -> None: ...
 
 def compile(request: CompileRequest, serialized: bytes | None, destination: bytes, /) -> list[str]: ...

@@ -20,6 +20,8 @@ class Picker {
 
   /// Valid points of the kernel's space, the best first; at least one, if it has any.
   virtual std::vector<Pick> rank(const te::Kernel& kernel, const Space& space) = 0;
+  /// Whether several threads may call `rank` at once.
+  virtual bool is_thread_safe() const { return false; }
 
   /// What `inspect` says picked the schedules.
   virtual std::string description() const = 0;

@@ -22,21 +22,31 @@ void Choice::take(size_t rank) {
 Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker) {
   Selection selection;
   std::map<std::string, size_t> seen;
+  std::vector<const te::Kernel*> kernels;
   for (const Launch& launch : pipeline.launches) {
     const auto [entry, is_new] = seen.emplace(to_string(launch.kernel), seen.size());
     selection.choice_of_launch.push_back(entry->second);
     if (!is_new) continue;
-
+    kernels.push_back(&launch.kernel);
     std::unique_ptr<Space> space = space_of(launch.kernel, target);
-    std::vector<Pick> ranked = picker.rank(launch.kernel, *space);
-    if (ranked.empty())
-      refuse("the node {} is too large for {}", in_quotes(launch.sources.at(0)), target.name);
-    selection.choices.push_back({fmt::format("{}_{}", space->sketch(), entry->second), launch.sources,
-                                 std::move(space), std::move(ranked)});
+    selection.choices.push_back(
+        {fmt::format("{}_{}", space->sketch(), entry->second), launch.sources, std::move(space)});
+  }
+
+  const auto pick = [&](size_t i) {
+    Choice& choice = selection.choices[i];
+    choice.ranked = picker.rank(*kernels[i], *choice.space);
+    if (choice.ranked.empty())
+      refuse("the node {} is too large for {}", in_quotes(choice.nodes.at(0)), target.name);
+  };
+  if (picker.is_thread_safe()) {
+    parallel_for(kernels.size(), pick);
+  } else {
+    for (size_t i = 0; i < kernels.size(); ++i) pick(i);
   }
   selection.picked_by = picker.description();
   selection.measurements = picker.measurements();
-  parallel_for(selection.choices.size(), [&](size_t i) { selection.choices[i].take(0); });
+  parallel_for(kernels.size(), [&](size_t i) { selection.choices[i].take(0); });
   return selection;
 }
 

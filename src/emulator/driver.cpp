@@ -126,6 +126,10 @@ void cuDeviceGet(int* device, int ordinal) {
   *device = ordinal;
 }
 
+void cuDeviceGetName(char* name, int length, int device) {
+  std::snprintf(name, length, "emulated sm_%d", static_cast<int>(device_at(device).gpu.capability));
+}
+
 void cuDeviceGetAttribute(int* value, int attribute, int device) {
   const Gpu& gpu = device_at(device).gpu;
   const std::map<int, int64_t> values{{cuda::kCapabilityMajor, gpu.capability / 10},

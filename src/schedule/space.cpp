@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "support/error.h"
+
 namespace sureshot {
 
 Lowered finish(loop::Writer writer, std::map<int, te::Packing> packings) {
@@ -30,9 +32,36 @@ std::optional<Point> Space::point_of(const Schedule& schedule) const {
   return found == schedule.knobs.size() && is_valid(point) ? std::optional(point) : std::nullopt;
 }
 
+Point Space::point_at(const Schedule& schedule) const {
+  std::optional<Point> point = point_of(schedule);
+  if (!point) refuse("{} is not a schedule of this kernel", to_string(schedule));
+  return *std::move(point);
+}
+
+uint64_t Space::combinations() const {
+  uint64_t count = 1;
+  for (const Knob& knob : knobs_) count *= knob.values.size();
+  return count;
+}
+
+Point Space::numbered(uint64_t number) const {
+  Point point;
+  point.reserve(knobs_.size());
+  for (const Knob& knob : knobs_) {
+    point.push_back(knob.values[number % knob.values.size()]);
+    number /= knob.values.size();
+  }
+  return point;
+}
+
+int64_t Space::size() const {
+  int64_t count = 0;
+  for (uint64_t number = combinations(); number-- > 0;) count += is_valid(numbered(number)) ? 1 : 0;
+  return count;
+}
+
 std::vector<Point> Space::sample(size_t count, std::mt19937_64& random) const {
-  uint64_t size = 1;
-  for (const Knob& knob : knobs_) size *= knob.values.size();
+  const uint64_t size = combinations();
 
   // A Fisher-Yates shuffle of the points' numbers that keeps only the entries which it has moved. It uses the
   // generator's own output, since the standard's distributions differ between libraries.
@@ -41,12 +70,7 @@ std::vector<Point> Space::sample(size_t count, std::mt19937_64& random) const {
   std::vector<Point> points;
   for (uint64_t drawn = 0; drawn < size && points.size() < count; ++drawn) {
     uint64_t& chosen = entry(drawn + random() % (size - drawn));
-    uint64_t number = std::exchange(chosen, entry(drawn));
-    Point point;
-    for (const Knob& knob : knobs_) {
-      point.push_back(knob.values[number % knob.values.size()]);
-      number /= knob.values.size();
-    }
+    Point point = numbered(std::exchange(chosen, entry(drawn)));
     if (is_valid(point)) points.push_back(std::move(point));
   }
   return points;
@@ -62,6 +86,17 @@ std::vector<Point> Space::neighbours(const Point& point) const {
     }
   }
   return points;
+}
+
+Point Space::mutate(const Point& point, std::mt19937_64& random) const {
+  constexpr int kMostAttempts = 16;
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    Point other = point;
+    const size_t knob = random() % other.size();
+    other[knob] = knobs_[knob].values[random() % knobs_[knob].values.size()];
+    if (other != point && is_valid(other)) return other;
+  }
+  return point;
 }
 
 std::vector<int64_t> doublings(int64_t first, int64_t enough, int64_t most) {

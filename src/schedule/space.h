@@ -69,17 +69,27 @@ class Space {
   Schedule schedule_at(const Point& point) const;
   /// Nothing if the schedule is of another sketch or version, or is not valid here.
   std::optional<Point> point_of(const Schedule& schedule) const;
+  /// Refuses such a schedule.
+  Point point_at(const Schedule& schedule) const;
 
+  /// The number of valid points. It tries every one.
+  int64_t size() const;
   /// Distinct valid points, drawn uniformly: `count` of them, or all that there are.
   std::vector<Point> sample(size_t count, std::mt19937_64& random) const;
   /// The valid points that differ from `point` in one knob.
   std::vector<Point> neighbours(const Point& point) const;
+  /// One of those at random, or the same point if none turns up.
+  Point mutate(const Point& point, std::mt19937_64& random) const;
 
  protected:
   explicit Space(const Sketch& sketch) : sketch_(sketch.name), version_(sketch.version) {}
   void set_knobs(std::vector<Knob> knobs) { knobs_ = std::move(knobs); }
 
  private:
+  /// Points, valid or not, are numbered from 0 to `combinations`.
+  uint64_t combinations() const;
+  Point numbered(uint64_t number) const;
+
   std::string_view sketch_;
   int version_;
   std::vector<Knob> knobs_;

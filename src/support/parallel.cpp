@@ -1,5 +1,7 @@
 #include "support/parallel.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
 #include <exception>
@@ -7,6 +9,15 @@
 #include <vector>
 
 namespace sureshot {
+namespace {
+
+size_t allowed_cores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                             : std::thread::hardware_concurrency();
+}
+
+}  // namespace
 
 void parallel_for(size_t count, const std::function<void(size_t)>& work) {
   constexpr size_t kMostThreads = 16;
@@ -23,7 +34,7 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work) {
   };
   {
     std::vector<std::jthread> threads;
-    const size_t wanted = std::min({count, kMostThreads, size_t{std::thread::hardware_concurrency()}});
+    const size_t wanted = std::min({count, kMostThreads, allowed_cores()});
     while (threads.size() + 1 < wanted) threads.emplace_back(drain);
     drain();
   }

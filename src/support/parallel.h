@@ -5,8 +5,8 @@
 
 namespace sureshot {
 
-/// Calls `work` for each number below `count`, on all cores. If any calls throw, the one with the lowest
-/// number is thrown again here.
+/// Calls `work` for each number below `count`, on all cores that the caller may use. If any calls throw, the
+/// one with the lowest number is thrown again here.
 void parallel_for(size_t count, const std::function<void(size_t)>& work);
 
 }  // namespace sureshot

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 
 #include "support/error.h"
 
@@ -68,6 +69,15 @@ Gpu Driver::describe(int ordinal) const {
       rate > 0)
     gpu.memory_gb_per_s = rate;
   return gpu;
+}
+
+std::string Driver::name_of(int ordinal) const {
+  start();
+  int device = 0;
+  check(cuDeviceGet(&device, ordinal));
+  std::array<char, 256> name{};
+  check(cuDeviceGetName(name.data(), name.size() - 1, device));
+  return name.data();
 }
 
 const Driver& installed_driver() {

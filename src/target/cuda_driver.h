@@ -19,6 +19,7 @@ using DevicePointer = unsigned long long;
   X(cuDriverGetVersion, int*)                                                                       \
   X(cuGetErrorString, int, const char**)                                                            \
   X(cuDeviceGet, int*, int)                                                                         \
+  X(cuDeviceGetName, char*, int, int)                                                               \
   X(cuDeviceGetAttribute, int*, int, int)                                                           \
   X(cuDevicePrimaryCtxRetain, Handle*, int)                                                         \
   X(cuDevicePrimaryCtxRelease_v2, int)                                                              \
@@ -118,6 +119,8 @@ struct Driver {
   void start() const;
   /// After `start`. The rates, which the driver does not know, are those of the nearest known GPU.
   Gpu describe(int ordinal) const;
+  /// Such as "NVIDIA L4".
+  std::string name_of(int ordinal) const;
 };
 
 /// Refuses if no driver is installed.

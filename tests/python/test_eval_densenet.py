@@ -9,7 +9,8 @@ import onnx
 import pytest
 
 import sureshot
-from eval_tuner.compare import Contest, compile_seconds
+from eval_tuner.command import compile_seconds
+from eval_tuner.compare import Contest
 from eval_tuner.densenet import write_densenet
 from eval_tuner.workload import Workload
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from dataset_generate.records import SHIPPED, read_lines
 from small_models import convolutions, dense, dense_result, seeded
 
 import sureshot
-from dataset_generate.records import SHIPPED, read_lines
 from eval_tuner import results
 from eval_tuner.cache import cached_model
 from eval_tuner.networks import find_workload

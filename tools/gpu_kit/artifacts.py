@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from eval_tuner.inputs import Tensors
 from tools.gpu_kit.jobs import Outcome, OutOfTime, Session
 from tools.gpu_kit.network import folder_of
 
@@ -33,6 +36,17 @@ def compiled(session: Session, model: Path, precision: str = "fp32") -> Iterator
     with tempfile.TemporaryDirectory() as folder:
         artifact = Path(folder) / "model.sshot"
         session.sureshot(
-            "compile", model, "-o", artifact, "--target", session.target_file, "--precision", precision
+            "compile", model, "-o", artifact, "--precision", precision, *session.compile_options()
         )
         yield artifact
+
+
+def run_beside(
+    session: Session, artifact: Path, folder: Path, under: Sequence[str] = ()
+) -> tuple[Tensors, Tensors]:
+    """The results for a folder's inputs, and those that it expects."""
+    results = artifact.with_name("results.npz")
+    session.sureshot(
+        "run", artifact, "--inputs", folder / "inputs.npz", "-o", results, *session.emulate, under=under
+    )
+    return dict(np.load(results)), dict(np.load(folder / "expected.npz"))

@@ -5,80 +5,102 @@ it is timed, its context included, as nvidia-smi sees it. So nothing else may us
 """
 
 import json
-import re
+import os
+import statistics
 import sys
-from collections import deque
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 
 from eval_tuner.report import markdown_table
-from tools.gpu_kit.artifacts import NETWORK_SCRIPT, compiled, export_networks
-from tools.gpu_kit.jobs import Failed, Outcome, Session, make_parser
-from tools.gpu_kit.network import folder_of
+from tools.gpu_kit.artifacts import compiled, export_networks
+from tools.gpu_kit.jobs import Failed, Outcome, OutOfTime, Session, make_parser
+from tools.gpu_kit.network import folder_of, model_of
+from tools.gpu_kit.rival import Rival
+
+Row = tuple[str, str]  # a network and a precision
 
 RIVALS = ("sureshot", "eager", "compiled")
 POLL_SECONDS = 0.25
-POLLS_WHILE_TIMED = 6  # what a rival takes earlier, to tune or to compile, does not count
+SECONDS_FOR_EACH = 4  # that are kept back from getting ready, to time those that are
 
 
-def with_memory(session: Session, milliseconds: Callable[[], float]) -> Outcome:
-    def used() -> int:
-        if session.emulate:
-            return 0
-        return sum(
-            map(
-                int,
-                session.call(
-                    "nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"
-                ).split(),
-            )
+def used_mebibytes(session: Session) -> int:
+    if session.emulate:
+        return 0
+    return sum(
+        map(
+            int,
+            session.call("nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits").split(),
         )
+    )
 
-    idle = used()
-    latest = deque([idle], maxlen=POLLS_WHILE_TIMED)
+
+def time_sureshot(session: Session, name: str, artifact: Callable[[], Path]) -> Outcome:
+    bench = partial(
+        session.sureshot, "bench", artifact(), "--inputs", folder_of(name) / "inputs.npz", *session.emulate
+    )
+    milliseconds = statistics.median(json.loads(bench("--json"))["ms"])
+    used = [used_mebibytes(session)]
     with ThreadPoolExecutor(1) as pool:
-        timing = pool.submit(milliseconds)
-        while not wait([timing], POLL_SECONDS).done:
-            latest.append(used())
-    return {"ms": timing.result(), "mib": max(latest) - idle}
+        profile = pool.submit(bench, "--profile")
+        while not wait([profile], POLL_SECONDS).done:
+            used.append(used_mebibytes(session))
+    return {"ms": milliseconds, "mib": max(used) - used[0], "profile": profile.result()}
 
 
-def time_sureshot(session: Session, name: str, precision: str) -> Outcome:
-    folder = folder_of(name)
-    with compiled(session, folder / "model.onnx", precision) as artifact:
-        bench = partial(
-            session.sureshot, "bench", artifact, "--inputs", folder / "inputs.npz", *session.emulate
+def time_rival(session: Session, rival: Rival) -> Outcome:
+    milliseconds, used = rival.milliseconds(), used_mebibytes(session)
+    rival.stop()
+    time.sleep(POLL_SECONDS)
+    return {"ms": milliseconds, "mib": used - used_mebibytes(session)}
+
+
+def time_ours(session: Session, rows: Sequence[Row]) -> None:
+    with ExitStack() as stack, ThreadPoolExecutor(len(rows) or 1) as pool:
+        artifacts = [
+            pool.submit(stack.enter_context, compiled(session, model_of(name), precision))
+            for name, precision in rows
+        ]
+        wait(artifacts)
+        session.run(
+            {
+                f"{name} {precision} sureshot": partial(time_sureshot, session, name, artifact.result)
+                for (name, precision), artifact in zip(rows, artifacts, strict=True)
+            }
         )
 
-        def milliseconds() -> float:
-            if not (median := re.search(r"median (\S+) ms", report := bench())):
-                raise Failed(report)
-            return float(median[1])
 
-        return with_memory(session, milliseconds) | {"profile": bench("--profile")}
-
-
-def time_rival(session: Session, name: str, precision: str, rival: str) -> Outcome:
-    if rival == "sureshot":
-        return time_sureshot(session, name, precision)
-    words = [*NETWORK_SCRIPT, name, precision, rival, "cpu" if session.emulate else "cuda"]
-    return with_memory(session, lambda: json.loads(session.call(*words).splitlines()[-1]))
+def time_theirs(session: Session, rows: Sequence[Row], mode: str) -> None:
+    """They all get ready at once. One that is late is stopped, so that it does not disturb the others."""
+    with ExitStack() as stack:
+        rivals = {" ".join([*row, mode]): stack.enter_context(Rival(session, *row, mode)) for row in rows}
+        for name, rival in list(rivals.items()):
+            with suppress(Failed):  # timing it reports that
+                try:
+                    rival.wait_until_ready(SECONDS_FOR_EACH * len(rows))
+                except OutOfTime:
+                    rivals.pop(name).stop()
+                    session.leave_unfinished()
+        session.run({name: partial(time_rival, session, rival) for name, rival in rivals.items()})
 
 
 def main() -> int:
-    arguments = make_parser(__doc__).parse_args()
+    parser = make_parser(__doc__)
+    parser.add_argument("--rivals", nargs="+", choices=RIVALS, default=RIVALS)
+    arguments = parser.parse_args()
     session = Session("bench", arguments)
     rows = [(name, precision) for precision in session.precisions for name in arguments.networks]
     export_networks(session, arguments.networks)
-    # torch.compile takes minutes, so it goes last.
-    session.run(
-        {
-            " ".join([*row, rival]): partial(time_rival, session, *row, rival)
-            for rival in RIVALS
-            for row in rows
-        }
-    )
+    cores = len(os.sched_getaffinity(0))
+    for rival in arguments.rivals:  # torch.compile takes minutes, so it goes last
+        pending = [row for row in rows if " ".join([*row, rival]) not in session.outcomes]
+        for start in range(0, len(pending), cores):
+            wave = pending[start : start + cores]
+            time_ours(session, wave) if rival == "sureshot" else time_theirs(session, wave, rival)
 
     def cell(row: tuple[str, str], rival: str, key: str) -> str:
         return str(session.outcomes.get(" ".join([*row, rival]), {}).get(key, ""))[:7]

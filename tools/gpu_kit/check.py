@@ -9,40 +9,34 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from dataset_generate.records import ROOT
+from dataset_generate.places import ROOT
 from eval_tuner.accuracy import TOLERANCES, worst_error
 from eval_tuner.conformance import difference
 from eval_tuner.inputs import Tensors
-from tools.gpu_kit.artifacts import compiled, export_networks
+from tools.gpu_kit.artifacts import compiled, export_networks, run_beside
 from tools.gpu_kit.jobs import Failed, Outcome, OutOfTime, Session, TooSlow, make_parser
-from tools.gpu_kit.network import folder_of
+from tools.gpu_kit.network import model_of
 
 SANITIZER_TOOLS = ("memcheck", "synccheck", "initcheck", "racecheck")
 CASES_FOR_EACH_SANITIZED = 25
 
 
 def results_of(
-    session: Session, folder: Path, precision: str, under: Sequence[str]
+    session: Session, model: Path, precision: str, under: Sequence[str]
 ) -> tuple[Tensors, Tensors]:
     """Ours, and the expected ones."""
-    with compiled(session, folder / "model.onnx", precision) as artifact:
-        results = artifact.with_name("results.npz")
-        session.sureshot(
-            "run", artifact, "--inputs", folder / "inputs.npz", "-o", results, *session.emulate, under=under
-        )
-        return dict(np.load(results)), dict(np.load(folder / "expected.npz"))
+    with compiled(session, model, precision) as artifact:
+        return run_beside(session, artifact, model.parent, under)
 
 
 def check_case(session: Session, folder: Path, under: Sequence[str] = ()) -> Outcome:
-    if complaint := difference(*results_of(session, folder, "fp32", under)):
+    if complaint := difference(*results_of(session, folder / "model.onnx", "fp32", under)):
         raise Failed(complaint)
     return {}
 
 
 def check_network(session: Session, name: str, precision: str, under: Sequence[str] = ()) -> Outcome:
-    error = worst_error(*results_of(session, folder_of(name), precision, under))
+    error = worst_error(*results_of(session, model_of(name), precision, under))
     if error > TOLERANCES[precision]:
         raise Failed(f"the relative L2 error is {error:.1e}")
     print(f"{name} in {precision}{' under ' + under[2] if under else ''}: error {error:.1e}")

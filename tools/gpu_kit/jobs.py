@@ -14,9 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from dataset_generate.records import ROOT
-from dataset_generate.worker import command
+from dataset_generate.places import ROOT
 from eval_tuner.networks import GPU_NETWORKS
+from sureshot.tuner._worker import command
 
 Outcome = dict[str, Any]
 
@@ -37,14 +37,14 @@ class Failed(Exception):
     """The job is done, and this is its outcome."""
 
 
-def make_parser(description: str | None) -> argparse.ArgumentParser:
+def make_parser(description: str | None, networks: Sequence[str] = GPU_NETWORKS) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "--results", type=Path, default=ROOT / "results", metavar="DIR", help="default: the kit's results/"
     )
     parser.add_argument("--minutes", type=float, default=7.5, metavar="M", help="when to stop (default: 7.5)")
     parser.add_argument("--emulate", action="store_true", help="rehearses without a GPU")
-    parser.add_argument("--networks", nargs="*", default=GPU_NETWORKS, metavar="NAME")
+    parser.add_argument("--networks", nargs="*", default=networks, metavar="NAME")
     return parser
 
 
@@ -68,7 +68,10 @@ class Session:
         self.precisions = ["fp32", *(["tf32"] if self.gpu["capability"] >= 80 else []), "fp16"]
 
         machine = "emulated" if arguments.emulate else f"sm_{self.gpu['capability']}"
-        build = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(ROOT.glob("lib/libsureshot*"))))
+        self.records = self.results / machine
+        self.predictor = self.results / "cuda.predictor"  # `sample` trains it, and the other commands use it
+        parts = [*sorted(ROOT.glob("lib/libsureshot*")), *self.own_predictor()]
+        build = hashlib.sha256(b"".join(path.read_bytes() for path in parts))
         self._journal = self.results / f"{name}-{machine}-{build.hexdigest()[:8]}.jsonl"
         text = self._journal.read_text() if self._journal.exists() else ""
         whole = text[: text.rfind("\n") + 1]  # a run that was killed may have left half a line
@@ -77,6 +80,17 @@ class Session:
             line["job"]: line for line in map(json.loads, whole.splitlines())
         }
         self._unfinished = 0
+
+    def own_predictor(self) -> list[Path]:
+        return [self.predictor] if self.predictor.exists() else []
+
+    def compile_options(self) -> list[str]:
+        return [f"--target={self.target_file}", *(f"--predictor={path}" for path in self.own_predictor())]
+
+    def script(self, name: str, *words: str | Path) -> Outcome:
+        """Runs one of the tuner's scripts."""
+        print(report := self.call(sys.executable, ROOT / name, *words).strip())
+        return {"report": report}
 
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
@@ -126,6 +140,9 @@ class Session:
             self._unfinished += list(
                 pool.map(attempt, [name for name in jobs if name not in self.outcomes])
             ).count(False)
+
+    def leave_unfinished(self) -> None:
+        self._unfinished += 1
 
     def conclude(self) -> int:
         failed = [name for name, outcome in self.outcomes.items() if "failure" in outcome]

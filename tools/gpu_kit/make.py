@@ -16,13 +16,24 @@ if __name__ == "__main__":
 import numpy as np
 
 import sureshot
-from dataset_generate.records import ROOT
+from dataset_generate.places import ROOT
 from eval_tuner import conformance
 
 MOST_BYTES = 45_000_000
 LARGEST_CASE_BYTES = 200_000
 
-SCRIPTS = ["dataset_generate/*.py", "eval_tuner/*.py", "tools/enter_venv.py", "tools/gpu_kit/*.py", "LICENSE"]
+SCRIPTS = [
+    "dataset_generate/*.*",
+    "eval_tuner/*.py",
+    "train_model/*.py",
+    "tools/enter_venv.py",
+    "tools/gpu_kit/*.py",
+    "LICENSE",
+]
+COMMANDS = ("check", "sample", "score", "bench", "sweep")
+# The part of the package that needs no native module, and so suits any Python.
+PACKAGE = ["sureshot/_arguments.py", "sureshot/_error.py", "sureshot/tuner/*.py"]
+PACKAGE_INIT = "from sureshot._error import Error\n"
 # Every Linux has these, and they must be its own.
 SYSTEM_LIBRARIES = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so")
 
@@ -41,6 +52,13 @@ exec python3 -u -m tools.gpu_kit.NAME "$@"
 def write_script(path: Path, text: str) -> None:
     path.write_text(text)
     path.chmod(0o755)
+
+
+def copy_files(root: Path, patterns: list[str], kit: Path) -> None:
+    for source in (path for pattern in patterns for path in root.glob(pattern)):
+        copy = kit / source.relative_to(root)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, copy)
 
 
 def copy_programs(build: Path, kit: Path) -> None:
@@ -91,11 +109,10 @@ def main() -> int:
     for folder in ("bin", "lib", "libexec"):
         (kit / folder).mkdir()
     copy_programs(arguments.build, kit)
-    for source in (path for pattern in SCRIPTS for path in ROOT.glob(pattern)):
-        copy = kit / source.relative_to(ROOT)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, copy)
-    for name in ("check", "bench", "sample"):
+    copy_files(ROOT, SCRIPTS, kit)
+    copy_files(ROOT / "python", PACKAGE, kit)
+    (kit / "sureshot/__init__.py").write_text(PACKAGE_INIT)
+    for name in COMMANDS:
         write_script(kit / name, ENTRY.replace("NAME", name))
     write_cases(kit / "cases.zip")
 
@@ -104,7 +121,7 @@ def main() -> int:
         for path in kit.rglob("*")
         if path.is_file() and kit / "results" not in path.parents
     )
-    print(f"Wrote {kit}: {size / 1e6:.1f} MB. On the GPU machine, run its check, bench and sample.")
+    print(f"Wrote {kit}: {size / 1e6:.1f} MB. On the GPU machine, run its {', '.join(COMMANDS)}.")
     return 0 if size <= MOST_BYTES else 1
 
 

@@ -1,6 +1,7 @@
 """A network's files, and PyTorch's time for it. Each runs in a process of its own."""
 
 import json
+import os
 import statistics
 import sys
 import time
@@ -12,12 +13,17 @@ from eval_tuner.cache import models_directory
 from eval_tuner.networks import NETWORKS, Architecture
 
 WARM_UP_RUNS = 10
-SECONDS = 2
+SECONDS = 1
+READY = "ready"
 
 
 def folder_of(name: str) -> Path:
-    """It holds model.onnx and inputs.npz, and, last of all, expected.npz."""
+    """It holds the model and inputs.npz, and, last of all, expected.npz."""
     return models_directory() / "gpu-kit" / name
+
+
+def model_of(name: str) -> Path:
+    return folder_of(name) / f"{name}.onnx"
 
 
 def _architecture(name: str) -> Architecture:
@@ -33,14 +39,17 @@ def write_files(name: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     network = _architecture(name).build()
     inputs = network.sample(1, 0)
-    network.write(folder / "model.onnx")
+    network.write(model_of(name))
     np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
     np.savez(folder / "partial.npz", allow_pickle=False, **network.exact_results(inputs))
     (folder / "partial.npz").rename(folder / "expected.npz")
 
 
 def time_pytorch(name: str, precision: str, mode: str, device: str) -> None:
-    """Prints the median milliseconds from the host's inputs to its outputs, as `sureshot bench` does."""
+    """Prints the median milliseconds from the host's inputs to its outputs, as `sureshot bench` does.
+
+    It waits for a line of input before it times, and for another before it gives up its memory.
+    """
     import torch
 
     from eval_tuner.pytorch import as_arguments
@@ -62,13 +71,19 @@ def time_pytorch(name: str, precision: str, mode: str, device: str) -> None:
         return 1000 * (time.perf_counter() - start)
 
     with torch.inference_mode():
+        for _ in range(WARM_UP_RUNS if mode == "compiled" else 0):
+            milliseconds()
+        print(READY, flush=True)
+        input()
         for _ in range(WARM_UP_RUNS):
             milliseconds()
         torch.cuda.empty_cache()
         times = [milliseconds()]
         while sum(times) < 1000 * SECONDS:
             times.append(milliseconds())
-    print(json.dumps(statistics.median(times)))
+    print(json.dumps(statistics.median(times)), flush=True)
+    input()
+    os._exit(0)  # PyTorch takes seconds to shut down
 
 
 if __name__ == "__main__":

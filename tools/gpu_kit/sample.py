@@ -1,4 +1,7 @@
-"""Times schedules of made-up layers on the GPU, checking each. Every run adds other records."""
+"""Times schedules of sampled kernels on the GPU, checking each, and trains a predictor on all records so far.
+
+Every run adds other records.
+"""
 
 import itertools
 import lzma
@@ -7,60 +10,70 @@ import time
 from functools import partial
 from pathlib import Path
 
-from dataset_generate.records import ROOT
 from tools.gpu_kit.jobs import Outcome, Session, make_parser
 
-SHARES = {"fp32": 0.5, "tf32": 0.2, "fp16": 0.3}
-SPARE = 0.15  # of the time, since sampling looks at the clock only between kernels
+STAGES = (0.3, 0.7)  # shares of the time; each stage is steered by what those before it have taught
+SPARE_MINUTES = 0.3  # for each stage's last batch, and for training
+TRIALS = 24
 
 
 def compress(folder: Path) -> None:
     """Also what a killed run has left, without its last half line."""
     for path in folder.glob("*.jsonl"):
         data = path.read_bytes()
-        path.with_suffix(".jsonl.xz").write_bytes(lzma.compress(data[: data.rfind(b"\n") + 1], preset=2))
+        path.with_suffix(".jsonl.xz").write_bytes(lzma.compress(data[: data.rfind(b"\n") + 1], preset=1))
         path.unlink()
+
+
+def sample(session: Session, minutes: float) -> Outcome:
+    # The hour keeps apart the seeds of machines that do not see each other's results.
+    seeds = itertools.count(int(time.time()) // 3600 * 100)
+    seed = next(seed for seed in seeds if not list(session.records.glob(f"*-{seed}.*")))
+    options = {
+        "target": session.target,
+        "save": session.records,
+        "seed": seed,
+        "minutes": minutes,
+        "n_trial": TRIALS,
+    }
+    outcome = session.script(
+        "dataset_generate/sampling.py",
+        "-p",
+        "-e",
+        *(f"--{name}={value}" for name, value in options.items()),
+        *(f"--model_path={path}" for path in session.own_predictor()),
+        "--precision",
+        "fp32",
+        *session.precisions,  # the default is drawn twice as often as the others
+        *session.emulate,
+    )
+    compress(session.records)
+    if not session.emulate:
+        session.script(
+            "train_model/train.py",
+            "--target=cuda",
+            "--no_scores",
+            "--dataset_dir",
+            session.records,
+            "-o",
+            session.predictor,
+        )
+    return outcome
 
 
 def main() -> int:
     arguments = make_parser(__doc__).parse_args()
     session = Session("sample", arguments)
-    folder = session.results / ("emulated" if arguments.emulate else f"sm_{session.gpu['capability']}")
-    compress(folder)
-
-    def sample(precision: str) -> Outcome:
-        # The hour keeps apart the seeds of machines that do not see each other's results.
-        seeds = itertools.count(int(time.time()) // 3600 * 100)
-        seed = next(seed for seed in seeds if not list(folder.glob(f"records-{seed}.*")))
-        minutes = (
-            arguments.minutes
-            * (1 - SPARE)
-            * SHARES[precision]
-            / sum(map(SHARES.__getitem__, session.precisions))
-        )
-        options = {
-            "target": session.target,
-            "precision": precision,
-            "save": folder,
-            "seed": seed,
-            "minutes": minutes,
-        }
-        words = [f"--{name}={value}" for name, value in options.items()]
-        print(
-            report := session.call(
-                sys.executable, ROOT / "dataset_generate/sampling.py", *words, *session.emulate
-            ).strip()
-        )
-        return {"report": report}
-
+    compress(session.records)
+    minutes = max(arguments.minutes - SPARE_MINUTES * len(STAGES), arguments.minutes / 4)
     session.run(
         {
-            f"{len(session.outcomes) + i} {each}": partial(sample, each)
-            for i, each in enumerate(session.precisions)
+            f"stage {len(session.outcomes) + i}": partial(sample, session, share * minutes)
+            for i, share in enumerate(STAGES)
         }
     )
-    compress(folder)
-    print(f"The records are in {folder}.")
+    compress(session.records)
+    print(f"The records are in {session.records}.")
     return session.conclude()
 
 

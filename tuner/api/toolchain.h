@@ -12,9 +12,10 @@
 
 namespace sureshot {
 
-/// Scores a kernel's schedules, lowest best. The kernel and each schedule are JSON.
-using Scorer =
-    std::function<std::vector<double>(const std::string& kernel, const std::vector<std::string>& schedules)>;
+/// Given a kernel, its target and some of its schedules, all as JSON, it returns either a score for each
+/// schedule, lowest best, or else schedules that it has found itself, the best first.
+using PickerCallback = std::function<std::pair<std::vector<double>, std::vector<std::string>>(
+    const std::string& kernel, const std::string& target, const std::vector<std::string>& schedules)>;
 
 /// A model and the OPTIONS of the command line, as the user gave them; the toolchain checks them.
 struct CompileRequest {
@@ -29,8 +30,14 @@ struct CompileRequest {
   std::string predictor_path;  ///< empty for the shipped predictor
   std::string optimizer;       ///< "sa" or "ga"; empty for the usual search
   int64_t trials = 0;          ///< picks to time for each kernel
-  Scorer picker;               ///< takes the predictor's place, if set
+  PickerCallback picker;       ///< takes the predictor's place, if set
   std::string dump_directory;  ///< empty for no dumps
+};
+
+struct CalibrateRequest {
+  std::string target = "host";
+  double minutes = 5;
+  std::function<void(int64_t timings, double seconds_left)> report = [](int64_t, double) {};
 };
 
 /// The compiler library as the command and the Python package see it. They are built together, so this is
@@ -42,7 +49,10 @@ class Toolchain {
   /// Writes the artifact to `destination`, whole or not at all. Returns the warnings.
   virtual std::vector<std::string> compile(const CompileRequest& request, const std::string& destination) = 0;
 
-  /// One call of the scripts that sample, train and score, and its result, both in JSON. It may run generated
+  /// Times schedules on this machine, and writes the shipped predictor as those timings correct it.
+  virtual void calibrate(const CalibrateRequest& request, const std::string& destination) = 0;
+
+  /// One call of `sureshot.tuner`, and its result, both in JSON. It may run generated
   /// code.
   virtual std::string answer(const std::string& request) = 0;
 };

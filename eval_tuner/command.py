@@ -1,0 +1,34 @@
+"""How long compiling takes."""
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from eval_tuner.timing import seconds_of
+from eval_tuner.workload import Workload, WorkloadError
+from sureshot import tuner
+from sureshot.tuner._worker import command
+
+
+def compile_seconds(
+    workload: Workload, artifact: Path, options: Sequence[str] = (), verb: str = "compile"
+) -> float:
+    """Compiles from file to file with the command, whose start is part of the time."""
+    words = [command(), verb, workload.path, "-o", artifact, *workload.compile_options(), *options]
+    try:
+        return seconds_of(
+            lambda: subprocess.run(list(map(str, words)), stdout=subprocess.DEVNULL, check=True)
+        )
+    except subprocess.CalledProcessError as error:
+        raise WorkloadError(f"compiling {workload.name} failed with status {error.returncode}") from None
+
+
+def picking_seconds(
+    workload: Workload, target: str, predictor: Path | None, optimizer: Literal["sa", "ga"] | None
+) -> float:
+    """On one core, reading the predictor included. A compile shares this work among all cores."""
+    kernels = tuner.kernels(workload.path, target=target, shapes=workload.shapes, dims=workload.dims)
+    return seconds_of(
+        lambda: [tuner.rank(kernel, predictor, count=1, optimizer=optimizer) for kernel in kernels]
+    )

@@ -1,0 +1,55 @@
+"""Checks what the caller has given. Nothing here needs the native module."""
+
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+from sureshot._error import Error
+
+StrPath = str | os.PathLike[str]
+Shapes = Mapping[str, Sequence[int]]
+Dims = Mapping[str, int | tuple[int, int]]
+
+
+@runtime_checkable
+class ModelProto(Protocol):
+    """What is needed of an `onnx.ModelProto`, so that onnx need not be installed."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+def check_model(model: object) -> None:
+    if not isinstance(model, str | os.PathLike | ModelProto):
+        raise Error(f"a model is a path or an onnx.ModelProto, not {type(model).__name__}")
+
+
+def checked_shapes(shapes: Shapes | None) -> dict[str, list[int]]:
+    return {name: _shape_of(name, shape) for name, shape in (shapes or {}).items()}
+
+
+def checked_dims(dims: Dims | None) -> dict[str, tuple[int, int]]:
+    return {name: _range_of(name, size) for name, size in (dims or {}).items()}
+
+
+def _sizes_of(values: Any) -> list[int] | None:
+    """None unless the values are all integers that a dimension can be."""
+    try:
+        sizes = [operator.index(value) for value in values]
+    except TypeError:
+        return None
+    return sizes if all(0 <= size < 2**63 for size in sizes) else None
+
+
+def _shape_of(name: str, shape: Sequence[int]) -> list[int]:
+    sizes = _sizes_of(shape)
+    if sizes is None:
+        raise Error(f'shapes: "{name}" must be a sequence of sizes such as (1, 3, 224, 224), not {shape!r}')
+    return sizes
+
+
+def _range_of(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
+    match _sizes_of(size if isinstance(size, Sequence) else (size, size)):
+        case [low, high] if low <= high:
+            return low, high
+    raise Error(f'dims: "{name}" must be a size such as 128 or a range such as (1, 512), not {size!r}')

@@ -1,0 +1,78 @@
+"""Does on the GPU what main.sh does, and leaves the files that get_result.py reads in sweep/."""
+
+import json
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from eval_tuner.accuracy import TOLERANCE, worst_error
+from eval_tuner.command import picking_seconds
+from eval_tuner.networks import SWEPT_NETWORKS
+from eval_tuner.results import read_results, table_of, write_result
+from eval_tuner.workload import Workload
+from tools.gpu_kit.artifacts import export_networks, run_beside
+from tools.gpu_kit.jobs import Failed, Outcome, OutOfTime, Session, make_parser
+from tools.gpu_kit.network import folder_of, model_of
+
+OPTIMIZERS: tuple[Literal["sa", "ga"], ...] = ("sa", "ga")
+
+
+def sweep(session: Session, name: str, optimizer: Literal["sa", "ga"]) -> Outcome:
+    folder, model = folder_of(name), model_of(name)
+    if not (folder / "expected.npz").exists():
+        raise OutOfTime
+    with tempfile.TemporaryDirectory() as scratch:
+        artifact, start = Path(scratch) / "model.sshot", time.perf_counter()
+        session.sureshot(
+            "tune",
+            model,
+            "-o",
+            artifact,
+            "--trials=0",
+            f"--optimizer={optimizer}",
+            *session.compile_options(),
+        )
+        seconds = time.perf_counter() - start
+        if (error := worst_error(*run_beside(session, artifact, folder))) > TOLERANCE:
+            raise Failed(f"the relative L2 error is {error:.1e}")
+        times = json.loads(
+            session.sureshot("bench", artifact, "--json", "--inputs", folder / "inputs.npz", *session.emulate)
+        )
+        info = json.loads(session.sureshot("inspect", artifact, "--json"))
+    picking = picking_seconds(
+        Workload(name, model), str(session.target_file), next(iter(session.own_predictor()), None), optimizer
+    )
+    config = {
+        "network": name,
+        "layout": "NCHW",
+        "batch": 1,
+        "optimizer": optimizer,
+        "n_trial": 0,
+        "picking_seconds": picking,
+        "error": error,
+    }
+    write_result(session.results / "sweep", config, info, times["ms"], seconds)
+    return {"error": error}
+
+
+def main() -> int:
+    arguments = make_parser(__doc__, SWEPT_NETWORKS).parse_args()
+    session = Session("sweep", arguments)
+    export_networks(session, arguments.networks)
+    session.run(
+        {
+            f"{name} {optimizer}": partial(sweep, session, name, optimizer)
+            for optimizer in OPTIMIZERS
+            for name in arguments.networks
+        }
+    )
+    if (session.results / "sweep").exists():
+        print(table_of(read_results(session.results / "sweep")))
+    return session.conclude()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

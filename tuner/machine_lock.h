@@ -1,0 +1,17 @@
+#pragma once
+
+namespace sureshot::tuner {
+
+/// While it lives, no other process of this machine times a kernel.
+class MachineLock {
+ public:
+  MachineLock();
+  MachineLock(const MachineLock&) = delete;
+  MachineLock& operator=(const MachineLock&) = delete;
+  ~MachineLock();
+
+ private:
+  int file_;
+};
+
+}  // namespace sureshot::tuner
