@@ -10,7 +10,7 @@ tune=(python3 "$root/eval_tuner/tune.py")
 
 [[ ${1-} == -h || ${1-} == --help ]] && exec "${tune[@]}" --help
 target=host
-"$root/.venv/bin/sureshot" target cuda &>/dev/null && target=cuda
+PATH=$root/.venv/bin:$PATH sureshot target cuda &>/dev/null && target=cuda
 
 total=$((${#networks[@]} * ${#optimizers[@]})) finished=0 status=0
 for network in "${networks[@]}"; do

@@ -3,9 +3,7 @@
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-_HOME = (
-    ROOT if (ROOT / "tools/enter_venv.py").exists() else Path()
-)  # installed scripts use the working folder
+_HOME = ROOT if (ROOT / "dev").exists() else Path()  # installed scripts use the working folder
 
 SAMPLED = _HOME / "dataset"  # where sampling writes
 TRAINED = _HOME / "predictors"  # where training writes

@@ -22,10 +22,11 @@ if __name__ == "__main__":
 import sureshot
 from dataset_generate.architectures import ARCHITECTURES, Language, Vision
 from dataset_generate.layer import ATTENTION, WEIGHTED, WINDOWS, Kind, Layer
+from dataset_generate.places import SAMPLED
 from dataset_generate.table import Row, read_table, write_table
 
 SHIPPED_PRIOR = Path(__file__).resolve().with_name("prior.csv")
-OWN_PRIOR = SHIPPED_PRIOR.parents[1] / "dataset/prior.csv"
+OWN_PRIOR = SAMPLED / "prior.csv"
 
 #: The share of draws for each family of kinds: contractions, windows, rows and maps.
 FAMILIES = {

@@ -7,12 +7,12 @@ Keep the machine otherwise idle.
 import argparse
 import itertools
 import math
-import random
 import runpy
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 if __name__ == "__main__":
@@ -22,11 +22,10 @@ import sureshot
 from dataset_generate import cluster, crew
 from dataset_generate.explore import Job, Strategy, explore, is_finished
 from dataset_generate.journal import Journal
-from dataset_generate.layers import draw_task
 from dataset_generate.places import SAMPLED, kind_of
 from dataset_generate.prior import OWN_PRIOR, SHIPPED_PRIOR, Prior, read_prior
 from dataset_generate.progress import progress_bar
-from dataset_generate.splits import held_out_shapes, shape_of
+from dataset_generate.tasks import draw_kernels
 from eval_tuner import options
 from eval_tuner.extras import require
 from sureshot import tuner
@@ -39,25 +38,16 @@ REACH = 24
 def draw_jobs(
     arguments: argparse.Namespace, prior: Prior | None, done: Sequence[tuner.Record]
 ) -> Iterator[Job]:
-    """Distinct kernels without end, the same for the same flags, each with its records so far."""
+    """Each with the records that it has so far."""
     # With Ray this machine may have no GPU. A kernel is the same for all targets of a kind.
     target = "cuda:sm_90" if arguments.ray and arguments.target == "cuda" else arguments.target
     earlier = defaultdict(list)
     for record in done:
         earlier[repr(record.kernel.description)].append(record)
-    seen = set()
-    for index in itertools.count():
-        rng = random.Random(f"{arguments.seed} {index}")
-        task = draw_task(rng, prior, arguments.batch, arguments.layout)
-        origin = {"network": task.network, "layout": arguments.layout, "batch": arguments.batch}
-        for kernel in tuner.kernels(task.model, target=target, precision=rng.choice(arguments.precision)):
-            if (
-                task.anchor in kernel.nodes
-                and kernel not in seen
-                and shape_of(kernel) not in held_out_shapes()
-            ):
-                seen.add(kernel)
-                yield Job(kernel, origin, rng.getrandbits(63), earlier[repr(kernel.description)])
+    for job in draw_kernels(
+        prior, arguments.seed, target, arguments.precision, arguments.layout, arguments.batch
+    ):
+        yield replace(job, done=earlier[repr(job.kernel.description)])
 
 
 def sample(arguments: argparse.Namespace, journal: Journal) -> None:

@@ -13,6 +13,6 @@ def require(extra: str, *modules: str) -> None:
     if all(importlib.util.find_spec(module) for module in modules):
         return
     print(f"Installing {', '.join(modules)} into {sys.prefix}", file=sys.stderr)
-    command = [sys.executable, "-m", "pip", "install", "--requirement", str(REQUIREMENTS / f"{extra}.txt")]
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "-r", str(REQUIREMENTS / f"{extra}.txt")]
     subprocess.run(command, stdout=sys.stderr, check=True)
     importlib.invalidate_caches()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import sureshot
 from dataset_generate.places import kind_of
+from dataset_generate.splits import held_out_shapes, shape_of
 from sureshot import tuner
 
 REFERENCES = Path(__file__).with_name("reference_timings")
@@ -23,6 +24,11 @@ class Reference:
     @property
     def kernel(self) -> tuner.Kernel:
         return self.records[0].kernel
+
+    @property
+    def is_unseen(self) -> bool:
+        """Sampling skips its shape."""
+        return shape_of(self.kernel) in held_out_shapes()
 
     @property
     def drawn(self) -> list[tuner.Record]:

@@ -19,10 +19,10 @@ import sureshot
 from dataset_generate import crew
 from dataset_generate.places import latest_predictor
 from dataset_generate.progress import progress_bar
-from dataset_generate.splits import held_out_shapes, shape_of
 from eval_tuner.references import Reference, read_references
 from eval_tuner.report import markdown_table
 from eval_tuner.top import ESTIMATE, Times, look_up, scorer_of, time_afresh, top_1
+from sureshot import tuner
 
 HEADER = ["network", "split", "kernels", "median space", "largest space", "predictor", "estimate", "random"]
 
@@ -35,11 +35,14 @@ def score(
     with progress_bar() as show:
 
         def work(reference: Reference) -> None:
-            times = (
-                time_afresh(reference, predictor, reference.records[0].emulated)
-                if arguments.measure
-                else look_up(reference, [scorer_of(predictor), ESTIMATE])
-            )
+            if arguments.measure:
+                picks = [
+                    tuner.rank(reference.kernel, each, optimizer=arguments.optimizer)[0]
+                    for each in (predictor, tuner.ESTIMATE)
+                ]
+                times = time_afresh(reference, picks, predictor)
+            else:
+                times = look_up(reference, [scorer_of(predictor), ESTIMATE])
             results[id(reference)] = times, reference.kernel.space.size
             show(len(results) / len(references), "Scoring")
 
@@ -47,19 +50,19 @@ def score(
 
     def row(name: str, kernels: Sequence[Reference]) -> list[str]:
         times, sizes = zip(*(results[id(reference)] for reference in kernels), strict=True)
-        split = "unseen" if is_unseen(kernels) else "seen"
+        split = "unseen" if all(each.is_unseen for each in kernels) else "seen"
         counts = (len(kernels), statistics.median_low(sizes), max(sizes))
         return [name, split, *(f"{count:,}" for count in counts), *(f"{top:.3f}" for top in top_1(times))]
 
     rows = [row(name, kernels) for name, kernels in networks.items()]
-    if unseen := [reference for kernels in networks.values() if is_unseen(kernels) for reference in kernels]:
+    if unseen := [
+        reference
+        for kernels in networks.values()
+        if all(each.is_unseen for each in kernels)
+        for reference in kernels
+    ]:
         rows.append(row("all unseen", unseen))
     return markdown_table(HEADER, rows)
-
-
-def is_unseen(references: Sequence[Reference]) -> bool:
-    """Sampling has skipped every one of their shapes."""
-    return all(shape_of(reference.kernel) in held_out_shapes() for reference in references)
 
 
 def main() -> int:
@@ -69,6 +72,7 @@ def main() -> int:
     add("--target", default="host", metavar="T", help="cuda takes the GPU's references, not the CPU's")
     add("--references", type=Path, metavar="FILE", help="from search.py, in place of the committed ones")
     add("--measure", action="store_true", help="times the picks; keep the machine otherwise idle")
+    add("--optimizer", choices=["sa", "ga"], help="with --measure: searches so, not by climbing")
     arguments = parser.parse_args()
     try:
         networks = read_references(arguments.references, arguments.target)

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 if __name__ == "__main__":
@@ -35,12 +36,11 @@ from sureshot import tuner
 DIVERSE = 0.05
 FINALISTS = 5
 ROUNDS = 9
+COMPILES = 3
+HEADER = {"search, s": 0, "compile, s": 2, "times as fast": 0, "latency over the search's": 3}  # and digits
 
 
-def search(
-    workloads: Sequence[Workload], arguments: argparse.Namespace, journal: Journal
-) -> dict[str, float]:
-    """Returns the seconds that each network took, for those that no earlier run had begun."""
+def search(workloads: Sequence[Workload], arguments: argparse.Namespace, journal: Journal) -> None:
     strategy = Strategy(arguments.n_trial, OPENING, DIVERSE, opening=OPENING, emulate=arguments.emulate)
     earlier = {
         (name, each.kernel): each.records for name, all in by_network(journal.records).items() for each in all
@@ -52,24 +52,24 @@ def search(
     ]
     total = sum(len(job.kernel.space.sample(strategy.trials)) for job in jobs)
     hands = crew.size_for(arguments.target)
-    spent: list[tuple[str, float]] = []
     with progress_bar() as show:
 
-        def keep(record: tuner.Record) -> None:
-            journal.append(record)
-            show(len(journal.records) / total, record.origin["network"])
-
         def work(job: Job) -> None:
-            start = time.monotonic()
+            last = time.monotonic()
+
+            def keep(record: tuner.Record) -> None:
+                """With its share of the search's time, so that the sum outlasts an interruption."""
+                nonlocal last
+                seconds, last = (time.monotonic() - last) / hands, time.monotonic()
+                journal.append(replace(record, origin={**job.origin, "seconds": round(seconds, 4)}))
+                show(len(journal.records) / total, job.origin["network"])
+
             explore(job, strategy, keep)
-            spent.append((job.origin["network"], (time.monotonic() - start) / hands))
 
         pending = [job for job in jobs if not is_finished(job, strategy)]
         if hands > 1:  # the longest first, so that all hands end together
             pending.sort(key=lambda job: "contraction" not in job.kernel.space.sketch)
         crew.work_through(pending, work, hands)
-    fresh = {workload.name for workload in workloads} - {name for name, _ in earlier}
-    return {network: sum(seconds for name, seconds in spent if name == network) for network in fresh}
 
 
 def winner(reference: Reference) -> tuner.Schedule:
@@ -94,38 +94,32 @@ def latency_ratio(workload: Workload, artifact: Path, references: Sequence[Refer
 
 
 def compare(
-    workloads: Sequence[Workload], arguments: argparse.Namespace, journal: Journal, seconds: dict[str, float]
-) -> str:
-    references = by_network(journal.records)
+    workload: Workload, references: Sequence[Reference], arguments: argparse.Namespace
+) -> list[float]:
+    """The figures of the header. One that was not measured is 0."""
     flags = [
         f"--target={arguments.target}",
-        *[f"--predictor={path}" for path in [arguments.model_path] if path],
+        *(f"--predictor={path}" for path in [arguments.model_path] if path),
     ]
-    rows: dict[str, list[float | None]] = {}
+    theirs = sum(record.origin.get("seconds", 0) for reference in references for record in reference.records)
     with tempfile.TemporaryDirectory() as scratch:
         artifact = Path(scratch) / "model.sshot"
-        for workload in workloads:
-            ours, theirs = compile_seconds(workload, artifact, flags), seconds.get(workload.name)
-            ratio = (
-                None
-                if arguments.no_latency
-                else latency_ratio(workload, artifact, references[workload.name], arguments.target)
-            )
-            rows[workload.name] = [theirs, ours, theirs and theirs / ours, ratio]
-    columns = ([figure for figure in column if figure] for column in zip(*rows.values(), strict=True))
-    rows["geometric mean"] = [statistics.geometric_mean(column) if column else None for column in columns]
+        ours = statistics.median(compile_seconds(workload, artifact, flags) for _ in range(COMPILES))
+        ratio = 0 if arguments.no_latency else latency_ratio(workload, artifact, references, arguments.target)
+    return [theirs, ours, theirs / ours, ratio]
+
+
+def table_of(rows: dict[str, list[float]]) -> str:
+    means = [
+        statistics.geometric_mean(column) if all(column) else 0 for column in zip(*rows.values(), strict=True)
+    ]
+
+    def cells(row: list[float]) -> list[str]:
+        return [f"{x:.{digits}f}" if x else "" for x, digits in zip(row, HEADER.values(), strict=True)]
+
     return markdown_table(
-        ["network", "search, s", "compile, s", "times as fast", "latency over the search's"],
-        [
-            [
-                name,
-                *(
-                    f"{figure:.{digits}f}" if figure else ""
-                    for figure, digits in zip(row, (0, 2, 0, 3), strict=True)
-                ),
-            ]
-            for name, row in rows.items()
-        ],
+        ["network", *HEADER],
+        [[name, *cells(row)] for name, row in [*rows.items(), ("geometric mean", means)]],
     )
 
 
@@ -161,8 +155,9 @@ def main() -> int:
     try:
         workloads = [find_workload(name) for name in arguments.networks]
         with Journal(path) as journal:
-            seconds = search(workloads, arguments, journal)
-        print(compare(workloads, arguments, journal, seconds))
+            search(workloads, arguments, journal)
+        references = by_network(journal.records)
+        print(table_of({each.name: compare(each, references[each.name], arguments) for each in workloads}))
     except (sureshot.Error, WorkloadError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

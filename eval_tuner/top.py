@@ -44,22 +44,22 @@ def look_up(reference: Reference, scorers: Sequence[Scorer]) -> Times:
     return _times(reference, min(record.us for record in records), [*picks, _random(reference)])
 
 
-def time_afresh(reference: Reference, predictor: Path | None, emulate: bool = False) -> Times:
-    """A compile's pick from the whole space, by the predictor and by the estimate; then a random one."""
-    kernel = reference.kernel
-    favourites = tuner.rank(kernel, predictor, count=CONTENDERS)
-    fastest = reference.fastest_first[:CONTENDERS]
+def time_afresh(
+    reference: Reference, picks: Sequence[tuner.Schedule], predictor: Path | None = None
+) -> Times:
+    """Times picks in turn with the best known, which may be the predictor's. Last comes a random pick."""
+    kernel, fastest = reference.kernel, reference.fastest_first[:CONTENDERS]
+    race = partial(tuner.race, kernel, emulate=fastest[0].emulated)
     rivals = [
-        favourites[0],
-        tuner.rank(kernel, tuner.ESTIMATE)[0],
-        *favourites,
-        *(r.schedule for r in fastest),
+        *picks,
+        *tuner.rank(kernel, predictor, count=CONTENDERS),
+        *(record.schedule for record in fastest),
     ]
 
     # The least of many times is partly luck, so the winner of one race is timed again.
-    winner = min(tuner.race(kernel, rivals, emulate=emulate), key=lambda record: record.us).schedule
-    *picks, best = (record.us for record in tuner.race(kernel, [*rivals[:2], winner], emulate=emulate))
-    return _times(reference, min(best, *picks), [*picks, best * _random(reference) / fastest[0].us])
+    winner = min(race(rivals), key=lambda record: record.us).schedule
+    *times, best = (record.us for record in race([*picks, winner]))
+    return _times(reference, min(best, *times), [*times, best * _random(reference) / fastest[0].us])
 
 
 def top_1(times: Sequence[Times]) -> list[float]:

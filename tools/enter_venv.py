@@ -14,9 +14,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
-IS_GPU_KIT = (ROOT / "bin/sureshot").exists()  # it runs on the machine's own Python
+IS_CHECKOUT = (ROOT / "dev").exists()  # an installed copy, or the GPU kit's, stays with its own Python
 
-if not IS_GPU_KIT and Path(sys.prefix).resolve() != VENV.resolve():
+if IS_CHECKOUT and Path(sys.prefix).resolve() != VENV.resolve():
     python = VENV / "bin/python"
     if not python.exists():
         sys.exit(f"error: {VENV} is not set up; run {ROOT / 'dev'} build")

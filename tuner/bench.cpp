@@ -12,6 +12,7 @@ namespace {
 
 constexpr double kHopeless = 3;
 constexpr double kAgreeing = 1.03;
+constexpr double kBriefMicroseconds = 500;  // more runs cost less than compiling did
 constexpr int kMostRunsPerRound = 3;
 
 double as_measured(const Timing& run) { return run.microseconds * run.drift; }
@@ -83,7 +84,8 @@ bool Bench::needs_another(std::span<const Timing> runs, int rounds) const {
   if (runs.size() < 2) return rounds > 1;
   if (runs[0].microseconds > kHopeless * best_) return false;
   const bool agree = as_measured(runs[1]) <= kAgreeing * as_measured(runs[0]);
-  return std::ssize(runs) < (agree ? rounds : kMostRunsPerRound * rounds);
+  return std::ssize(runs) <
+         (agree && runs[0].microseconds > kBriefMicroseconds ? rounds : kMostRunsPerRound * rounds);
 }
 
 }  // namespace sureshot::tuner

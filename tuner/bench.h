@@ -18,8 +18,8 @@ class Bench {
   void load(std::span<const Schedule> schedules);
 
   /// Checks each schedule's result, and then runs them in turn, `rounds` times over. Each one's time is that
-  /// of its fastest run. One whose runs disagree gets more of them, and one that is far slower than the best
-  /// so far gets fewer. A wrong result is a bug.
+  /// of its fastest run. One whose runs are brief or disagree gets more of them, and one that is far slower
+  /// than the best so far gets fewer. A wrong result is a bug.
   std::vector<Timing> time(std::span<const Schedule> schedules, int rounds);
 
  private:

@@ -12,6 +12,7 @@ namespace {
 using Axis = te::Packing::Axis;
 
 constexpr int64_t kSliceBytes = 1 << 20;
+constexpr int64_t kTile = 8;  // lanes a multiple of 4 KiB apart share a cache set, which holds no more
 
 /// Calls `visit` with the offset of each point of the axes, in row-major order.
 template <typename Visit>
@@ -43,35 +44,50 @@ template <typename Element, typename Source = Element>
 void pack_as(const Value& value, const te::Packing& packing, const SliceSink& sink) {
   const Constant& constant = *value.constant();
   const int64_t run = constant.scale ? row_major_strides(value.shape)[constant.scale->axis].value() : 0;
-  std::vector<ScaleCursor> cursors(packing.width);
-  std::vector<Element> slice(
-      std::min<int64_t>(packing.elements(), kSliceBytes / sizeof(Element) + packing.width));
-  int64_t filled = 0;
-  const auto flush = [&] { sink(std::as_bytes(std::span(slice).first(std::exchange(filled, 0)))); };
-
-  const auto write_line = [&](int64_t first, int64_t lanes) {
-    if (filled + packing.width > slice.size()) flush();
-    Element* line = &slice[filled];
-    for (int64_t lane = 0; lane < lanes; ++lane) {
-      const int64_t offset = first + lane * packing.columns.stride;
-      Source element;
-      std::memcpy(&element, constant.bytes.data() + offset * sizeof element, sizeof element);
-      if constexpr (std::is_same_v<Source, float>) {
-        if (constant.scale) element *= cursors[lane].factor_at(offset, run, constant.scale->factors);
-      }
-      line[lane] = static_cast<Element>(element);
+  std::vector<ScaleCursor> cursors(constant.scale ? packing.width : 0);
+  const auto element_at = [&](int64_t first, int64_t lane) {
+    const int64_t offset = first + lane * packing.columns.stride;
+    Source element;
+    std::memcpy(&element, constant.bytes.data() + offset * sizeof element, sizeof element);
+    if constexpr (std::is_same_v<Source, float>) {
+      if (constant.scale) element *= cursors[lane].factor_at(offset, run, constant.scale->factors);
     }
-    std::fill(line + lanes, line + packing.width, Element());
-    filled += packing.width;
+    return static_cast<Element>(element);
   };
+
+  const int64_t most_lines =
+      std::max<int64_t>(kSliceBytes / sizeof(Element) / std::max<int64_t>(packing.width, 1), 1);
+  std::vector<Element> slice(std::min(packing.elements(), most_lines * packing.width));
+  std::vector<int64_t> firsts;  // of the slice's lines, in the constant
+  const auto flush = [&](int64_t lanes) {
+    if (firsts.empty()) return;
+    // A transpose goes tile by tile, so that both sides use whole cache lines.
+    const int64_t lines = std::ssize(firsts);
+    const int64_t tile_lanes = packing.columns.stride == 1 ? lanes : kTile;
+    for (int64_t corner = 0; corner < lanes; corner += tile_lanes) {
+      const int64_t end = std::min(corner + tile_lanes, lanes);
+      for (int64_t line = 0; line < lines; ++line) {
+        Element* const to = &slice[line * packing.width];
+        for (int64_t lane = corner, first = firsts[line]; lane < end; ++lane)
+          to[lane] = element_at(first, lane);
+        if (end == lanes) std::fill(to + lanes, to + packing.width, Element());
+      }
+    }
+    sink(std::as_bytes(std::span(slice).first(lines * packing.width)));
+    firsts.clear();
+  };
+
+  int64_t lanes = 0;  // of the slice's lines
   each_offset(packing.outer, packing.offset, [&](int64_t corner) {
     for (int64_t column = 0; column < packing.columns.extent; column += packing.width) {
-      const int64_t lanes = std::min(packing.width, packing.columns.extent - column);
-      each_offset(packing.depth, corner + column * packing.columns.stride,
-                  [&](int64_t first) { write_line(first, lanes); });
+      const int64_t wanted = std::min(packing.width, packing.columns.extent - column);
+      each_offset(packing.depth, corner + column * packing.columns.stride, [&](int64_t first) {
+        if (wanted != lanes || std::ssize(firsts) == most_lines) flush(std::exchange(lanes, wanted));
+        firsts.push_back(first);
+      });
     }
   });
-  flush();
+  flush(lanes);
 }
 
 }  // namespace

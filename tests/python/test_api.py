@@ -1,5 +1,6 @@
 """The Python package, as a user meets it."""
 
+import dataclasses
 import json
 import os
 import re
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 from small_models import seeded
 
 import sureshot
+from sureshot import tuner
 
 WEIGHTS = seeded(16, 8, seed=1)
 X = seeded(5, 16)
@@ -110,9 +112,9 @@ def test_compile_refuses_what_is_no_model(tmp_path: Path) -> None:
 def test_a_picker_chooses_the_schedules() -> None:
     favourites = []
 
-    def prefer_last(kernel: dict[str, Any], schedules: list[dict[str, Any]]) -> NDArray[Any]:
-        assert isinstance(kernel, dict)
-        favourites.append(schedules[-1])
+    def prefer_last(kernel: tuner.Kernel, schedules: list[tuner.Schedule]) -> NDArray[Any]:
+        assert schedules[-1] in kernel.space
+        favourites.append(dataclasses.asdict(schedules[-1]))
         return np.arange(len(schedules), 0, -1)
 
     model = sureshot.compile(small_models.dense(WEIGHTS, rows=5), picker=prefer_last)

@@ -1,71 +1,235 @@
 """Sampling and training, from the scripts to a compile that uses their predictor."""
 
+import dataclasses
 import json
+import os
+import re
 import subprocess
 import sys
+import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from dataset_generate.records import SHIPPED, read_lines
 from small_models import convolutions, dense, dense_result, seeded
 
 import sureshot
+from dataset_generate.explore import Job, Strategy, explore
+from dataset_generate.places import SHIPPED
+from dataset_generate.splits import HELD_OUT, held_out_shapes, shape_of
 from eval_tuner import results
 from eval_tuner.cache import cached_model
 from eval_tuner.networks import find_workload
+from eval_tuner.references import TRIALS, Reference, read_references
+from eval_tuner.top import look_up, top_1
+from sureshot import tuner
+from train_model.validation import SPLITS, Outcome, split
 
 ROOT = Path(__file__).resolve().parents[2]
+SAMPLING = ["dataset_generate/sampling.py", "-p", "-e", "--n_trial", "10"]
 
 
-def script(name, *arguments):
+def script(name, *arguments, **options):
     command = [sys.executable, ROOT / name, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def train(folder, *flags):
+    return script(
+        "train_model/train.py", "--dataset_dir", folder, "-o", folder / "mine", "--no_scores", *flags
+    )
+
+
+def write_records(path, records):
+    path.write_text("".join(f"{record.to_line()}\n" for record in records))
 
 
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dataset")
-    result = script("dataset_generate/sampling.py", "--save", folder, "--minutes", "0.05", "--n_trial", "8")
+    result = script(*SAMPLING, "--save", folder, "--timings", "40")
     assert result.returncode == 0, result.stderr
     return folder
 
 
-def test_sampling_writes_versioned_timings_without_features(dataset):
-    (lines,) = read_lines(dataset).values()
-    records = [json.loads(line) for line in lines]
-    assert len(records) >= 4
+@pytest.fixture(scope="module")
+def shipped():
+    return tuner.read_records(SHIPPED)
+
+
+def test_sampling_writes_versioned_timings_that_name_their_machine(dataset):
+    (path,) = dataset.glob("*.jsonl")
+    records = [json.loads(line) for line in path.read_text().splitlines()]
+    assert len(records) >= 40
     for record in records:
-        assert record.keys() == {"version", "kernel", "schedule", "target", "threads", "us"}
+        assert record.keys() - {"drift"} == {
+            "version",
+            "kernel",
+            "schedule",
+            "target",
+            "threads",
+            "us",
+            "machine",
+            "origin",
+        }
         assert record["us"] > 0
 
 
+def test_a_killed_run_goes_on_and_neither_loses_nor_doubles_a_record(dataset, tmp_path):
+    flags = ["--save", tmp_path, "--timings", "40"]
+    path = tmp_path / next(dataset.glob("*.jsonl")).name
+    with subprocess.Popen([sys.executable, ROOT / SAMPLING[0], *SAMPLING[1:], *flags]) as child:
+        while child.poll() is None and not (path.exists() and path.read_bytes().count(b"\n") >= 13):
+            time.sleep(0.002)
+        child.kill()
+    lines = path.read_bytes().splitlines(keepends=True)[:13]
+    path.write_bytes(b"".join(lines)[:-50])
+
+    assert "Going on from the 12 records" in script(*SAMPLING, *flags).stderr
+    assert path.read_bytes().startswith(b"".join(lines[:12]))
+    records = tuner.read_records(path)
+    assert len({(record.kernel, record.schedule) for record in records}) == len(records)
+    assert Counter(r.kernel for r in records) == Counter(r.kernel for r in tuner.read_records(dataset))
+
+
+def test_exploring_finds_fast_schedules_that_uniform_draws_and_the_estimate_miss(monkeypatch):
+    def measure(kernel, schedules, emulate, on_record):
+        records = [tuner.Record(kernel, each, 10 if each.knobs["rows"] == 1 else 100) for each in schedules]
+        for record in records:
+            on_record(record)
+        return records
+
+    def fast_share(diverse):
+        records = []
+        explore(Job(kernel, {}, 0), Strategy(96, 8, diverse, opening=16), records.append)
+        assert len({record.schedule for record in records}) == len(records) == 96
+        return np.mean([record.us == 10 for record in records[48:]])
+
+    (kernel,) = tuner.kernels(dense(seeded(96, 80), 64), target="x86-64-v3")
+    monkeypatch.setattr(tuner, "measure", measure)
+    assert fast_share(diverse=1) < 0.45 < 0.65 < fast_share(diverse=0.25) < 1
+
+
 @pytest.mark.filterwarnings("ignore:the predictor was not trained")  # so few records may miss a sketch
-def test_a_compile_uses_the_predictor_that_training_wrote(dataset, tmp_path):
-    result = script("train_model/train.py", "--dataset_dir", dataset, "-o", tmp_path / "mine")
+def test_a_compile_uses_the_predictor_that_training_wrote(dataset):
+    result = train(dataset, "--layout", "NCHW", "--batch", "1")
     assert result.returncode == 0, result.stderr
-    (lines,) = read_lines(dataset).values()
 
     weights, x = seeded(40, 24), seeded(7, 40, seed=1)
-    model = sureshot.compile(dense(weights, 7), predictor=tmp_path / "mine")
-    assert f"trained on {len(lines)} timings" in model.info["predictor"]
+    model = sureshot.compile(dense(weights, 7), predictor=dataset / "mine")
+    assert f"trained on {len(tuner.read_records(dataset))} timings" in model.info["predictor"]
     np.testing.assert_allclose(model.run({"x": x})["y"], dense_result(x, weights), atol=1e-5)
 
 
-def test_training_names_the_line_that_is_cut_off_and_writes_nothing(dataset, tmp_path):
-    (lines,) = read_lines(dataset).values()
-    (tmp_path / "cut.jsonl").write_text(f"{lines[0]}\n{lines[1][:100]}")
-    result = script("train_model/train.py", "--dataset_dir", tmp_path, "-o", tmp_path / "mine")
-    assert result.returncode == 1
-    assert "cut.jsonl: line 2" in result.stderr
-    assert not (tmp_path / "mine").exists()
+def test_training_says_what_is_wrong_with_a_dataset_and_writes_nothing(dataset, tmp_path):
+    def complaint(*flags):
+        result = train(tmp_path, *flags)
+        assert result.returncode == 1
+        assert not (tmp_path / "mine").exists()
+        return result.stderr
+
+    records, path = tuner.read_records(dataset), tmp_path / "records.jsonl"
+    assert "is empty" in complaint()
+    path.write_text(f"{records[0].to_line()}\n{records[1].to_line()[:100]}")
+    assert "records.jsonl: line 2: the record is cut off" in complaint()
+    write_records(path, records)
+    assert "another kind of target" in complaint("--target", "cuda")
+    assert "--batch 4" in complaint("--batch", "4")
+    write_records(
+        path, [dataclasses.replace(r, schedule=dataclasses.replace(r.schedule, version=0)) for r in records]
+    )
+    assert "stale" in complaint()
 
 
-def test_every_compile_uses_the_predictor_of_the_shipped_records():
-    count = sum("cuda" not in line for lines in read_lines(SHIPPED).values() for line in lines)
-    assert count >= 20_000
-    assert f"trained on {count} timings" in sureshot.compile(dense(seeded(4, 4), 2)).info["predictor"]
+def test_no_shape_or_network_lies_on_both_sides_of_a_split(shipped):
+    for key in SPLITS.values():
+        training, test = split(shipped[::20], key)
+        assert len(training) > len(test) > 0
+        for aspect in (key, SPLITS["shape"]):
+            assert not set(map(aspect, training)) & set(map(aspect, test))
+
+
+def test_an_outcomes_scores():
+    outcome = Outcome("map", measured=np.array([2.0, 1, 4, 8]), predicted=np.array([1.0, 2, 3, 4]))
+    assert (outcome.top(1), outcome.top(5)) == (0.5, 1)
+    assert outcome.rank_correlation() == pytest.approx(0.8)
+
+
+def test_the_shipped_predictors_are_of_the_shipped_records_which_hold_no_scored_shape(shipped):
+    for kind in ("cpu", "cuda"):
+        count = sum(("gpu" in r.kernel.target) == (kind == "cuda") and not r.failure for r in shipped)
+        assert count >= 20_000
+        assert f"trained on {count} timings".encode() in (SHIPPED / f"{kind}.predictor").read_bytes()
+    assert all(record.machine for record in shipped)
+    assert not {shape_of(record.kernel) for record in shipped} & held_out_shapes()
+    assert not {record.origin.get("network") for record in shipped} & set(HELD_OUT)
+
+
+@pytest.mark.parametrize("target", ["host", "cuda"])
+def test_the_committed_references_are_deep_enough_and_score_the_shipped_predictor(target):
+    unseen = {name: kernels for name, kernels in read_references(None, target).items() if name in HELD_OUT}
+    assert len(unseen) >= 3
+    for kernels in unseen.values():
+        for reference in kernels:
+            assert reference.is_unseen
+            assert len({r.schedule for r in reference.records}) == len(reference.kernel.space.sample(TRIALS))
+        predicted, random = top_1([look_up(reference, [tuner.predict]) for reference in kernels])
+        assert predicted > random
+
+
+def test_top_1_weighs_kernels_by_their_time_and_launches():
+    (kernel,) = tuner.kernels(dense(seeded(8, 8), 8))
+    schedules = kernel.space.sample(2)
+
+    def times(count, *microseconds):
+        each = dataclasses.replace(kernel, count=count)
+        records = [tuner.Record(each, *pair) for pair in zip(schedules, microseconds, strict=True)]
+        return look_up(Reference(records), [lambda *_: [0, 1]])
+
+    assert top_1([times(3, 20, 10), times(1, 100, 300)]) == [130 / 160, 130 / 245]
+
+
+def test_a_search_leaves_references_that_score_reads(tmp_path):
+    onnx.save(convolutions(), tmp_path / "net.onnx")
+    result = script(
+        "eval_tuner/search.py", tmp_path / "net.onnx", "--n_trial", "22", "--save", tmp_path, "--no_latency"
+    )
+    assert result.returncode == 0, result.stderr
+    assert set(Counter(record.kernel for record in tuner.read_records(tmp_path)).values()) == {22}
+    for flags in ([], ["--measure"]):
+        result = script(
+            "eval_tuner/score.py", "--references", tmp_path, "--model_path", SHIPPED / "cpu.predictor", *flags
+        )
+        assert re.search(r"\| net +\| +seen \|.*\| +[01]\.\d{3} \|", result.stdout), result.stderr
+
+
+def test_calibrating_writes_a_predictor_that_a_compile_takes(tmp_path):
+    command = [Path(sys.executable).with_name("sureshot"), "calibrate", "--minutes", "0.02", "-o"]
+    subprocess.run([*command, tmp_path / "mine"], check=True)
+    assert (
+        "calibrated with" in sureshot.compile(convolutions(), predictor=tmp_path / "mine").info["predictor"]
+    )
+    assert subprocess.run([*command, tmp_path / "absent/mine"], check=False).returncode == 1
+
+
+def test_the_scripts_work_from_an_installed_package_in_the_working_folder(tmp_path):
+    build, site = Path(sureshot.__file__).parents[2], tmp_path / "site"
+    subprocess.run(["cmake", "--install", build, "--prefix", site], check=True, stdout=subprocess.DEVNULL)
+    for words in (["sampling", "-p", "--timings", "2", "--n_trial", "2"], ["train", "--no_scores"]):
+        command = [sys.executable, "-m", "sureshot.tuner", *words]
+        subprocess.run(command, check=True, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)})
+    assert b"trained on 2 timings" in (tmp_path / "predictors/cpu.predictor").read_bytes()
+
+
+def test_tune_takes_a_picker_from_the_working_folder(tmp_path):
+    onnx.save(convolutions(), tmp_path / "net.onnx")
+    (tmp_path / "mine.py").write_text("def first(kernel, schedules): return schedules[0]")
+    flags = ["eval_tuner/tune.py", "--network", "net.onnx", "--save", ".", "--picker"]
+    assert "MODULE:NAME" in script(*flags, "mine:absent", cwd=tmp_path).stderr
+    assert script(*flags, "mine:first", cwd=tmp_path).returncode == 0
+    assert "caller" in json.loads((tmp_path / "net/NCHW/1/picker/config.json").read_text())["predictor"]
 
 
 def test_tune_leaves_the_files_that_get_result_reads(tmp_path):

@@ -31,15 +31,15 @@ class Tuner : public testing::Test {
 
   /// Timings of a machine on which the estimate is right, except that tiles of three rows are five times as
   /// fast.
-  std::vector<Record> records() const {
+  std::vector<KernelTimings> timings(int64_t fast_rows = 3, size_t count = 800) const {
     std::mt19937_64 random(0);
-    std::vector<Record> result;
-    for (const Point& point : space->sample(800, random)) {
+    KernelTimings result{kernel, target};
+    for (const Point& point : space->sample(count, random)) {
       const Schedule schedule = space->schedule_at(point);
-      const double factor = schedule.knobs.at("rows") == 3 ? 0.2 : 1;
-      result.push_back({kernel, schedule, target, 1, space->analyze(point).estimate_us * factor});
+      const double factor = schedule.knobs.at("rows") == fast_rows ? 0.2 : 1;
+      result.timings.push_back({schedule, space->analyze(point).estimate_us * factor});
     }
-    return result;
+    return {result};
   }
 
   int64_t picked_rows(PredictingPicker& picker) const {
@@ -55,7 +55,7 @@ class Tuner : public testing::Test {
 TEST_F(Tuner, LearnsWhatTheEstimateMissesAndKeepsItInAFile) {
   PredictingPicker estimate({});
   ASSERT_NE(picked_rows(estimate), 3);
-  write_predictor(folder / "p", train(records(), Machine::Cpu).predictor);
+  write_predictor(folder / "p", train(timings()));
   PredictingPicker trained({read_predictor(folder / "p")});
   EXPECT_EQ(picked_rows(trained), 3);
   EXPECT_TRUE(trained.warnings().empty());
@@ -84,17 +84,37 @@ TEST_F(Tuner, EachOptimizerFindsWhatTheShortlistMissesAndDoesSoAgain) {
   }
 }
 
-TEST_F(Tuner, SkipsStaleRecordsAndCountsThem) {
-  std::vector<Record> some = records();
-  for (size_t i = 0; i < 10; ++i) ++some[i].schedule.version;
-  EXPECT_EQ(train(some, Machine::Cpu).stale, 10);
-  EXPECT_THAT([&] { train(some, Machine::Gpu); }, IsRefused("another kind of target"));
-  some.resize(10);
-  EXPECT_THAT([&] { train(some, Machine::Cpu); }, IsRefused("stale"));
+TEST_F(Tuner, SkipsStaleTimings) {
+  std::vector<KernelTimings> data = timings();
+  const std::vector<uint8_t> expected = to_bytes(train(data));
+  Timing stale{data[0].timings[0].schedule, 1e-3};
+  ++stale.schedule.version;
+  data[0].timings.push_back(stale);
+  EXPECT_EQ(to_bytes(train(data)), expected);
+  data[0].timings = {stale};
+  EXPECT_TRUE(train(data).models.empty());
+}
+
+TEST_F(Tuner, AdaptingUnlearnsAndLeavesTheOriginalAlone) {
+  const Predictor original = train(timings(3));
+  PredictingPicker adapted({adapt(original, timings(2, 3000))});
+  EXPECT_EQ(picked_rows(adapted), 2);
+  PredictingPicker unchanged({original});
+  EXPECT_EQ(picked_rows(unchanged), 3);
+}
+
+TEST_F(Tuner, AFewTimingsSteerTheSearch) {
+  const CostFunction cost = refit(*space, nullptr, timings(3, 60)[0].timings);
+  EXPECT_EQ(space->schedule_at(search(*space, cost, Optimizer::Annealing).front().point).knobs.at("rows"), 3);
+}
+
+TEST_F(Tuner, ASpacesSizeCountsWhatCanBeDrawn) {
+  std::mt19937_64 random(0);
+  EXPECT_EQ(space->size(), space->sample(SIZE_MAX, random).size());
 }
 
 TEST_F(Tuner, TheShippedPredictorStepsInForAStaleOne) {
-  Predictor stale = train(records(), Machine::Cpu).predictor;
+  Predictor stale = train(timings());
   ++stale.models.at("contraction").sketch_version;
   PredictingPicker both({stale, shipped_predictor(Machine::Cpu)});
   PredictingPicker shipped({shipped_predictor(Machine::Cpu)});
@@ -103,7 +123,7 @@ TEST_F(Tuner, TheShippedPredictorStepsInForAStaleOne) {
 }
 
 TEST_F(Tuner, RefusesADamagedPredictor) {
-  write_predictor(folder / "p", train(records(), Machine::Cpu).predictor);
+  write_predictor(folder / "p", train(timings()));
   const Bytes whole = map_file(folder / "p");
   write_file(folder / "short", whole.span().first(whole.size() / 2));
   EXPECT_THAT([&] { read_predictor(folder / "short"); }, IsRefused("cut short"));
@@ -112,16 +132,6 @@ TEST_F(Tuner, RefusesADamagedPredictor) {
   changed[changed.size() / 2] ^= std::byte{1};
   write_file(folder / "changed", changed);
   EXPECT_THAT([&] { read_predictor(folder / "changed"); }, IsRefused("damaged"));
-}
-
-TEST_F(Tuner, ARecordIsOneLineThatReadsBack) {
-  const Record record = records().front();
-  const std::string line = to_line(record);
-  EXPECT_EQ(line.find('\n'), std::string::npos);
-  EXPECT_EQ(parse_record(line).kernel, kernel);
-  EXPECT_EQ(to_line(parse_record(line)), line);
-  EXPECT_THROW(parse_record(line.substr(0, line.size() / 2)), UserError);
-  EXPECT_THAT([] { parse_record(R"({"version": 2})"); }, IsRefused("newer"));
 }
 
 // If this fails, a sketch has changed: retrain, as docs/tuner.md says.

@@ -29,7 +29,7 @@ def measure(
     A schedule that gives a wrong result, crashes or hangs gets a record that says so.
 
     Args:
-        rounds: The runs of each schedule. Its time is the least; if they disagree, it gets more.
+        rounds: The runs of each schedule. Its time is the least; if they are brief or disagree, it gets more.
         seconds: The limit for each schedule.
         emulate: Rehearses a GPU target without a GPU.
         on_record: Is given each record as soon as it is made.

@@ -1,0 +1,30 @@
+#!/usr/bin/env python3
+"""Prints the kernels that `sureshot calibrate` times, which is what tuner/shipped/calibration.json holds."""
+
+import itertools
+import json
+import runpy
+from pathlib import Path
+
+if __name__ == "__main__":
+    runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
+
+from dataset_generate.prior import SHIPPED_PRIOR, read_prior
+from dataset_generate.tasks import draw_kernels
+
+KERNELS = 240
+SEED = -1  # not one that a dataset is likely to have
+
+
+def main() -> None:
+    drawn = itertools.islice(draw_kernels(read_prior([SHIPPED_PRIOR]), SEED, "x86-64-v3"), KERNELS)
+    print(
+        "[",
+        ",\n".join(json.dumps(job.kernel.description, separators=(",", ":")) for job in drawn),
+        "]",
+        sep="\n",
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+"""The kernels to time."""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+
+from dataset_generate.explore import Job
+from dataset_generate.layers import draw_task
+from dataset_generate.prior import Prior
+from dataset_generate.splits import held_out_shapes, shape_of
+from sureshot import tuner
+
+
+def draw_kernels(
+    prior: Prior | None,
+    seed: int,
+    target: str,
+    precisions: Sequence[str] = ("fp32",),
+    layout: str = "NCHW",
+    batch: int = 1,
+) -> Iterator[Job]:
+    """Distinct kernels without end, the same for the same arguments. None has a held-out shape."""
+    seen = set()
+    for index in itertools.count():
+        rng = random.Random(f"{seed} {index}")
+        task = draw_task(rng, prior, batch, layout)
+        origin = {"network": task.network, "layout": layout, "batch": batch}
+        for kernel in tuner.kernels(task.model, target=target, precision=rng.choice(precisions)):
+            if (
+                task.anchor in kernel.nodes
+                and kernel not in seen
+                and shape_of(kernel) not in held_out_shapes()
+            ):
+                seen.add(kernel)
+                yield Job(kernel, origin, rng.getrandbits(63))
