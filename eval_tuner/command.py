@@ -1,6 +1,8 @@
 """How long compiling takes."""
 
 import subprocess
+import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -16,12 +18,17 @@ def compile_seconds(
 ) -> float:
     """Compiles from file to file with the command, whose start is part of the time."""
     words = [command(), verb, workload.path, "-o", artifact, *workload.compile_options(), *options]
-    try:
-        return seconds_of(
-            lambda: subprocess.run(list(map(str, words)), stdout=subprocess.DEVNULL, check=True)
-        )
-    except subprocess.CalledProcessError as error:
-        raise WorkloadError(f"compiling {workload.name} failed with status {error.returncode}") from None
+    start = time.perf_counter()
+    result = subprocess.run(
+        list(map(str, words)), capture_output=True, text=True, errors="replace", check=False
+    )
+    seconds = time.perf_counter() - start
+    sys.stderr.writelines(
+        line for line in result.stderr.splitlines(keepends=True) if not line.startswith("wrote ")
+    )
+    if result.returncode != 0:
+        raise WorkloadError(f"compiling {workload.name} failed with status {result.returncode}")
+    return seconds
 
 
 def picking_seconds(

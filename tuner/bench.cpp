@@ -15,8 +15,6 @@ constexpr double kAgreeing = 1.03;
 constexpr double kBriefMicroseconds = 500;  // more runs cost less than compiling did
 constexpr int kMostRunsPerRound = 3;
 
-double as_measured(const Timing& run) { return run.microseconds * run.drift; }
-
 std::unique_ptr<Stopwatch> stopwatch_for(Trial& trial, const Target& target, bool emulate) {
   if (emulate && !target.gpu) refuse("emulating is for CUDA code, and the target is {}", target.name);
   return target.gpu ? cuda_stopwatch(trial, *target.gpu, emulate) : cpu_stopwatch(trial, target);
@@ -46,46 +44,46 @@ std::vector<Timing> Bench::time(std::span<const Schedule> schedules, int rounds)
   if (std::ranges::any_of(schedules, [&](const Schedule& s) { return place_of(s) == loaded_.size(); }))
     load(schedules);
 
-  std::vector<std::vector<Timing>> runs;
-  for (const Schedule& schedule : schedules) {
+  std::vector<Runs> runs(schedules.size());
+  double drift = std::numeric_limits<double>::infinity();
+  const auto run = [&](size_t i, bool keep_result) {
+    const double microseconds = stopwatch_->run(place_of(schedules[i]), keep_result);
+    runs[i].insert(std::ranges::lower_bound(runs[i], microseconds), microseconds);
+    best_ = std::min(best_, microseconds);
+    drift = std::min(drift, gauge_ != nullptr ? gauge_->drift() : 1);
+  };
+  for (size_t i = 0; i < schedules.size(); ++i) {
     trial_.clear_output();
     {
       const MachineLock lock;
-      runs.push_back({run(place_of(schedule), /*keep_result=*/true)});
+      run(i, /*keep_result=*/true);
     }
-    trial_.check(to_string(schedule));
+    trial_.check(to_string(schedules[i]));
   }
 
   const MachineLock lock;
   for (bool has_run = true; std::exchange(has_run, false);) {
     for (size_t i = 0; i < schedules.size(); ++i) {
       if (!needs_another(runs[i], rounds)) continue;
-      runs[i].push_back(run(place_of(schedules[i]), /*keep_result=*/false));
-      std::ranges::sort(runs[i], {}, as_measured);
+      run(i, /*keep_result=*/false);
       has_run = true;
     }
   }
+
+  // The fastest run goes with the least drift. Any other reading would make a schedule seem faster than it
+  // is.
   std::vector<Timing> timings;
-  for (const std::vector<Timing>& sorted : runs) timings.push_back(sorted.front());
+  for (size_t i = 0; i < schedules.size(); ++i)
+    timings.push_back({schedules[i], runs[i].front() / drift, drift});
   return timings;
 }
 
-Timing Bench::run(size_t candidate, bool keep_result) {
-  const auto drift = [&] { return gauge_ != nullptr ? gauge_->drift() : 1; };
-  const double before = drift();
-  const double microseconds = stopwatch_->run(candidate, keep_result);
-  const double throughout = std::min(before, drift());
-  best_ = std::min(best_, microseconds);
-  return {loaded_[candidate], microseconds / throughout, throughout};
-}
-
-bool Bench::needs_another(std::span<const Timing> runs, int rounds) const {
+bool Bench::needs_another(const Runs& runs, int rounds) const {
   if (gauge_ == nullptr) return false;
   if (runs.size() < 2) return rounds > 1;
-  if (runs[0].microseconds > kHopeless * best_) return false;
-  const bool agree = as_measured(runs[1]) <= kAgreeing * as_measured(runs[0]);
-  return std::ssize(runs) <
-         (agree && runs[0].microseconds > kBriefMicroseconds ? rounds : kMostRunsPerRound * rounds);
+  if (runs[0] > kHopeless * best_) return false;
+  const bool is_steady = runs[1] <= kAgreeing * runs[0] && runs[0] > kBriefMicroseconds;
+  return std::ssize(runs) < (is_steady ? rounds : kMostRunsPerRound * rounds);
 }
 
 }  // namespace sureshot::tuner

@@ -23,8 +23,9 @@ class Bench {
   std::vector<Timing> time(std::span<const Schedule> schedules, int rounds);
 
  private:
-  Timing run(size_t candidate, bool keep_result);
-  bool needs_another(std::span<const Timing> runs, int rounds) const;
+  using Runs = std::vector<double>;  // microseconds, the least first
+
+  bool needs_another(const Runs& runs, int rounds) const;
 
   std::unique_ptr<Space> space_;
   Trial trial_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "driver/compile.h"
 #include "driver/select.h"
@@ -12,6 +13,7 @@ namespace sureshot::tuner {
 namespace {
 
 constexpr size_t kRuns = 3;
+constexpr size_t kLasting = 16;  // readings; a briefer slowdown spares some of a candidate's runs
 constexpr size_t kRemembered = 8192;
 constexpr double kJitter = 1.03;  // of a quiet machine; correcting for less would add noise
 
@@ -55,7 +57,8 @@ double Gauge::drift() {
   readings_.push_back(std::ranges::min(runs));
   if (readings_.size() > kRemembered) readings_.pop_front();
 
-  const double slowdown = readings_.back() / quantile({readings_.begin(), readings_.end()}, 0.1);
+  const double lately = std::ranges::min(readings_ | std::views::reverse | std::views::take(kLasting));
+  const double slowdown = lately / quantile({readings_.begin(), readings_.end()}, 0.1);
   drift_ = slowdown > kJitter ? slowdown : 1;
   due_ = start + 10 * (Clock::now() - start);
   return drift_;

@@ -39,8 +39,8 @@ def test_kernels_and_their_first_ranks_are_those_of_a_compile():
     launches = sureshot.compile(convolutions()).info["kernels"]
     kernels = tuner.kernels(convolutions())
     assert sum(kernel.count for kernel in kernels) == len(launches)
-    for kernel in kernels:
-        (launch,) = (each for each in launches if tuple(each["nodes"]) == kernel.nodes)
+    for kernel, launch in zip(kernels, {each["name"]: each for each in launches}.values(), strict=True):
+        assert kernel.nodes == tuple(launch["nodes"])
         pick = tuner.rank(kernel)[0]
         assert dataclasses.asdict(pick) == launch["schedule"]
         assert tuner.predict(kernel, [pick])[0] == pytest.approx(launch["predicted_us"], rel=1e-3)
