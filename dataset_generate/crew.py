@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from dataset_generate.places import kind_of
+from sureshot import tuner
 
 T = TypeVar("T")
 
 
-def size_for(target: str) -> int:
+def size_for(target: str | tuner.Kernel) -> int:
     """A GPU's candidates take far longer to compile than to time, and the cores are free for that."""
     return len(os.sched_getaffinity(0)) if kind_of(target) == "cuda" else 1
 

@@ -12,7 +12,9 @@ from sureshot import tuner
 class Journal:
     """Each record is written as it comes, so a killed run loses at most the line that it was writing."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, target: str | None, emulate: bool) -> None:
+        """It refuses to go on from records of another kind than this run's. Without a target, any will do."""
+        self._path = path
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("ab+", buffering=0)
         self._lock = threading.Lock()
@@ -24,13 +26,20 @@ class Journal:
         self._file.truncate(path.read_bytes().rfind(b"\n") + 1)
         self.records = tuner.read_records(path)
         self.resumed = len(self.records)
+        for record in {record.kernel: record for record in self.records}.values():
+            if problem := _mismatch(record, target, emulate):
+                self._file.close()
+                raise sureshot.Error(
+                    f"{path} holds records that are {problem}; move it, or give another --save"
+                )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._file.close()
+        with self._lock, self._file:
+            if not self.records:
+                self._path.unlink()
 
     def append(self, record: tuner.Record) -> None:
         line = memoryview(f"{record.to_line()}\n".encode())
@@ -38,3 +47,11 @@ class Journal:
             while line:
                 line = line[self._file.write(line) :]
             self.records.append(record)
+
+
+def _mismatch(record: tuner.Record, target: str | None, emulate: bool) -> str:
+    if record.emulated != emulate:
+        return "emulated" if record.emulated else "not emulated"
+    if target is not None and record.kernel.for_target(target) != record.kernel:
+        return "for another target"
+    return "" if record.schedule in record.kernel.space else "stale"

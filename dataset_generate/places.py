@@ -1,6 +1,10 @@
 """Where the scripts read and write by default."""
 
+import json
 from pathlib import Path
+
+from sureshot import tuner
+from sureshot.tuner._kernel import describe_target
 
 ROOT = Path(__file__).resolve().parents[1]
 _HOME = ROOT if (ROOT / "dev").exists() else Path()  # installed scripts use the working folder
@@ -11,15 +15,17 @@ RESULTS = _HOME / "results"  # where evaluations write
 SHIPPED = ROOT / "tuner/shipped"  # what the built-in predictors were trained on
 
 
-def kind_of(target: str) -> str:
-    """One predictor serves all targets of a kind."""
-    return "cuda" if target.split(":")[0] == "cuda" else "cpu"
+def kind_of(target: str | tuner.Kernel) -> str:
+    """That of a `--target`, or of a kernel's. One predictor serves all targets of a kind."""
+    if isinstance(target, tuner.Kernel):
+        return "cuda" if "gpu" in target.target else "cpu"
+    return "cuda" if target == "cuda" or "gpu" in json.loads(describe_target(target)) else "cpu"
 
 
-def trained_predictor(target: str) -> Path:
+def trained_predictor(target: str | tuner.Kernel) -> Path:
     return TRAINED / f"{kind_of(target)}.predictor"
 
 
-def latest_predictor(target: str) -> Path | None:
+def latest_predictor(target: str | tuner.Kernel) -> Path | None:
     """What training has written, if it has."""
     return path if (path := trained_predictor(target)).exists() else None

@@ -22,8 +22,11 @@ if __name__ == "__main__":
 import sureshot
 from dataset_generate.architectures import ARCHITECTURES, Language, Vision
 from dataset_generate.layer import ATTENTION, WEIGHTED, WINDOWS, Kind, Layer
+from dataset_generate.layer_model import layer_model
 from dataset_generate.places import SAMPLED
+from dataset_generate.splits import held_out_shapes, shape_of
 from dataset_generate.table import Row, read_table, write_table
+from sureshot import tuner
 
 SHIPPED_PRIOR = Path(__file__).resolve().with_name("prior.csv")
 OWN_PRIOR = SAMPLED / "prior.csv"
@@ -106,13 +109,19 @@ def _layers_of(architecture: Vision | Language) -> Counter[Layer]:
         return layers
 
 
+def is_held_out(layer: Layer) -> bool:
+    """Whether a scored network has a kernel of its shape."""
+    model, anchor = layer_model(layer)
+    kernels = tuner.kernels(model, target="x86-64-v4")
+    return any(shape_of(kernel) in held_out_shapes() for kernel in kernels if anchor in kernel.nodes)
+
+
 def rebuild(table: Path) -> None:
     from eval_tuner.extras import require
 
     require("torch", "torch", "torchvision", "transformers")
-    write_table(
-        table, [row for name, each in ARCHITECTURES.items() for row in _as_rows(name, _layers_of(each))]
-    )
+    rows = [row for name, each in ARCHITECTURES.items() for row in _as_rows(name, _layers_of(each))]
+    write_table(table, [row for row in rows if not is_held_out(row.layer)])
 
 
 def add_models(

@@ -18,13 +18,13 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-import sureshot
 from dataset_generate import cluster, crew
 from dataset_generate.explore import Job, Strategy, explore, is_finished
 from dataset_generate.journal import Journal
 from dataset_generate.places import SAMPLED, kind_of
 from dataset_generate.prior import OWN_PRIOR, SHIPPED_PRIOR, Prior, read_prior
 from dataset_generate.progress import progress_bar
+from dataset_generate.script import run
 from dataset_generate.tasks import draw_kernels
 from eval_tuner import options
 from eval_tuner.extras import require
@@ -121,7 +121,7 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main() -> int:
+def main() -> None:
     arguments = make_parser().parse_args()
     name = [
         kind_of(arguments.target),
@@ -131,22 +131,14 @@ def main() -> int:
         arguments.seed,
     ]
     path = arguments.save / f"{'-'.join(str(part) for part in name if part != '')}.jsonl"
-    try:
-        with Journal(path) as journal:
-            if journal.resumed:
-                print(f"Going on from the {journal.resumed} records of {path}", file=sys.stderr)
-            sample(arguments, journal)
-    except (sureshot.Error, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print(f"Stopped. The same command goes on from {path}.", file=sys.stderr)
-        return 130
+    with Journal(path, None if arguments.ray else arguments.target, arguments.emulate) as journal:
+        if journal.resumed:
+            print(f"Going on from the {journal.resumed} records of {path}", file=sys.stderr)
+        sample(arguments, journal)
     new = journal.records[journal.resumed :]
     failures = sum(bool(record.failure) for record in new)
     print(f"Wrote {len(new)} records to {path}" + (f"; {failures} of them are failures" if failures else ""))
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

@@ -18,6 +18,7 @@ if __name__ == "__main__":
 import sureshot
 from dataset_generate.places import ROOT, SHIPPED, kind_of
 from dataset_generate.progress import progress_bar
+from dataset_generate.script import run
 from eval_tuner import options
 from eval_tuner.extras import require
 from eval_tuner.references import Reference, read_references
@@ -39,6 +40,7 @@ ROWS = [
 
 def records_of(arm: str, arguments: argparse.Namespace) -> list[tuner.Record]:
     folder = (arguments.save or SHIPPED / "ablation") / arm
+    kind = kind_of(arguments.target)
     if arguments.save:
         flags = [f"--target={arguments.target}", f"--timings={arguments.timings}", f"--save={folder}"]
         subprocess.run(
@@ -46,11 +48,7 @@ def records_of(arm: str, arguments: argparse.Namespace) -> list[tuner.Record]:
             stdout=sys.stderr,
             check=True,
         )
-    records = [
-        each
-        for each in tuner.read_records(folder)
-        if kind_of(each.kernel.target["name"]) == kind_of(arguments.target)
-    ]
+    records = [each for each in tuner.read_records(folder) if kind_of(each.kernel) == kind]
     if len(records) < arguments.timings:
         raise sureshot.Error(
             f"{folder} has only {len(records)} records for this target; give --save to sample"
@@ -91,7 +89,7 @@ def study(arguments: argparse.Namespace, scratch: Path) -> str:
     return markdown_table(["picked by", *columns], list(rows))
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--save", type=Path, metavar="DIR", help="samples into this; default: reads the committed records")
@@ -99,14 +97,9 @@ def main() -> int:
     add("--target", default="host", metavar="T")
     add("--references", type=Path, metavar="FILE", help="from search.py, in place of the committed ones")
     add("--measure", action="store_true", help="picks from the whole space, and times the picks afresh")
-    try:
-        with tempfile.TemporaryDirectory() as scratch:
-            print(study(parser.parse_args(), Path(scratch)))
-    except (sureshot.Error, OSError, subprocess.CalledProcessError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return 0
+    with tempfile.TemporaryDirectory() as scratch:
+        print(study(parser.parse_args(), Path(scratch)))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

@@ -58,4 +58,7 @@ def read_references(path: Path | None, target: str) -> dict[str, list[Reference]
         raise sureshot.Error(
             f"{path} holds the timings of several machines or targets, which cannot be compared"
         )
-    return by_network(records)
+    networks = by_network(records)
+    if not all(reference.drawn for kernels in networks.values() for reference in kernels):
+        raise sureshot.Error(f"{path} holds a kernel whose first schedules have all failed")
+    return networks

@@ -15,10 +15,10 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-import sureshot
 from dataset_generate import crew
 from dataset_generate.places import latest_predictor
 from dataset_generate.progress import progress_bar
+from dataset_generate.script import run
 from eval_tuner.references import Reference, read_references
 from eval_tuner.report import markdown_table
 from eval_tuner.top import ESTIMATE, Times, look_up, scorer_of, time_afresh, top_1
@@ -46,7 +46,7 @@ def score(
             results[id(reference)] = times, reference.kernel.space.size
             show(len(results) / len(references), "Scoring")
 
-        crew.work_through(references, work, crew.size_for(references[0].kernel.target["name"]))
+        crew.work_through(references, work, crew.size_for(references[0].kernel))
 
     def row(name: str, kernels: Sequence[Reference]) -> list[str]:
         times, sizes = zip(*(results[id(reference)] for reference in kernels), strict=True)
@@ -65,7 +65,7 @@ def score(
     return markdown_table(HEADER, rows)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--model_path", type=Path, metavar="FILE", help="default: what train.py wrote, or the shipped one")
@@ -74,19 +74,14 @@ def main() -> int:
     add("--measure", action="store_true", help="times the picks; keep the machine otherwise idle")
     add("--optimizer", choices=["sa", "ga"], help="with --measure: searches so, not by climbing")
     arguments = parser.parse_args()
-    try:
-        networks = read_references(arguments.references, arguments.target)
-        first = next(iter(networks.values()))[0].records[0]
-        predictor = arguments.model_path or latest_predictor(first.kernel.target["name"])
-        print(f"Scoring {predictor or 'the shipped predictor'}", file=sys.stderr)
-        table = score(networks, predictor, arguments)
-    except (sureshot.Error, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+    networks = read_references(arguments.references, arguments.target)
+    first = next(iter(networks.values()))[0].records[0]
+    predictor = arguments.model_path or latest_predictor(first.kernel)
+    print(f"Scoring {predictor or 'the shipped predictor'}", file=sys.stderr)
+    table = score(networks, predictor, arguments)
     method = "timed afresh" if arguments.measure else "among the reference timings"
     print(f"Top-1 for {first.kernel.target['name']} on {first.machine}, {method}; 1 is the most.\n\n{table}")
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

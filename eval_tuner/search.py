@@ -7,7 +7,6 @@ Its records are the reference timings that score.py reads. Run it again to go on
 import argparse
 import runpy
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -23,14 +22,15 @@ from dataset_generate.explore import Job, Strategy, explore, is_finished
 from dataset_generate.journal import Journal
 from dataset_generate.places import RESULTS, kind_of
 from dataset_generate.progress import progress_bar
+from dataset_generate.script import run
 from dataset_generate.splits import HELD_OUT
 from eval_tuner import options
 from eval_tuner.command import compile_seconds
 from eval_tuner.networks import find_workload
-from eval_tuner.references import OPENING, TRIALS, Reference, by_network
+from eval_tuner.references import OPENING, TRIALS, Reference, by_network, read_references
 from eval_tuner.report import markdown_table
 from eval_tuner.timing import median_latencies
-from eval_tuner.workload import Workload, WorkloadError
+from eval_tuner.workload import Workload
 from sureshot import tuner
 
 DIVERSE = 0.05
@@ -123,7 +123,7 @@ def table_of(rows: dict[str, list[float]]) -> str:
     )
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("networks", nargs="*", default=HELD_OUT, metavar="NETWORK|FILE")
@@ -152,18 +152,13 @@ def main() -> int:
     add("--emulate", action="store_true", help="rehearses a GPU target")
     arguments = parser.parse_args()
     path = arguments.save / f"{kind_of(arguments.target)}.jsonl"
-    try:
-        workloads = [find_workload(name) for name in arguments.networks]
-        with Journal(path) as journal:
-            search(workloads, arguments, journal)
-        references = by_network(journal.records)
-        print(table_of({each.name: compare(each, references[each.name], arguments) for each in workloads}))
-    except (sureshot.Error, WorkloadError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+    workloads = [find_workload(name) for name in arguments.networks]
+    with Journal(path, arguments.target, arguments.emulate) as journal:
+        search(workloads, arguments, journal)
+    references = read_references(path, arguments.target)
+    print(table_of({each.name: compare(each, references[each.name], arguments) for each in workloads}))
     print(f"\nThe timings are in {path}.")
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

@@ -20,6 +20,7 @@ if __name__ == "__main__":
 
 import sureshot
 from dataset_generate.places import RESULTS, latest_predictor
+from dataset_generate.script import run
 from eval_tuner import options
 from eval_tuner.accuracy import TOLERANCE, worst_error
 from eval_tuner.command import compile_seconds, picking_seconds
@@ -38,7 +39,9 @@ def find_picker(name: str) -> Any:
     module, _, attribute = name.partition(":")
     sys.path.append(str(Path.cwd()))
     try:
-        return getattr(importlib.import_module(module), attribute)
+        if not callable(picker := getattr(importlib.import_module(module), attribute)):
+            raise TypeError("it cannot be called")
+        return picker
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise WorkloadError(f"--picker takes MODULE:NAME, and {name} is none: {error}") from error
 
@@ -100,7 +103,7 @@ def tune(arguments: argparse.Namespace) -> None:
     print(f"Wrote {folder}")
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"networks: {', '.join(NETWORKS)}")
     parser.add_argument("--network", required=True, metavar="NAME|FILE")
     parser.add_argument(
@@ -123,13 +126,8 @@ def main() -> int:
     arguments = parser.parse_args()
     if arguments.picker and (arguments.model_path or arguments.n_trial):
         parser.error("--picker takes the place of --model_path and --n_trial")
-    try:
-        tune(arguments)
-    except (WorkloadError, sureshot.Error, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return 0
+    tune(arguments)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

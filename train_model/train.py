@@ -14,6 +14,8 @@ if __name__ == "__main__":
 import sureshot
 from dataset_generate.places import SAMPLED, SHIPPED, kind_of, trained_predictor
 from dataset_generate.progress import progress_bar
+from dataset_generate.script import run
+from dataset_generate.splits import held_out_shapes, shape_of
 from eval_tuner import options
 from eval_tuner.report import markdown_table
 from sureshot import tuner
@@ -31,7 +33,7 @@ def select(folder: Path, arguments: argparse.Namespace) -> list[tuner.Record]:
         )
     targets = {record.kernel.target["name"] for record in records}
     kind = kind_of(arguments.target)
-    records = [record for record in records if kind_of(record.kernel.target["name"]) == kind]
+    records = [record for record in records if kind_of(record.kernel) == kind]
     if not records:
         raise sureshot.Error(
             f"the dataset is of another kind of target, {', '.join(sorted(targets))}; check --target"
@@ -41,7 +43,10 @@ def select(folder: Path, arguments: argparse.Namespace) -> list[tuner.Record]:
             records = [record for record in records if record.origin.get(name, wanted) == wanted]
             if not records:
                 raise sureshot.Error(f"the dataset has no record that was sampled with --{name} {wanted}")
-    return records
+    kept = [record for record in records if shape_of(record.kernel) not in held_out_shapes()]
+    if len(kept) < len(records):
+        print(f"Left out {len(records) - len(kept)} records with the shapes of networks that are scored.")
+    return kept
 
 
 def score_row(name: str, outcomes: Sequence[Outcome]) -> list[str]:
@@ -98,7 +103,7 @@ def train_on_public_timings(folder: Path, output: Path) -> None:
     print(f"The trees count with a weight of {result['trust']}.")
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     source = parser.add_mutually_exclusive_group()
     source.add_argument(
@@ -132,18 +137,13 @@ def main() -> int:
     folder = arguments.dataset_dir or (SAMPLED if any(SAMPLED.rglob("*.jsonl*")) else SHIPPED)
 
     print(f"Training on {arguments.public_timings or folder}", file=sys.stderr)
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        if arguments.public_timings:
-            train_on_public_timings(arguments.public_timings, output)
-        else:
-            train_on_records(folder, arguments, output)
-    except (sureshot.Error, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if arguments.public_timings:
+        train_on_public_timings(arguments.public_timings, output)
+    else:
+        train_on_records(folder, arguments, output)
     print(f"Wrote {output}")
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

@@ -2,7 +2,7 @@
 
 namespace sureshot::tuner {
 
-/// While it lives, no other process of this machine times a kernel.
+/// While it lives, no other process of this machine times a kernel. It does not wait for ever.
 class MachineLock {
  public:
   MachineLock();

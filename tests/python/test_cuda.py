@@ -226,11 +226,12 @@ def test_the_command_compiles_for_a_target_file_inspects_runs_and_profiles(tmp_p
     np.savez("out.npz", **Reference(Path("model.onnx")).run(inputs))
     command("target", "cuda:sm_86", "-o", "gpu.json")
     command("compile", "model.onnx", "--target", "gpu.json", "--precision", "fp16")
-    assert "no kernel of Sureshot's was timed" in command("inspect", "model.sshot").stdout
+    assert "cuda:sm_90 on NVIDIA H100" in command("inspect", "model.sshot").stdout
     command("run", "model.sshot", "--inputs", "in.npz", "--expect", "out.npz", "--emulate")
     assert "cuda_tensor_0" in command("bench", "model.sshot", "--profile", "--emulate").stdout
 
 
+@pytest.mark.filterwarnings("ignore:the predictor was not trained")  # so few records may miss a sketch
 def test_sampling_can_be_rehearsed_but_not_trained_on(tmp_path):
     def script(name, *arguments):
         return subprocess.run(
@@ -250,6 +251,8 @@ def test_sampling_can_be_rehearsed_but_not_trained_on(tmp_path):
     ]
     sampling = script("dataset_generate/sampling.py", *options)
     assert sampling.returncode == 0, sampling.stderr
+    for_real = [option for option in options if option != "--emulate"]
+    assert "records that are emulated" in script("dataset_generate/sampling.py", *for_real).stderr
     training = [
         "train_model/train.py",
         "--target",
@@ -267,7 +270,7 @@ def test_sampling_can_be_rehearsed_but_not_trained_on(tmp_path):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     assert script(*training).returncode == 0
     model = sureshot.compile(vision()[0], target="cuda:sm_90", predictor=tmp_path / "mine")
-    assert f"trained on {len(records)} timings from cuda:sm_90" in model.info["predictor"]
+    assert f"trained on {len(records)} timings: cuda:sm_90" in model.info["predictor"]
     assert "another kind of target" in refusal_of(
         lambda: sureshot.compile(vision()[0], predictor=tmp_path / "mine")
     )

@@ -20,7 +20,7 @@ from dataset_generate.extraction import extract_layers
 from dataset_generate.layer import Kind, Layer, Padding
 from dataset_generate.layer_model import layer_model
 from dataset_generate.layers import MOST_MULTIPLY_ADDS, draw_task
-from dataset_generate.prior import SHIPPED_PRIOR, Prior, read_prior
+from dataset_generate.prior import SHIPPED_PRIOR, Prior, is_held_out, read_prior
 from dataset_generate.steps import STEPS
 from dataset_generate.table import COLUMNS, Row, read_table, write_table
 from sureshot import tuner
@@ -75,6 +75,7 @@ def test_shipped_table_has_every_architecture_and_none_that_is_held_out(shipped)
     assert networks == set(ARCHITECTURES)
     assert len(networks) >= 30
     assert not networks & HELD_OUT
+    assert not any(is_held_out(row.layer) for row in shipped.rows)
     assert len({row.network for row in shipped.rows if row.layer.kind is Kind.SCORES}) >= 8
 
 

@@ -94,6 +94,22 @@ def test_a_killed_run_goes_on_and_neither_loses_nor_doubles_a_record(dataset, tm
     assert Counter(r.kernel for r in records) == Counter(r.kernel for r in tuner.read_records(dataset))
 
 
+def test_sampling_does_not_go_on_from_stale_or_foreign_records(dataset, tmp_path):
+    (record, *_), path = tuner.read_records(dataset), tmp_path / next(dataset.glob("*.jsonl")).name
+    for change, message in [
+        ({"schedule": dataclasses.replace(record.schedule, version=0)}, "stale"),
+        ({"kernel": record.kernel.for_target("x86-64-v2")}, "for another target"),
+    ]:
+        write_records(path, [changed := dataclasses.replace(record, **change)])
+        assert f"records that are {message}" in script(*SAMPLING, "--save", tmp_path).stderr
+        assert tuner.read_records(path) == [changed]
+
+
+def test_a_refused_run_leaves_no_file(tmp_path):
+    assert "is for GPUs" in script(*SAMPLING, "--save", tmp_path, "--precision", "fp16").stderr
+    assert not any(tmp_path.iterdir())
+
+
 def test_exploring_finds_fast_schedules_that_uniform_draws_and_the_estimate_miss(monkeypatch):
     def measure(kernel, schedules, emulate, on_record):
         records = [tuner.Record(kernel, each, 10 if each.knobs["rows"] == 1 else 100) for each in schedules]
@@ -136,6 +152,7 @@ def test_training_says_what_is_wrong_with_a_dataset_and_writes_nothing(dataset, 
     assert "records.jsonl: line 2: the record is cut off" in complaint()
     write_records(path, records)
     assert "another kind of target" in complaint("--target", "cuda")
+    assert "cuda_typo" in complaint("--target", "cuda_typo")
     assert "--batch 4" in complaint("--batch", "4")
     write_records(
         path, [dataclasses.replace(r, schedule=dataclasses.replace(r.schedule, version=0)) for r in records]

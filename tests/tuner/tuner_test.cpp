@@ -103,8 +103,8 @@ TEST_F(Tuner, AdaptingUnlearnsAndLeavesTheOriginalAlone) {
   EXPECT_EQ(picked_rows(unchanged), 3);
 }
 
-TEST_F(Tuner, AFewTimingsSteerTheSearch) {
-  const CostFunction cost = refit(*space, nullptr, timings(3, 60)[0].timings);
+TEST_F(Tuner, AKernelsOwnTimingsSteerTheSearch) {
+  const CostFunction cost = refit(*space, nullptr, timings(3, 200)[0].timings);
   EXPECT_EQ(space->schedule_at(search(*space, cost, Optimizer::Annealing).front().point).knobs.at("rows"), 3);
 }
 

@@ -37,7 +37,7 @@ def main() -> None:
     script = root / SCRIPTS[name]
     program = "bash" if script.suffix == ".sh" else sys.executable
     path = os.pathsep.join([os.path.dirname(sys.executable), str(command().parent), *os.get_exec_path()])
-    os.execvpe(program, [program, script, *flags], os.environ | {"PATH": path})
+    os.execvpe(program, [program, str(script), *flags], os.environ | {"PATH": path})
 
 
 if __name__ == "__main__":

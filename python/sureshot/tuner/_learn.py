@@ -92,7 +92,7 @@ def train(records: Iterable[Record], destination: StrPath) -> list[Record]:
     """Writes a predictor, and returns the records that it could use. The same records give the same file."""
     groups = _usable(records)
     if not (used := [record for group in groups for record in group]):
-        raise Error("there are no records to train on, but for failures, rehearsals and stale ones")
+        raise Error("there are no records to train on, but for stale, failed or emulated ones")
     machines = sorted({f"{r.kernel.target['name']} on {r.machine or 'an unnamed machine'}" for r in used})
     call(
         "train",

@@ -57,7 +57,10 @@ class _Worker:
     def __init__(self) -> None:
         self.owner = os.getpid()
         pipe = subprocess.PIPE
-        self._child = subprocess.Popen([command(), "worker"], stdin=pipe, stdout=pipe, encoding="utf-8")
+        # In a group of its own, so that Ctrl-C is not taken for a candidate's crash.
+        self._child = subprocess.Popen(
+            [command(), "worker"], stdin=pipe, stdout=pipe, encoding="utf-8", process_group=0
+        )
         self.stop = weakref.finalize(self, _stop, self._child, self.owner)
 
     def ask(self, request: dict[str, object], seconds: float | None) -> Any:
