@@ -88,7 +88,7 @@ def _complaint(error: Exception, line: str) -> str:
 def _parse(fields: dict[str, Any], last: Kernel | None) -> Record:
     if fields["version"] > FORMAT_VERSION:
         raise ValueError(f"it has format version {fields['version']}, from a newer Sureshot")
-    extras = {key: type(usual)(fields.get(key, usual)) for key, usual in _OPTIONAL.items()}
+    extras = {key: type(usual)(fields.get(key) or usual) for key, usual in _OPTIONAL.items()}
     us = math.inf if extras["failure"] else float(fields["us"])
     if not extras["failure"] and not 0 < us < math.inf:
         raise ValueError("its time is not a positive number")
