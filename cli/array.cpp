@@ -59,6 +59,7 @@ std::vector<double> values_of(const Array& array) {
     case DType::U32: return widen<uint32_t>(array);
     case DType::U64: return widen<uint64_t>(array);
     case DType::F16: return widen<Half>(array);
+    case DType::BF16: return widen<Bfloat>(array);
     case DType::F32: return widen<float>(array);
     case DType::F64: return widen<double>(array);
   }

@@ -10,6 +10,7 @@
 #include "cli/npz.h"
 #include "cli/table.h"
 #include "runtime/client/client.h"
+#include "support/half.h"
 
 namespace sureshot::cli {
 namespace {
@@ -28,9 +29,9 @@ constexpr Budget kTiming{std::chrono::seconds(1), 10, 5000};
 
 template <typename T>
 void fill_uniform(Array& array, std::mt19937& random) {
-  std::uniform_real_distribution<T> uniform(-1, 1);
+  std::uniform_real_distribution<float> uniform(-1, 1);
   std::generate_n(reinterpret_cast<T*>(array.data.data()), array.data.size() / sizeof(T),
-                  [&] { return uniform(random); });
+                  [&] { return static_cast<T>(uniform(random)); });
 }
 
 /// Integers stay zero, the one index that every table has.
@@ -38,6 +39,8 @@ std::vector<Array> seeded_inputs(const client::Model& model) {
   std::mt19937 random(0);
   std::vector<Array> inputs = zeros_like(client::inputs_of(model));
   for (Array& input : inputs) {
+    if (input.dtype == "float16") fill_uniform<Half>(input, random);
+    if (input.dtype == "bfloat16") fill_uniform<Bfloat>(input, random);
     if (input.dtype == "float32") fill_uniform<float>(input, random);
     if (input.dtype == "float64") fill_uniform<double>(input, random);
   }

@@ -10,7 +10,7 @@ namespace sureshot::cli {
 namespace {
 
 void compile_with_warnings(const CompileRequest& request, const std::string& output) {
-  for (const std::string& warning : toolchain().compile(request, output)) {
+  for (const std::string& warning : toolchain().compile(request, output).warnings) {
     fmt::print(stderr, "warning: {}\n", printable_lines(warning));
   }
 }

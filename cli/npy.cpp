@@ -21,6 +21,8 @@ namespace sureshot::cli {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::string_view kBfloat =
+    "V2";  // NumPy has no such type, and saves that of ml_dtypes as raw bytes
 
 /// NumPy's letter for a kind of number, and how the names of its types begin.
 struct Kind {
@@ -76,6 +78,7 @@ ElementType parse_type(std::string_view text) {
   if (take(text, 1) != "'") refuse("its elements are records, not numbers");
   const std::string_view descr = text.substr(0, text.find('\''));
   const bool big_endian = take(text, 1) == ">";
+  if (descr.ends_with(kBfloat)) return {"bfloat16", 2, big_endian};
   const auto* kind = std::ranges::find(kKinds, take(text, 1)[0], &Kind::letter);
   if (kind == kKinds.end()) refuse("its elements are of the type {}, not numbers", in_quotes(descr));
   const int64_t size = take_size(text);
@@ -141,7 +144,8 @@ Array decode_npy(std::span<const std::byte> bytes) {
 std::vector<std::byte> encode_npy(const Array& array) {
   const std::optional<DType> dtype = dtype_named(array.dtype);
   if (!dtype) bug("a result has the type {}", array.dtype);
-  const char kind = array.dtype.front();  // each name begins with its kind's letter
+  // Each name begins with its kind's letter.
+  const char kind = (dtype == DType::BF16 ? kBfloat : array.dtype).front();
   std::string header =
       fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({}{}), }}", kind, size_of(*dtype),
                   fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");

@@ -14,7 +14,7 @@ namespace sureshot::cli {
 namespace {
 
 double tolerance_of(const client::Model& model) {
-  return nlohmann::json::parse(sureshot_info(model.get())).value("precision", "fp32") == "fp32" ? 1e-4 : 1e-2;
+  return nlohmann::json::parse(sureshot_info(model.get())).value("tolerance", artifact::kTolerance);
 }
 
 /// The file may leave outputs out, but each array in it must be one.

@@ -50,6 +50,11 @@ struct Model {
 /// A name, NumPy's name for the type, and an array that is contiguous, aligned and in native byte order.
 using Input = std::tuple<std::string, std::string, py::array>;
 
+py::dtype dtype_of(const sureshot_tensor& tensor) {
+  if (std::string_view(tensor.dtype) != "bfloat16") return py::dtype(tensor.dtype);
+  return py::module_::import("sureshot._arguments").attr("bfloat16")();
+}
+
 py::dict run(const Model& model, const std::vector<Input>& given) {
   std::vector<sureshot_tensor> inputs;
   inputs.reserve(given.size());
@@ -67,7 +72,7 @@ py::dict run(const Model& model, const std::vector<Input>& given) {
   py::dict results;
   for (sureshot_tensor output : client::outputs_of(model.loaded)) {
     const std::vector<int64_t> shape(output.shape, output.shape + output.rank);
-    output.data = arrays.emplace_back(py::dtype(output.dtype), shape).mutable_data();
+    output.data = arrays.emplace_back(dtype_of(output), shape).mutable_data();
     outputs.push_back(output);
     results[output.name] = arrays.back();
   }
@@ -108,9 +113,18 @@ void bind_compiler(py::module_& module) {
       .def_readwrite("precision", &CompileRequest::precision)
       .def_readwrite("predictor_path", &CompileRequest::predictor_path)
       .def_readwrite("picker", &CompileRequest::picker)
-      .def("set_dim", [](CompileRequest& request, const std::string& name, int64_t min, int64_t max) {
-        request.dims[name] = {min, max};
-      });
+      .def("set_dim", [](CompileRequest& request, const std::string& name, int64_t min,
+                         int64_t max) { request.dims[name] = {min, max}; })
+      .def(
+          "set_value",
+          [](CompileRequest& request, const std::string& name, const py::array& array) {
+            request.values[name] = Bytes(
+                nullptr, {static_cast<const std::byte*>(array.data()), static_cast<size_t>(array.nbytes())});
+          },
+          py::keep_alive<1, 3>());
+  py::class_<CompileReport>(module, "CompileReport")
+      .def_readonly("warnings", &CompileReport::warnings)
+      .def_readonly("specialized", &CompileReport::specialized);
 
   module.def("compile", [](CompileRequest request, const std::optional<py::bytes>& serialized,
                            const std::string& destination) {

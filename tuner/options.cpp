@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "frontend/format.h"
 #include "frontend/onnx/import.h"
+#include "frontend/tensorflow/import.h"
+#include "frontend/walk.h"
 #include "support/error.h"
-#include "support/mapped_file.h"
 
 namespace sureshot::tuner {
 
@@ -29,7 +31,7 @@ Optimizer optimizer_named(const std::string& name) {
 }
 
 Graph import(const CompileRequest& request) {
-  onnx::ImportOptions options{request.shapes, {}, request.outputs};
+  frontend::ImportOptions options{request.shapes, {}, request.outputs, request.values};
   for (const auto& [name, range] : request.dims) {
     if (range.min != range.max) {
       refuse(
@@ -39,8 +41,11 @@ Graph import(const CompileRequest& request) {
     }
     options.dims[name] = range.min;
   }
-  return onnx::import_model(request.model_bytes ? *request.model_bytes : map_file(request.model_path),
-                            request.model_path, options);
+  const Bytes model = request.model_bytes ? *request.model_bytes : frontend::map_model(request.model_path);
+  const frontend::Format format =
+      frontend::within(request.model_path, [&] { return frontend::format_of(model); });
+  return (format == frontend::Format::Onnx ? onnx::import_model : tensorflow::import_model)(
+      model, request.model_path, options);
 }
 
 std::vector<Predictor> predictors_of(const std::string& path, const Target& target) {

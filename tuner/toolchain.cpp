@@ -2,7 +2,9 @@
 
 #include "tuner/api/toolchain.h"
 
+#include "artifact/manifest.h"
 #include "support/atomic_file.h"
+#include "support/error.h"
 #include "tuner/calibrate.h"
 #include "tuner/options.h"
 #include "tuner/pickers.h"
@@ -13,19 +15,28 @@ namespace {
 
 class Library : public Toolchain {
  public:
-  std::vector<std::string> compile(const CompileRequest& request, const std::string& destination) override {
+  CompileReport compile(const CompileRequest& request, const std::string& destination) override {
     const CompileOptions options = options_of(request, find_target(request.target));
-    if (request.picker) {
-      CallbackPicker picker(request.picker, options.target);
-      sureshot::compile(import(request), options, picker, destination);
-      return {};
+    PredictingPicker predicting(predictors_of(request.predictor_path, options.target),
+                                optimizer_named(request.optimizer));
+    MeasuringPicker measuring(predicting, options.target, request.trials);
+    CallbackPicker calling(request.picker, options.target);
+    Picker& picker = request.picker       ? calling
+                     : request.trials > 0 ? static_cast<Picker&>(measuring)
+                                          : predicting;
+
+    Graph graph = import(request);
+    const Origin origin = graph.origin;
+    sureshot::compile(std::move(graph), options, picker, destination);
+
+    CompileReport report{predicting.warnings(), origin.specialized};
+    if (origin.is_quantized) {
+      report.warnings.push_back(fmt::format(
+          "the model is quantised, and is compiled to be right rather than fast; roundings differ between "
+          "runtimes, so expect a relative L2 error of up to {}",
+          artifact::kQuantizedTolerance));
     }
-    PredictingPicker picker(predictors_of(request.predictor_path, options.target),
-                            optimizer_named(request.optimizer));
-    MeasuringPicker measuring(picker, options.target, request.trials);
-    sureshot::compile(import(request), options, request.trials > 0 ? static_cast<Picker&>(measuring) : picker,
-                      destination);
-    return picker.warnings();
+    return report;
   }
 
   void calibrate(const CalibrateRequest& request, const std::string& destination) override {

@@ -44,7 +44,9 @@ void add_repeated(CLI::App& command, const char* flag, const char* form, const c
 
 /// The options of every command that compiles.
 void add_request(CLI::App& command, CompileRequest& request) {
-  command.add_option("MODEL", request.model_path, "An ONNX model")->required()->type_name("");
+  command.add_option("MODEL", request.model_path, "An ONNX model or a frozen TensorFlow graph")
+      ->required()
+      ->type_name("");
   command
       .add_option(
           "--target", request.target,

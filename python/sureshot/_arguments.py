@@ -1,9 +1,12 @@
 """Checks what the caller has given. Nothing here needs the native module."""
 
+import importlib
 import operator
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
 
 from sureshot._error import Error
 
@@ -17,6 +20,15 @@ class ModelProto(Protocol):
     """What is needed of an `onnx.ModelProto`, so that onnx need not be installed."""
 
     def SerializeToString(self) -> bytes: ...
+
+
+def bfloat16() -> np.dtype[Any]:
+    """NumPy has no such type of its own."""
+    try:
+        scalar: type[np.generic] = importlib.import_module("ml_dtypes").bfloat16
+    except ImportError:
+        raise Error("the model gives bfloat16, for which NumPy needs `pip install ml_dtypes`") from None
+    return np.dtype(scalar)
 
 
 def check_model(model: object) -> None:

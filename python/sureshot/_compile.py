@@ -23,7 +23,7 @@ def compile(
     predictor: StrPath | None = None,
     picker: Picker | None = None,
 ) -> Model:
-    """Compiles a model, given as a path or an `onnx.ModelProto`.
+    """Compiles a model, given as a path, an `onnx.ModelProto` or TensorFlow's frozen `GraphDef`.
 
     Args:
         target: "host", "cuda", a name such as "x86-64-v3" or "cuda:sm_90", or a file from `sureshot target`.
@@ -39,7 +39,6 @@ def compile(
             returns a schedule, or several with the best first.
     """
     request = _native.CompileRequest()
-    request.model_path, serialized = _source_of(model)
     request.target = encode_path(target)
     request.shapes = checked_shapes(shapes)
     for name, (low, high) in checked_dims(dims).items():
@@ -49,15 +48,22 @@ def compile(
     request.precision = precision
     request.predictor_path = encode_path(predictor or "")
     request.picker = speaking_json(picker) if picker is not None else None
+    return build(request, model)[0]
 
+
+def build(
+    request: _native.CompileRequest, model: StrPath | ModelProto, emulate: bool = False
+) -> tuple[Model, list[str]]:
+    """The compiled model, and the inputs whose values were built into it."""
+    request.model_path, serialized = _source_of(model)
     # The mapping keeps the file's pages after its name has gone.
     with tempfile.TemporaryDirectory(prefix="sureshot-", dir=_folder_on_disk()) as folder:
         path = encode_path(os.path.join(folder, "model.sshot"))
-        messages = _native.compile(request, serialized, path)
-        native = _native.Model(path, threads=0, verify=False, allow_foreign_target=True)
-    for message in messages:
-        warnings.warn(message, stacklevel=2)
-    return Model(native)
+        report = _native.compile(request, serialized, path)
+        native = _native.Model(path, threads=0, verify=False, allow_foreign_target=True, emulate=emulate)
+    for message in report.warnings:
+        warnings.warn(message, stacklevel=3)
+    return Model(native), report.specialized
 
 
 def _source_of(model: StrPath | ModelProto) -> tuple[bytes, bytes | None]:

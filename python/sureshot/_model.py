@@ -29,7 +29,7 @@ class Model:
         """
         if not isinstance(inputs, Mapping):
             raise Error(f"run takes a dict from input names to arrays, not {type(inputs).__name__}")
-        return self._native.run([_prepare_input(name, value) for name, value in inputs.items()])
+        return self._native.run([prepare_input(name, value) for name, value in inputs.items()])
 
     def save(self, path: StrPath) -> None:
         """Writes the model as a .sshot file, whole or not at all."""
@@ -64,7 +64,7 @@ def encode_path(path: StrPath) -> bytes:
     return encoded
 
 
-def _prepare_input(name: object, value: ArrayLike) -> tuple[str, str, NDArray[Any]]:
+def prepare_input(name: object, value: ArrayLike) -> tuple[str, str, NDArray[Any]]:
     """Copies an array only if the kernels cannot read it where it lies. Never changes its type."""
     if not isinstance(name, str):
         raise Error(f"an input's name must be a string, not {name!r}")

@@ -83,6 +83,10 @@ struct CudaCode {
   bool operator==(const CudaCode&) const = default;
 };
 
+constexpr double kTolerance = 1e-4;
+constexpr double kNarrowTolerance = 1e-2;  ///< with tf32 or 16-bit floats
+constexpr double kQuantizedTolerance = 5e-2;
+
 /// Everything in an artifact but its code and weights. `docs/artifact.md` describes its JSON.
 struct Manifest {
   Target target;
@@ -96,7 +100,8 @@ struct Manifest {
   int64_t measurements = 0;  ///< hardware timings taken while compiling
   std::string predictor;     ///< says what picked the schedules
   std::string precision = "fp32";
-  std::optional<CudaCode> cuda;  ///< set if the target is a GPU
+  double tolerance = kTolerance;  ///< the relative L2 error of results that counts as right
+  std::optional<CudaCode> cuda;   ///< set if the target is a GPU
 
   bool operator==(const Manifest&) const = default;
 };

@@ -86,7 +86,8 @@ void to_json(json& object, const Manifest& manifest) {
             {"weights_bytes", manifest.weights_bytes},
             {"measurements", manifest.measurements},
             {"predictor", manifest.predictor},
-            {"precision", manifest.precision}};
+            {"precision", manifest.precision},
+            {"tolerance", manifest.tolerance}};
   if (manifest.cuda) object["cuda"] = *manifest.cuda;
 }
 
@@ -102,6 +103,7 @@ void from_json(const json& object, Manifest& manifest) {
   object.at("measurements").get_to(manifest.measurements);
   object.at("predictor").get_to(manifest.predictor);
   manifest.precision = object.value("precision", "fp32");
+  manifest.tolerance = object.value("tolerance", kTolerance);
   if (manifest.target.gpu) manifest.cuda = object.at("cuda").get<CudaCode>();
 }
 

@@ -1,5 +1,7 @@
 #include "driver/assemble.h"
 
+#include <fmt/format.h>
+
 #include <array>
 
 #include "artifact/write.h"
@@ -17,16 +19,17 @@ constexpr int64_t kAlignment = 64;
 struct Arena {
   memory::Plan plan;
   std::map<int, size_t> buffer_of_storage;
-  std::map<int64_t, size_t> workspace_of_step;
+  std::map<size_t, size_t> workspace_of_launch;
 };
 
-/// Each launch is a step of its own, and a storage lives from the first step that touches it to the last.
+/// A storage lives from the first step that touches it to the last.
 Arena plan_storages(const Pipeline& pipeline, const Selection& selection) {
   Arena arena;
   std::vector<memory::Buffer> buffers;
-  for (int step = 0; step < pipeline.launches.size(); ++step) {
-    std::vector<Location> touched = pipeline.launches[step].inputs;
-    touched.push_back(pipeline.launches[step].output);
+  for (size_t launch = 0; launch < pipeline.launches.size(); ++launch) {
+    const int step = static_cast<int>(pipeline.launches[launch].step);
+    std::vector<Location> touched = pipeline.launches[launch].inputs;
+    touched.push_back(pipeline.launches[launch].output);
     for (const Location& location : touched) {
       const Storage& storage = pipeline.storages[location.storage];
       if (storage.kind != Storage::Kind::Arena) continue;
@@ -34,9 +37,9 @@ Arena plan_storages(const Pipeline& pipeline, const Selection& selection) {
       if (is_new) buffers.push_back({round_up(storage.bytes, kAlignment), step, step});
       buffers[entry->second].last_step = step;
     }
-    for (const loop::Buffer& buffer : selection.choice_of(step).lowered.function.buffers) {
+    for (const loop::Buffer& buffer : selection.choice_of(launch).lowered.function.buffers) {
       if (buffer.place != loop::Buffer::Place::Workspace) continue;
-      CHECK(arena.workspace_of_step.emplace(step, buffers.size()).second);
+      CHECK(arena.workspace_of_launch.emplace(launch, buffers.size()).second);
       buffers.push_back({round_up(buffer.elements * size_of(buffer.type), kAlignment), step, step});
     }
   }
@@ -48,8 +51,15 @@ Arena plan_storages(const Pipeline& pipeline, const Selection& selection) {
 std::vector<artifact::Tensor> describe(const Graph& graph, const std::vector<Port>& ports) {
   std::vector<artifact::Tensor> tensors;
   for (const Port& port : ports)
-    tensors.push_back({port.name, graph[port.value].type, values_of(graph[port.value].shape)});
+    tensors.push_back(
+        {port.name, port.half.value_or(graph[port.value].type), values_of(graph[port.value].shape)});
   return tensors;
+}
+
+double tolerance_of(const Origin& origin, te::Precision precision) {
+  if (origin.is_quantized) return artifact::kQuantizedTolerance;
+  return origin.has_halves || precision != te::Precision::Fp32 ? artifact::kNarrowTolerance
+                                                               : artifact::kTolerance;
 }
 
 class Assembler {
@@ -70,57 +80,70 @@ class Assembler {
                 .measurements = selection_.measurements,
                 .predictor = selection_.picked_by,
                 .precision = std::string(name_of(options.precision)),
+                .tolerance = tolerance_of(graph_.origin, options.precision),
                 .cuda = code.cuda};
-    for (int64_t step = 0; step < pipeline_.launches.size(); ++step) {
-      const Launch& launch = pipeline_.launches[step];
-      const Choice& choice = selection_.choice_of(step);
-      const loop::Function& function = choice.lowered.function;
-      artifact::Kernel& kernel = manifest.kernels.emplace_back(
-          artifact::Kernel{.name = choice.name,
-                           .nodes = launch.sources,
-                           .schedule = to_string(choice.schedule()),
-                           .flops = te::count_flops(launch.kernel.program),
-                           .predicted_us = choice.pick.predicted_us,
-                           .entry = code.entries[selection_.choice_of_launch[step]],
-                           .tasks = function.tasks,
-                           .step = step,
-                           .buffers = place_operands(launch, choice.lowered.packings)});
-      if (manifest.cuda) {
-        add_device_buffers(kernel, function, *manifest.cuda);
-      } else {
-        manifest.scratch_bytes_per_thread =
-            std::max(manifest.scratch_bytes_per_thread, function.scratch_bytes);
-      }
-    }
+    for (const Dispatch& dispatch : code.dispatches) manifest.kernels.push_back(kernel_of(dispatch));
     return std::move(assembly_);
   }
 
  private:
-  std::vector<artifact::Buffer> place_operands(const Launch& launch,
-                                               const std::map<int, te::Packing>& packings) {
-    std::vector<artifact::Buffer> buffers;
-    for (int i = 0; i < launch.inputs.size(); ++i) {
-      buffers.push_back(
-          place(launch.inputs[i], packings.contains(i) ? std::optional(packings.at(i)) : std::nullopt));
+  artifact::Kernel kernel_of(const Dispatch& dispatch) {
+    artifact::Manifest& manifest = assembly_.manifest;
+    artifact::Kernel kernel{.name = dispatch.name, .entry = dispatch.entry, .tasks = dispatch.tasks};
+    std::vector<std::string> schedules;
+    int64_t counters_bytes = 0;
+    for (const size_t number : dispatch.launches) {
+      const Launch& launch = pipeline_.launches[number];
+      const Choice& choice = selection_.choice_of(number);
+      std::ranges::copy(launch.sources, std::back_inserter(kernel.nodes));
+      schedules.push_back(to_string(choice.schedule()));
+      kernel.flops += te::count_flops(launch.kernel.program);
+      kernel.predicted_us += choice.pick.predicted_us;
+      kernel.step = launch.step;
+      add_operands(kernel, launch, choice.lowered.packings);
+      if (manifest.cuda) {
+        add_device_buffers(kernel, number, counters_bytes);
+        manifest.cuda->counters_bytes = std::max(manifest.cuda->counters_bytes, counters_bytes);
+      } else {
+        manifest.scratch_bytes_per_thread =
+            std::max(manifest.scratch_bytes_per_thread, choice.lowered.function.scratch_bytes);
+      }
     }
-    buffers.push_back(place(launch.output, std::nullopt));
-    return buffers;
+    kernel.schedule = schedules.size() == 1
+                          ? schedules.front()
+                          : fmt::format(R"({{"parts":[{}],"sketch":"pack"}})", fmt::join(schedules, ","));
+    return kernel;
   }
 
-  /// Launches run one after another and leave their counters at zero, so all use the same ones.
-  void add_device_buffers(artifact::Kernel& kernel, const loop::Function& function,
-                          artifact::CudaCode& code) const {
+  void add_operands(artifact::Kernel& kernel, const Launch& launch,
+                    const std::map<int, te::Packing>& packings) {
+    for (int i = 0; i < launch.inputs.size(); ++i) {
+      Location location = launch.inputs[i];
+      std::optional<te::Packing> packing;
+      if (packings.contains(i)) {
+        packing = packings.at(i);
+        packing->offset += std::exchange(location.offset, 0) / size_of(launch.kernel.inputs[i].type);
+      }
+      kernel.buffers.push_back(place(location, packing));
+    }
+    kernel.buffers.push_back(place(launch.output, std::nullopt));
+  }
+
+  /// Dispatches run one after another and leave their counters at zero, so all use the same ones.
+  void add_device_buffers(artifact::Kernel& kernel, size_t launch, int64_t& counters_bytes) const {
+    const loop::Function& function = selection_.choice_of(launch).lowered.function;
     for (const loop::Buffer& buffer : function.buffers) {
       if (buffer.place == loop::Buffer::Place::Workspace) {
         kernel.buffers.push_back(
-            {artifact::Space::Arena, 0, arena_.plan.offsets[arena_.workspace_of_step.at(kernel.step)]});
+            {artifact::Space::Arena, 0, arena_.plan.offsets[arena_.workspace_of_launch.at(launch)]});
       } else if (buffer.place == loop::Buffer::Place::Counters) {
-        kernel.buffers.push_back({artifact::Space::Counters});
-        code.counters_bytes = std::max(code.counters_bytes, buffer.elements * size_of(buffer.type));
+        kernel.buffers.push_back({artifact::Space::Counters, 0, counters_bytes});
+        counters_bytes += round_up(buffer.elements * size_of(buffer.type), kAlignment);
       }
     }
     if (loop::checks_indices(function))
-      kernel.buffers.push_back({artifact::Space::Status, 0, kernel.step * artifact::kStatusBytes});
+      kernel.buffers.push_back(
+          {artifact::Space::Status, 0, std::ssize(assembly_.manifest.kernels) * artifact::kStatusBytes});
   }
 
   artifact::Buffer place(const Location& location, const std::optional<te::Packing>& packing) {

@@ -6,10 +6,19 @@
 
 namespace sureshot {
 
+/// One call of generated code. On a GPU it may do the work of several launches of one step.
+struct Dispatch {
+  std::string name;
+  int64_t entry = 0;
+  int64_t tasks = 0;
+  std::vector<size_t> launches;  ///< in the order of its parameters
+};
+
 /// An artifact's code section, and what the manifest says of it.
 struct Code {
   std::vector<std::byte> bytes;
-  std::vector<int64_t> entries;  ///< of each choice
+  std::vector<int64_t> entries;  ///< on a CPU, of each function
+  std::vector<Dispatch> dispatches;
   std::optional<artifact::CudaCode> cuda;
 };
 
@@ -18,7 +27,8 @@ Code compile_for_cpu(std::span<const loop::Function> functions, const Target& ta
 Code generate_for_cpu(const Selection& selection, const Target& target, const Dump& dump);
 
 /// Compiles with NVRTC, in parallel. A pick that spills registers or exceeds a launch limit gives way to the
-/// next best; of several that all spill, the one that spills least stays.
-Code generate_for_cuda(Selection& selection, const Gpu& gpu, const Dump& dump);
+/// next best; of several that all spill, the one that spills least stays. Kernels of one step that would each
+/// leave the GPU half empty are packed into one launch.
+Code generate_for_cuda(const Pipeline& pipeline, Selection& selection, const Gpu& gpu, const Dump& dump);
 
 }  // namespace sureshot

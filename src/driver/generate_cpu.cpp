@@ -24,12 +24,20 @@ Code generate_for_cpu(const Selection& selection, const Target& target, [[maybe_
       return list_functions(selection, [&](const loop::Function& each) { return print(each, target); });
     };
   };
-  dump.write("09-llvm.ll", listing(codegen::llvm_ir_of));
-  dump.write("10-assembly.s", listing(codegen::assembly_of));
+  dump.write("14-llvm.ll", listing(codegen::llvm_ir_of));
+  dump.write("15-assembly.s", listing(codegen::assembly_of));
 #endif
   std::vector<loop::Function> functions;
   for (const Choice& choice : selection.choices) functions.push_back(choice.lowered.function);
-  return compile_for_cpu(functions, target);
+  Code code = compile_for_cpu(functions, target);
+  for (size_t launch = 0; launch < selection.choice_of_launch.size(); ++launch) {
+    const Choice& choice = selection.choice_of(launch);
+    code.dispatches.push_back({choice.name,
+                               code.entries[selection.choice_of_launch[launch]],
+                               choice.lowered.function.tasks,
+                               {launch}});
+  }
+  return code;
 }
 
 }  // namespace sureshot

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "codegen/cuda/nvrtc.h"
 #include "codegen/cuda/source.h"
 #include "driver/generate.h"
+#include "driver/pack_launches.h"
 #include "support/error.h"
 #include "support/parallel.h"
 #include "support/text.h"
@@ -13,6 +16,9 @@ namespace {
 namespace backend = codegen::cuda;
 
 struct Built {
+  std::string name;
+  int64_t threads = 0;
+  int64_t shared_bytes = 0;
   std::string source;
   backend::Binary binary;
 };
@@ -36,7 +42,8 @@ Built build(Choice& choice, const Gpu& gpu) {
     choice.take(rank);
     const loop::Function& function = choice.lowered.function;
     if (!can_launch(function, gpu)) continue;
-    Built built{heading(choice) + backend::source_of(function, choice.name)};
+    Built built{choice.name, function.threads, function.scratch_bytes,
+                heading(choice) + backend::source_of(function, choice.name)};
     built.binary = backend::compile(built.source, gpu.capability, backend::needs_headers(function));
     ++compiles;
     if (built.binary.spilled_bytes == 0) return built;
@@ -49,35 +56,82 @@ Built build(Choice& choice, const Gpu& gpu) {
   return *best;
 }
 
-}  // namespace
+Built build(const LaunchGroup& group, const std::string& name, const Selection& selection, const Gpu& gpu) {
+  std::string source = "\n// " + name + ", which starts these at once:";
+  for (const size_t launch : group.launches) source += "\n//   " + selection.choice_of(launch).name;
+  source += "\n" + source_of(group.pack, name);
+  const bool with_headers = std::ranges::any_of(
+      group.pack.parts, [](const loop::Function* part) { return backend::needs_headers(*part); });
+  return {name, group.pack.threads, group.pack.shared_bytes(), source,
+          backend::compile(source, gpu.capability, with_headers)};
+}
 
-Code generate_for_cuda(Selection& selection, const Gpu& gpu, const Dump& dump) {
-  artifact::CudaCode cuda{.nvrtc_version = backend::nvrtc_version()};
-  std::vector<Built> built(selection.choices.size());
-  parallel_for(built.size(), [&](size_t i) { built[i] = build(selection.choices[i], gpu); });
+/// The modules that are launched, in order of first use.
+class Modules {
+ public:
+  explicit Modules(Code& code) : code_(code), cuda_(code.cuda.emplace()) {
+    cuda_.nvrtc_version = backend::nvrtc_version();
+    cuda_.prelude = append(sources);
+  }
 
-  Code code;
-  const auto append = [&](std::string_view text) {
-    const artifact::Slice slice{std::ssize(code.bytes), std::ssize(text)};
-    std::ranges::copy(std::as_bytes(std::span(text)), std::back_inserter(code.bytes));
-    return slice;
-  };
-  std::string sources(backend::prelude());
-  std::string ptx;
-  cuda.prelude = append(sources);
-  for (size_t i = 0; i < built.size(); ++i) {
-    const auto& [source, binary] = built[i];
-    const loop::Function& function = selection.choices[i].lowered.function;
-    code.entries.push_back(static_cast<int64_t>(i));
-    cuda.modules.push_back({selection.choices[i].name, function.threads, function.scratch_bytes,
-                            binary.registers, binary.spilled_bytes, append(binary.cubin), append(binary.ptx),
-                            append(source)});
-    sources += source;
+  void dispatch(const Built& built, int64_t blocks, std::vector<size_t> launches) {
+    const auto [entry, is_new] = numbers_.emplace(&built, numbers_.size());
+    code_.dispatches.push_back({built.name, entry->second, blocks, std::move(launches)});
+    if (!is_new) return;
+    const backend::Binary& binary = built.binary;
+    cuda_.modules.push_back({built.name, built.threads, built.shared_bytes, binary.registers,
+                             binary.spilled_bytes, append(binary.cubin), append(binary.ptx),
+                             append(built.source)});
+    sources += built.source;
     ptx += binary.ptx;
   }
-  code.cuda = std::move(cuda);
-  dump.write("09-kernels.cu", [&] { return sources; });
-  dump.write("10-kernels.ptx", [&] { return ptx; });
+
+  std::string sources{backend::prelude()};
+  std::string ptx;
+
+ private:
+  artifact::Slice append(std::string_view text) {
+    const artifact::Slice slice{std::ssize(code_.bytes), std::ssize(text)};
+    std::ranges::copy(std::as_bytes(std::span(text)), std::back_inserter(code_.bytes));
+    return slice;
+  }
+
+  Code& code_;
+  artifact::CudaCode& cuda_;
+  std::map<const Built*, int64_t> numbers_;
+};
+
+}  // namespace
+
+Code generate_for_cuda(const Pipeline& pipeline, Selection& selection, const Gpu& gpu, const Dump& dump) {
+  Code code;
+  Modules modules(code);
+  std::vector<Built> kernels(selection.choices.size());
+  parallel_for(kernels.size(), [&](size_t i) { kernels[i] = build(selection.choices[i], gpu); });
+
+  const std::vector<LaunchGroup> groups = pack_launches(pipeline, selection, gpu);
+  std::map<std::vector<const loop::Function*>, size_t> numbers;
+  std::vector<const LaunchGroup*> distinct;
+  for (const LaunchGroup& group : groups) {
+    if (group.launches.size() > 1 && numbers.emplace(group.pack.parts, numbers.size()).second)
+      distinct.push_back(&group);
+  }
+  std::vector<Built> packs(distinct.size());
+  parallel_for(packs.size(),
+               [&](size_t i) { packs[i] = build(*distinct[i], fmt::format("pack_{}", i), selection, gpu); });
+
+  for (const LaunchGroup& group : groups) {
+    const Built* pack = group.launches.size() > 1 ? &packs[numbers.at(group.pack.parts)] : nullptr;
+    if (pack != nullptr && pack->binary.spilled_bytes == 0) {
+      modules.dispatch(*pack, group.pack.blocks(), group.launches);
+      continue;
+    }
+    for (const size_t launch : group.launches)
+      modules.dispatch(kernels[selection.choice_of_launch[launch]],
+                       selection.choice_of(launch).lowered.function.tasks, {launch});
+  }
+  dump.write("14-kernels.cu", [&] { return modules.sources; });
+  dump.write("15-kernels.ptx", [&] { return modules.ptx; });
   return code;
 }
 

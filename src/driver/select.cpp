@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "schedule/cpu/sketches.h"
 #include "schedule/cuda/sketches.h"
 #include "support/error.h"
@@ -9,6 +12,44 @@
 #include "support/text.h"
 
 namespace sureshot {
+namespace {
+
+/// Where kernels would pack the same weights differently, the one with the most predicted time keeps its
+/// pick. The others are picked again with its layout, so that the weights are stored, and cached, once.
+void share_layouts(const Pipeline& pipeline, Picker& picker, Selection& selection) {
+  std::vector<double> total_us(selection.choices.size());
+  for (const size_t choice : selection.choice_of_launch)
+    total_us[choice] += selection.choices[choice].pick.predicted_us;
+  std::vector<size_t> launches(pipeline.launches.size());
+  std::iota(launches.begin(), launches.end(), 0);
+  std::ranges::stable_sort(launches, std::greater(),
+                           [&](size_t launch) { return total_us[selection.choice_of_launch[launch]]; });
+
+  std::map<std::pair<int, int64_t>, std::pair<te::Packing, int64_t>>
+      layouts;  // by place: with its knob's value
+  std::vector<bool> is_settled(selection.choices.size());
+  for (const size_t number : launches) {
+    const Launch& launch = pipeline.launches[number];
+    Choice& choice = selection.choices[selection.choice_of_launch[number]];
+    const std::optional<size_t> knob = choice.space->layout_knob();
+    if (!knob || choice.lowered.packings.size() != 1) continue;
+    const auto [input, packing] = *choice.lowered.packings.begin();
+    const std::pair place(launch.inputs[input].storage, launch.inputs[input].offset);
+    const auto& [wanted, value] = layouts.try_emplace(place, packing, choice.pick.point[*knob]).first->second;
+
+    te::Packing widened = packing;
+    widened.width = wanted.width;
+    const bool may_change = !is_settled[selection.choice_of_launch[number]];
+    is_settled[selection.choice_of_launch[number]] = true;
+    if (!may_change || packing == wanted || widened != wanted || !choice.space->hold(*knob, value)) continue;
+    if (std::vector<Pick> ranked = picker.rank(launch.kernel, *choice.space); !ranked.empty()) {
+      choice.ranked = std::move(ranked);
+      choice.take(0);
+    }
+  }
+}
+
+}  // namespace
 
 std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Target& target) {
   return target.gpu ? cuda::space_of(kernel, *target.gpu) : cpu::space_of(kernel, target);
@@ -44,9 +85,10 @@ Selection select_schedules(const Pipeline& pipeline, const Target& target, Picke
   } else {
     for (size_t i = 0; i < kernels.size(); ++i) pick(i);
   }
+  parallel_for(kernels.size(), [&](size_t i) { selection.choices[i].take(0); });
+  share_layouts(pipeline, picker, selection);
   selection.picked_by = picker.description();
   selection.measurements = picker.measurements();
-  parallel_for(kernels.size(), [&](size_t i) { selection.choices[i].take(0); });
   return selection;
 }
 

@@ -37,7 +37,7 @@ struct Selection {
   const Choice& choice_of(size_t launch) const { return choices[choice_of_launch[launch]]; }
 };
 
-/// Picks and lowers each distinct kernel once.
+/// Picks and lowers each distinct kernel once. Kernels that share weights agree on their layout.
 Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker);
 
 /// Each function as `print` shows it, under its name.

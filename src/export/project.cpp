@@ -50,6 +50,7 @@ std::string fill_in(std::string_view form, const Fields& fields) {
 
 std::string c_type(DType type) {
   if (type == DType::Bool) return "bool";
+  if (is_half(type)) return "uint16_t";
   if (is_float(type)) return type == DType::F32 ? "float" : "double";
   return fmt::format("{}_t", name_of(type));
 }
@@ -77,8 +78,11 @@ Fields tensor_fields(const Manifest& manifest) {
       fields["PARAMETERS"] +=
           fmt::format("{}{}* {}, ", role == "input" ? "const " : "", c_type(dtype), variable);
       if (byte_size(tensors[i]) > 0) fields["POINTERS"] += fmt::format("{}, ", variable);
-      fields["ARRAYS"] += fmt::format("  const Array<{}> {}({});\n", c_type(dtype), variable,
-                                      byte_size(tensors[i]) / size_of(dtype));
+      fields["ARRAYS"] += fmt::format("  const Array<{}> {}({}{});\n", c_type(dtype), variable,
+                                      byte_size(tensors[i]) / size_of(dtype),
+                                      !is_half(dtype)       ? ""
+                                      : dtype == DType::F16 ? ", 10"
+                                                            : ", 7");
       fields["ARGUMENTS"] += variable + ".data(), ";
       if (role == "output") fields["PRINTS"] += fmt::format("  {}.print({});\n", variable, c_string(name));
     }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 #include "graph/evaluate.h"
+#include "graph/join.h"
 #include "graph/operands.h"
-#include "support/error.h"
+#include "support/arithmetic.h"
 #include "te/simplify.h"
 #include "te/visit.h"
 
@@ -31,18 +31,35 @@ te::Expr Tensor::operator()(te::Indices indices) const {
   return te::load(id_, type(), std::move(indices));
 }
 
-Tensor Builder::input(std::string name, DType type, Shape shape) {
-  const ValueId id = graph_.add({type, std::move(shape), {}, Input{}});
-  graph_.inputs.push_back({std::move(name), id});
+Tensor Builder::add(Value value) {
+  checked_mul(element_count(value.shape).range().max, size_of(value.type));  // later stages count bytes
+  const ValueId id = graph_.add(std::move(value));
+  is_known_.push_back(false);
+  note_if_known(id);
   return {*this, id};
 }
 
-Tensor Builder::constant(DType type, Shape shape, Bytes bytes) {
-  return {*this, graph_.add({type, std::move(shape), {}, Constant{std::move(bytes)}})};
+void Builder::note_if_known(ValueId id) {
+  const Node* node = graph_[id].node();
+  is_known_[id] = node == nullptr ? graph_[id].constant() != nullptr
+                                  : std::ranges::all_of(
+                                        node->inputs, [&](ValueId input) { return bool(is_known_[input]); });
 }
 
-void Builder::output(std::string name, const Tensor& tensor) {
-  graph_.outputs.push_back({std::move(name), tensor.id()});
+Tensor Builder::input(std::string name, DType type, Shape shape) {
+  const Tensor tensor = add({is_half(type) ? DType::U16 : type, std::move(shape), {}, Input{}});
+  graph_.inputs.push_back({std::move(name), tensor.id(), is_half(type) ? std::optional(type) : std::nullopt});
+  return tensor;
+}
+
+Tensor Builder::constant(DType type, Shape shape, Bytes bytes) {
+  if (is_half(type))
+    return add({DType::F32, std::move(shape), {}, Constant{.bytes = std::move(bytes), .stored = type}});
+  return add({type, std::move(shape), {}, Constant{std::move(bytes)}});
+}
+
+void Builder::output(std::string name, const Tensor& tensor, std::optional<DType> half) {
+  graph_.outputs.push_back({std::move(name), tensor.id(), half});
 }
 
 Tensor Builder::compute(const Shape& shape, const Element& element) {
@@ -62,38 +79,50 @@ Tensor Builder::reduce(const Shape& shape, te::Reducer reducer, const Shape& ext
   te::Program program{shape, {std::move(stage)}};
   program.extents.insert(program.extents.end(), extents.begin(), extents.end());
   Node node = node_over_operands(te::simplify(std::move(program)), {source_});
-  return {*this, graph_.add({type, shape, {}, std::move(node)})};
+  return add({type, shape, {}, std::move(node)});
 }
 
 void Builder::set_order(const Tensor& tensor, std::vector<int> order) {
   if (graph_[tensor.id()].node() != nullptr) graph_[tensor.id()].order = std::move(order);
 }
 
-void Builder::mark_join(const Tensor& tensor, const std::vector<Tensor>& parts, int axis) {
-  Node* node = graph_[tensor.id()].node();
-  if (node == nullptr) return;
-
-  // A join lists every part, in order, even one that stands in it twice.
-  const te::Program program = program_over_values(*node);
-  node->inputs.clear();
-  for (const Tensor& part : parts) node->inputs.push_back(part.id());
-  node->program = rewrite_loads(program, [&](const te::Expr& load) {
-    return load.with_id(static_cast<int>(std::ranges::find(node->inputs, load.id()) - node->inputs.begin()));
-  });
-  node->joins_along = axis;
+Tensor Builder::join(const std::vector<Tensor>& parts, int axis) {
+  std::vector<ValueId> ids;
+  for (const Tensor& part : parts) ids.push_back(part.id());
+  return add(join_of(graph_, ids, axis, {source_}));
 }
 
-std::optional<std::vector<te::Scalar>> Builder::known_elements(const Tensor& tensor) {
-  std::set<ValueId> needed;
+std::set<ValueId> Builder::ancestors_of(const Tensor& tensor) const {
+  std::set<ValueId> found;
   for (std::vector<ValueId> pending{tensor.id()}; !pending.empty();) {
     const ValueId id = pending.back();
     pending.pop_back();
-    if (graph_[id].constant() != nullptr || !needed.insert(id).second) continue;
-    const Node* node = graph_[id].node();
-    if (node == nullptr) return std::nullopt;
-    pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+    if (graph_[id].constant() != nullptr || !found.insert(id).second) continue;
+    if (const Node* node = graph_[id].node())
+      pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
   }
-  for (const ValueId id : needed) {
+  return found;
+}
+
+void Builder::specialize(const Tensor& tensor) {
+  if (is_known(tensor) || offers_.empty()) return;
+  const std::set<ValueId> ancestors = ancestors_of(tensor);
+  const auto is_open = [&](ValueId id) { return graph_[id].node() == nullptr && !offers_.contains(id); };
+  if (std::ranges::any_of(ancestors, is_open)) return;
+
+  for (Port& port : graph_.inputs) {
+    if (!ancestors.contains(port.value)) continue;
+    const ValueId unread = add(graph_[port.value]).id();  // the caller still gives it
+    graph_[port.value].definition = Constant{offers_.at(port.value)};
+    graph_.origin.specialized.push_back(port.name);
+    port.value = unread;
+  }
+  for (ValueId id = 0; id < graph_.size(); ++id) note_if_known(id);
+}
+
+std::optional<std::vector<te::Scalar>> Builder::known_elements(const Tensor& tensor) {
+  if (!is_known(tensor)) return std::nullopt;
+  for (const ValueId id : ancestors_of(tensor)) {
     graph_[id].definition = evaluate(graph_, *graph_[id].node());
     graph_[id].order.clear();
   }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,29 +44,46 @@ class Builder {
   using Element = std::function<te::Expr(const te::Indices& at)>;
   using Term = std::function<te::Expr(const te::Indices& at, const te::Indices& reduced)>;
 
+  /// An input of a 16-bit float type gives its bits.
   Tensor input(std::string name, DType type, Shape shape);
+  /// A constant of a 16-bit float type gives float32.
   Tensor constant(DType type, Shape shape, Bytes bytes);
-  void output(std::string name, const Tensor& tensor);
+  /// With `half`, the tensor holds the bits of that type.
+  void output(std::string name, const Tensor& tensor, std::optional<DType> half = std::nullopt);
 
   /// A tensor with no elements becomes a constant; the function only gives its type.
   Tensor compute(const Shape& shape, const Element& element);
   Tensor reduce(const Shape& shape, te::Reducer reducer, const Shape& extents, const Term& term);
+  /// Tensors, none of them empty, laid end to end along an axis.
+  Tensor join(const std::vector<Tensor>& parts, int axis);
 
   /// The model's node that the values built from now on stand for.
   void set_source(std::string name) { source_ = std::move(name); }
   /// Asks for a computed tensor's axes to lie in memory in this order, outermost first.
   void set_order(const Tensor& tensor, std::vector<int> order);
-  /// Says that a computed tensor is `parts`, none of them empty, laid end to end along `axis`.
-  void mark_join(const Tensor& tensor, const std::vector<Tensor>& parts, int axis);
 
   /// The tensor's elements in row-major order, if they follow from constants alone. Shapes are folded so.
   std::optional<std::vector<te::Scalar>> known_elements(const Tensor& tensor);
+  bool is_known(const Tensor& tensor) const { return is_known_[tensor.id()]; }
 
+  /// Says which value an input will have, in case a shape depends on it.
+  void offer(const Tensor& input, Bytes value) { offers_.emplace(input.id(), std::move(value)); }
+  /// Makes a tensor known by building in the inputs that it depends on, if all their values were offered.
+  void specialize(const Tensor& tensor);
+
+  Origin& origin() { return graph_.origin; }
   const Graph& graph() const { return graph_; }
   Graph finish() && { return std::move(graph_); }
 
  private:
+  Tensor add(Value value);
+  /// The values that a tensor depends on, itself included, but for constants.
+  std::set<ValueId> ancestors_of(const Tensor& tensor) const;
+  void note_if_known(ValueId id);
+
   Graph graph_;
+  std::vector<bool> is_known_;  // of each value: it follows from constants alone
+  std::map<ValueId, Bytes> offers_;
   std::string source_;
 };
 

@@ -2,26 +2,11 @@
 
 #include <cstring>
 
+#include "graph/operands.h"
 #include "support/error.h"
-#include "support/half.h"
 #include "te/interpreter.h"
 
 namespace sureshot {
-
-Bytes plain_bytes(const Value& value) {
-  const Constant& constant = std::get<Constant>(value.definition);
-  if (!constant.scale && !constant.narrowed) return constant.bytes;
-
-  std::vector<float> elements(constant.bytes.size() / sizeof(float));
-  std::memcpy(elements.data(), constant.bytes.data(), constant.bytes.size());
-  if (constant.scale) {
-    const auto& [axis, factors] = *constant.scale;
-    const size_t run = row_major_strides(value.shape)[axis].value();
-    for (size_t i = 0; i < elements.size(); ++i) elements[i] *= factors[i / run % factors.size()];
-  }
-  return constant.narrowed ? Bytes(std::vector<Half>(elements.begin(), elements.end()))
-                           : Bytes(std::move(elements));
-}
 
 Constant evaluate(const Graph& graph, const Node& node) {
   std::vector<Bytes> inputs;
@@ -33,6 +18,14 @@ Constant evaluate(const Graph& graph, const Node& node) {
   std::vector<std::byte> result(kernel.output.span() * size_of(kernel.output.type));
   te::interpret(kernel, addresses, result.data());
   return {Bytes(std::move(result))};
+}
+
+std::vector<float> evaluate_along(const Graph& graph, const Shape& extents, int axis, const te::Expr& expr) {
+  const Bytes bytes =
+      evaluate(graph, node_over_operands({extents, {{{axis}, {}, te::Reducer::None, expr}}}, {})).bytes;
+  std::vector<float> values(bytes.size() / sizeof(float));
+  std::memcpy(values.data(), bytes.data(), bytes.size());
+  return values;
 }
 
 std::vector<Bytes> evaluate(Graph graph, const std::vector<Bytes>& inputs) {

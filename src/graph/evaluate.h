@@ -2,15 +2,15 @@
 
 #include <vector>
 
-#include "graph/graph.h"
+#include "graph/constant.h"
 
 namespace sureshot {
 
-/// A constant's elements with its scale applied. Only a scaled one is copied.
-Bytes plain_bytes(const Value& value);
-
 /// Interprets a node whose inputs are all constants.
 Constant evaluate(const Graph& graph, const Node& node);
+
+/// A float32 expression over constant values, at each position of the only axis that it may depend on.
+std::vector<float> evaluate_along(const Graph& graph, const Shape& extents, int axis, const te::Expr& expr);
 
 /// Interprets a whole graph, for tests. Inputs and outputs are dense, row-major, and in the ports' order.
 std::vector<Bytes> evaluate(Graph graph, const std::vector<Bytes>& inputs);

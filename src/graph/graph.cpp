@@ -5,6 +5,8 @@
 #include <ranges>
 
 #include "support/error.h"
+#include "te/simplify.h"
+#include "te/visit.h"
 
 namespace sureshot {
 
@@ -34,6 +36,12 @@ te::Operand operand_in_order(const Value& value) {
   return operand;
 }
 
+bool is_elementwise(const te::Program& program, const te::Expr& load, const Value& value) {
+  if (value.shape != program.shape()) return false;
+  const te::Expr same = load.with_args(te::as_indices(program.stages.back().axes));
+  return te::simplify(same, te::ranges_of(program.extents)) == load;
+}
+
 te::Kernel dense_kernel(const Graph& graph, const Node& node) {
   te::Kernel kernel{{}, te::dense_operand(node.program.type(), node.program.shape()), node.program};
   for (const ValueId input : node.inputs) {
@@ -48,8 +56,8 @@ void verify(const Graph& graph) {
     const Value& value = graph[id];
     CHECK(value.order.empty() || value.order.size() == value.shape.size());
     if (const Constant* constant = value.constant()) {
-      CHECK_EQ(static_cast<int64_t>(constant->bytes.size()),
-               element_count(value.shape).value() * size_of(constant->narrowed ? DType::F32 : value.type));
+      const int64_t size = constant->join ? 0 : size_of(constant->stored.value_or(value.type));
+      CHECK_EQ(static_cast<int64_t>(constant->bytes.size()), element_count(value.shape).value() * size);
     } else if (const Node* node = value.node()) {
       for (const ValueId input : node->inputs)
         CHECK(input >= 0 && input < id) << "%" << id << " reads %" << input;

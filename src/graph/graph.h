@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -17,17 +18,29 @@ using ValueId = int;
 /// A tensor that the caller gives.
 struct Input {};
 
-/// A tensor that is known when compiling: dense and row-major, often still inside the model's file.
+struct Value;
+
+/// A tensor that is known when compiling: dense and row-major, often still inside the model's file. What the
+/// passes do to weights is only noted here, and is done as they are packed.
 struct Constant {
   /// One factor for each position along an axis.
   struct Scale {
     int axis = 0;
     std::vector<float> factors;
   };
+  /// Other constants, end to end along an axis.
+  struct Join {
+    int axis = 0;
+    std::vector<Value> parts;
+  };
 
   Bytes bytes;
-  std::optional<Scale> scale;  ///< folded in, but applied only as the weights are packed
-  bool narrowed = false;  ///< the bytes are float32, and are rounded to the value's half as they are packed
+  std::optional<Scale> scale;
+  /// The type of the bytes, unless it is the value's: float32, or one of at most 16 bits.
+  std::optional<DType> stored;
+  std::shared_ptr<const Join> join;  ///< in place of the bytes
+
+  bool is_plain() const { return !scale && !stored && !join; }
 };
 
 /// A tensor that is computed. The program's operand i is `inputs[i]`.
@@ -55,6 +68,15 @@ struct Value {
 struct Port {
   std::string name;
   ValueId value = 0;
+  std::optional<DType> half;  ///< the caller's type, if that is a 16-bit float; the value holds its bits
+};
+
+/// What an importer has to say beside the graph.
+struct Origin {
+  std::string name;                      ///< of the model's file, for messages
+  bool has_halves = false;               ///< it casts to 16-bit floats, or gives them
+  bool is_quantized = false;             ///< integers stand for floats, and may be rounded differently
+  std::vector<std::string> specialized;  ///< inputs whose values were built in, as they decide a shape
 };
 
 /// A network. Each node comes after the values that it reads. An output may be any value, and two outputs
@@ -63,7 +85,7 @@ struct Graph {
   std::vector<Value> values;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::string name;  ///< of the model's file, for messages
+  Origin origin;
 
   const Value& operator[](ValueId id) const { return values[id]; }
   Value& operator[](ValueId id) { return values[id]; }
@@ -76,6 +98,9 @@ std::vector<int> count_readers(const Graph& graph);
 
 /// A dense tensor whose axes lie in the value's order, or row-major if it has none.
 te::Operand operand_in_order(const Value& value);
+
+/// Whether a load in a node's last stage takes the value element for element.
+bool is_elementwise(const te::Program& program, const te::Expr& load, const Value& value);
 
 /// A node as a kernel over dense, row-major tensors.
 te::Kernel dense_kernel(const Graph& graph, const Node& node);

@@ -1,5 +1,6 @@
 #include "loop/uses.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "support/overloaded.h"
@@ -36,6 +37,19 @@ std::set<int> ids_of(const Block& block, te::Op op) {
   return ids;
 }
 
+bool has_barriers(const Block& block) {
+  return std::ranges::any_of(block, [](const Statement& statement) {
+    return std::visit(
+        Overloaded{[](const For& s) { return has_barriers(s.body); },
+                   [](const If& s) { return has_barriers(s.then) || has_barriers(s.otherwise); },
+                   [](const Call& s) {
+                     return s.intrinsic == Intrinsic::Barrier || s.intrinsic == Intrinsic::Arrive;
+                   },
+                   [](const auto&) { return false; }},
+        statement);
+  });
+}
+
 /// Returns whether it removed any.
 bool remove_lets(Block& block, const std::set<int>& read) {
   bool removed = std::erase_if(block, [&](const Statement& statement) {
@@ -57,6 +71,8 @@ bool remove_lets(Block& block, const std::set<int>& read) {
 std::set<int> buffers_in(const Function& function) { return ids_of(function.body, te::Op::Load); }
 
 bool checks_indices(const Function& function) { return !ids_of(function.body, te::Op::Checked).empty(); }
+
+bool has_barriers(const Function& function) { return has_barriers(function.body); }
 
 void remove_unused(Block& block) {
   while (remove_lets(block, ids_of(block, te::Op::Var))) continue;

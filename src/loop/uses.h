@@ -12,6 +12,9 @@ std::set<int> buffers_in(const Function& function);
 /// Whether it checks an index from the data, and so may fail.
 bool checks_indices(const Function& function);
 
+/// Whether the threads of a block wait for each other.
+bool has_barriers(const Function& function);
+
 /// Removes each `Let` that nothing reads.
 void remove_unused(Block& block);
 

@@ -8,12 +8,12 @@ namespace sureshot::ops {
 Tensor relu(const Tensor& x);
 /// `slope * x` below zero. The slope broadcasts to `x`.
 Tensor leaky_relu(const Tensor& x, const Tensor& slope);
+/// `x` above the threshold, and else 0.
+Tensor thresholded_relu(const Tensor& x, double threshold);
 /// `alpha * x + beta`, clipped to [0, 1].
 Tensor hard_sigmoid(const Tensor& x, double alpha, double beta);
 Tensor hard_swish(const Tensor& x);
 Tensor softsign(const Tensor& x);
-
-// float32 only.
 /// `alpha * (exp(x) - 1)` below zero.
 Tensor elu(const Tensor& x, double alpha);
 Tensor gelu(const Tensor& x);

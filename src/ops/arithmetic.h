@@ -6,13 +6,16 @@
 namespace sureshot::ops {
 
 Tensor cast(const Tensor& x, DType type);
+/// The same bits, as another type of the same size.
+Tensor reinterpret(const Tensor& x, DType type);
 
 Tensor add(const Tensor& a, const Tensor& b);
 Tensor subtract(const Tensor& a, const Tensor& b);
 Tensor multiply(const Tensor& a, const Tensor& b);
 /// Integers round towards zero.
 Tensor divide(const Tensor& a, const Tensor& b);
-/// Integers only. The first takes the divisor's sign, as in Python; the second the dividend's, as in C.
+Tensor floor_divide(const Tensor& a, const Tensor& b);
+/// The first takes the divisor's sign, as in Python; the second the dividend's, as in C.
 Tensor floor_remainder(const Tensor& a, const Tensor& b);
 Tensor truncated_remainder(const Tensor& a, const Tensor& b);
 /// NaN if either is.
@@ -25,18 +28,25 @@ Tensor sign(const Tensor& x);
 Tensor square(const Tensor& x);
 
 // Floats only.
+Tensor scale(const Tensor& x, double factor);
 Tensor reciprocal(const Tensor& x);
 Tensor sqrt(const Tensor& x);
 Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);
 /// Halves go to even.
 Tensor round(const Tensor& x);
-
-// float32 only.
 Tensor exp(const Tensor& x);
 Tensor log(const Tensor& x);
 Tensor erf(const Tensor& x);
 Tensor tanh(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
+
+// Integers only. Shifts bring in zeros.
+Tensor bitwise_and(const Tensor& a, const Tensor& b);
+Tensor bitwise_or(const Tensor& a, const Tensor& b);
+Tensor bitwise_xor(const Tensor& a, const Tensor& b);
+Tensor bitwise_not(const Tensor& x);
+Tensor shift_left(const Tensor& a, const Tensor& b);
+Tensor shift_right(const Tensor& a, const Tensor& b);
 
 }  // namespace sureshot::ops

@@ -56,4 +56,11 @@ te::Indices broadcast_indices(const Shape& shape, std::span<const te::Expr> at) 
   return indices;
 }
 
+Axes moving_axis(int rank, int from, int to) {
+  Axes order = axes_between(0, rank);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return order;
+}
+
 }  // namespace sureshot::ops

@@ -34,4 +34,13 @@ std::vector<T> with_axis(std::vector<T> values, int axis, const typename std::ve
   return values;
 }
 
+template <typename T>
+std::vector<T> appended(std::vector<T> values, const typename std::vector<T>::value_type& value) {
+  values.push_back(value);
+  return values;
+}
+
+/// The permutation that takes the axis `from` to the place `to`, and leaves the others in order.
+Axes moving_axis(int rank, int from, int to);
+
 }  // namespace sureshot::ops

@@ -9,6 +9,11 @@ Tensor map(const Tensor& x, const Unary& function) {
   return x.builder().compute(x.shape(), [&](const te::Indices& at) { return function(x(at)); });
 }
 
+Tensor map_floats(const Tensor& x, const Unary& function) {
+  require_float(x);
+  return map(x, function);
+}
+
 Tensor map(const Tensor& a, const Tensor& b, const Binary& function) {
   return a.builder().compute(broadcast_shapes(a.shape(), b.shape()), [&](const te::Indices& at) {
     return function(broadcast_load(a, at), broadcast_load(b, at));

@@ -11,6 +11,8 @@ using Unary = std::function<te::Expr(const te::Expr&)>;
 using Binary = std::function<te::Expr(const te::Expr&, const te::Expr&)>;
 
 Tensor map(const Tensor& x, const Unary& function);
+/// Refuses any other type.
+Tensor map_floats(const Tensor& x, const Unary& function);
 /// The operands broadcast as in NumPy.
 Tensor map(const Tensor& a, const Tensor& b, const Binary& function);
 /// Pairs each element of `x`, which is [N, C, ...], with its channel's element of `parameter`, which is [C].

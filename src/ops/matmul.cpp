@@ -1,6 +1,10 @@
 #include "ops/matmul.h"
 
+#include "ops/arithmetic.h"
 #include "ops/axes.h"
+#include "ops/create.h"
+#include "ops/map.h"
+#include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/view.h"
 #include "support/error.h"
@@ -56,6 +60,42 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (is_row) added.push_back(product.rank() - 2);
   if (is_column) added.push_back(product.rank() - 1);
   return squeeze(product, added);
+}
+
+Tensor transpose_matrices(const Tensor& x) {
+  require_rank_at_least(x, 2);
+  return transpose(x, moving_axis(x.rank(), x.rank() - 1, x.rank() - 2));
+}
+
+Tensor determinant(const Tensor& x) {
+  using te::Expr;
+  require_float(x);
+  require_rank_at_least(x, 2);
+  const Dim size = x.dim(x.rank() - 1);
+  require_shape(x, with_axis(x.shape(), x.rank() - 2, size));
+
+  Builder& builder = x.builder();
+  const Dim count = element_count(batch_of(x));
+  Tensor rest = cast(reshape(x, {count, size, size}), DType::F64);
+  Tensor product = full(builder, {count}, te::Scalar::of_real(DType::F64, 1));
+  for (int64_t left = size.value() - 1; left >= 0; --left) {
+    // The row with the largest first element changes places with the first row, and eliminates that column.
+    const Tensor best = arg_max(abs(take(rest, 2, 0)), 1, Tie::First);
+    const auto pivot_row = [&](const Expr& i, const Expr& column) {
+      return rest({i, clamp(best({i, 0}), 0, left), column});
+    };
+    product = builder.compute({count}, [&](const te::Indices& at) {
+      const Expr pivot = pivot_row(at[0], 0);
+      return product(at) * select(equal(best({at[0], 0}), 0), pivot, -pivot);
+    });
+    rest = builder.compute({count, left, left}, [&](const te::Indices& at) {
+      const Expr row = select(equal(best({at[0], 0}), at[1] + 1), 0, at[1] + 1);
+      const Expr pivot = pivot_row(at[0], 0);
+      const Expr ratio = select(equal(pivot, like(pivot, 0)), pivot, rest({at[0], row, 0}) / pivot);
+      return rest({at[0], row, at[2] + 1}) - ratio * pivot_row(at[0], at[2] + 1);
+    });
+  }
+  return cast(reshape(product, batch_of(x)), x.type());
 }
 
 }  // namespace sureshot::ops

@@ -8,4 +8,10 @@ namespace sureshot::ops {
 /// row on the left and for a column on the right.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
+/// Swaps the last two axes.
+Tensor transpose_matrices(const Tensor& x);
+
+/// Of each matrix in [..., N, N], by elimination with pivots, in float64.
+Tensor determinant(const Tensor& x);
+
 }  // namespace sureshot::ops

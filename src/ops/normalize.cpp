@@ -48,6 +48,14 @@ Tensor rms_normalize(const Tensor& x, const Axes& axes, double epsilon) {
   return multiply(x, inverse_root(reduce_mean(square(x), axes), epsilon));
 }
 
+std::pair<Tensor, Tensor> channel_moments(const Tensor& x) {
+  require_rank_at_least(x, 2);
+  Axes others = axes_between(0, x.rank());
+  std::erase(others, 1);
+  const Tensor mean = reduce_mean(x, others);
+  return {squeeze(mean, others), squeeze(reduce_mean(square(subtract(x, mean)), others), others)};
+}
+
 Tensor batch_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, const Tensor& mean,
                   const Tensor& variance, double epsilon) {
   for (const Tensor& parameter : {scale, shift, mean, variance}) require_one_per_channel(parameter, x);
@@ -61,11 +69,7 @@ Tensor instance_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, 
 
 Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift, double epsilon) {
   require_rank_at_least(x, 2);
-  const std::optional<Dim> group_size = groups > 0 ? exact_div(x.dim(1), groups) : std::nullopt;
-  if (!group_size) refuse("the channels of {} do not make {} equal groups", to_string(x.shape()), groups);
-  Shape grouped = with_axis(x.shape(), 1, *group_size);
-  grouped.insert(grouped.begin() + 1, groups);
-  const Tensor standard = standardize(reshape(x, grouped), axes_between(2, x.rank() + 1), epsilon).value;
+  const Tensor standard = standardize(split_axis(x, 1, groups), axes_between(2, x.rank() + 1), epsilon).value;
   return scale_and_shift(reshape(standard, x.shape()), scale, shift);
 }
 

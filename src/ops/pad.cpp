@@ -39,7 +39,8 @@ Cropped crop(const Tensor& x, std::vector<Margins> margins) {
   return {slice(x, slices), std::move(margins), std::move(shape)};
 }
 
-/// The position in [0, extent) whose element the border repeats at `index`.
+}  // namespace
+
 Expr fold_back(const Expr& index, const Dim& extent, Border border) {
   if (extent == 1) return 0;
   const Dim last = extent - 1;
@@ -50,11 +51,13 @@ Expr fold_back(const Expr& index, const Dim& extent, Border border) {
       const Expr phase = te::mod(index, last * 2);
       return te::min(phase, Expr(last * 2) - phase);
     }
+    case Border::Mirror: {
+      const Expr phase = te::mod(index, extent * 2);
+      return te::min(phase, Expr(extent + last) - phase);
+    }
   }
   bug("unknown border");
 }
-
-}  // namespace
 
 Tensor pad(const Tensor& x, const std::vector<Margins>& margins, const Tensor& value) {
   require_same_type(x, value);

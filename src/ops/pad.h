@@ -15,8 +15,12 @@ struct Margins {
 enum class Border : uint8_t {
   Edge,     ///< c c c
   Reflect,  ///< b a b
+  Mirror,   ///< c b a
   Wrap,     ///< a b c
 };
+
+/// The position in [0, extent) whose element the border repeats at `index`.
+te::Expr fold_back(const te::Expr& index, const Dim& extent, Border border);
 
 /// There are margins for each axis. `value` has one element.
 Tensor pad(const Tensor& x, const std::vector<Margins>& margins, const Tensor& value);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ops/axes.h"
+#include "ops/elementary.h"
 #include "ops/map.h"
 #include "ops/require.h"
 #include "ops/view.h"
@@ -65,8 +66,8 @@ Expr real_power(const Expr& x, const Expr& exponent) {
   // Where the product would be zero times infinity, the power is 1.
   const Expr size = te::apply(Op::Abs, {x});
   const Expr is_one = equal(y, like(y, 0)) || equal(x, one) || (equal(size, one) && is_whole(y));
-  const Expr product = te::cast(x.type(), y) * te::apply(Op::Log, {size});
-  const Expr magnitude = select(is_one, one, te::apply(Op::Exp, {product}));
+  const Expr product = te::cast(x.type(), y) * math::log(size);
+  const Expr magnitude = select(is_one, one, math::exp(product));
 
   const Expr negative = x < zero || one / x < zero;  // -0 too
   const Expr odd = is_whole(y) && !is_whole(y * like(y, 0.5));
@@ -85,8 +86,14 @@ Tensor power(const Tensor& base, const Tensor& exponent) {
     return reshape(result, broadcast_shapes(base.shape(), exponent.shape()));
   }
   if (!is_float(base.type()) && !is_float(exponent.type())) return map(base, exponent, integer_power);
-  require_type(base, DType::F32);
-  return map(base, exponent, real_power);
+  if (is_float(base.type())) return map(base, exponent, real_power);
+
+  // A result that should be whole must not fall just short, and be rounded down.
+  return map(base, exponent, [](const Expr& x, const Expr& y) {
+    const Expr real = real_power(te::cast(DType::F64, x), y);
+    return te::cast(x.type(),
+                    select(abs(real - round(real)) <= abs(real) * like(real, 1e-14), round(real), real));
+  });
 }
 
 }  // namespace sureshot::ops

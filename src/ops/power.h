@@ -7,8 +7,7 @@ namespace sureshot::ops {
 /// `base ^ exponent` in the base's type, with the signs and special cases of C's `pow`. The operands
 /// broadcast, and their types may differ.
 ///
-/// A small constant exponent becomes multiplications or a square root. Any other needs a float32 base, or
-/// integers on both sides.
+/// A small constant exponent becomes multiplications or a square root.
 Tensor power(const Tensor& base, const Tensor& exponent);
 
 }  // namespace sureshot::ops

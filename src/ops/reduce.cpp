@@ -70,7 +70,11 @@ Tensor reduce_mean(const Tensor& x, const Axes& axes) {
 
 Tensor reduce_sum_square(const Tensor& x, const Axes& axes) { return reduce_sum(square(x), axes); }
 Tensor reduce_l1(const Tensor& x, const Axes& axes) { return reduce_sum(abs(x), axes); }
-Tensor reduce_l2(const Tensor& x, const Axes& axes) { return sqrt(reduce_sum_square(x, axes)); }
+
+Tensor reduce_l2(const Tensor& x, const Axes& axes) {
+  return cast(sqrt(reduce_sum_square(is_float(x.type()) ? x : cast(x, DType::F64), axes)), x.type());
+}
+
 Tensor reduce_log_sum(const Tensor& x, const Axes& axes) { return log(reduce_sum(x, axes)); }
 
 Tensor reduce_log_sum_exp(const Tensor& x, const Axes& axes) {

@@ -21,6 +21,10 @@ void require_integer(const Tensor& x) {
   require_elements(x.type() != DType::Bool && !is_float(x.type()), "integers", x);
 }
 
+void require_indices(const Tensor& x) {
+  require_elements(x.type() == DType::I32 || x.type() == DType::I64, "int32 or int64", x);
+}
+
 void require_same_type(const Tensor& a, const Tensor& b) {
   if (a.type() == b.type()) return;
   refuse("the operands must have one type, but are {} and {}", name_of(a.type()), name_of(b.type()));
@@ -35,6 +39,11 @@ void require_rank_at_least(const Tensor& x, int rank) {
   refuse("expects a tensor of rank {} or more, but is given {}", rank, to_string(x.shape()));
 }
 
+void require_shape(const Tensor& x, const Shape& shape) {
+  if (x.shape() != shape)
+    refuse("expects the shape {}, but is given {}", to_string(shape), to_string(x.shape()));
+}
+
 void require_broadcasts_to(const Tensor& x, const Shape& shape) {
   if (broadcasts_to(x.shape(), shape)) return;
   refuse("the shape {} does not broadcast to {}", to_string(x.shape()), to_string(shape));
@@ -46,6 +55,16 @@ void require_one_per_channel(const Tensor& parameter, const Tensor& x) {
   if (parameter.shape() == Shape{x.dim(1)}) return;
   refuse("expects one value for each of the {} channels of {}, but is given {}", to_string(x.dim(1)),
          to_string(x.shape()), to_string(parameter.shape()));
+}
+
+void require_element_indices(const Tensor& indices, const Tensor& x, int axis) {
+  require_indices(indices);
+  require_rank(indices, x.rank());
+  for (int other = 0; other < x.rank(); ++other) {
+    if (other == axis || indices.dim(other).value() <= x.dim(other).value()) continue;
+    refuse("the indices {} are longer than the data {} along axis {}", to_string(indices.shape()),
+           to_string(x.shape()), other);
+  }
 }
 
 }  // namespace sureshot::ops

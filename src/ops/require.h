@@ -9,12 +9,17 @@ void require_type(const Tensor& x, DType type);
 void require_same_type(const Tensor& a, const Tensor& b);
 void require_number(const Tensor& x);  ///< anything but bool
 void require_integer(const Tensor& x);
+void require_indices(const Tensor& x);  ///< int32 or int64
 void require_float(const Tensor& x);
 
 void require_rank(const Tensor& x, int rank);
 void require_rank_at_least(const Tensor& x, int rank);
+void require_shape(const Tensor& x, const Shape& shape);
 void require_broadcasts_to(const Tensor& x, const Shape& shape);
 /// `x` is [N, C, ...], and `parameter` is [C], of the same type.
 void require_one_per_channel(const Tensor& parameter, const Tensor& x);
+
+/// `indices` has the rank of `x`, and is no longer along any axis but `axis`.
+void require_element_indices(const Tensor& indices, const Tensor& x, int axis);
 
 }  // namespace sureshot::ops

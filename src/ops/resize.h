@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/builder.h"
+#include "ops/interpolate.h"
 
 namespace sureshot::ops {
 
@@ -9,20 +9,33 @@ struct Stretch {
   int axis = 0;
   int64_t size = 0;
   float scale = 1;
+  /// The distance between positions, for a framework that multiplies by it, and so rounds differently.
+  std::optional<float> step;
+  std::optional<Tensor> region;  ///< for `Coordinates::Crop`: its two ends, where the whole axis is 0 to 1
 };
 
 /// Where in the operand the result's position i lies.
 enum class Coordinates : uint8_t {
-  Asymmetric,        ///< i / scale
-  HalfPixel,         ///< (i + 0.5) / scale - 0.5
-  HalfPixelOrFirst,  ///< likewise, but 0 if the size is 1
-  AlignCorners,      ///< i * (extent - 1) / (size - 1)
+  Asymmetric,          ///< i / scale
+  HalfPixel,           ///< (i + 0.5) / scale - 0.5
+  HalfPixelOrFirst,    ///< likewise, but 0 if the size is 1
+  HalfPixelCentred,    ///< likewise, but what rounding the size took off is shared by both ends
+  HalfPixelUnshifted,  ///< (i + 0.5) / scale
+  AlignCorners,        ///< i * (extent - 1) / (size - 1)
+  Crop,                ///< likewise, over a region
 };
 
 enum class Rounding : uint8_t { Down, Up, HalfDown, HalfUp };
 
-/// Gives each position the operand's nearest element.
-Tensor resize_nearest(const Tensor& x, const std::vector<Stretch>& stretches, Coordinates coordinates,
-                      Rounding rounding);
+struct Resizing {
+  Coordinates coordinates = Coordinates::HalfPixel;
+  Filter filter;
+  Rounding rounding = Rounding::HalfDown;  ///< for the nearest element
+  bool antialias = false;
+  double beyond = 0;  ///< where a region lies outside the operand
+};
+
+/// Resizes one axis after another. Integers are interpolated as floats, and rounded.
+Tensor resize(const Tensor& x, const std::vector<Stretch>& stretches, const Resizing& how);
 
 }  // namespace sureshot::ops

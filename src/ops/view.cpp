@@ -4,13 +4,13 @@
 
 #include "ops/map.h"
 #include "ops/require.h"
-#include "support/error.h"
+#include "support/arithmetic.h"
 
 namespace sureshot::ops {
 namespace {
 
 Dim count_blocks(const Tensor& x, int axis, const Dim& block) {
-  const std::optional<Dim> count = exact_div(x.dim(axis), block);
+  const std::optional<Dim> count = block.range().min > 0 ? exact_div(x.dim(axis), block) : std::nullopt;
   if (!count) refuse("axis {} of {} is not a multiple of {}", axis, to_string(x.shape()), to_string(block));
   return *count;
 }
@@ -30,6 +30,19 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   }
   return x.builder().compute(
       shape, [&](const te::Indices& at) { return x(te::unflatten(te::flat_index(at, shape), from)); });
+}
+
+Tensor reshape_inferring(const Tensor& x, Shape shape) {
+  const auto open = std::ranges::find(shape, -1);
+  const std::string given = to_string(shape);
+  if (open != shape.end()) *open = 1;
+  const bool is_valid = std::ranges::all_of(shape, [](const Dim& size) { return size.range().min >= 0; });
+  const std::optional<Dim> rest =
+      is_valid ? exact_div(element_count(x.shape()), element_count(shape)) : std::nullopt;
+  if (!is_valid || (open != shape.end() && !rest))
+    refuse("cannot reshape {} to {}", to_string(x.shape()), given);
+  if (open != shape.end()) *open = *rest;
+  return reshape(x, shape);
 }
 
 Tensor squeeze(const Tensor& x, const Axes& axes) {
@@ -82,6 +95,18 @@ Tensor tile(const Tensor& x, const Shape& repeats) {
   });
 }
 
+Slice clamped_slice(int axis, int64_t extent, int64_t start, int64_t end, int64_t step) {
+  if (step == 0) refuse("a step cannot be zero");
+  if (extent == 0) return {.axis = axis};
+  const auto clamped = [&](int64_t index, int64_t least, int64_t most) {
+    return std::clamp(index < 0 ? index + extent : index, least, most);
+  };
+  start = step > 0 ? clamped(start, 0, extent) : clamped(start, 0, extent - 1);
+  end = step > 0 ? clamped(end, 0, extent) : clamped(end, -1, extent - 1);
+  step = std::clamp(step, -extent, extent);
+  return {axis, start, std::max<int64_t>(ceil_div(end - start, step), 0), step};
+}
+
 Tensor slice(const Tensor& x, const std::vector<Slice>& slices) {
   Shape shape = x.shape();
   for (const Slice& part : slices) shape[part.axis] = part.count;
@@ -108,6 +133,39 @@ std::vector<Tensor> split(const Tensor& x, int axis, const Shape& sizes) {
   parts.reserve(slices.size());
   for (const Slice& part : slices) parts.push_back(slice(x, {part}));
   return parts;
+}
+
+std::vector<Tensor> split_evenly(const Tensor& x, int axis, int64_t parts) {
+  constexpr int64_t kMostParts = 1 << 20;
+  if (parts > kMostParts) refuse("cannot split a tensor into {} parts", parts);
+  const Dim size = count_blocks(x, axis, parts);
+  return split(x, axis, Shape(parts, size));
+}
+
+Tensor take(const Tensor& x, int axis, int64_t position) {
+  return squeeze(slice(x, {{axis, position, 1}}), {axis});
+}
+
+Tensor reverse(const Tensor& x, const Axes& axes) {
+  std::vector<Slice> slices;
+  for (const int axis : axes) slices.push_back({axis, x.dim(axis) - 1, x.dim(axis), -1});
+  return slice(x, slices);
+}
+
+Tensor repeat(const Tensor& x, int axis, int64_t times, const Dim& extent) {
+  if (times < 1 || ceil_div(extent, times) != x.dim(axis))
+    refuse("axis {} of {}, repeated {} times, does not make {}", axis, to_string(x.shape()), times,
+           to_string(extent));
+  if (times == 1) return x;
+  return x.builder().compute(with_axis(x.shape(), axis, extent), [&](const te::Indices& at) {
+    return x(with_axis(at, axis, te::floor_div(at[axis], times)));
+  });
+}
+
+Tensor split_axis(const Tensor& x, int axis, int64_t parts) {
+  Shape shape = with_axis(x.shape(), axis, count_blocks(x, axis, parts));
+  shape.insert(shape.begin() + axis, parts);
+  return reshape(x, shape);
 }
 
 Tensor depth_to_space(const Tensor& x, int64_t block, BlockOrder order) {

@@ -7,6 +7,8 @@
 namespace sureshot::ops {
 
 Tensor reshape(const Tensor& x, const Shape& shape);
+/// One of the sizes may be -1, for whatever is left.
+Tensor reshape_inferring(const Tensor& x, Shape shape);
 /// Removes axes of extent 1.
 Tensor squeeze(const Tensor& x, const Axes& axes);
 /// Inserts axes of extent 1. `axes` are those of the result.
@@ -26,8 +28,19 @@ struct Slice {
   int64_t step = 1;
 };
 
+/// As in Python: a negative bound counts from the end, and any may lie far outside the axis.
+Slice clamped_slice(int axis, int64_t extent, int64_t start, int64_t end, int64_t step);
+
 Tensor slice(const Tensor& x, const std::vector<Slice>& slices);
 std::vector<Tensor> split(const Tensor& x, int axis, const Shape& sizes);
+std::vector<Tensor> split_evenly(const Tensor& x, int axis, int64_t parts);
+/// One position of an axis, without that axis.
+Tensor take(const Tensor& x, int axis, int64_t position);
+Tensor reverse(const Tensor& x, const Axes& axes);
+/// Repeats each element along an axis. The result is cut to `extent`.
+Tensor repeat(const Tensor& x, int axis, int64_t times, const Dim& extent);
+/// `x` with an axis as two, of which the outer has the extent `parts`.
+Tensor split_axis(const Tensor& x, int axis, int64_t parts);
 
 /// Which part of a channel's number tells its place in the block.
 enum class BlockOrder : uint8_t { Outermost, Innermost };

@@ -15,13 +15,7 @@ void check(const Window& window) {
     refuse("a window's size, stride and dilation must be positive, but are {}, {} and {}", window.size,
            window.stride, window.dilation);
   }
-  if (window.pad_before < 0 || window.pad_after < 0) {
-    refuse("a window's pads cannot be negative, but are {} and {}", window.pad_before, window.pad_after);
-  }
 }
-
-/// The elements from the first tap to the last.
-Dim span_of(const Window& window) { return Dim(window.size - 1) * window.dilation + 1; }
 
 /// The elements from the first tap at the first position to the last tap at the last.
 Dim sweep_of(const Window& window, const Dim& positions) {
@@ -36,7 +30,20 @@ Dim count_positions(const Window& window, const Dim& extent) {
   return starts_in_padding ? last : last + 1;
 }
 
+Shape spatial_extents(const Tensor& x) {
+  require_rank_at_least(x, 3);
+  const Shape shape = x.shape();
+  return {shape.begin() + 2, shape.end()};
+}
+
 }  // namespace
+
+Dim span_of(const Window& window) { return Dim(window.size - 1) * window.dilation + 1; }
+
+Dim swept_by(const Window& window, const Dim& positions) {
+  check(window);
+  return sweep_of(window, positions) - window.pad_before - window.pad_after;
+}
 
 Window pad_same(Window window, const Dim& extent, OddPad odd) {
   check(window);
@@ -48,18 +55,24 @@ Window pad_same(Window window, const Dim& extent, OddPad odd) {
   return window;
 }
 
-Sliding::Sliding(const Tensor& x, std::vector<Window> windows) : windows_(std::move(windows)) {
-  require_rank_at_least(x, 3);
-  require_rank(x, static_cast<int>(windows_.size()) + 2);
+Sliding::Sliding(const Tensor& x, std::vector<Window> windows)
+    : Sliding(0, spatial_extents(x), std::move(windows)) {
   batch_ = x.dim(0);
-  for (int axis = 2; axis < x.rank(); ++axis) {
-    const Window& window = windows_[axis - 2];
+}
+
+Sliding::Sliding(Dim batch, Shape extents, std::vector<Window> windows)
+    : windows_(std::move(windows)), batch_(std::move(batch)), extents_(std::move(extents)) {
+  if (windows_.size() != extents_.size())
+    refuse("a window of {} axes cannot slide over {}", windows_.size(), to_string(extents_));
+  for (size_t axis = 0; axis < windows_.size(); ++axis) {
+    const Window& window = windows_[axis];
     check(window);
-    extents_.push_back(x.dim(axis));
-    positions_.push_back(count_positions(window, x.dim(axis)));
-    if (x.dim(axis) == 0 || positions_.back().value() < 1) {
-      refuse("a window that spans {} elements does not fit axis {} of {}, padded by {} and {}",
-             to_string(span_of(window)), axis, to_string(x.shape()), window.pad_before, window.pad_after);
+    if (window.pad_before < 0 || window.pad_after < 0)
+      refuse("a window's pads cannot be negative, but are {} and {}", window.pad_before, window.pad_after);
+    positions_.push_back(count_positions(window, extents_[axis]));
+    if (extents_[axis] == 0 || positions_.back().value() < 1) {
+      refuse("a window that spans {} elements does not fit axis {} of the image {}, padded by {} and {}",
+             to_string(span_of(window)), axis, to_string(extents_), window.pad_before, window.pad_after);
     }
   }
 }

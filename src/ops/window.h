@@ -17,6 +17,11 @@ struct Window {
   bool round_up = false;
 };
 
+/// The elements from the first tap to the last.
+Dim span_of(const Window& window);
+/// The elements, less the pads, that so many positions cover.
+Dim swept_by(const Window& window, const Dim& positions);
+
 /// Which end gets the larger half of an odd padding.
 enum class OddPad : uint8_t { Before, After };
 
@@ -27,6 +32,7 @@ Window pad_same(Window window, const Dim& extent, OddPad odd);
 class Sliding {
  public:
   Sliding(const Tensor& x, std::vector<Window> windows);
+  Sliding(Dim batch, Shape extents, std::vector<Window> windows);
 
   /// [N, channels, positions...].
   Shape result_shape(const Dim& channels) const;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "graph/constant.h"
 #include "support/half.h"
 
 namespace sureshot {
@@ -40,16 +41,19 @@ class ScaleCursor {
   float factor_ = 1;
 };
 
-template <typename Element, typename Source = Element>
-void pack_as(const Value& value, const te::Packing& packing, const SliceSink& sink) {
+/// With a `Source` of 8 or 16 bits for another `Element`, `decode` gives the number that a pattern stands
+/// for.
+template <typename Element, typename Source = Element, typename Decode = std::identity>
+void pack_as(const Value& value, const te::Packing& packing, const SliceSink& sink, Decode decode = {}) {
   const Constant& constant = *value.constant();
   const int64_t run = constant.scale ? row_major_strides(value.shape)[constant.scale->axis].value() : 0;
   std::vector<ScaleCursor> cursors(constant.scale ? packing.width : 0);
   const auto element_at = [&](int64_t first, int64_t lane) {
     const int64_t offset = first + lane * packing.columns.stride;
-    Source element;
-    std::memcpy(&element, constant.bytes.data() + offset * sizeof element, sizeof element);
-    if constexpr (std::is_same_v<Source, float>) {
+    Source stored;
+    std::memcpy(&stored, constant.bytes.data() + offset * sizeof stored, sizeof stored);
+    auto element = decode(stored);
+    if constexpr (std::is_same_v<decltype(element), float>) {
       if (constant.scale) element *= cursors[lane].factor_at(offset, run, constant.scale->factors);
     }
     return static_cast<Element>(element);
@@ -90,6 +94,15 @@ void pack_as(const Value& value, const te::Packing& packing, const SliceSink& si
   flush(lanes);
 }
 
+template <typename Element>
+void convert_to(const Value& value, const te::Packing& packing, const SliceSink& sink) {
+  const DType stored = value.constant()->stored.value_or(value.type);
+  if (stored == DType::F32) return pack_as<Element, float>(value, packing, sink);
+  const auto decode = [values = values_of_patterns(stored)](size_t pattern) { return values[pattern]; };
+  size_of(stored) == 1 ? pack_as<Element, uint8_t>(value, packing, sink, decode)
+                       : pack_as<Element, uint16_t>(value, packing, sink, decode);
+}
+
 }  // namespace
 
 int64_t packed_bytes(const Value& constant, const std::optional<te::Packing>& packing) {
@@ -98,12 +111,15 @@ int64_t packed_bytes(const Value& constant, const std::optional<te::Packing>& pa
 
 void pack(const Value& constant, const std::optional<te::Packing>& packing, const SliceSink& sink) {
   const Constant& source = *constant.constant();
-  if (!packing && !source.scale && !source.narrowed) return sink(source.bytes.span());
+  if (source.join)
+    return pack({constant.type, constant.shape, {}, Constant{plain_bytes(constant)}}, packing, sink);
+  if (!packing && source.is_plain()) return sink(source.bytes.span());
 
   const te::Packing layout =
       packing.value_or(te::Packing{.columns = {element_count(constant.shape).value(), 1}});
-  if (source.narrowed) return pack_as<Half, float>(constant, layout, sink);
-  if (constant.type == DType::F32) return pack_as<float>(constant, layout, sink);
+  if (constant.type == DType::F32) return convert_to<float>(constant, layout, sink);
+  if (source.stored)
+    return (constant.type == DType::F16 ? convert_to<Half> : convert_to<int32_t>)(constant, layout, sink);
   switch (size_of(constant.type)) {
     case 1: return pack_as<uint8_t>(constant, layout, sink);
     case 2: return pack_as<uint16_t>(constant, layout, sink);

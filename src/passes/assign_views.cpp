@@ -3,8 +3,10 @@
 #include <numeric>
 #include <ranges>
 
+#include "graph/operands.h"
 #include "support/arithmetic.h"
 #include "te/flatten.h"
+#include "te/simplify.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -39,6 +41,31 @@ te::Operand with_padded_rows(const Value& value) {
     stride = stride * value.shape[axis];
   }
   return operand;
+}
+
+/// Cuts an input of a flattened kernel down to the part that it reads, if that is at most half. So the steps
+/// of a loop, each with a slice of its own, are one kernel.
+void narrow_input(Launch& launch, int input) {
+  te::Program& program = launch.kernel.program;
+  te::Operand& operand = launch.kernel.inputs[input];
+  const Interval whole{0, operand.span() - 1};
+  Interval read{whole.max, whole.min};
+  for (const te::Stage& stage : program.stages) {
+    for (const te::Expr& load : te::find_all(stage.body, te::Op::Load)) {
+      if (load.id() != input) continue;
+      const Interval range = te::bounds_of(load.arg(0), te::ranges_of(program.extents)).value_or(whole);
+      read = {std::max(std::min(read.min, range.min), whole.min),
+              std::min(std::max(read.max, range.max), whole.max)};
+    }
+  }
+  const int64_t count = read.max - read.min + 1;
+  if (count < 1 || 2 * count > operand.span()) return;
+
+  program = te::simplify(rewrite_loads(program, [&](const te::Expr& load) {
+    return load.id() == input ? load.with_args({load.arg(0) - read.min}) : load;
+  }));
+  operand.shape = {count};
+  launch.inputs[input].offset += read.min * size_of(operand.type);
 }
 
 class ViewAssigner {
@@ -140,15 +167,21 @@ class ViewAssigner {
   }
 
   void add_launch(const Node& node, const View& output) {
-    Launch launch{{{}, output.operand, node.program}, {}, output.location, node.sources};
+    Launch launch{{{}, output.operand, node.program},
+                  {},
+                  output.location,
+                  node.sources,
+                  std::ssize(pipeline_.launches)};
     for (const ValueId input : node.inputs) {
       launch.kernel.inputs.push_back(views_[input]->operand);
       launch.inputs.push_back(views_[input]->location);
     }
     launch.kernel = te::flatten(launch.kernel);
     constexpr int64_t kWidestAccess = 16;
-    for (size_t i = 0; i < launch.inputs.size(); ++i)
+    for (int i = 0; i < launch.inputs.size(); ++i) {
+      narrow_input(launch, i);
       launch.kernel.inputs[i].aligned = launch.inputs[i].offset % kWidestAccess == 0;
+    }
     launch.kernel.output.aligned = launch.output.offset % kWidestAccess == 0;
     pipeline_.launches.push_back(std::move(launch));
   }

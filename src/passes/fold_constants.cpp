@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "te/simplify.h"
+#include "te/visit.h"
 
 namespace sureshot {
 namespace {
@@ -37,6 +38,32 @@ Constant filled(const te::Scalar& element, int64_t count) {
   return {Bytes(std::move(bytes))};
 }
 
+/// A cast or a scaling of weights, which is noted now and done as they are packed.
+std::optional<Constant> fold_lazily(const Graph& graph, const Node& node) {
+  constexpr int64_t kFewestWeights = 4096;
+  const te::Program program = program_over_values(node);
+  const te::Stage& stage = program.stages.back();
+  const te::Expr& body = stage.body;
+  if (stage.reducer != te::Reducer::None || body.args().empty() || body.arg(0).op() != te::Op::Load)
+    return std::nullopt;
+  const Value& weights = graph[body.arg(0).id()];
+  if (!is_elementwise(program, body.arg(0), weights) || element_count(weights.shape).value() < kFewestWeights)
+    return std::nullopt;
+
+  Constant constant = *weights.constant();
+  const bool is_exact = body.type() == DType::F32 || body.type() == DType::I32;
+  if (body.op() == te::Op::Cast && is_exact && size_of(weights.type) <= 2) {
+    constant.stored = weights.type;
+    return constant;
+  }
+  if (body.op() != te::Op::Mul || body.type() != DType::F32 || constant.scale) return std::nullopt;
+  const std::set<int> axes = te::variables_in(body.arg(1));
+  if (axes.size() > 1) return std::nullopt;
+  const int axis = axes.empty() ? 0 : *axes.begin();
+  constant.scale = {axis, evaluate_along(graph, program.extents, axis, body.arg(1))};
+  return constant;
+}
+
 std::optional<Constant> fold(const Graph& graph, const Node& node) {
   const te::Stage& stage = node.program.stages.back();
   const Dim steps = node.program.steps_of(stage);
@@ -45,11 +72,13 @@ std::optional<Constant> fold(const Graph& graph, const Node& node) {
   if (stage.body.op() == te::Op::Const && stage.reduced.empty() && steps.value() <= kMostFilledElements) {
     return filled(stage.body.value(), steps.value());
   }
-  if (steps.value() > kMostInterpretedSteps) return std::nullopt;
   try {
+    if (std::optional<Constant> lazy = fold_lazily(graph, node)) return lazy;
+    if (steps.value() > kMostInterpretedSteps) return std::nullopt;
     return evaluate(graph, node);
   } catch (const UserError& error) {
-    refuse("{}: node {}: {}", graph.name, in_quotes(node.sources.at(node.sources.size() - 1)), error.what());
+    refuse("{}: node {}: {}", graph.origin.name, in_quotes(node.sources.at(node.sources.size() - 1)),
+           error.what());
   }
 }
 

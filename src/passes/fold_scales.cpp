@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "graph/evaluate.h"
 #include "graph/operands.h"
 #include "passes/prune.h"
-#include "te/simplify.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -56,10 +54,8 @@ class ScaleFolder {
   /// Whether `other` is a node with no other reader, taken element for element.
   bool owns_other(const Match& match) const {
     const Value& value = graph_[match.other.id()];
-    if (value.node() == nullptr || readers_[match.other.id()] != 1 || value.shape != match.program.shape())
-      return false;
-    const Expr same = match.other.with_args(te::as_indices(match.program.stages.back().axes));
-    return te::simplify(same, te::ranges_of(match.program.extents)) == match.other;
+    return value.node() != nullptr && readers_[match.other.id()] == 1 &&
+           is_elementwise(match.program, match.other, value);
   }
 
   /// The axis of the constant that the result's `axis` indexes directly.
@@ -98,15 +94,6 @@ class ScaleFolder {
     return true;
   }
 
-  /// The constant's value at each position of the one axis that it depends on.
-  std::vector<float> factors_of(const Match& match, int axis) const {
-    const te::Program program{match.program.extents, {{{axis}, {}, te::Reducer::None, match.constant}}};
-    const Bytes bytes = evaluate(graph_, node_over_operands(program, {})).bytes;
-    std::vector<float> factors(bytes.size() / sizeof(float));
-    std::memcpy(factors.data(), bytes.data(), bytes.size());
-    return factors;
-  }
-
   void fold(ValueId id) {
     const auto scaling = match(id, Op::Mul, te::Reducer::None);
     if (!scaling || !owns_other(*scaling) || te::find_all(scaling->constant, Op::Load).size() != 1) return;
@@ -114,7 +101,8 @@ class ScaleFolder {
     if (axes.size() != 1) return;
 
     // An infinite factor would turn the zeros among the terms into NaN.
-    const std::vector<float> factors = factors_of(*scaling, *axes.begin());
+    const std::vector<float> factors =
+        evaluate_along(graph_, scaling->program.extents, *axes.begin(), scaling->constant);
     if (!std::ranges::all_of(factors, [](float factor) { return std::isfinite(factor); })) return;
     const ValueId product = scaling->other.id();
     if (!push_scale(product, *axes.begin(), factors, true)) return;

@@ -15,19 +15,8 @@ namespace {
 using te::Expr;
 using te::Stage;
 
-/// Bounds on one kernel, which keep its code small and the depth of every recursion over it too.
-constexpr int kMostNodes = 320;
-constexpr size_t kMostOperands = 24;
-
 bool reduces(const Stage& stage) { return stage.reducer != te::Reducer::None; }
 int64_t count_reductions(const Node& node) { return std::ranges::count_if(node.program.stages, reduces); }
-bool is_map(const Node& node) { return node.program.stages.size() == 1 && count_reductions(node) == 0; }
-
-bool is_small(const Node& node) {
-  int nodes = 0;
-  for (const Stage& stage : node.program.stages) nodes += te::count_nodes(stage.body);
-  return nodes <= kMostNodes && node.inputs.size() <= kMostOperands;
-}
 
 /// A value and the only node that reads it, with the ways in which they may merge.
 class Pair {

@@ -12,7 +12,7 @@ namespace sureshot {
 ///    becomes one kernel, whether the model has it as one operator or as ten.
 /// 3. Prologues: an elementwise node that is left merges with the contraction that reads it.
 ///
-/// A value with two readers stays in memory, and no element is computed twice.
+/// A value with two readers stays in memory, and no element is computed twice here.
 Graph fuse(Graph graph);
 
 }  // namespace sureshot

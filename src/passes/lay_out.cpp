@@ -40,6 +40,15 @@ int64_t first_stride(const te::Expr& address, int axis, const Shape& extents) {
   return 0;
 }
 
+/// Takes an index from a table to move as the table's first index does, as in a resize.
+te::Expr without_tables(const te::Expr& address) {
+  return te::rewrite(address, [](const te::Expr& node) {
+    if (node.op() == te::Op::Checked) return node.arg(0);
+    return node.op() == te::Op::Load && node.type() == DType::I64 && !node.args().empty() ? node.arg(0)
+                                                                                          : node;
+  });
+}
+
 std::vector<int> follow_input(const Graph& graph, const Value& value) {
   std::vector<int> order(value.shape.size());
   std::iota(order.begin(), order.end(), 0);
@@ -48,7 +57,8 @@ std::vector<int> follow_input(const Graph& graph, const Value& value) {
   if (!load) return order;
 
   // The axes that move through the input are sorted by their strides there; the others keep their places.
-  const te::Expr address = operand_in_order(graph[node.inputs[load->id()]]).address(load->args());
+  const te::Expr address =
+      without_tables(operand_in_order(graph[node.inputs[load->id()]]).address(load->args()));
   std::vector<int64_t> strides;
   for (const int axis : order) strides.push_back(first_stride(address, axis, node.program.extents));
   std::vector<int> moving;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "support/error.h"
@@ -25,19 +26,21 @@ void verify(const Pipeline& pipeline) {
     CHECK_LE(location.offset + operand.span() * size_of(operand.type),
              pipeline.storages.at(location.storage).bytes);
   };
-  std::vector<bool> ready;
-  for (const Storage& storage : pipeline.storages) ready.push_back(!is_written(storage));
+  std::vector<int64_t> first_written;  // the step
+  for (const Storage& storage : pipeline.storages)
+    first_written.push_back(is_written(storage) ? INT64_MAX : -1);
+  CHECK(std::ranges::is_sorted(pipeline.launches, {}, &Launch::step));
   for (const Launch& launch : pipeline.launches) {
     te::verify(launch.kernel);
     CHECK_EQ(launch.inputs.size(), launch.kernel.inputs.size());
     for (size_t i = 0; i < launch.inputs.size(); ++i) {
       check_inside(launch.inputs[i], launch.kernel.inputs[i]);
-      CHECK(ready[launch.inputs[i].storage])
+      CHECK(first_written[launch.inputs[i].storage] < launch.step)
           << to_string(launch.inputs[i]) << " is read before it is written";
     }
     check_inside(launch.output, launch.kernel.output);
     CHECK(is_written(pipeline.storages[launch.output.storage]));
-    ready[launch.output.storage] = true;
+    first_written[launch.output.storage] = std::min(first_written[launch.output.storage], launch.step);
   }
 }
 
@@ -52,8 +55,9 @@ std::string to_string(const Pipeline& pipeline) {
   for (const Launch& launch : pipeline.launches) {
     std::vector<std::string> inputs;
     for (const Location& input : launch.inputs) inputs.push_back(to_string(input));
-    text += fmt::format("{} = launch({}) for {:?}\n{}", to_string(launch.output), fmt::join(inputs, ", "),
-                        fmt::format("{}", fmt::join(launch.sources, ", ")), to_string(launch.kernel));
+    text += fmt::format("step {}: {} = launch({}) for {:?}\n{}", launch.step, to_string(launch.output),
+                        fmt::join(inputs, ", "), fmt::format("{}", fmt::join(launch.sources, ", ")),
+                        to_string(launch.kernel));
   }
   return text;
 }

@@ -30,6 +30,7 @@ struct Launch {
   std::vector<Location> inputs;
   Location output;
   std::vector<std::string> sources;
+  int64_t step = 0;  ///< launches of one step may run at once
 };
 
 /// A graph as kernels in the order that they run, and the memory between them.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "graph/constant.h"
 #include "graph/operands.h"
 #include "te/forms.h"
 
@@ -17,15 +18,14 @@ constexpr double kLargestHalf = 65504;
 constexpr double kLeastNormalHalf = 1.0 / (1 << 14);
 
 /// Whether its largest element neither overflows nor loses its digits.
-bool fits_half(const Constant& constant) {
+bool fits_half(const Value& constant) {
+  const Bytes bytes = plain_bytes(constant);
   float largest = 0;
-  for (size_t offset = 0; offset < constant.bytes.size(); offset += sizeof(float)) {
+  for (size_t offset = 0; offset < bytes.size(); offset += sizeof(float)) {
     float element = 0;
-    std::memcpy(&element, constant.bytes.data() + offset, sizeof element);
+    std::memcpy(&element, bytes.data() + offset, sizeof element);
     if (std::isfinite(element)) largest = std::max(largest, std::abs(element));
   }
-  if (constant.scale)
-    largest *= std::abs(std::ranges::max(constant.scale->factors, {}, [](float x) { return std::abs(x); }));
   return largest == 0 || (largest >= kLeastNormalHalf && largest <= kLargestHalf);
 }
 
@@ -91,7 +91,7 @@ std::vector<bool> choose_halves(const Graph& graph) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     const Value& value = graph[id];
     const Node* node = value.node();
-    if (value.constant() != nullptr) wide[id] = value.type == DType::F32 && !fits_half(*value.constant());
+    if (value.constant() != nullptr) wide[id] = value.type == DType::F32 && !fits_half(value);
     if (node != nullptr && is_map(*node))
       wide[id] = has_node(*node, is_wide) ||
                  std::ranges::any_of(node->inputs, [&](ValueId input) { return bool(wide[input]); });
@@ -134,7 +134,8 @@ Graph store_halves(Graph graph) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     Value& value = graph[id];
     if (is_half[id]) value.type = DType::F16;
-    if (auto* constant = std::get_if<Constant>(&value.definition)) constant->narrowed = is_half[id];
+    if (auto* constant = std::get_if<Constant>(&value.definition); constant != nullptr && is_half[id])
+      constant->stored = constant->stored.value_or(DType::F32);
 
     Node* node = value.node();
     if (node == nullptr) continue;

@@ -1,27 +1,47 @@
 #include "passes/prune.h"
 
+#include <algorithm>
+
 namespace sureshot {
+namespace {
+
+std::vector<bool> find_needed(const Graph& graph) {
+  std::vector<bool> needed(graph.size());
+  std::vector<ValueId> pending;
+  for (const Port& port : graph.outputs) pending.push_back(port.value);
+  while (!pending.empty()) {
+    const ValueId id = pending.back();
+    pending.pop_back();
+    if (const Node* node = graph[id].node(); node != nullptr && !needed[id])
+      pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+    needed[id] = true;
+  }
+  return needed;
+}
+
+}  // namespace
 
 Graph prune(Graph graph) {
-  std::vector<bool> needed(graph.size());
-  for (const Port& port : graph.outputs) needed[port.value] = true;
-  for (ValueId id = graph.size() - 1; id >= 0; --id) {
-    if (const Node* node = graph[id].node(); node != nullptr && needed[id]) {
-      for (const ValueId input : node->inputs) needed[input] = true;
-    }
-  }
-
-  Graph pruned{{}, graph.inputs, graph.outputs, graph.name};
+  const std::vector<bool> needed = find_needed(graph);
+  Graph pruned{{}, graph.inputs, graph.outputs, graph.origin};
   std::vector<std::optional<ValueId>> renamed(graph.size());
   const auto keep = [&](ValueId id) {
     if (!renamed[id]) renamed[id] = pruned.add(std::move(graph[id]));
     return *renamed[id];
   };
+  const auto is_waiting = [&](ValueId id) { return !renamed[id] && graph[id].node() != nullptr; };
+
   for (Port& port : pruned.inputs) port.value = keep(port.value);
   for (ValueId id = 0; id < graph.size(); ++id) {
-    if (Node* node = graph[id].node(); node != nullptr && needed[id]) {
-      for (ValueId& input : node->inputs) input = keep(input);
-      keep(id);
+    for (std::vector<ValueId> stack(needed[id] && is_waiting(id) ? 1 : 0, id); !stack.empty();) {
+      std::vector<ValueId>& inputs = graph[stack.back()].node()->inputs;
+      if (const auto waiting = std::ranges::find_if(inputs, is_waiting); waiting != inputs.end()) {
+        stack.push_back(*waiting);
+        continue;
+      }
+      for (ValueId& input : inputs) input = keep(input);
+      keep(stack.back());
+      stack.pop_back();
     }
   }
   for (Port& port : pruned.outputs) port.value = keep(port.value);

@@ -4,8 +4,8 @@
 
 namespace sureshot {
 
-/// Drops the values that no output needs, but never an input. A pass may append the constants that it makes
-/// to the graph: each is moved to just before its first reader.
+/// Drops the values that no output needs, but never an input. A pass may append the values that it makes to
+/// the graph: each node is put after those that it reads, and each constant just before its first reader.
 Graph prune(Graph graph);
 
 }  // namespace sureshot

@@ -19,6 +19,18 @@ Node finish(te::Program program, const Node& reader, const Node& producer) {
 
 }  // namespace
 
+bool is_map(const Node& node) {
+  return node.program.stages.size() == 1 && node.program.stages[0].reducer == te::Reducer::None;
+}
+
+bool is_small(const Node& node) {
+  constexpr int kMostNodes = 320;
+  constexpr size_t kMostOperands = 24;
+  int nodes = 0;
+  for (const te::Stage& stage : node.program.stages) nodes += te::count_nodes(stage.body);
+  return nodes <= kMostNodes && node.inputs.size() <= kMostOperands;
+}
+
 Node inline_into(const Node& reader, ValueId input, const Node& producer) {
   const te::Stage stage = program_over_values(producer).stages.back();
   const auto replace = [&](const te::Expr& load) {

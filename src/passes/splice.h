@@ -8,6 +8,12 @@
 /// that pays is for the passes to decide.
 namespace sureshot {
 
+/// Whether a node has one stage, which reduces nothing.
+bool is_map(const Node& node);
+/// Whether it is within the bounds on one kernel, which keep its code small and every recursion over it
+/// shallow.
+bool is_small(const Node& node);
+
 /// Computes the producer's one stage, which reduces nothing, wherever the reader loads it.
 Node inline_into(const Node& reader, ValueId input, const Node& producer);
 

@@ -13,6 +13,12 @@ Lowered finish(loop::Writer writer, std::map<int, te::Packing> packings) {
   return {std::move(writer).finish(), std::move(packings)};
 }
 
+bool Space::hold(size_t knob, int64_t value) {
+  if (std::ranges::count(knobs_.at(knob).values, value) == 0) return false;
+  knobs_[knob].values = {value};
+  return true;
+}
+
 Schedule Space::schedule_at(const Point& point) const {
   Schedule schedule{std::string(sketch_), version_};
   for (size_t i = 0; i < knobs_.size(); ++i) schedule.knobs.emplace(knobs_[i].name, point[i]);

@@ -66,6 +66,11 @@ class Space {
   int version() const { return version_; }
   const std::vector<Knob>& knobs() const { return knobs_; }
 
+  /// The knob that decides how weights are packed, if one does.
+  virtual std::optional<size_t> layout_knob() const { return std::nullopt; }
+  /// Leaves a knob only one of its values. False if it lacks that one.
+  bool hold(size_t knob, int64_t value);
+
   Schedule schedule_at(const Point& point) const;
   /// Nothing if the schedule is of another sketch or version, or is not valid here.
   std::optional<Point> point_of(const Schedule& schedule) const;

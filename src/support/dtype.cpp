@@ -11,7 +11,7 @@ struct Entry {
 };
 
 // In the order of the enumeration.
-constexpr std::array<Entry, 12> kTypes{{{"bool", 1},
+constexpr std::array<Entry, 13> kTypes{{{"bool", 1},
                                         {"int8", 1},
                                         {"int16", 2},
                                         {"int32", 4},
@@ -22,7 +22,8 @@ constexpr std::array<Entry, 12> kTypes{{{"bool", 1},
                                         {"uint64", 8},
                                         {"float32", 4},
                                         {"float64", 8},
-                                        {"float16", 2}}};
+                                        {"float16", 2},
+                                        {"bfloat16", 2}}};
 
 }  // namespace
 

@@ -59,6 +59,16 @@ std::string for_comment(std::string_view name) {
   return text + '"';
 }
 
+std::string shell_flag(std::string_view option, std::string_view value) {
+  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/=";
+  const char gap = value.starts_with('-') ? '=' : ' ';
+  if (value.find_first_not_of(kPlain) == std::string_view::npos)
+    return fmt::format("{}{}{}", option, gap, value);
+  std::string quoted;
+  for (const char c : value) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return fmt::format("{}{}'{}'", option, gap, quoted);
+}
+
 std::string describe_type(std::string_view dtype, std::span<const int64_t> shape) {
   return fmt::format("{} [{}]", printable(dtype), fmt::join(shape, ", "));
 }

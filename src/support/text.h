@@ -21,6 +21,9 @@ std::string in_quotes(std::string_view name);
 /// line.
 std::string for_comment(std::string_view name);
 
+/// An option and its value, as they must be typed into a shell.
+std::string shell_flag(std::string_view option, std::string_view value);
+
 /// Such as "float32 [1, 3, 224, 224]".
 std::string describe_type(std::string_view dtype, std::span<const int64_t> shape);
 

@@ -19,26 +19,48 @@ struct Spelling {
 };
 
 // In the order of the enumeration. The names are part of the format of tuning records.
-constexpr std::array<Spelling, 33> kSpellings{{
-    {"const"},       {"var"},
-    {"load"},        {"read"},
-    {"cast"},        {"add", "+"},
-    {"sub", "-"},    {"mul", "*"},
-    {"div", "/"},    {"floor_div", "//"},
-    {"mod", "%"},    {"min"},
-    {"max"},         {"neg"},
-    {"abs"},         {"sqrt"},
-    {"floor"},       {"ceil"},
-    {"round"},       {"exp"},
-    {"log"},         {"erf"},
-    {"tanh"},        {"sigmoid"},
-    {"less", "<"},   {"less_equal", "<="},
-    {"equal", "=="}, {"and", "&&"},
-    {"or", "||"},    {"not"},
-    {"select"},      {"guard"},
+constexpr std::array<Spelling, 39> kSpellings{{
+    {"const"},
+    {"var"},
+    {"load"},
+    {"read"},
+    {"cast"},
+    {"add", "+"},
+    {"sub", "-"},
+    {"mul", "*"},
+    {"div", "/"},
+    {"floor_div", "//"},
+    {"mod", "%"},
+    {"min"},
+    {"max"},
+    {"neg"},
+    {"abs"},
+    {"sqrt"},
+    {"floor"},
+    {"ceil"},
+    {"round"},
+    {"exp"},
+    {"log"},
+    {"erf"},
+    {"tanh"},
+    {"sigmoid"},
+    {"less", "<"},
+    {"less_equal", "<="},
+    {"equal", "=="},
+    {"and", "&&"},
+    {"or", "||"},
+    {"not"},
+    {"select"},
+    {"guard"},
     {"checked"},
+    {"bit_and", "&"},
+    {"bit_or", "|"},
+    {"bit_xor", "^"},
+    {"shift_left", "<<"},
+    {"shift_right", ">>"},
+    {"reinterpret"},
 }};
-static_assert(kSpellings.size() == static_cast<size_t>(Op::Checked) + 1);
+static_assert(kSpellings.size() == static_cast<size_t>(Op::Reinterpret) + 1);
 
 Fingerprint mix(Fingerprint a, Fingerprint b) {
   const std::array<Fingerprint, 2> both{a, b};
@@ -59,6 +81,7 @@ bool accepts(Op op, DType type) {
   if (op >= Op::Sqrt && op <= Op::Round) return is_float(type);
   if (op >= Op::Exp && op <= Op::Sigmoid) return type == DType::F32;
   if (op >= Op::And && op <= Op::Not) return type == DType::Bool;
+  if (op >= Op::BitAnd) return !is_float(type) && type != DType::Bool;
   return op != Op::Checked || type == DType::I64;
 }
 
@@ -105,6 +128,7 @@ class Printer {
       case Op::Load: return fmt::format("x{}[{}]", node.id(), fmt::join(args, ", "));
       case Op::Read: return fmt::format("s{}[{}]", node.id(), fmt::join(args, ", "));
       case Op::Cast: return fmt::format("{}({})", name_of(node.type()), args[0]);
+      case Op::Reinterpret: return fmt::format("as_{}({})", name_of(node.type()), args[0]);
       default: return fmt::format("{}({})", name_of(node.op()), fmt::join(args, ", "));
     }
   }
@@ -149,6 +173,11 @@ Expr var(int id) { return {Op::Var, DType::I64, {}, id}; }
 Expr load(int operand, DType type, Indices indices) { return {Op::Load, type, std::move(indices), operand}; }
 Expr read(int stage, DType type, Indices indices) { return {Op::Read, type, std::move(indices), stage}; }
 Expr cast(DType type, const Expr& x) { return x.type() == type ? x : Expr(Op::Cast, type, {x}); }
+
+Expr reinterpret(DType type, const Expr& x) {
+  CHECK(size_of(type) == size_of(x.type()) && type != DType::Bool && x.type() != DType::Bool) << to_string(x);
+  return x.type() == type ? x : Expr(Op::Reinterpret, type, {x});
+}
 
 Expr apply(Op op, std::vector<Expr> args) {
   const bool chooses = op == Op::Select || op == Op::Guard;

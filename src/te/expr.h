@@ -16,7 +16,8 @@
 
 namespace sureshot::te {
 
-/// What an expression's node does. Operands have the node's type unless a comment says otherwise.
+/// What an expression's node does. Operands have the node's type unless a comment says otherwise. New ones go
+/// last: the numbers enter fingerprints, which order the terms of a kernel in tuning records.
 enum class Op : uint8_t {
   Const,
   Var,   ///< the loop variable `id`
@@ -55,6 +56,13 @@ enum class Op : uint8_t {
   Select,   ///< condition, then, else; may compute both
   Guard,    ///< like Select, but computes only the chosen arm, so the other may load out of range
   Checked,  ///< index, extent: the index if it lies in [0, extent); else 0, and the run fails
+  // Integers only. A shift by the type's width or more, or by less than 0, gives 0.
+  BitAnd,
+  BitOr,
+  BitXor,
+  ShiftLeft,
+  ShiftRight,   ///< brings in zeros
+  Reinterpret,  ///< the same bits, as another type of the same size; neither is bool
 };
 
 std::string_view name_of(Op op);
@@ -116,6 +124,7 @@ Expr var(int id);
 Expr load(int operand, DType type, Indices indices);
 Expr read(int stage, DType type, Indices indices);
 Expr cast(DType type, const Expr& x);
+Expr reinterpret(DType type, const Expr& x);
 /// What a cast converts, or any other expression itself.
 inline Expr without_cast(const Expr& x) { return x.op() == Op::Cast ? x.arg(0) : x; }
 
@@ -134,11 +143,26 @@ inline Expr operator>=(const Expr& a, const Expr& b) { return b <= a; }
 inline Expr operator&&(const Expr& a, const Expr& b) { return apply(Op::And, {a, b}); }
 inline Expr operator||(const Expr& a, const Expr& b) { return apply(Op::Or, {a, b}); }
 inline Expr operator!(const Expr& x) { return apply(Op::Not, {x}); }
+inline Expr operator&(const Expr& a, const Expr& b) { return apply(Op::BitAnd, {a, b}); }
+inline Expr operator|(const Expr& a, const Expr& b) { return apply(Op::BitOr, {a, b}); }
+inline Expr operator^(const Expr& a, const Expr& b) { return apply(Op::BitXor, {a, b}); }
+inline Expr operator<<(const Expr& x, int bits) {
+  return apply(Op::ShiftLeft, {x, constant(x.type(), bits)});
+}
+inline Expr operator>>(const Expr& x, int bits) {
+  return apply(Op::ShiftRight, {x, constant(x.type(), bits)});
+}
+inline Expr abs(const Expr& x) { return apply(Op::Abs, {x}); }
+inline Expr sqrt(const Expr& x) { return apply(Op::Sqrt, {x}); }
+inline Expr floor(const Expr& x) { return apply(Op::Floor, {x}); }
+inline Expr ceil(const Expr& x) { return apply(Op::Ceil, {x}); }
+inline Expr round(const Expr& x) { return apply(Op::Round, {x}); }
 inline Expr equal(const Expr& a, const Expr& b) { return apply(Op::Equal, {a, b}); }
 inline Expr floor_div(const Expr& a, const Expr& b) { return apply(Op::FloorDiv, {a, b}); }
 inline Expr mod(const Expr& a, const Expr& b) { return apply(Op::Mod, {a, b}); }
 inline Expr min(const Expr& a, const Expr& b) { return apply(Op::Min, {a, b}); }
 inline Expr max(const Expr& a, const Expr& b) { return apply(Op::Max, {a, b}); }
+inline Expr clamp(const Expr& x, const Expr& least, const Expr& most) { return min(max(x, least), most); }
 inline Expr select(const Expr& when, const Expr& a, const Expr& b) { return apply(Op::Select, {when, a, b}); }
 inline Expr guard(const Expr& when, const Expr& a, const Expr& b) { return apply(Op::Guard, {when, a, b}); }
 inline Expr checked(const Expr& index, const Dim& extent) { return apply(Op::Checked, {index, extent}); }

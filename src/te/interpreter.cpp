@@ -54,8 +54,11 @@ __int128 evaluate_integer(Op op, __int128 a, __int128 b) {
     case Op::Less: return a < b ? 1 : 0;
     case Op::LessEqual: return a <= b ? 1 : 0;
     case Op::Equal: return a == b ? 1 : 0;
-    case Op::And: return a & b;
-    case Op::Or: return a | b;
+    case Op::And:
+    case Op::BitAnd: return a & b;
+    case Op::Or:
+    case Op::BitOr: return a | b;
+    case Op::BitXor: return a ^ b;
     case Op::Not: return 1 - a;
     case Op::Checked:
       if (a < 0 || a >= b) {
@@ -69,6 +72,13 @@ __int128 evaluate_integer(Op op, __int128 a, __int128 b) {
 
 __int128 widen(const Scalar& x) {
   return x.type == DType::U64 ? __int128{static_cast<uint64_t>(x.integer)} : __int128{x.integer};
+}
+
+int64_t shift(Op op, const Scalar& x, uint64_t count) {
+  const uint64_t width = 8 * size_of(x.type);
+  if (count >= width) return 0;
+  const uint64_t bits = static_cast<uint64_t>(x.integer) << (64 - width) >> (64 - width);
+  return static_cast<int64_t>(op == Op::ShiftLeft ? bits << count : bits >> count);
 }
 
 int64_t address_of(const Operand& operand, std::span<const int64_t> indices) {
@@ -85,9 +95,11 @@ int64_t address_of(const Operand& operand, std::span<const int64_t> indices) {
 
 Scalar evaluate(Op op, DType type, std::span<const Scalar> args) {
   if (op == Op::Cast) return args[0].cast(type);
+  if (op == Op::Reinterpret) return args[0].reinterpret(type);
   if (op == Op::Select || op == Op::Guard) return args[args[0].integer != 0 ? 1 : 2];
   const Scalar& a = args.front();
   const Scalar& b = args.back();
+  if (op == Op::ShiftLeft || op == Op::ShiftRight) return Scalar::of_integer(type, shift(op, a, b.integer));
   if (is_float(a.type)) return Scalar::of_real(type, evaluate_real(op, a.real, b.real));
   return Scalar::of_integer(type, static_cast<int64_t>(evaluate_integer(op, widen(a), widen(b))));
 }

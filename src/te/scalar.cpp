@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -46,6 +47,7 @@ Scalar Scalar::of_integer(DType type, int64_t value) {
 
 Scalar Scalar::of_real(DType type, double value) {
   if (type == DType::F16) return {type, 0, static_cast<Half>(value)};
+  if (type == DType::BF16) return {type, 0, Bfloat(static_cast<float>(value))};
   if (is_float(type)) return {type, 0, type == DType::F32 ? static_cast<float>(value) : value};
   if (type == DType::Bool) return {type, value != 0 ? 1 : 0};
   if (std::isnan(value)) return {type};
@@ -66,6 +68,7 @@ Scalar Scalar::highest(DType type) {
 
 Scalar Scalar::read(DType type, const std::byte* address) {
   if (type == DType::F16) return {type, 0, read_as<Half>(address)};
+  if (type == DType::BF16) return {type, 0, read_as<Bfloat>(address)};
   if (type == DType::F32) return {type, 0, read_as<float>(address)};
   if (type == DType::F64) return {type, 0, read_as<double>(address)};
   return of_integer(type, read_as<int64_t>(address, size_of(type)));
@@ -75,6 +78,7 @@ void Scalar::write(std::byte* address) const {
   const auto put = [&](auto value) { std::memcpy(address, &value, size_of(type)); };
   switch (type) {
     case DType::F16: return put(static_cast<Half>(real));
+    case DType::BF16: return put(Bfloat(static_cast<float>(real)));
     case DType::F32: return put(static_cast<float>(real));
     case DType::F64: return put(real);
     default: return put(integer);
@@ -88,9 +92,16 @@ Scalar Scalar::cast(DType to) const {
   return of_integer(to, integer);
 }
 
+Scalar Scalar::reinterpret(DType to) const {
+  std::array<std::byte, sizeof(int64_t)> bytes{};
+  write(bytes.data());
+  return read(to, bytes.data());
+}
+
 std::string to_string(const Scalar& scalar) {
   switch (scalar.type) {
     case DType::Bool: return scalar.integer != 0 ? "true" : "false";
+    case DType::BF16:
     case DType::F16: return fmt::format("{}h", static_cast<float>(scalar.real));
     case DType::F32: return fmt::format("{}f", static_cast<float>(scalar.real));
     case DType::F64: return fmt::format("{}d", scalar.real);

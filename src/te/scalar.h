@@ -27,6 +27,8 @@ struct Scalar {
   void write(std::byte* address) const;
 
   Scalar cast(DType to) const;
+  /// The same bits, as another type of the same size.
+  Scalar reinterpret(DType to) const;
 };
 
 std::string to_string(const Scalar& scalar);

@@ -60,11 +60,16 @@ inline std::vector<ScalarCase> scalar_cases(DType type) {
     add({And, Or, Min, Max}, {Not});
   } else {
     add({Add, Sub, Mul, Div, Min, Max}, {Neg, Abs});
-    is_float(type) ? add({}, {Sqrt, Floor, Ceil, Round}) : add({FloorDiv, Mod}, {});
+    is_float(type) ? add({}, {Sqrt, Floor, Ceil, Round})
+                   : add({FloorDiv, Mod, BitAnd, BitOr, BitXor, ShiftLeft, ShiftRight}, {});
     bodies.push_back(min(max(y, te::constant(type, 0)), te::constant(type, 6)));
   }
   if (type == DType::F32) add({}, {Exp, Log, Erf, Tanh, Sigmoid});
-  for (const DType to : kAllTypes) bodies.push_back(te::cast(to, y));
+  for (const DType to : kAllTypes) {
+    bodies.push_back(te::cast(to, y));
+    if (to != type && size_of(to) == size_of(type) && to != DType::Bool && type != DType::Bool)
+      bodies.push_back(te::reinterpret(to, y));
+  }
 
   std::vector<ScalarCase> cases;
   for (const te::Expr& body : bodies) cases.push_back(over_all_pairs(type, body));

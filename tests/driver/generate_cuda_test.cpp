@@ -44,7 +44,8 @@ class GenerateCuda : public testing::Test {
     Selection selection;
     Choice& choice = selection.choices.emplace_back(Choice{"kernel", {}, std::make_unique<Hoarding>()});
     for (const Point& point : ranked) choice.ranked.push_back({point});
-    const Code code = generate_for_cuda(selection, known_gpus().back(), {});
+    selection.choice_of_launch = {0};
+    const Code code = generate_for_cuda({{}, {Launch{}}}, selection, known_gpus().back(), {});
     return {choice.pick.point, code.cuda.value().modules.at(0).spilled_bytes};
   }
 };

@@ -6,8 +6,15 @@
 #include "driver/compile.h"
 #include "emulator/driver.h"
 #include "graph/evaluate.h"
+#include "ops/einsum.h"
+#include "ops/elementary.h"
+#include "ops/half.h"
+#include "ops/map.h"
 #include "ops/power.h"
 #include "ops/resize.h"
+#include "ops/scan.h"
+#include "ops/scatter.h"
+#include "ops/sort.h"
 #include "runtime/engine.h"
 #include "support/temporary_folder.h"
 #include "tests/common/compare.h"
@@ -105,8 +112,7 @@ const std::vector<Case> kCases{
      [](Operands& o) { return keep_triangle(o.x({2, 6, 9}), Triangle::Upper, o.x({}, DType::I64)); }},
     {"Resize",
      [](Operands& o) {
-       return resize_nearest(o.x({1, 4, 5, 6}), {{2, 12, 2.5}, {3, 12, 2}}, Coordinates::HalfPixel,
-                             Rounding::HalfDown);
+       return resize(o.x({1, 4, 5, 6}), {{2, 12, 2.5}, {3, 12, 2}}, {.filter = {Filter::Kind::Nearest}});
      }},
     {"DepthToSpace",
      [](Operands& o) { return depth_to_space(o.x({1, 12, 3, 5}), 2, BlockOrder::Innermost); }},
@@ -114,6 +120,42 @@ const std::vector<Case> kCases{
      [](Operands& o) { return floor_remainder(o.whole({9, 1}, DType::I16), o.whole({31}, DType::I16)); }},
     {"Activations",
      [](Operands& o) { return power(softplus(mish(elu(o.whole({300}, DType::F32), 1))), o.x({300})); }},
+    {"ConvTranspose",
+     [](Operands& o) {
+       return conv_transpose(o.x({1, 6, 5, 4}), o.w({6, 5, 3, 2}), o.w({10}), {kHalving, kDilated}, 2);
+     }},
+    {"CubicResize",
+     [](Operands& o) {
+       return resize(o.x({1, 4, 9, 6}), {{2, 4, 0.5}, {3, 15, 2.5}},
+                     {.filter = {Filter::Kind::Cubic}, .antialias = true});
+     }},
+    {"Sample",
+     [](Operands& o) {
+       return sample(o.x({2, 3, 5, 6}), {o.x({2, 7}), o.x({2, 7})}, {.border = Border::Mirror});
+     }},
+    {"Scan", [](Operands& o) { return scan(o.x({3, 300}), te::Reducer::Sum, 1, true, true); }},
+    {"TopK",
+     [](Operands& o) { return sort(o.whole({2, 150, 3}, DType::I8), 1, Order::Descending, 20).positions; }},
+    {"Scatter",
+     [](Operands& o) {
+       return scatter_slices(o.x({101, 3}), o.whole({70, 1}, DType::I64), o.x({70, 3}), te::Reducer::Sum);
+     }},
+    {"Einsum",
+     [](Operands& o) { return einsum("bij,jk,bkk->bi", {o.x({2, 5, 20}), o.w({20, 7}), o.x({2, 7, 7})}); }},
+    {"Series",
+     [](Operands& o) {
+       return map(o.whole({99}, DType::F32), o.x({99}), [](const te::Expr& a, const te::Expr& b) {
+         return math::sin(a) + math::fmod(a, b) + math::atan(b);
+       });
+     }},
+    {"Halves", [](Operands& o) { return widen(narrow(o.x({99}), DType::F16), DType::F16); }},
+    {"SiblingProducts",
+     [](Operands& o) {
+       const Tensor x = o.x({2, 600});
+       const Tensor a = matmul(tanh(matmul(x, o.w({600, 500}))), o.w({500, 9}));
+       const Tensor b = matmul(tanh(matmul(x, o.w({600, 500}))), o.w({500, 9}));
+       return concat({a, b, softmax(x, {1}), sigmoid(x)}, 1);
+     }},
     {"Empty", [](Operands& o) { return concat({relu(o.x({0, 3})), o.x({2, 3})}, 0); }},
 };
 

@@ -24,7 +24,7 @@ TEST_F(Elementwise, BroadcastsBothOperands) {
 TEST_F(Elementwise, RefusesOperandsThatDoNotMatch) {
   EXPECT_THAT([&] { add(counting({2, 3}), counting({2})); }, is_refused_with("[2, 3] and [2]"));
   EXPECT_THAT([&] { add(counting({1}), input({1}, {1}, DType::I64)); }, is_refused_with("float32 and int64"));
-  EXPECT_THAT([&] { exp(input({1}, {1}, DType::F64)); }, is_refused_with("only float32"));
+  EXPECT_THAT([&] { exp(input({1}, {1}, DType::I32)); }, is_refused_with("only floats"));
 }
 
 TEST_F(Elementwise, RemaindersDifferInSign) {

@@ -81,7 +81,68 @@ TEST_F(Passes, LeaveNoCopyForTheHeadsOfAttention) {
     return ops::transpose(ops::reshape(ops::matmul(x, weights({32, 32})), {12, 2, 16}), order);
   };
   const Tensor scores = ops::softmax(ops::matmul(heads({1, 0, 2}), heads({1, 2, 0})), {2});
-  EXPECT_EQ(launches({scores}).size(), 4);
+  EXPECT_EQ(launches({scores}).size(), 3);  // queries and keys are one product
+}
+
+TEST_F(Passes, MergeProductsOfOneInputWithTheirEpilogues) {
+  const Tensor x = image(8);
+  const Tensor a = ops::relu(norm(conv(x, 300)));
+  const Tensor b = ops::relu(norm(conv(x, 250)));
+  const std::vector<Launch> result = launches({conv(a, 4), conv(b, 4)});
+  ASSERT_EQ(result.size(), 3);
+  EXPECT_EQ(element_count(result[0].kernel.output.shape), 81 * 550);
+  EXPECT_EQ(result[1].step, result[2].step);
+}
+
+TEST_F(Passes, DoNotMergeLargeProductsWhoseEpiloguesDiffer) {
+  const Tensor x = image(8);
+  EXPECT_EQ(launches({conv(ops::relu(conv(x, 300)), 4), conv(ops::tanh(conv(x, 300)), 4)}).size(), 4);
+}
+
+TEST_F(Passes, DoNotJoinWeightsThatAreAlsoUsedApart) {
+  const Tensor x = matrix("x");
+  const Tensor shared = weights({32, 32});
+  const Tensor y = ops::add(ops::matmul(x, shared), ops::matmul(x, weights({32, 32})));
+  for (const Launch& launch : launches({ops::matmul(y, shared)}))
+    EXPECT_EQ(element_count(launch.kernel.output.shape), 12 * 32);
+}
+
+TEST_F(Passes, MergeIndependentProductsOfOneWeight) {
+  const Tensor w = weights({32, 32});
+  const std::vector<Tensor> rows = ops::split_evenly(matrix("x"), 0, 4);
+  Tensor sum = ops::matmul(rows[0], w);
+  for (const int i : {1, 2, 3}) sum = ops::maximum(sum, ops::matmul(rows[i], w));
+  EXPECT_EQ(launches({sum}).size(), 2);
+}
+
+TEST_F(Passes, MakeOneKernelOfEachStepOfALoop) {
+  const Tensor x = matrix("x");
+  const Tensor w = weights({32, 32});
+  Tensor state = ops::take(x, 0, 0);
+  for (int step = 1; step < 12; ++step)
+    state = ops::tanh(ops::add(ops::matmul(state, w), ops::take(x, 0, step)));
+  const std::vector<Launch> result = launches({state});
+  ASSERT_EQ(result.size(), 11);
+  for (size_t i = 2; i < result.size(); ++i) EXPECT_EQ(result[i].kernel, result[1].kernel);
+}
+
+TEST_F(Passes, DoNotShareAStepThatWouldRaiseThePeak) {
+  const Tensor x = image(8);
+  const auto branch = [&] { return ops::reduce_max(ops::softmax(conv(x, 8), {1}), {0}); };
+  const Tensor wide = ops::broadcast_to(x, {2000, 8, 9, 9});
+  const auto large = [&](const Tensor& y) {
+    return ops::matmul(ops::softmax(ops::multiply(wide, y), {3}), weights({9, 1}));
+  };
+  const std::vector<Launch> result = launches({large(branch()), large(ops::tanh(x))});
+  std::map<int64_t, int> large_in_step;
+  for (const Launch& launch : result)
+    large_in_step[launch.step] += element_count(launch.kernel.output.shape) == 2000 * 8 * 81;
+  int total = 0;
+  for (const auto& [step, count] : large_in_step) {
+    EXPECT_LE(count, 1) << "in step " << step;
+    total += count;
+  }
+  EXPECT_GE(total, 2);
 }
 
 }  // namespace

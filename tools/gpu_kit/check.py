@@ -10,8 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from dataset_generate.places import ROOT
-from eval_tuner.accuracy import TOLERANCES, worst_error
-from eval_tuner.conformance import difference
+from eval_tuner.accuracy import TOLERANCES, difference, worst_error
 from eval_tuner.inputs import Tensors
 from tools.gpu_kit.artifacts import compiled, export_networks, run_beside
 from tools.gpu_kit.jobs import Failed, Outcome, OutOfTime, Session, TooSlow, make_parser

@@ -15,7 +15,6 @@ if __name__ == "__main__":
 
 import numpy as np
 
-import sureshot
 from dataset_generate.places import ROOT
 from eval_tuner import conformance
 
@@ -79,12 +78,11 @@ def write_cases(path: Path) -> None:
     """ONNX's own tests that Sureshot takes, since later releases of the onnx package have none."""
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for case in conformance.cases():
-            try:
-                sureshot.compile(case.model)
-            except sureshot.Error:
+            if not (frozen := conformance.as_files(case)):
                 continue
-            files = {"model.onnx": case.model.SerializeToString()}
-            for name, arrays in (("inputs.npz", case.inputs), ("expected.npz", case.expected())):
+            model, inputs = frozen
+            files = {"model.onnx": model.SerializeToString()}
+            for name, arrays in (("inputs.npz", inputs), ("expected.npz", case.expected())):
                 np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
                 files[name] = buffer.getvalue()
             if sum(map(len, files.values())) <= LARGEST_CASE_BYTES:

@@ -25,6 +25,7 @@ struct CompileRequest {
   std::map<std::string, std::vector<int64_t>> shapes;
   std::map<std::string, Interval> dims;
   std::vector<std::string> outputs;
+  std::map<std::string, Bytes> values;  ///< of inputs; one is built in only if it decides a shape
   std::string optimize = "speed";
   std::string precision = "fp32";
   std::string predictor_path;  ///< empty for the shipped predictor
@@ -32,6 +33,11 @@ struct CompileRequest {
   int64_t trials = 0;          ///< picks to time for each kernel
   PickerCallback picker;       ///< takes the predictor's place, if set
   std::string dump_directory;  ///< empty for no dumps
+};
+
+struct CompileReport {
+  std::vector<std::string> warnings;
+  std::vector<std::string> specialized;  ///< the inputs whose values were built in
 };
 
 struct CalibrateRequest {
@@ -46,8 +52,8 @@ class Toolchain {
  public:
   virtual ~Toolchain() = default;
 
-  /// Writes the artifact to `destination`, whole or not at all. Returns the warnings.
-  virtual std::vector<std::string> compile(const CompileRequest& request, const std::string& destination) = 0;
+  /// Writes the artifact to `destination`, whole or not at all.
+  virtual CompileReport compile(const CompileRequest& request, const std::string& destination) = 0;
 
   /// Times schedules on this machine, and writes the shipped predictor as those timings correct it.
   virtual void calibrate(const CalibrateRequest& request, const std::string& destination) = 0;

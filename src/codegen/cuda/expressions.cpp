@@ -67,6 +67,11 @@ const char* wrapping_function(Op op) {
     case Op::Abs: return "absolute";
     case Op::Min: return "minimum";
     case Op::Max: return "maximum";
+    case Op::BitAnd: return "bits_and";
+    case Op::BitOr: return "bits_or";
+    case Op::BitXor: return "bits_xor";
+    case Op::ShiftLeft: return "shift_left";
+    case Op::ShiftRight: return "shift_right";
     default: bug("{} has no function for integers", name_of(op));
   }
 }
@@ -122,6 +127,9 @@ Code ExpressionWriter::compute(const Expr& expr) {
     case Op::Var: return variables_.at(expr.id());
     case Op::Load: return {fmt::format("{}[{}]", buffer_names_[expr.id()], value_of(expr.arg(0)).text)};
     case Op::Cast: return convert(expr);
+    case Op::Reinterpret:
+      return call(fmt::format("reinterpret<{}, {}>", type_name(expr.type()), type_name(expr.arg(0).type())),
+                  expr.args());
     case Op::Select:
     case Op::Guard: return choose(expr);
     case Op::Less: return infix(expr.arg(0), "<", expr.arg(1), kComparison);

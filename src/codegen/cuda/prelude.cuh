@@ -41,6 +41,15 @@ SURESHOT_DEVICE void store(T* memory, Index index, V value) {
 }
 #endif
 
+// In a launch that packs several equal kernels, the operand of one of them.
+template <typename T, typename... Others>
+SURESHOT_DEVICE T nth(int n, T first, Others... others) {
+  if constexpr (sizeof...(others) > 0)
+    return n == 0 ? first : nth(n - 1, others...);
+  else
+    return first;
+}
+
 // Each passes a NaN on.
 template <typename T>
 SURESHOT_DEVICE T minimum(T a, T b) {
@@ -85,6 +94,36 @@ SURESHOT_DEVICE T floor_divide(T a, T b) {
 template <typename T>
 SURESHOT_DEVICE T modulo(T a, T b) {
   return b == 0 ? T(0) : subtract(a, multiply(floor_divide(a, b), b));
+}
+
+template <typename T>
+SURESHOT_DEVICE T bits_and(T a, T b) {
+  return T(a & b);
+}
+template <typename T>
+SURESHOT_DEVICE T bits_or(T a, T b) {
+  return T(a | b);
+}
+template <typename T>
+SURESHOT_DEVICE T bits_xor(T a, T b) {
+  return T(a ^ b);
+}
+// Both bring in zeros, and give 0 for a count that is negative or too large.
+template <typename T>
+SURESHOT_DEVICE T shift_left(T a, T count) {
+  return 0ull + count < 8 * sizeof(T) ? T((0ull + a) << count) : T(0);
+}
+template <typename T>
+SURESHOT_DEVICE T shift_right(T a, T count) {
+  return 0ull + count < 8 * sizeof(T) ? T((a & (~0ull >> (64 - 8 * sizeof(T)))) >> count) : T(0);
+}
+template <typename To, typename From>
+SURESHOT_DEVICE To reinterpret(From x) {
+  const union {
+    From from;
+    To to;
+  } bits = {x};
+  return bits.to;
 }
 
 // From a float to an integer type with these limits. NaN becomes 0.

@@ -18,16 +18,26 @@ using loop::Buffer;
 using Place = Buffer::Place;
 
 bool is_fragment(const Buffer& buffer) { return buffer.place >= Place::LeftFragments; }
-bool is_half(const Buffer& buffer) { return buffer.type == DType::F16; }
 
 std::string fragment_type(const Buffer& buffer) {
-  const char* shape = is_half(buffer) ? "16, 16, 16" : "16, 16, 8";
+  const char* shape = is_half(buffer.type) ? "16, 16, 16" : "16, 16, 8";
   if (buffer.place == Place::TotalFragments)
     return fmt::format("wmma::fragment<wmma::accumulator, {}, float>", shape);
   const bool is_left = buffer.place == Place::LeftFragments;
   return fmt::format("wmma::fragment<wmma::matrix_{}, {}, {}, wmma::{}_major>", is_left ? 'a' : 'b', shape,
-                     is_half(buffer) ? "half" : "wmma::precision::tf32",
+                     is_half(buffer.type) ? "half" : "wmma::precision::tf32",
                      is_left == buffer.depth_outer ? "col" : "row");
+}
+
+std::string name_of_buffer(const loop::Function& function, int i) {
+  const std::string& wish = function.buffers[i].name;
+  return !wish.empty() ? wish : i == function.output ? "y" : fmt::format("x{}", i);
+}
+
+std::string declarations_of(const std::vector<Parameter>& parameters) {
+  std::vector<std::string> declarations;
+  for (const auto& [type, name] : parameters) declarations.push_back(type + " " + name);
+  return fmt::format("{}", fmt::join(declarations, ",\n    "));
 }
 
 class KernelWriter {
@@ -35,38 +45,18 @@ class KernelWriter {
   explicit KernelWriter(const loop::Function& function)
       : function_(function), expressions_(function, name_buffers(), text_) {}
 
+  /// The device function `<name>_block`.
   std::string run(const std::string& name) && {
-    std::vector<std::string> parameters;
-    std::vector<std::string> arguments;
-    for (int i = 0; i < function_.buffers.size(); ++i) {
-      const Buffer& buffer = function_.buffers[i];
-      if (!loop::is_parameter(buffer)) continue;
-      const char* kind = buffer.place != Place::Argument ? "Global"
-                         : i == function_.output         ? "Output"
-                                                         : "Input";
-      arguments.push_back(expressions_.buffer_name(i));
-      parameters.push_back(
-          fmt::format("{}<{}, {}> {}", kind, type_name(buffer.type), buffer.elements, arguments.back()));
-    }
-    if (loop::checks_indices(function_)) {
-      arguments.emplace_back("status");
-      parameters.emplace_back("Global<unsigned, 1> status");
-    }
-    const std::string list = fmt::format("{}", fmt::join(parameters, ",\n    "));
-
     write_headers();
     const std::string block = expressions_.declare(loop::Function::kTask);
     const std::string thread = expressions_.declare(loop::Function::kThread);
-    text_.block(
-        fmt::format("static SURESHOT_DEVICE void {}_block(\n    {}, {},\n    {})", name, block, thread, list),
-        text_.nested([&] {
-          declare_local_buffers();
-          write(function_.body);
-        }));
+    text_.block(fmt::format("static SURESHOT_DEVICE void {}_block(\n    {}, {},\n    {})", name, block,
+                            thread, declarations_of(parameters_of(function_))),
+                text_.nested([&] {
+                  declare_local_buffers();
+                  write(function_.body);
+                }));
     text_.line("");
-    text_.block(
-        fmt::format("SURESHOT_KERNEL void __launch_bounds__({}) {}(\n    {})", function_.threads, name, list),
-        fmt::format("  {}_block(blockIdx.x, threadIdx.x, {});\n", name, fmt::join(arguments, ", ")));
     return text_.lines();
   }
 
@@ -129,12 +119,8 @@ class KernelWriter {
  private:
   std::vector<std::string> name_buffers() {
     std::vector<std::string> names;
-    for (int i = 0; i < function_.buffers.size(); ++i) {
-      const std::string& wish = function_.buffers[i].name;
-      names.push_back(text_.fresh(!wish.empty()           ? wish
-                                  : i == function_.output ? "y"
-                                                          : fmt::format("x{}", i)));
-    }
+    for (int i = 0; i < function_.buffers.size(); ++i)
+      names.push_back(text_.fresh(name_of_buffer(function_, i)));
     return names;
   }
 
@@ -175,13 +161,40 @@ class KernelWriter {
 
 std::string_view prelude() { return embedded_cuda_prelude(); }
 
-std::string source_of(const loop::Function& function, const std::string& name) {
+std::vector<Parameter> parameters_of(const loop::Function& function) {
+  std::vector<Parameter> parameters;
+  for (int i = 0; i < function.buffers.size(); ++i) {
+    const Buffer& buffer = function.buffers[i];
+    if (!loop::is_parameter(buffer)) continue;
+    const char* kind = buffer.place != Place::Argument ? "Global" : i == function.output ? "Output" : "Input";
+    parameters.push_back({fmt::format("{}<{}, {}>", kind, type_name(buffer.type), buffer.elements),
+                          name_of_buffer(function, i)});
+  }
+  if (loop::checks_indices(function)) parameters.push_back({"Global<unsigned, 1>", "status"});
+  return parameters;
+}
+
+std::string block_source_of(const loop::Function& function, const std::string& name) {
   return KernelWriter(function).run(name);
 }
 
+std::string kernel_source_of(const std::string& name, int64_t threads,
+                             const std::vector<Parameter>& parameters, const std::string& body) {
+  return fmt::format("SURESHOT_KERNEL void __launch_bounds__({}) {}(\n    {}) {{\n{}}}\n", threads, name,
+                     declarations_of(parameters), body);
+}
+
+std::string source_of(const loop::Function& function, const std::string& name) {
+  const std::vector<Parameter> parameters = parameters_of(function);
+  std::string call = fmt::format("  {}_block(blockIdx.x, threadIdx.x", name);
+  for (const Parameter& parameter : parameters) call += ", " + parameter.name;
+  return block_source_of(function, name) +
+         kernel_source_of(name, function.threads, parameters, call + ");\n");
+}
+
 bool needs_headers(const loop::Function& function) {
-  return std::ranges::any_of(function.buffers,
-                             [](const Buffer& buffer) { return is_half(buffer) || is_fragment(buffer); });
+  return std::ranges::any_of(
+      function.buffers, [](const Buffer& buffer) { return is_half(buffer.type) || is_fragment(buffer); });
 }
 
 }  // namespace sureshot::codegen::cuda

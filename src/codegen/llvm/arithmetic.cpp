@@ -74,6 +74,13 @@ Value* emit_division(Builder& b, Op op, bool is_signed, Value* x, Value* y) {
   return b.CreateSelect(by_zero, zero, b.CreateSelect(by_minus_one, b.CreateNeg(x), quotient));
 }
 
+Value* emit_shift(Builder& b, Op op, Value* x, Value* count) {
+  llvm::Type* type = x->getType();
+  Value* within = b.CreateICmpULT(count, llvm::ConstantInt::get(type, type->getScalarSizeInBits()));
+  return b.CreateSelect(within, op == Op::ShiftLeft ? b.CreateShl(x, count) : b.CreateLShr(x, count),
+                        llvm::Constant::getNullValue(type));
+}
+
 Value* emit_integer(Builder& b, Op op, bool is_signed, Value* x, Value* y) {
   switch (op) {
     case Op::Add: return b.CreateAdd(x, y);
@@ -89,8 +96,13 @@ Value* emit_integer(Builder& b, Op op, bool is_signed, Value* x, Value* y) {
     case Op::Less: return is_signed ? b.CreateICmpSLT(x, y) : b.CreateICmpULT(x, y);
     case Op::LessEqual: return is_signed ? b.CreateICmpSLE(x, y) : b.CreateICmpULE(x, y);
     case Op::Equal: return b.CreateICmpEQ(x, y);
-    case Op::And: return b.CreateAnd(x, y);
-    case Op::Or: return b.CreateOr(x, y);
+    case Op::And:
+    case Op::BitAnd: return b.CreateAnd(x, y);
+    case Op::Or:
+    case Op::BitOr: return b.CreateOr(x, y);
+    case Op::BitXor: return b.CreateXor(x, y);
+    case Op::ShiftLeft:
+    case Op::ShiftRight: return emit_shift(b, op, x, y);
     case Op::Not: return b.CreateNot(x);
     default: bug("{} has no instruction for integers", name_of(op));
   }
@@ -112,6 +124,8 @@ Value* emit_constant(Builder& builder, const te::Scalar& value) {
 Value* emit_operation(Builder& builder, const te::Expr& node, llvm::ArrayRef<Value*> args) {
   const DType type = node.arg(0).type();
   if (node.op() == Op::Cast) return emit_cast(builder, type, node.type(), args[0]);
+  if (node.op() == Op::Reinterpret)
+    return builder.CreateBitCast(args[0], args[0]->getType()->getWithNewType(type_of(builder, node.type())));
   if (node.op() == Op::Select) return builder.CreateSelect(args[0], args[1], args[2]);
   if (is_float(type)) return emit_real(builder, node.op(), args.front(), args.back());
   // Bools add and subtract as the numbers 0 and 1 do, and any result but 0 is true.

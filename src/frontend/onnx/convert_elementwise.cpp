@@ -6,7 +6,9 @@
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
 #include "ops/create.h"
+#include "ops/elementary.h"
 #include "ops/logic.h"
+#include "ops/map.h"
 #include "ops/power.h"
 #include "ops/view.h"
 
@@ -24,6 +26,11 @@ Tensor aligned_at(const Tensor& operand, int axis, int rank) {
 template <auto kFunction>
 Results unary(Call& node) {
   return kFunction(node.input(0));
+}
+
+template <auto kFunction>
+Results elementary(Call& node) {
+  return ops::map_floats(node.input(0), kFunction);
 }
 
 template <auto kFunction>
@@ -64,11 +71,11 @@ Results is_inf(Call& node) {
 
 Results cast_to(Call& node, DType type) {
   node.ignore({"saturate", "round_mode"});  // both concern 8-bit floats alone
-  return ops::cast(node.input(0), type);
+  return frontend::cast(node.typed_input(0), type);
 }
 
 Results cast(Call& node) { return cast_to(node, element_type(node.required<int64_t>("to"))); }
-Results cast_like(Call& node) { return cast_to(node, node.input(1).type()); }
+Results cast_like(Call& node) { return cast_to(node, node.typed_input(1).type); }
 
 Results clip(Call& node) {
   Tensor x = node.input(0);
@@ -95,11 +102,7 @@ Results prelu(Call& node) {
   return ops::leaky_relu(x, per_channel ? aligned_at(slope, 1, x.rank()) : slope);
 }
 
-Results thresholded_relu(Call& node) {
-  const Tensor x = node.input(0);
-  return ops::where(ops::greater(x, ops::scalar_like(x, node.real("alpha", 1))), x, ops::scalar_like(x, 0));
-}
-
+Results thresholded_relu(Call& node) { return ops::thresholded_relu(node.input(0), node.real("alpha", 1)); }
 Results elu(Call& node) { return ops::elu(node.input(0), node.real("alpha", 1)); }
 
 Results selu(Call& node) {
@@ -120,14 +123,58 @@ Results hard_sigmoid(Call& node) {
 
 Results swish(Call& node) { return ops::swish(node.input(0), node.real("alpha", 1)); }
 
+Results celu(Call& node) {
+  const double alpha = node.real("alpha", 1);
+  return ops::map_floats(node.input(0), [&](const te::Expr& x) {
+    return select(x < ops::like(x, 0), ops::like(x, alpha) * ops::math::expm1(x / ops::like(x, alpha)), x);
+  });
+}
+
+Results shrink(Call& node) {
+  const Tensor x = node.input(0);
+  const double bias = node.real("bias", 0);
+  const double limit = node.real("lambd", 0.5F);
+  const Tensor shrunk = ops::map(is_float(x.type()) ? x : ops::cast(x, DType::F64), [&](const te::Expr& v) {
+    const auto real = [&](double value) { return ops::like(v, value); };
+    return select(v < real(-limit), v + real(bias), select(v <= real(limit), real(0), v - real(bias)));
+  });
+  return ops::cast(shrunk, x.type());
+}
+
+Results bit_cast(Call& node) {
+  return reinterpret(node.typed_input(0), element_type(node.required<int64_t>("to")));
+}
+
+Results bit_shift(Call& node) {
+  node.required<std::string_view>("direction");
+  if (is_signed(node.input(0).type())) refuse("it takes only unsigned integers");
+  return node.choice<bool>("direction", {{"LEFT", true}, {"RIGHT", false}}) ? binary<ops::shift_left>(node)
+                                                                            : binary<ops::shift_right>(node);
+}
+
 constexpr auto kConverters = std::to_array<Converter>({
     {"Abs", unary<ops::abs>},
+    {"Acos", elementary<ops::math::acos>},
+    {"Acosh", elementary<ops::math::acosh>},
     {"Add", binary<ops::add>},
     {"And", binary<ops::logical_and>},
+    {"Asin", elementary<ops::math::asin>},
+    {"Asinh", elementary<ops::math::asinh>},
+    {"Atan", elementary<ops::math::atan>},
+    {"Atanh", elementary<ops::math::atanh>},
+    {"BitCast", bit_cast},
+    {"BitShift", bit_shift},
+    {"BitwiseAnd", binary<ops::bitwise_and>},
+    {"BitwiseNot", unary<ops::bitwise_not>},
+    {"BitwiseOr", binary<ops::bitwise_or>},
+    {"BitwiseXor", binary<ops::bitwise_xor>},
     {"Cast", cast},
     {"CastLike", cast_like},
     {"Ceil", unary<ops::ceil>},
+    {"Celu", celu},
     {"Clip", clip},
+    {"Cos", elementary<ops::math::cos>},
+    {"Cosh", elementary<ops::math::cosh>},
     {"Div", binary<ops::divide>},
     {"Elu", elu},
     {"Equal", binary<ops::equal>},
@@ -160,14 +207,18 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"Relu", unary<ops::relu>},
     {"Round", unary<ops::round>},
     {"Selu", selu},
+    {"Shrink", shrink},
     {"Sigmoid", unary<ops::sigmoid>},
     {"Sign", unary<ops::sign>},
+    {"Sin", elementary<ops::math::sin>},
+    {"Sinh", elementary<ops::math::sinh>},
     {"Softplus", unary<ops::softplus>},
     {"Softsign", unary<ops::softsign>},
     {"Sqrt", unary<ops::sqrt>},
     {"Sub", binary<ops::subtract>},
     {"Sum", variadic<ops::add>},
     {"Swish", swish},
+    {"Tan", elementary<ops::math::tan>},
     {"Tanh", unary<ops::tanh>},
     {"ThresholdedRelu", thresholded_relu},
     {"Where", where},

@@ -5,8 +5,12 @@
 #include "frontend/onnx/converters.h"
 #include "ops/arithmetic.h"
 #include "ops/create.h"
+#include "ops/einsum.h"
+#include "ops/gather.h"
+#include "ops/map.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
+#include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/view.h"
 
@@ -15,26 +19,20 @@ namespace {
 
 Results matmul(Call& node) { return ops::matmul(node.input(0), node.input(1)); }
 
-Tensor scaled(const Tensor& x, double factor) {
-  if (factor == 1) return x;
-  ops::require_float(x);
-  return ops::multiply(x, ops::scalar_like(x, factor));
-}
-
 Results gemm(Call& node) {
   const auto matrix = [&](size_t i, std::string_view transposed) {
     return ops::transpose(node.input(i), node.flag(transposed) ? ops::Axes{1, 0} : ops::Axes{0, 1});
   };
   const Tensor a = matrix(0, "transA");
   const Tensor b = matrix(1, "transB");
-  const Tensor product = scaled(ops::matmul(a, b), node.real("alpha", 1));
+  const Tensor product = ops::scale(ops::matmul(a, b), node.real("alpha", 1));
 
   node.ignore({"broadcast"});  // opset 6 asked for leave to do what later ones always do
   const std::optional<Tensor> c = node.optional_input(2);
   const double beta = node.real("beta", 1);
   if (!c || beta == 0) return product;
   ops::require_broadcasts_to(*c, product.shape());
-  return ops::add(product, scaled(*c, beta));
+  return ops::add(product, ops::scale(*c, beta));
 }
 
 template <auto kFunction>
@@ -64,18 +62,24 @@ Tensor parameter_for(const Tensor& x, Call& node, size_t i) {
 }
 
 Results batch_normalization(Call& node) {
-  // Each range of opsets has its own sign of training: a flag, the running statistics as outputs, another
-  // flag.
+  // Each range of opsets has its own sign of training: a flag, or the running statistics as outputs.
   if (node.opset() < 7) require_inference(!node.flag("is_test"));
   if (node.opset() < 14) require_inference(node.has_output(1) || node.has_output(2) || node.has_output(3));
-  require_inference(node.flag("training_mode"));
   if (!node.flag("spatial", true)) refuse("spatial = 0 is not supported");
-  node.ignore({"momentum"});
+  const double momentum = node.real("momentum", 0.9F);
 
   const Tensor x = node.input(0);
   const auto parameter = [&](size_t i) { return ops::cast(node.input(i), x.type()); };
   const std::array all = {parameter(1), parameter(2), parameter(3), parameter(4)};
-  return ops::batch_norm(x, all[0], all[1], all[2], all[3], epsilon(node));
+  if (!node.flag("training_mode")) return ops::batch_norm(x, all[0], all[1], all[2], all[3], epsilon(node));
+
+  const auto [mean, variance] = ops::channel_moments(x);
+  const auto running = [&](size_t i, const Tensor& now) {
+    const Tensor blend = ops::add(ops::scale(parameter(i), momentum), ops::scale(now, 1 - momentum));
+    return frontend::cast(blend, node.typed_input(i).type);
+  };
+  const Typed y{ops::batch_norm(x, all[0], all[1], mean, variance, epsilon(node)), node.typed_input(0).type};
+  return std::vector{y, running(3, mean), running(4, variance)};
 }
 
 Results instance_normalization(Call& node) {
@@ -83,10 +87,16 @@ Results instance_normalization(Call& node) {
 }
 
 Results group_normalization(Call& node) {
-  if (node.opset() < 21) refuse("its deprecated form, before opset 21, is not supported");
   require_default_stash_type(node);
+  const Tensor x = node.input(0);
   const auto groups = node.required<int64_t>("num_groups");
-  return ops::group_norm(node.input(0), groups, node.input(1), node.input(2), epsilon(node));
+  const auto parameter = [&](size_t i) {  // before opset 21 there is one for each group
+    if (node.opset() >= 21) return node.input(i);
+    ops::require_rank_at_least(x, 2);
+    ops::require_shape(node.input(i), {groups});
+    return ops::repeat(node.input(i), 0, ops::split_axis(x, 1, groups).dim(2).value(), x.dim(1));
+  };
+  return ops::group_norm(x, groups, parameter(1), parameter(2), epsilon(node));
 }
 
 Results layer_normalization(Call& node) {
@@ -96,8 +106,9 @@ Results layer_normalization(Call& node) {
       ops::standardize(x, ops::axes_between(node.axis(x, -1), x.rank()), epsilon(node));
   Tensor y = ops::multiply(standard.value, parameter_for(x, node, 1));
   if (node.optional_input(2)) y = ops::add(y, parameter_for(x, node, 2));
-  return std::vector{y, ops::cast(standard.mean, DType::F32),
-                     ops::cast(standard.inverse_deviation, DType::F32)};
+  return std::vector<Typed>{{y, node.typed_input(0).type},
+                            ops::cast(standard.mean, DType::F32),
+                            ops::cast(standard.inverse_deviation, DType::F32)};
 }
 
 Results rms_normalization(Call& node) {
@@ -105,7 +116,7 @@ Results rms_normalization(Call& node) {
   const Tensor x = node.input(0);
   const Tensor scale = parameter_for(x, node, 1);
   const Tensor normal = ops::rms_normalize(x, ops::axes_between(node.axis(x, -1), x.rank()), epsilon(node));
-  return ops::multiply(ops::cast(normal, scale.type()), scale);
+  return Typed{ops::multiply(ops::cast(normal, scale.type()), scale), node.typed_input(1).type};
 }
 
 Results lrn(Call& node) {
@@ -115,9 +126,10 @@ Results lrn(Call& node) {
 
 Results dropout(Call& node) {
   if (node.opset() < 7) require_inference(!node.flag("is_test"));
-  if (node.optional_input(2)) require_inference(node.known_scalar(2).integer != 0);
   node.ignore({"ratio", "seed"});
-  node.optional_input(1);  // the ratio, from opset 12
+  const bool has_ratio = node.optional_input(1).has_value();  // from opset 12
+  if (node.optional_input(2) && node.known_integer(2) != 0)
+    require_inference(!has_ratio || node.known_scalar(1).real != 0);
 
   // Only from opset 12 is the mask defined outside training.
   const Tensor x = node.input(0);
@@ -125,17 +137,55 @@ Results dropout(Call& node) {
   return std::vector{x, ops::full(node.builder(), x.shape(), te::Scalar::of_integer(DType::Bool, 1))};
 }
 
+Results einsum(Call& node) { return ops::einsum(node.required<std::string_view>("equation"), node.inputs()); }
+Results det(Call& node) { return ops::determinant(node.input(0)); }
+
+Results hardmax(Call& node) {
+  const Tensor x = node.input(0);
+  const int axis = node.axis(x, node.opset() < 13 ? 1 : -1);
+  Shape shape = x.shape();
+  if (node.opset() < 13)
+    shape = ops::appended(Shape(shape.begin(), shape.begin() + axis),
+                          element_count(std::span(shape).subspan(axis)));
+  const Tensor best = ops::squeeze(ops::arg_max(ops::reshape(x, shape), axis, ops::Tie::First), {axis});
+  return ops::reshape(ops::cast(ops::one_hot(best, shape[axis], axis), x.type()), x.shape());
+}
+
+Results lp_normalization(Call& node) {
+  const Tensor x = node.input(0);
+  const int64_t order = node.integer("p", 2);
+  if (order != 1 && order != 2) refuse("p = {} is not supported", order);
+  const Tensor norm = (order == 1 ? ops::reduce_l1 : ops::reduce_l2)(x, {node.axis(x, -1)});
+  return ops::map(x, norm, [](const te::Expr& v, const te::Expr& n) {
+    return select(equal(n, ops::like(n, 0)), n, v / n);
+  });
+}
+
+Results mean_variance_normalization(Call& node) {
+  const Tensor x = node.input(0);
+  const ops::Axes axes = ops::resolve_axes(node.find<Integers>("axes").value_or(Integers{0, 2, 3}), x.rank());
+  const Tensor centred = ops::subtract(x, ops::reduce_mean(x, axes));
+  return ops::divide(
+      centred, ops::add(ops::sqrt(ops::reduce_mean(ops::square(centred), axes)), ops::scalar_like(x, 1e-9)));
+}
+
 constexpr auto kConverters = std::to_array<Converter>({
     {"BatchNormalization", batch_normalization},
+    {"Det", det},
     {"Dropout", dropout},
+    {"Einsum", einsum},
     {"Gemm", gemm},
     {"GroupNormalization", group_normalization},
+    {"Hardmax", hardmax},
     {"InstanceNormalization", instance_normalization},
     {"LayerNormalization", layer_normalization},
     {"LogSoftmax", softmax<ops::log_softmax>},
+    {"LpNormalization", lp_normalization},
     {"LRN", lrn},
     {"MatMul", matmul},
+    {"MeanVarianceNormalization", mean_variance_normalization},
     {"RMSNormalization", rms_normalization},
+    {"SimplifiedLayerNormalization", rms_normalization},
     {"Softmax", softmax<ops::softmax>},
 });
 

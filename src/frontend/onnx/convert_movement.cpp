@@ -6,7 +6,6 @@
 #include "frontend/onnx/converters.h"
 #include "ops/concat.h"
 #include "ops/create.h"
-#include "ops/gather.h"
 #include "ops/pad.h"
 #include "ops/view.h"
 #include "support/arithmetic.h"
@@ -23,23 +22,12 @@ Results identity(Call& node) { return node.input(0); }
 Results reshape(Call& node) {
   const Tensor x = node.input(0);
   const Integers given = node.known_integers(1);
-  const bool zero_copies = !node.flag("allowzero");
-  const auto refuse_shape = [&] {
-    refuse("cannot reshape {} to {}", to_string(x.shape()), to_string(Shape(given.begin(), given.end())));
-  };
-
-  Shape shape;
-  std::optional<int> inferred;
-  for (int axis = 0; axis < std::ssize(given); ++axis) {
-    const bool copies = given[axis] == 0 && zero_copies;
-    if (given[axis] < -1 || (given[axis] == -1 && inferred) || (copies && axis >= x.rank())) refuse_shape();
-    if (given[axis] == -1) inferred = axis;
-    shape.push_back(copies ? x.dim(axis) : Dim(std::abs(given[axis])));
+  Shape shape(given.begin(), given.end());
+  for (int axis = node.flag("allowzero") ? x.rank() : 0;
+       axis < std::min<int64_t>(x.rank(), std::ssize(given)); ++axis) {
+    if (given[axis] == 0) shape[axis] = x.dim(axis);
   }
-  if (!inferred) return ops::reshape(x, shape);
-  const std::optional<Dim> rest = exact_div(element_count(x.shape()), element_count(shape));
-  if (!rest) refuse_shape();
-  return ops::reshape(x, ops::with_axis(shape, *inferred, rest.value()));
+  return ops::reshape_inferring(x, shape);
 }
 
 Results flatten(Call& node) {
@@ -81,19 +69,6 @@ Results expand(Call& node) {
 
 Results tile(Call& node) { return ops::tile(node.input(0), node.known_shape(1)); }
 
-/// Bounds may be negative, or far outside the axis, and steps may be as large as an int64.
-ops::Slice clamp_slice(int axis, int64_t extent, int64_t start, int64_t end, int64_t step) {
-  if (step == 0) refuse("a step cannot be zero");
-  if (extent == 0) return {.axis = axis};
-  const auto clamped = [&](int64_t index, int64_t least, int64_t most) {
-    return std::clamp(index < 0 ? index + extent : index, least, most);
-  };
-  start = step > 0 ? clamped(start, 0, extent) : clamped(start, 0, extent - 1);
-  end = step > 0 ? clamped(end, 0, extent) : clamped(end, -1, extent - 1);
-  step = std::clamp(step, -extent, extent);
-  return {axis, start, std::max<int64_t>(ceil_div(end - start, step), 0), step};
-}
-
 Results slice(Call& node) {
   const Tensor x = node.input(0);
   const Integers starts = required_integers(node, "starts", 10, 1);
@@ -112,7 +87,7 @@ Results slice(Call& node) {
   std::vector<ops::Slice> slices;
   slices.reserve(count);
   for (size_t i = 0; i < count; ++i) {
-    slices.push_back(clamp_slice(axes[i], x.dim(axes[i]).value(), starts[i], ends[i], steps[i]));
+    slices.push_back(ops::clamped_slice(axes[i], x.dim(axes[i]).value(), starts[i], ends[i], steps[i]));
   }
   return ops::slice(x, slices);
 }
@@ -130,17 +105,11 @@ Results split(Call& node) {
   if (std::ssize(sizes) != parts || node.integer("num_outputs", parts) != parts) {
     refuse("the number of parts is not that of its outputs, {}", parts);
   }
-  return ops::split(x, axis, as_shape(sizes));
+  return ops::split(x, axis, frontend::as_shape(sizes));
 }
 
 Results concat(Call& node) {
   return ops::concat(node.inputs(), ops::resolve_axis(node.required<int64_t>("axis"), node.input(0).rank()));
-}
-
-template <auto kFunction>
-Results gather(Call& node) {
-  const Tensor x = node.input(0);
-  return kFunction(x, node.input(1), node.axis(x, 0));
 }
 
 Results pad(Call& node) {
@@ -180,14 +149,27 @@ Results space_to_depth(Call& node) {
   return ops::space_to_depth(node.input(0), node.required<int64_t>("blocksize"));
 }
 
+Results center_crop_pad(Call& node) {
+  const Tensor x = node.input(0);
+  const ops::Axes axes = node.axes(x);
+  const Shape sizes = node.known_shape(1);
+  if (sizes.size() != axes.size()) refuse("{} axes need as many sizes, not {}", axes.size(), sizes.size());
+  std::vector<ops::Margins> margins(x.rank());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t change = (sizes[i] - x.dim(axes[i])).value();
+    margins[axes[i]] = {change / 2, change - change / 2};
+  }
+  return ops::pad(x, margins, ops::scalar_like(x, 0));
+}
+
 constexpr auto kConverters = std::to_array<Converter>({
+    {"CenterCropPad", center_crop_pad},
     {"Concat", concat},
     {"DepthToSpace", depth_to_space},
     {"Expand", expand},
     {"Flatten", flatten},
-    {"Gather", gather<ops::gather>},
-    {"GatherElements", gather<ops::gather_elements>},
     {"Identity", identity},
+    {"OptionalGetElement", identity},
     {"Pad", pad},
     {"Reshape", reshape},
     {"Slice", slice},

@@ -3,6 +3,7 @@
 #include "frontend/onnx/converters.h"
 #include "ops/reduce.h"
 #include "ops/require.h"
+#include "ops/scan.h"
 #include "ops/view.h"
 
 namespace sureshot::onnx {
@@ -36,9 +37,18 @@ Results global_pool(Call& node) {
   return kFunction(x, ops::axes_between(2, x.rank()));
 }
 
+template <te::Reducer kReducer>
+Results accumulate(Call& node) {
+  const Tensor x = node.input(0);
+  return ops::scan(x, kReducer, ops::resolve_axis(node.known_integer(1), x.rank()), node.flag("exclusive"),
+                   node.flag("reverse"));
+}
+
 constexpr auto kConverters = std::to_array<Converter>({
     {"ArgMax", arg<ops::arg_max>},
     {"ArgMin", arg<ops::arg_min>},
+    {"CumProd", accumulate<te::Reducer::Product>},
+    {"CumSum", accumulate<te::Reducer::Sum>},
     {"GlobalAveragePool", global_pool<ops::reduce_mean>},
     {"GlobalMaxPool", global_pool<ops::reduce_max>},
     {"ReduceL1", reduce<ops::reduce_l1>},

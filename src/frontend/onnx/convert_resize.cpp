@@ -5,6 +5,7 @@
 #include "frontend/onnx/converters.h"
 #include "ops/require.h"
 #include "ops/resize.h"
+#include "ops/view.h"
 
 namespace sureshot::onnx {
 namespace {
@@ -50,45 +51,96 @@ std::vector<ops::Stretch> by_sizes(const Tensor& x, const ops::Axes& axes, const
   return stretches;
 }
 
+/// An empty tensor stands for an input that is left out.
+bool is_given(Call& node, size_t i) {
+  return node.optional_input(i) && element_count(node.input(i).shape()) != 0;
+}
+
 std::vector<ops::Stretch> read_stretches(Call& node) {
   const Tensor x = node.input(0);
-  const std::optional<Integers> listed = node.find<Integers>("axes");
-  const ops::Axes axes = listed ? ops::resolve_axes(*listed, x.rank()) : ops::axes_between(0, x.rank());
+  const ops::Axes axes = node.axes(x);
   const auto policy =
       node.choice<AspectRatio>("keep_aspect_ratio_policy", {{"stretch", AspectRatio::Stretch},
                                                             {"not_larger", AspectRatio::NotLarger},
                                                             {"not_smaller", AspectRatio::NotSmaller}});
-  // An empty tensor stands for an input that is left out.
-  const auto is_given = [&](size_t i) {
-    return node.optional_input(i) && element_count(node.input(i).shape()) != 0;
-  };
-  const bool has_scales = is_given(2);
-  if (has_scales == is_given(3)) refuse("needs either scales or sizes");
+  const bool has_scales = is_given(node, 2);
+  if (has_scales == is_given(node, 3)) refuse("needs either scales or sizes");
   if (!has_scales) return by_sizes(x, axes, node.known_integers(3), policy);
   ops::require_float(node.input(2));
   return by_scales(x, axes, node.known_input(2));
 }
 
-Results resize(Call& node) {
-  if (node.opset() < 11) refuse("opset 10 leaves its rounding open; export the model with opset 11 or later");
-  node.choice<bool>("mode", {{"nearest", true}});
-  // These concern the other modes, and tf_crop_and_resize, as does the region of interest.
-  node.ignore({"antialias", "cubic_coeff_a", "exclude_outside", "extrapolation_value"});
-  node.optional_input(1);
-
-  const auto coordinates = node.choice<Coordinates>("coordinate_transformation_mode",
-                                                    {{"half_pixel", Coordinates::HalfPixel},
-                                                     {"pytorch_half_pixel", Coordinates::HalfPixelOrFirst},
-                                                     {"asymmetric", Coordinates::Asymmetric},
-                                                     {"align_corners", Coordinates::AlignCorners}});
-  const auto rounding = node.choice<Rounding>("nearest_mode", {{"round_prefer_floor", Rounding::HalfDown},
-                                                               {"round_prefer_ceil", Rounding::HalfUp},
-                                                               {"floor", Rounding::Down},
-                                                               {"ceil", Rounding::Up}});
-  return ops::resize_nearest(node.input(0), read_stretches(node), coordinates, rounding);
+ops::Filter::Kind read_mode(Call& node) {
+  using enum ops::Filter::Kind;
+  return node.choice<ops::Filter::Kind>(
+      "mode", {{"nearest", Nearest}, {"linear", Linear}, {"bilinear", Linear}, {"cubic", Cubic}});
 }
 
-constexpr auto kConverters = std::to_array<Converter>({{"Resize", resize}});
+/// Also Resize in opset 10.
+Results upsample(Call& node) {
+  const Tensor x = node.input(0);
+  std::vector<te::Scalar> scales;
+  if (node.opset() < 9) {
+    for (const float scale : node.required<std::vector<float>>("scales"))
+      scales.push_back(te::Scalar::of_real(DType::F32, scale));
+  } else {
+    scales = node.known_input(1);
+  }
+  const ops::Filter filter{read_mode(node)};
+  if (filter.kind == ops::Filter::Kind::Nearest &&
+      std::ranges::any_of(scales, [](const te::Scalar& scale) { return scale.real < 1; }))
+    refuse("before opset 11 the rounding is left open when shrinking; export the model with a later one");
+  return ops::resize(x, by_scales(x, ops::axes_between(0, x.rank()), scales),
+                     {Coordinates::Asymmetric, filter, Rounding::Down});
+}
+
+ops::Resizing read_resizing(Call& node) {
+  using enum Coordinates;
+  using enum Rounding;
+  return {
+      .coordinates = node.choice<Coordinates>("coordinate_transformation_mode",
+                                              {{"half_pixel", HalfPixel},
+                                               {"pytorch_half_pixel", HalfPixelOrFirst},
+                                               {"half_pixel_symmetric", HalfPixelCentred},
+                                               {"tf_half_pixel_for_nn", HalfPixelUnshifted},
+                                               {"asymmetric", Asymmetric},
+                                               {"align_corners", AlignCorners},
+                                               {"tf_crop_and_resize", Crop}}),
+      .filter = {.kind = read_mode(node),
+                 .cubic_a = node.real("cubic_coeff_a", -0.75F),
+                 .drops_outside = node.flag("exclude_outside")},
+      .rounding = node.choice<Rounding>(
+          "nearest_mode",
+          {{"round_prefer_floor", HalfDown}, {"round_prefer_ceil", HalfUp}, {"floor", Down}, {"ceil", Up}}),
+      .antialias = node.flag("antialias"),
+      .beyond = node.real("extrapolation_value", 0)};
+}
+
+Results resize(Call& node) {
+  if (node.opset() < 11) return upsample(node);
+  const Tensor x = node.input(0);
+  const ops::Resizing how = read_resizing(node);
+  std::vector<ops::Stretch> stretches = read_stretches(node);
+  const int64_t count = std::ssize(stretches);
+  const bool crops = is_given(node, 1) && how.coordinates == Coordinates::Crop;
+  if (crops) ops::require_shape(node.input(1), {2 * count});
+  if (!crops && how.coordinates == Coordinates::Crop) refuse("tf_crop_and_resize needs a region");
+
+  for (int64_t i = 0; i < count; ++i) {
+    ops::Stretch& stretch = stretches[i];
+    if (crops) stretch.region = ops::slice(node.input(1), {{0, i, 2, count}});
+    // ONNX's reference spaces the positions by the size before it is rounded down, and ONNX Runtime by that
+    // after.
+    const bool spans = crops || (how.coordinates == Coordinates::AlignCorners &&
+                                 how.filter.kind != ops::Filter::Kind::Nearest);
+    if (spans && is_given(node, 2) &&
+        stretch.scale * extent_of(x, stretch.axis) - static_cast<float>(stretch.size) > 1e-3F)
+      refuse("aligned corners are ambiguous with a scale that gives no whole size; export it with sizes");
+  }
+  return ops::resize(x, stretches, how);
+}
+
+constexpr auto kConverters = std::to_array<Converter>({{"Resize", resize}, {"Upsample", upsample}});
 
 }  // namespace
 

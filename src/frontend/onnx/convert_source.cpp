@@ -5,6 +5,7 @@
 
 #include "frontend/onnx/converters.h"
 #include "ops/create.h"
+#include "ops/require.h"
 #include "ops/view.h"
 
 namespace sureshot::onnx {
@@ -28,12 +29,13 @@ Results constant(Call& node) {
 
 Results constant_of_shape(Call& node) {
   const Shape shape = node.known_shape(0);
-  if (const auto value = node.tensor("value")) return ops::broadcast_to(ops::reshape(*value, {}), shape);
+  if (const auto value = node.tensor("value"))
+    return Typed{ops::broadcast_to(ops::reshape(value->tensor, {}), shape), value->type};
   return ops::full(node.builder(), shape, te::Scalar::of_real(DType::F32, 0));
 }
 
 Results range(Call& node) {
-  node.ignore({"stash_type"});  // it concerns 16-bit floats alone
+  node.ignore({"stash_type"});  // 16-bit floats are always computed in float32
   const std::array bounds = {node.known_scalar(0), node.known_scalar(1), node.known_scalar(2)};
   return ops::range(node.builder(), bounds[0], bounds[1], bounds[2]);
 }
@@ -54,9 +56,24 @@ Results size(Call& node) {
   return ops::scalar(node.builder(), te::Scalar::of_integer(DType::I64, count));
 }
 
+Results eye_like(Call& node) {
+  const Typed x = node.typed_input(0);
+  ops::require_rank(x.tensor, 2);
+  const int64_t diagonal = node.integer("k", 0);
+  const Tensor is_one = node.builder().compute(
+      x.tensor.shape(), [&](const te::Indices& at) { return equal(at[1] - at[0], diagonal); });
+  return frontend::cast(is_one, node.type("dtype", x.type));
+}
+
+Results optional_has_element(Call& node) {
+  return ops::scalar(node.builder(), te::Scalar::of_integer(DType::Bool, node.optional_input(0) ? 1 : 0));
+}
+
 constexpr auto kConverters = std::to_array<Converter>({
     {"Constant", constant},
     {"ConstantOfShape", constant_of_shape},
+    {"EyeLike", eye_like},
+    {"OptionalHasElement", optional_has_element},
     {"Range", range},
     {"Shape", shape},
     {"Size", size},

@@ -3,75 +3,133 @@
 #include <array>
 
 #include "frontend/onnx/converters.h"
+#include "frontend/onnx/windows.h"
+#include "ops/activation.h"
+#include "ops/arithmetic.h"
+#include "ops/concat.h"
 #include "ops/conv.h"
+#include "ops/create.h"
 #include "ops/pool.h"
+#include "ops/power.h"
+#include "ops/reduce.h"
 #include "ops/require.h"
+#include "ops/scatter.h"
+#include "ops/view.h"
+#include "support/arithmetic.h"
 
 namespace sureshot::onnx {
 namespace {
 
-enum class AutoPad : uint8_t { NotSet, Valid, SameUpper, SameLower };
+Results conv(Call& node) { return convolve(node, node.input(0), node.input(1), node.optional_input(2)); }
 
-Integers list_of(Call& node, std::string_view name, size_t size, int64_t otherwise) {
-  Integers values = node.find<Integers>(name).value_or(Integers());
-  if (values.empty()) values.assign(size, otherwise);
-  if (values.size() != size) refuse(R"("{}" must have {} values, but has {})", name, size, values.size());
-  return values;
-}
-
-std::vector<ops::Window> read_windows(Call& node, const Integers& sizes, bool round_up) {
+Results conv_transpose(Call& node) {
   const Tensor x = node.input(0);
-  const size_t rank = sizes.size();
+  std::vector<ops::Window> windows = given_windows(node, kernel_shape(node, node.input(1)));
+  const size_t rank = windows.size();
   ops::require_rank(x, static_cast<int>(rank) + 2);
-  const Integers strides = list_of(node, "strides", rank, 1);
-  const Integers dilations = list_of(node, "dilations", rank, 1);
-  const Integers pads = list_of(node, "pads", 2 * rank, 0);
-  const auto auto_pad = node.choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::NotSet},
-                                                          {"", AutoPad::NotSet},
-                                                          {"VALID", AutoPad::Valid},
-                                                          {"SAME_UPPER", AutoPad::SameUpper},
-                                                          {"SAME_LOWER", AutoPad::SameLower}});
-  if (auto_pad != AutoPad::NotSet && pads != Integers(2 * rank, 0))
-    refuse("auto_pad and pads are both given");
-  // The specification and ONNX's own shape inference disagree on the result's shape.
-  if (auto_pad == AutoPad::Valid && round_up) refuse(R"(ceil_mode is not supported with auto_pad = "VALID")");
+  const std::optional<ops::OddPad> odd = same_padding(node);
+  const Integers extra = node.list("output_padding", rank, 0);
+  Integers sizes = node.find<Integers>("output_shape").value_or(Integers());
+  if (sizes.size() == rank + 2) sizes.erase(sizes.begin(), sizes.begin() + 2);
+  if (!sizes.empty() && sizes.size() != rank)
+    refuse(R"("output_shape" must have {} values, but has {})", rank, sizes.size());
 
-  std::vector<ops::Window> windows;
-  for (int axis = 0; axis < rank; ++axis) {
-    ops::Window window{sizes[axis], strides[axis], dilations[axis], pads[axis], pads[axis + rank], round_up};
-    if (auto_pad == AutoPad::SameUpper) window = pad_same(window, x.dim(axis + 2), ops::OddPad::After);
-    if (auto_pad == AutoPad::SameLower) window = pad_same(window, x.dim(axis + 2), ops::OddPad::Before);
-    windows.push_back(window);
+  for (int i = 0; i < rank; ++i) {
+    ops::Window& window = windows[i];
+    if (window.pad_before < 0 || window.pad_after < 0 || extra[i] < 0) refuse("its pads cannot be negative");
+    if (!sizes.empty() || odd) {
+      window.pad_before = window.pad_after = 0;
+      const Dim size = sizes.empty() ? x.dim(i + 2) * window.stride : sizes[i];
+      const int64_t excess = (swept_by(window, x.dim(i + 2)) + extra[i] - size).value();
+      if (excess < 0 && sizes.empty()) refuse("auto_pad is ambiguous with a stride longer than the window");
+      window.pad_before = std::max<int64_t>(odd == ops::OddPad::After ? excess / 2 : excess - excess / 2, 0);
+      window.pad_after = excess - window.pad_before;
+    }
+    window.pad_after = checked_add(window.pad_after, -extra[i]);
   }
-  return windows;
+  return ops::conv_transpose(x, node.input(1), node.optional_input(2), windows, node.integer("group", 1));
 }
 
-Results conv(Call& node) {
+Results causal_conv_with_state(Call& node) {
+  const Tensor x = node.input(0);
   const Tensor weights = node.input(1);
-  ops::require_rank_at_least(weights, 3);
-  const Shape shape = weights.shape();
-  const Integers sizes = node.find<Integers>("kernel_shape").value_or(values_of(std::span(shape).subspan(2)));
-  return ops::conv(node.input(0), weights, node.optional_input(2), read_windows(node, sizes, false),
-                   node.integer("group", 1));
+  ops::require_rank(x, 3);
+  ops::require_rank(weights, 3);
+  const int64_t taps = std::max<int64_t>(weights.dim(2).value(), 1);
+  const Shape kept = ops::with_axis(x.shape(), 2, taps - 1);
+  const Tensor past = node.optional_input(3).value_or(ops::broadcast_to(ops::scalar_like(x, 0), kept));
+  ops::require_shape(past, kept);
+
+  const Tensor all = ops::concat({past, x}, 2);
+  const Tensor y = ops::conv(all, weights, node.optional_input(2), {{taps}}, x.dim(1).value());
+  const bool is_gated = node.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}});
+  return std::vector{is_gated ? ops::swish(y, 1) : y, ops::slice(all, {{2, x.dim(2), taps - 1}})};
+}
+
+Results col2im(Call& node) {
+  return ops::overlap_add(node.input(0), node.known_shape(1), given_windows(node, node.known_integers(2)));
 }
 
 std::vector<ops::Window> pool_windows(Call& node) {
-  return read_windows(node, node.required<Integers>("kernel_shape"), node.flag("ceil_mode"));
+  return windows_over(node, node.input(0), node.required<Integers>("kernel_shape"), node.flag("ceil_mode"));
 }
 
 Results max_pool(Call& node) {
-  node.ignore({"storage_order"});  // it concerns the indices, an output that is refused
-  return ops::max_pool(node.input(0), pool_windows(node));
+  const Tensor x = node.input(0);
+  const bool column_major = node.flag("storage_order");
+  const Tensor maxima = ops::max_pool(x, pool_windows(node));
+  if (!node.has_output(1)) return maxima;
+  return std::vector{maxima, ops::arg_max_pool(x, maxima, pool_windows(node), column_major)};
+}
+
+Results max_unpool(Call& node) {
+  const Tensor x = node.input(0);
+  const std::vector<ops::Window> windows = given_windows(node, node.required<Integers>("kernel_shape"));
+  ops::require_rank(x, static_cast<int>(windows.size()) + 2);
+  Integers sizes = values_of(x.shape());
+  for (int i = 0; i < windows.size(); ++i) sizes[i + 2] = swept_by(windows[i], sizes[i + 2]).value();
+  const Shape shape = frontend::as_shape(sizes);
+  // ONNX's reference counts the indices in the usual shape, and ONNX Runtime in the given one.
+  if (node.optional_input(2) && node.known_shape(2) != shape)
+    refuse("an output_shape other than {} is ambiguous", to_string(shape));
+
+  const Shape flat{element_count(x.shape())};
+  const Tensor zeros = ops::broadcast_to(ops::scalar_like(x, 0), {element_count(shape)});
+  return ops::reshape(ops::scatter_elements(zeros, ops::reshape(node.input(1), flat), ops::reshape(x, flat),
+                                            0, te::Reducer::None),
+                      shape);
 }
 
 Results average_pool(Call& node) {
   return ops::average_pool(node.input(0), pool_windows(node), node.flag("count_include_pad"));
 }
 
+/// The p-norm, given how to sum.
+Tensor norm(Call& node, const std::function<Tensor(const Tensor&)>& sum) {
+  const Tensor x = node.input(0);
+  const auto order = static_cast<double>(node.integer("p", 2));
+  ops::require_float(x);
+  return ops::power(sum(ops::power(ops::abs(x), ops::scalar_like(x, order))), ops::scalar_like(x, 1 / order));
+}
+
+Results lp_pool(Call& node) {
+  return norm(node, [&](const Tensor& x) { return ops::sum_pool(x, pool_windows(node)); });
+}
+
+Results global_lp_pool(Call& node) {
+  return norm(node, [](const Tensor& x) { return ops::reduce_sum(x, ops::axes_between(2, x.rank())); });
+}
+
 constexpr auto kConverters = std::to_array<Converter>({
     {"AveragePool", average_pool},
+    {"CausalConvWithState", causal_conv_with_state},
+    {"Col2Im", col2im},
     {"Conv", conv},
+    {"ConvTranspose", conv_transpose},
+    {"GlobalLpPool", global_lp_pool},
+    {"LpPool", lp_pool},
     {"MaxPool", max_pool},
+    {"MaxUnpool", max_unpool},
 });
 
 }  // namespace

@@ -1,16 +1,16 @@
 #include "frontend/onnx/converters.h"
 
-#include <algorithm>
-
 namespace sureshot::onnx {
 
 const Converter* find_converter(const NodeProto& node) {
-  if (!node.domain.empty()) return nullptr;
   for (const auto family :
-       {elementwise_converters(), layer_converters(), movement_converters(), reduction_converters(),
-        resize_converters(), source_converters(), window_converters()}) {
-    const auto found = std::ranges::find(family, node.op_type, &Converter::op_type);
-    if (found != family.end()) return &*found;
+       {attention_converters(), control_converters(), elementwise_converters(), index_converters(),
+        layer_converters(), loss_converters(), microsoft_converters(), movement_converters(),
+        quantized_converters(), recurrent_converters(), reduction_converters(), resize_converters(),
+        sampling_converters(), signal_converters(), source_converters(), window_converters()}) {
+    for (const Converter& converter : family) {
+      if (converter.op_type == node.op_type && converter.domain == node.domain) return &converter;
+    }
   }
   return nullptr;
 }

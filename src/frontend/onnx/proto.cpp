@@ -1,61 +1,20 @@
 #include "frontend/onnx/proto.h"
 
-#include <bit>
-#include <protozero/pbf_reader.hpp>
+#include <algorithm>
+#include <unordered_set>
 
+#include "frontend/protobuf.h"
+#include "frontend/walk.h"
 #include "support/error.h"
 
 namespace sureshot::onnx {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "tensors are used as they lie in the file");
-
-using Message = protozero::pbf_reader;
-using protozero::pbf_wire_type;
-
-// A field is known by its number and its encoding together, so one that is encoded wrongly is skipped like
-// any unknown field. Repeated numbers may come one to a field, or packed into a delimited one.
-constexpr uint32_t varint(uint32_t field) { return protozero::tag_and_type(field, pbf_wire_type::varint); }
-constexpr uint32_t fixed32(uint32_t field) { return protozero::tag_and_type(field, pbf_wire_type::fixed32); }
-constexpr uint32_t fixed64(uint32_t field) { return protozero::tag_and_type(field, pbf_wire_type::fixed64); }
-constexpr uint32_t delimited(uint32_t field) {
-  return protozero::tag_and_type(field, pbf_wire_type::length_delimited);
-}
-
-std::string_view text(Message& message) {
-  const protozero::data_view view = message.get_view();
-  return {view.data(), view.size()};
-}
+using namespace frontend::protobuf;
 
 std::string_view domain(Message& message) {
   const std::string_view name = text(message);
   return name == "ai.onnx" ? "" : name;
-}
-
-bool is_packed(const Message& message) { return message.wire_type() == pbf_wire_type::length_delimited; }
-
-void append(Message& message, std::vector<int64_t>& values) {
-  if (!is_packed(message)) return values.push_back(message.get_int64());
-  for (const int64_t value : message.get_packed_int64()) values.push_back(value);
-}
-
-void append(Message& message, std::vector<float>& values) {
-  if (!is_packed(message)) return values.push_back(message.get_float());
-  for (const float value : message.get_packed_float()) values.push_back(value);
-}
-
-/// The field's payload, as a slice of the file.
-Bytes payload(Message& message, const Bytes& file) {
-  const auto slice = [&](const char* start, size_t size) {
-    return file.slice(reinterpret_cast<const std::byte*>(start) - file.data(), size);
-  };
-  if (is_packed(message)) {
-    const std::string_view bytes = text(message);
-    return slice(bytes.data(), bytes.size());
-  }
-  const char* start = message.data().data();
-  message.skip();
-  return slice(start, message.data().data() - start);
 }
 
 TensorProto::Entry parse_entry(Message message) {
@@ -97,45 +56,81 @@ TensorProto parse_tensor(Message message, const Bytes& file) {
   return tensor;
 }
 
-AttributeProto parse_attribute(Message message, const Bytes& file) {
-  enum Kind : uint8_t { Float = 1, Int = 2, String = 3, Tensor = 4, Floats = 6, Ints = 7 };
+GraphProto parse_graph(Message message, const Bytes& file, int depth);
+
+AttributeProto parse_attribute(Message message, const Bytes& file, int depth) {
+  enum Kind : uint8_t {
+    Float = 1,
+    Int = 2,
+    String = 3,
+    Tensor = 4,
+    Graph = 5,
+    Floats = 6,
+    Ints = 7,
+    Strings = 8
+  };
 
   // A writer may leave out a zero or an empty list, so only the kind tells which field is meant.
-  std::string_view name;
+  AttributeProto attribute;
   int64_t kind = 0;
   float real = 0;
   int64_t integer = 0;
   std::string_view string;
-  TensorProto tensor;
+  Message nested;
   std::vector<float> reals;
   std::vector<int64_t> integers;
+  std::vector<std::string_view> strings;
   while (message.next()) {
     switch (message.tag_and_type()) {
-      case delimited(1): name = text(message); break;
+      case delimited(1): attribute.name = text(message); break;
       case fixed32(2): real = message.get_float(); break;
       case varint(3): integer = message.get_int64(); break;
       case delimited(4): string = text(message); break;
-      case delimited(5): tensor = parse_tensor(message.get_message(), file); break;
+      case delimited(5):
+      case delimited(6): nested = message.get_message(); break;
       case fixed32(7):
       case delimited(7): append(message, reals); break;
       case varint(8):
       case delimited(8): append(message, integers); break;
+      case delimited(9): strings.push_back(text(message)); break;
       case varint(20): kind = message.get_int64(); break;
+      case delimited(21): attribute.reference = text(message); break;
       default: message.skip();
     }
   }
   switch (kind) {
-    case Float: return {name, real};
-    case Int: return {name, integer};
-    case String: return {name, string};
-    case Tensor: return {name, std::move(tensor)};
-    case Floats: return {name, std::move(reals)};
-    case Ints: return {name, std::move(integers)};
-    default: return {name, {}};
+    case Float: attribute.value = real; break;
+    case Int: attribute.value = integer; break;
+    case String: attribute.value = string; break;
+    case Tensor: attribute.value = std::make_shared<const TensorProto>(parse_tensor(nested, file)); break;
+    case Graph:
+      attribute.value = std::make_shared<const GraphProto>(parse_graph(nested, file, depth + 1));
+      break;
+    case Floats: attribute.value = std::move(reals); break;
+    case Ints: attribute.value = std::move(integers); break;
+    case Strings: attribute.value = std::move(strings); break;
+    default: break;
   }
+  return attribute;
 }
 
-NodeProto parse_node(Message message, const Bytes& file) {
+/// Adds the names that a subgraph uses and does not define.
+void add_captures(const GraphProto& graph, std::vector<std::string_view>& captures) {
+  std::unordered_set<std::string_view> seen{""};
+  for (const ValueInfoProto& input : graph.inputs) seen.insert(input.name);
+  for (const TensorProto& tensor : graph.initializers) seen.insert(tensor.name);
+  for (const NodeProto& node : graph.nodes) seen.insert(node.outputs.begin(), node.outputs.end());
+  const auto use = [&](std::string_view name) {
+    if (seen.insert(name).second) captures.push_back(name);
+  };
+  for (const NodeProto& node : graph.nodes) {
+    std::ranges::for_each(node.inputs, use);
+    std::ranges::for_each(node.captures, use);
+  }
+  std::ranges::for_each(graph.outputs, use, &ValueInfoProto::name);
+}
+
+NodeProto parse_node(Message message, const Bytes& file, int depth) {
   NodeProto node;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -143,16 +138,23 @@ NodeProto parse_node(Message message, const Bytes& file) {
       case delimited(2): node.outputs.push_back(text(message)); break;
       case delimited(3): node.name = text(message); break;
       case delimited(4): node.op_type = text(message); break;
-      case delimited(5): node.attributes.push_back(parse_attribute(message.get_message(), file)); break;
+      case delimited(5):
+        node.attributes.push_back(parse_attribute(message.get_message(), file, depth));
+        break;
       case delimited(7): node.domain = domain(message); break;
+      case delimited(8): node.overload = text(message); break;
       default: message.skip();
     }
+  }
+  for (const AttributeProto& attribute : node.attributes) {
+    if (const auto* graph = std::get_if<GraphAttribute>(&attribute.value))
+      add_captures(**graph, node.captures);
   }
   return node;
 }
 
-ValueInfoProto::Dimension parse_dimension(Message message) {
-  ValueInfoProto::Dimension dimension;
+frontend::Dimension parse_dimension(Message message) {
+  frontend::Dimension dimension;
   while (message.next()) {
     switch (message.tag_and_type()) {
       case varint(1): dimension.value = message.get_int64(); break;
@@ -166,8 +168,8 @@ ValueInfoProto::Dimension parse_dimension(Message message) {
   return dimension;
 }
 
-std::vector<ValueInfoProto::Dimension> parse_shape(Message message) {
-  std::vector<ValueInfoProto::Dimension> shape;
+std::vector<frontend::Dimension> parse_shape(Message message) {
+  std::vector<frontend::Dimension> shape;
   while (message.next(1, pbf_wire_type::length_delimited))
     shape.push_back(parse_dimension(message.get_message()));
   return shape;
@@ -197,11 +199,12 @@ ValueInfoProto parse_value_info(Message message) {
   return info;
 }
 
-GraphProto parse_graph(Message message, const Bytes& file) {
+GraphProto parse_graph(Message message, const Bytes& file, int depth) {
+  frontend::require_shallow(depth);
   GraphProto graph;
   while (message.next()) {
     switch (message.tag_and_type()) {
-      case delimited(1): graph.nodes.push_back(parse_node(message.get_message(), file)); break;
+      case delimited(1): graph.nodes.push_back(parse_node(message.get_message(), file, depth)); break;
       case delimited(5): graph.initializers.push_back(parse_tensor(message.get_message(), file)); break;
       case delimited(11): graph.inputs.push_back(parse_value_info(message.get_message())); break;
       case delimited(12): graph.outputs.push_back(parse_value_info(message.get_message())); break;
@@ -226,6 +229,24 @@ std::optional<int64_t> parse_opset(Message message) {
   return is_default ? std::optional(version) : std::nullopt;
 }
 
+FunctionProto parse_function(Message message, const Bytes& file) {
+  FunctionProto function;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case delimited(1): function.name = text(message); break;
+      case delimited(4): function.body.inputs.push_back({text(message)}); break;
+      case delimited(5): function.body.outputs.push_back({text(message)}); break;
+      case delimited(7): function.body.nodes.push_back(parse_node(message.get_message(), file, 0)); break;
+      case delimited(9): function.opset = parse_opset(message.get_message()).value_or(function.opset); break;
+      case delimited(10): function.domain = domain(message); break;
+      case delimited(11): function.defaults.push_back(parse_attribute(message.get_message(), file, 0)); break;
+      case delimited(13): function.overload = text(message); break;
+      default: message.skip();
+    }
+  }
+  return function;
+}
+
 }  // namespace
 
 ModelProto parse_model(const Bytes& bytes) {
@@ -234,9 +255,10 @@ ModelProto parse_model(const Bytes& bytes) {
   ModelProto model;
   bool has_version = false;
   bool has_graph = false;
+  bool has_opset = false;
   bool is_whole = true;
   try {
-    for (Message message(reinterpret_cast<const char*>(bytes.data()), bytes.size()); message.next();) {
+    for (Message message = message_in(bytes); message.next();) {
       switch (message.tag_and_type()) {
         case varint(1):
           has_version = true;
@@ -244,9 +266,13 @@ ModelProto parse_model(const Bytes& bytes) {
           break;
         case delimited(7):
           has_graph = true;
-          model.graph = parse_graph(message.get_message(), bytes);
+          model.graph = parse_graph(message.get_message(), bytes, 0);
           break;
-        case delimited(8): model.opset = parse_opset(message.get_message()).value_or(model.opset); break;
+        case delimited(8):
+          has_opset = true;
+          model.opset = parse_opset(message.get_message()).value_or(model.opset);
+          break;
+        case delimited(25): model.functions.push_back(parse_function(message.get_message(), bytes)); break;
         default: message.skip();
       }
     }
@@ -258,7 +284,7 @@ ModelProto parse_model(const Bytes& bytes) {
   if (!has_version) refuse("this is not an ONNX model");
   if (!is_whole) refuse("the file is truncated or damaged, or is not an ONNX model");
   if (!has_graph) refuse("the file holds no graph: it is truncated, or is not an ONNX model");
-  if (model.opset == 0) refuse("the model names no opset of ONNX's own operators; the file may be truncated");
+  if (!has_opset) refuse("the model names no opset; the file may be truncated");
   return model;
 }
 

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "frontend/input_shapes.h"
 #include "support/bytes.h"
 
 /// The parts of onnx.proto that the importer reads. Text and tensor data point into the serialised model.
@@ -28,34 +29,36 @@ struct TensorProto {
   std::vector<Entry> external_data;
 };
 
+struct GraphProto;
+using TensorAttribute = std::shared_ptr<const TensorProto>;
+using GraphAttribute = std::shared_ptr<const GraphProto>;
+
 struct AttributeProto {
   std::string_view name;
-  /// Empty for the kinds that no operator here reads, such as graphs.
+  /// Empty for the kinds that no operator here reads, such as sparse tensors.
   std::variant<std::monostate, int64_t, float, std::string_view, std::vector<int64_t>, std::vector<float>,
-               TensorProto>
+               std::vector<std::string_view>, TensorAttribute, GraphAttribute>
       value;
+  std::string_view reference;  ///< in a function: the caller's attribute that gives the value
 };
 
 struct NodeProto {
   std::string_view name;
   std::string_view op_type;
   std::string_view domain;  ///< empty for ONNX's own operators
+  std::string_view overload;
   /// An optional input or output that is left out has an empty name.
   std::vector<std::string_view> inputs;
   std::vector<std::string_view> outputs;
   std::vector<AttributeProto> attributes;
+  std::vector<std::string_view> captures;  ///< what its subgraphs read from outside
 };
 
 struct ValueInfoProto {
-  struct Dimension {
-    std::optional<int64_t> value;
-    std::string_view symbol;
-  };
-
   std::string_view name;
   bool is_tensor = false;  ///< rather than a sequence, a map or the like
   int64_t data_type = 0;
-  std::optional<std::vector<Dimension>> shape;
+  std::optional<std::vector<frontend::Dimension>> shape;
 };
 
 struct GraphProto {
@@ -65,9 +68,19 @@ struct GraphProto {
   std::vector<ValueInfoProto> outputs;
 };
 
+struct FunctionProto {
+  std::string_view name;
+  std::string_view domain;
+  std::string_view overload;
+  int64_t opset = 0;
+  std::vector<AttributeProto> defaults;
+  GraphProto body;  ///< its inputs and outputs have only names
+};
+
 struct ModelProto {
-  int64_t opset = 0;  ///< of ONNX's own operators
+  int64_t opset = 0;  ///< of ONNX's own operators; 0 if it names none
   GraphProto graph;
+  std::vector<FunctionProto> functions;
 };
 
 /// Refuses bytes that are not a whole model. The result is valid as long as the bytes are.

@@ -20,6 +20,7 @@ constexpr auto kTypeNames = std::to_array<std::string_view>(
      "uint2",          "int2"});
 
 Bytes from_integers(const std::vector<int64_t>& integers, DType type) {
+  if (is_half(type)) return from_integers(integers, DType::U16);
   if (is_float(type)) refuse("its type is {}, but it holds integers", name_of(type));
   const size_t size = size_of(type);
   std::vector<std::byte> bytes(integers.size() * size);
@@ -35,14 +36,6 @@ Bytes inline_bytes(const TensorProto& tensor, DType type) {
   for (const Bytes& piece : tensor.pieces)
     joined.insert(joined.end(), piece.span().begin(), piece.span().end());
   return Bytes(std::move(joined));
-}
-
-/// A file may hold any byte for true; generated code relies on 1.
-Bytes as_zeros_and_ones(const Bytes& bytes) {
-  if (std::ranges::all_of(bytes.span(), [](std::byte value) { return value <= std::byte{1}; })) return bytes;
-  std::vector<uint8_t> flags;
-  for (const std::byte value : bytes.span()) flags.push_back(value == std::byte{0} ? 0 : 1);
-  return Bytes(std::move(flags));
 }
 
 size_t parse_size(const TensorProto::Entry& entry) {
@@ -61,11 +54,12 @@ DType element_type(int64_t data_type) {
   if (data_type < 0 || data_type >= std::ssize(kTypeNames))
     refuse("the element type {} is unknown", data_type);
   const std::optional<DType> type = dtype_named(kTypeNames[data_type]);
-  if (!type || type == DType::F16) refuse("the element type {} is not supported", kTypeNames[data_type]);
+  if (!type) refuse("the element type {} is not supported", kTypeNames[data_type]);
   return *type;
 }
 
-Tensor TensorLoader::load(const TensorProto& tensor) {
+frontend::Typed TensorLoader::load(const TensorProto& tensor) {
+  if (const auto known = loaded_.find(&tensor); known != loaded_.end()) return known->second;
   const DType type = element_type(tensor.data_type);
   const Shape shape(tensor.dims.begin(), tensor.dims.end());
   if (std::ranges::any_of(tensor.dims, [](int64_t dim) { return dim < 0; })) {
@@ -73,10 +67,7 @@ Tensor TensorLoader::load(const TensorProto& tensor) {
   }
   const size_t size = checked_mul(element_count(shape).value(), size_of(type));
   const Bytes bytes = tensor.is_external ? external_bytes(tensor, size) : inline_bytes(tensor, type);
-  if (bytes.size() != size) {
-    refuse("{} {} takes {} bytes, but its data has {}", name_of(type), to_string(shape), size, bytes.size());
-  }
-  return builder_.constant(type, shape, type == DType::Bool ? as_zeros_and_ones(bytes) : bytes);
+  return loaded_.emplace(&tensor, frontend::add_constant(builder_, type, shape, bytes)).first->second;
 }
 
 Bytes TensorLoader::external_bytes(const TensorProto& tensor, size_t expected_size) {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "frontend/onnx/proto.h"
-#include "graph/builder.h"
+#include "frontend/typed.h"
 
 namespace sureshot::onnx {
 
@@ -18,7 +18,8 @@ class TensorLoader {
   TensorLoader(Builder& builder, std::filesystem::path folder)
       : builder_(builder), folder_(std::move(folder)) {}
 
-  Tensor load(const TensorProto& tensor);
+  /// A tensor in a loop's body, or in a function, is one constant however often it is loaded.
+  frontend::Typed load(const TensorProto& tensor);
 
  private:
   Bytes external_bytes(const TensorProto& tensor, size_t expected_size);
@@ -27,6 +28,7 @@ class TensorLoader {
   Builder& builder_;
   std::filesystem::path folder_;
   std::map<std::filesystem::path, Bytes> files_;
+  std::map<const TensorProto*, frontend::Typed> loaded_;
 };
 
 }  // namespace sureshot::onnx

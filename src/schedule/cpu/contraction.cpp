@@ -67,6 +67,7 @@ class ContractionSpace : public Space {
     return scratch <= problem_.target.l2_bytes || smallest;
   }
 
+  std::optional<size_t> layout_knob() const override { return 1; }  // the vectors of a panel
   Analysis analyze(const Point& point) const override { return contraction::analyze(problem_, Knobs(point)); }
   Lowered lower(const Point& point) const override { return contraction::lower(problem_, Knobs(point)); }
 

@@ -1,32 +1,23 @@
-#include "frontend/onnx/input_shapes.h"
+#include "frontend/input_shapes.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "support/error.h"
+#include "support/text.h"
 
-namespace sureshot::onnx {
+namespace sureshot::frontend {
 namespace {
 
-using Dimension = ValueInfoProto::Dimension;
 using Names = std::vector<std::string>;
 
 void add_once(Names& names, std::string name) {
   if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
 }
 
-/// A flag as it must be typed into a shell.
 std::string flag(std::string_view option, std::string_view name, std::string_view value) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("_-.:/").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(name, is_plain)) return fmt::format("{} {}={}", option, name, value);
-  std::string quoted;
-  for (const char c : name) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-  return fmt::format("{} '{}={}'", option, quoted, value);
+  return shell_flag(option, fmt::format("{}={}", name, value));
 }
 
 std::string describe(const std::vector<Dimension>& shape) {
@@ -47,10 +38,10 @@ void require_listed(const std::string& flag, const std::string& name, std::strin
 /// The values that the options give to the symbols of a model's inputs.
 class Symbols {
  public:
-  Symbols(const std::vector<ValueInfoProto>& inputs, const ImportOptions& options) {
+  Symbols(const std::vector<DeclaredInput>& inputs, const ImportOptions& options) {
     Names input_names;
     Names symbol_names;
-    for (const ValueInfoProto& input : inputs) {
+    for (const DeclaredInput& input : inputs) {
       input_names.emplace_back(input.name);
       if (!input.shape) continue;
       for (const auto& [value, symbol] : *input.shape) {
@@ -67,7 +58,7 @@ class Symbols {
       const std::string origin = flag("--shape", name, fmt::format("{}", fmt::join(shape, "x")));
       require_listed(origin, name, "input", input_names);
       for (const int64_t value : shape) require_size(value, origin);
-      const ValueInfoProto& input = *std::ranges::find(inputs, name, &ValueInfoProto::name);
+      const DeclaredInput& input = *std::ranges::find(inputs, name, &DeclaredInput::name);
       if (input.shape) match(*input.shape, shape, origin);
     }
   }
@@ -113,7 +104,7 @@ class Symbols {
 };
 
 /// The input's shape. If that is still open, nothing; the flags that would fix it join `missing`.
-std::optional<Shape> shape_of(const ValueInfoProto& input, const Symbols& symbols, Names& missing) {
+std::optional<Shape> shape_of(const DeclaredInput& input, const Symbols& symbols, Names& missing) {
   if (!input.shape) {
     missing.push_back(flag("--shape", input.name, "NxNx..."));
     return std::nullopt;
@@ -139,13 +130,13 @@ std::optional<Shape> shape_of(const ValueInfoProto& input, const Symbols& symbol
 
 }  // namespace
 
-std::vector<Shape> fix_input_shapes(const std::vector<ValueInfoProto>& inputs, const ImportOptions& options) {
+std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options) {
   const Symbols symbols(inputs, options);
   std::vector<Shape> shapes;
   Names missing;
   std::string open_inputs;
-  for (const ValueInfoProto& input : inputs) {
-    if (const auto given = options.shapes.find(std::string(input.name)); given != options.shapes.end()) {
+  for (const DeclaredInput& input : inputs) {
+    if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
       shapes.emplace_back(given->second.begin(), given->second.end());
     } else if (const std::optional<Shape> shape = shape_of(input, symbols, missing)) {
       shapes.push_back(*shape);
@@ -159,4 +150,4 @@ std::vector<Shape> fix_input_shapes(const std::vector<ValueInfoProto>& inputs, c
          open_inputs);
 }
 
-}  // namespace sureshot::onnx
+}  // namespace sureshot::frontend

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "frontend/options.h"
+#include "support/dim.h"
+
+namespace sureshot::frontend {
+
+/// A size, or else a symbol, which may be empty.
+struct Dimension {
+  std::optional<int64_t> value;
+  std::string_view symbol;
+};
+
+struct DeclaredInput {
+  std::string name;
+  std::optional<std::vector<Dimension>> shape;
+};
+
+/// The shape of each input: what the model declares, with its open dimensions fixed by `--shape` and `--dim`.
+/// A symbol that `--shape` fixes for one input is fixed for all.
+///
+/// Refuses options that name nothing or contradict each other or the model. If dimensions stay open, the
+/// message lists every flag that is missing.
+std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options);
+
+}  // namespace sureshot::frontend

@@ -1,0 +1,167 @@
+// Attention in its several forms, and rotary embeddings.
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "frontend/onnx/converters.h"
+#include "ops/arithmetic.h"
+#include "ops/attention.h"
+#include "ops/concat.h"
+#include "ops/create.h"
+#include "ops/gather.h"
+#include "ops/logic.h"
+#include "ops/matmul.h"
+#include "ops/normalize.h"
+#include "ops/pad.h"
+#include "ops/recurrent.h"
+#include "ops/require.h"
+#include "ops/view.h"
+
+namespace sureshot::onnx {
+namespace {
+
+constexpr double kNever = -std::numeric_limits<double>::infinity();
+
+/// Input i as [B, heads, S, D]. If it has three axes, the attribute `count` says how many heads.
+Tensor heads_of(Call& node, size_t i, std::string_view count) {
+  const Tensor x = node.input(i);
+  if (x.rank() == 3) return ops::split_heads(x, node.required<int64_t>(count));
+  ops::require_rank(x, 4);
+  node.ignore({count});
+  return x;
+}
+
+/// Softmax is never computed in less than float32, nor in more than its operands have.
+void ignore_softmax_precision(Call& node) { node.ignore({"softmax_precision"}); }
+
+Tensor add_mask(const Tensor& scores, Tensor mask) {
+  const Tensor never = ops::scalar_like(scores, kNever);
+  ops::require_rank_at_least(mask, 1);
+  mask = mask.type() == DType::Bool ? ops::where(mask, ops::scalar_like(scores, 0), never)
+                                    : ops::cast(mask, scores.type());
+  const int last = mask.rank() - 1;
+  if (const int64_t missing = (scores.dim(3) - mask.dim(last)).value(); missing > 0)
+    mask = ops::pad(mask, ops::with_axis(std::vector<ops::Margins>(mask.rank()), last, {0, missing}), never);
+  ops::require_broadcasts_to(mask, scores.shape());
+  return ops::add(scores, mask);
+}
+
+Results attention(Call& node) {
+  ignore_softmax_precision(node);
+  const auto with_past = [&](size_t i, size_t past) {
+    const Tensor now = heads_of(node, i, "kv_num_heads");
+    return node.optional_input(past) ? ops::concat({node.input(past), now}, 2) : now;
+  };
+  const Tensor queries = heads_of(node, 0, "q_num_heads");
+  const Tensor keys = with_past(1, 4);
+  const Tensor values = with_past(2, 5);
+
+  std::vector stages{ops::attention_scores(queries, keys, node.find<float>("scale"))};
+  const double cap = node.real("softcap", 0);
+  stages.push_back(cap > 0 ? ops::scale(ops::tanh(ops::scale(stages[0], 1 / cap)), cap) : stages[0]);
+  Tensor scores = stages[1];
+  if (const auto mask = node.optional_input(3)) scores = add_mask(scores, *mask);
+  if (node.flag("is_causal"))
+    scores = ops::mask_future(scores, node.optional_input(4) ? node.input(4).dim(2) : 0, kNever);
+  if (const auto lengths = node.optional_input(6)) scores = ops::mask_padding(scores, *lengths, kNever);
+  stages.insert(stages.end(), {scores, ops::softmax(scores, {3})});
+
+  const int64_t shown = node.integer("qk_matmul_output_mode", 0);
+  if (shown < 0 || shown > 3) refuse("qk_matmul_output_mode = {} is not supported", shown);
+  const Tensor y = ops::attend(stages[3], ops::cast(values, scores.type()));
+  const DType type = node.typed_input(0).type;
+  return std::vector<Typed>{{node.input(0).rank() == 3 ? ops::merge_heads(y) : y, type},
+                            {keys, type},
+                            {values, node.typed_input(2).type},
+                            {stages[shown], type}};
+}
+
+Results flex_attention(Call& node) {
+  ignore_softmax_precision(node);
+  const auto modified = [&](std::string_view name, const Tensor& x) {
+    const auto subgraph = node.find<GraphAttribute>(name);
+    if (!subgraph) return x;
+    const std::vector<Typed> results = node.apply(**subgraph, {x});
+    if (results.size() != 1) refuse("{} must have one output", name);
+    ops::require_shape(results[0].tensor, x.shape());
+    return results[0].tensor;
+  };
+  const Tensor scores =
+      modified("score_mod", ops::attention_scores(node.input(0), node.input(1), node.find<float>("scale")));
+  return ops::attend(modified("prob_mod", ops::softmax(scores, {3})), node.input(2));
+}
+
+/// The state, [B, heads, keys' width, values' width], is updated token by token.
+Results linear_attention(Call& node) {
+  node.ignore({"chunk_size"});
+  const auto [decays, corrects] =
+      node.choice<std::pair<bool, bool>>("update_rule", {{"gated_delta", {true, true}},
+                                                         {"linear", {false, false}},
+                                                         {"gated", {true, false}},
+                                                         {"delta", {false, true}}});
+  const auto heads = node.required<int64_t>("kv_num_heads");
+  const Tensor queries = ops::split_heads(node.input(0), node.required<int64_t>("q_num_heads"));
+  const Tensor keys = ops::split_heads(node.input(1), heads);
+  const Tensor values = ops::split_heads(node.input(2), heads);
+  const Dim length = queries.dim(2);
+  ops::require_few_trips(length.value());
+  if (length == 0) refuse("there are no tokens");
+  const auto token = [&](const Tensor& x, int64_t step) {
+    ops::require_shape(x, ops::with_axis(x.shape(), 2, length));
+    return ops::slice(x, {{2, step, 1}});
+  };
+
+  const Shape shape{keys.dim(0), heads, keys.dim(3), values.dim(3)};
+  Tensor state = node.optional_input(3).value_or(ops::broadcast_to(ops::scalar_like(keys, 0), shape));
+  ops::require_shape(state, shape);
+  std::vector<Tensor> outputs;
+  for (int64_t step = 0; step < length.value(); ++step) {
+    const Tensor key = token(keys, step);
+    Tensor value = token(values, step);
+    if (decays)
+      state = ops::multiply(
+          state, ops::exp(ops::transpose_matrices(token(ops::split_heads(node.input(4), heads), step))));
+    if (corrects) {
+      const Tensor rates =
+          ops::split_heads(ops::broadcast_to(node.input(5), {keys.dim(0), length, heads}), heads);
+      value = ops::multiply(token(rates, step), ops::subtract(value, ops::matmul(key, state)));
+    }
+    state = ops::add(state, ops::multiply(ops::transpose_matrices(key), value));
+    outputs.push_back(ops::attend(token(queries, step), state));
+  }
+  const double scale = node.real("scale", 0);
+  const Tensor y = ops::scale(ops::merge_heads(ops::concat(outputs, 2)),
+                              scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(keys.dim(3).value())));
+  return std::vector<Typed>{{y, node.typed_input(0).type},
+                            {state, node.typed_input(node.optional_input(3) ? 3 : 0).type}};
+}
+
+Results rotary_embedding(Call& node) {
+  const Tensor x = heads_of(node, 0, "num_heads");
+  const int64_t turned = node.integer("rotary_embedding_dim", 0);
+  const auto table = [&](size_t i) {
+    ops::require_rank(node.input(i), node.optional_input(3) ? 2 : 3);
+    const Tensor angles =
+        node.optional_input(3) ? ops::gather(node.input(i), node.input(3), 0) : node.input(i);
+    ops::require_rank(angles, 3);
+    ops::require_shape(angles,
+                       ops::with_axis(angles.shape(), 2, floor_div(turned != 0 ? turned : x.dim(3), 2)));
+    return angles;
+  };
+  const Tensor y = ops::rotate_pairs(x, table(1), table(2), node.flag("interleaved"));
+  return node.input(0).rank() == 3 ? ops::merge_heads(y) : y;
+}
+
+constexpr auto kConverters = std::to_array<Converter>({
+    {"Attention", attention},
+    {"FlexAttention", flex_attention, "ai.onnx.preview"},
+    {"LinearAttention", linear_attention},
+    {"RotaryEmbedding", rotary_embedding},
+});
+
+}  // namespace
+
+std::span<const Converter> attention_converters() { return kConverters; }
+
+}  // namespace sureshot::onnx

@@ -1,0 +1,117 @@
+// Operators whose indices are data: gathers, scatters and sorting.
+
+#include <array>
+
+#include "frontend/onnx/converters.h"
+#include "ops/arithmetic.h"
+#include "ops/create.h"
+#include "ops/gather.h"
+#include "ops/logic.h"
+#include "ops/require.h"
+#include "ops/scatter.h"
+#include "ops/sort.h"
+#include "ops/view.h"
+
+namespace sureshot::onnx {
+namespace {
+
+using te::Expr;
+
+Results gather(Call& node) { return ops::gather(node.input(0), node.input(1), node.axis(node.input(0), 0)); }
+Results gather_elements(Call& node) {
+  return ops::gather_elements(node.input(0), node.input(1), node.axis(node.input(0), 0));
+}
+
+Results gather_nd(Call& node) {
+  return ops::gather_slices(node.input(0), node.input(1),
+                            ops::resolve_axis(node.integer("batch_dims", 0), node.input(0).rank()));
+}
+
+te::Reducer reduction(Call& node) {
+  using enum te::Reducer;
+  return node.choice<te::Reducer>(
+      "reduction", {{"none", None}, {"add", Sum}, {"mul", Product}, {"min", Min}, {"max", Max}});
+}
+
+Results scatter_elements(Call& node) {
+  const Tensor x = node.input(0);
+  return ops::scatter_elements(x, node.input(1), node.input(2), node.axis(x, 0), reduction(node));
+}
+
+Results scatter_nd(Call& node) {
+  return ops::scatter_slices(node.input(0), node.input(1), node.input(2), reduction(node));
+}
+
+Results tensor_scatter(Call& node) {
+  const Tensor cache = node.input(0);
+  const Tensor update = node.input(1);
+  const int axis = node.axis(cache, -2);
+  const bool wraps = node.choice<bool>("mode", {{"linear", false}, {"circular", true}});
+  const Tensor starts =
+      node.optional_input(2).value_or(ops::full(node.builder(), {cache.dim(0)}, {DType::I64}));
+  ops::require_same_type(cache, update);
+  ops::require_rank(update, cache.rank());
+  ops::require_shape(update, ops::with_axis(cache.shape(), axis, update.dim(axis)));
+  ops::require_type(starts, DType::I64);
+  ops::require_shape(starts, {cache.dim(0)});
+  const Dim room = cache.dim(axis) - update.dim(axis);
+  if (axis == 0 || room.value() < 0)
+    refuse("{} does not fit axis {} of {}", to_string(update.shape()), axis, to_string(cache.shape()));
+  if (update.dim(axis) == 0) return cache;
+
+  return node.builder().compute(cache.shape(), [&](const te::Indices& at) {
+    const Expr start = starts({at[0]});
+    const Expr offset =
+        wraps ? mod(at[axis] - start, cache.dim(axis)) : at[axis] - te::checked(start, room + 1);
+    const Expr within = clamp(offset, 0, update.dim(axis) - 1);
+    return select(equal(offset, within), update(ops::with_axis(at, axis, within)), cache(at));
+  });
+}
+
+Results top_k(Call& node) {
+  const Tensor x = node.input(0);
+  node.ignore({"sorted"});  // if not, any order will do
+  const int64_t count = node.opset() < 10 ? node.required<int64_t>("k") : node.known_integer(1);
+  const auto [values, positions] =
+      ops::sort(x, node.axis(x, -1),
+                node.flag("largest", true) ? ops::Order::Descending : ops::Order::Ascending, count);
+  return std::vector{values, positions};
+}
+
+Results one_hot(Call& node) {
+  const Dim depth = frontend::as_shape({node.known_integer(1)}).front();
+  const Typed values = node.typed_input(2);
+  ops::require_shape(values.tensor, {2});
+  const Tensor given = ops::cast(node.input(0), DType::I64);
+  const Tensor wrapped = ops::add(given, ops::scalar(node.builder(), {DType::I64, depth.value()}));
+  const Tensor indices = ops::where(ops::less(given, ops::scalar_like(given, 0)), wrapped, given);
+  const Tensor is_hot =
+      ops::one_hot(indices, depth, ops::resolve_axis(node.integer("axis", -1), given.rank() + 1));
+  return Typed{ops::where(is_hot, ops::take(values.tensor, 0, 1), ops::take(values.tensor, 0, 0)),
+               values.type};
+}
+
+Results reverse_sequence(Call& node) {
+  const Tensor x = node.input(0);
+  return ops::reverse_sequences(x, node.input(1), ops::resolve_axis(node.integer("time_axis", 0), x.rank()),
+                                ops::resolve_axis(node.integer("batch_axis", 1), x.rank()));
+}
+
+constexpr auto kConverters = std::to_array<Converter>({
+    {"Gather", gather},
+    {"GatherElements", gather_elements},
+    {"GatherND", gather_nd},
+    {"OneHot", one_hot},
+    {"ReverseSequence", reverse_sequence},
+    {"Scatter", scatter_elements},
+    {"ScatterElements", scatter_elements},
+    {"ScatterND", scatter_nd},
+    {"TensorScatter", tensor_scatter},
+    {"TopK", top_k},
+});
+
+}  // namespace
+
+std::span<const Converter> index_converters() { return kConverters; }
+
+}  // namespace sureshot::onnx

@@ -1,0 +1,109 @@
+// Spectra, and the windows and filters that go with them.
+
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "frontend/onnx/converters.h"
+#include "ops/arithmetic.h"
+#include "ops/elementary.h"
+#include "ops/fourier.h"
+#include "ops/map.h"
+#include "ops/require.h"
+
+namespace sureshot::onnx {
+namespace {
+
+using ops::Transform;
+using te::Expr;
+
+Expr real(double value) { return te::constant(DType::F64, value); }
+
+Results dft(Call& node) {
+  const Tensor x = node.input(0);
+  const int64_t given = node.opset() < 20        ? node.integer("axis", 1)
+                        : node.optional_input(2) ? node.known_integer(2)
+                                                 : -2;
+  const int axis = ops::resolve_axis(given, x.rank());
+  const bool is_half = node.flag("onesided");
+  if (node.flag("inverse") && !is_half) refuse("the inverse is supported only with onesided = 1");
+  const Transform transform = node.flag("inverse") ? Transform::InverseHalf
+                              : is_half            ? Transform::ForwardHalf
+                                                   : Transform::Forward;
+  const Dim usual = transform == Transform::InverseHalf ? (x.dim(axis) - 1) * 2 : x.dim(axis);
+  return ops::fourier(x, axis, node.optional_input(1) ? node.known_integer(1) : usual.value(), transform);
+}
+
+Results stft(Call& node) {
+  const Tensor signal = node.input(0);
+  const std::optional<Tensor> window = node.optional_input(2);
+  ops::require_rank(signal, 3);
+  const int64_t step = node.known_integer(1);
+  const int64_t length =
+      node.optional_input(3) || !window ? node.known_integer(3) : element_count(window->shape()).value();
+  if (step < 1 || length < 1 || length > signal.dim(1).value())
+    refuse("cannot cut {} into frames of {} that are {} apart", to_string(signal.shape()), length, step);
+  if (window) ops::require_shape(*window, {length});
+  if (window) ops::require_same_type(signal, *window);
+
+  const Shape shape{signal.dim(0), floor_div(signal.dim(1) - length, step) + 1, length, signal.dim(2)};
+  const Tensor frames = node.builder().compute(shape, [&](const te::Indices& at) {
+    const Expr sample = signal({at[0], at[1] * step + at[2], at[3]});
+    return window ? sample * (*window)({at[2]}) : sample;
+  });
+  return ops::fourier(frames, 2, length,
+                      node.flag("onesided", true) ? Transform::ForwardHalf : Transform::Forward);
+}
+
+/// `a - b cos(t) + c cos(2 t)`, with t going once round.
+Results cosine_window(Call& node, double a, double b, double c) {
+  const Shape shape = frontend::as_shape({node.known_integer(0)});
+  const double period = static_cast<double>(shape[0].value()) - (node.flag("periodic", true) ? 0 : 1);
+  const Tensor window = node.builder().compute(shape, [&](const te::Indices& at) {
+    const Expr angle = te::cast(DType::F64, at[0]) * real(2 * std::numbers::pi / period);
+    return real(a) - real(b) * ops::math::cos(angle) + real(c) * ops::math::cos(angle + angle);
+  });
+  return frontend::cast(window, node.type("output_datatype", DType::F32));
+}
+
+Results hann_window(Call& node) { return cosine_window(node, 0.5, 0.5, 0); }
+Results hamming_window(Call& node) { return cosine_window(node, 25.0 / 46, 21.0 / 46, 0); }
+Results blackman_window(Call& node) { return cosine_window(node, 0.42, 0.5, 0.08); }
+
+/// A triangle for each band, whose corners lie on whole bins.
+Results mel_weight_matrix(Call& node) {
+  const Shape sizes =
+      frontend::as_shape({node.known_integer(0), node.known_integer(1), node.known_integer(2)});
+  const auto number = [](const Dim& size) { return static_cast<double>(size.value()); };
+  const auto pitch = [&](size_t i) { return std::log1p(node.known_scalar(i).cast(DType::F64).real / 700); };
+  const double lowest = pitch(3);
+  const double step = (pitch(4) - lowest) / number(sizes[0] + 2);
+
+  const Tensor corners = node.builder().compute({sizes[0] + 2}, [&](const te::Indices& at) {
+    const Expr hertz = real(700) * ops::math::expm1(te::cast(DType::F64, at[0]) * real(step) + real(lowest));
+    return floor(hertz * real(number(sizes[1] + 1)) / real(number(sizes[2])));
+  });
+  const Tensor weights =
+      node.builder().compute({floor_div(sizes[1], 2) + 1, sizes[0]}, [&](const te::Indices& at) {
+        const Expr bin = te::cast(DType::F64, at[0]);
+        const Expr peak = corners({at[1] + 1});
+        const Expr foot = corners({at[1] + select(bin < peak, 0, 2)});
+        return select(equal(bin, peak), real(1), max(real(1) - abs(bin - peak) / abs(foot - peak), real(0)));
+      });
+  return frontend::cast(weights, node.type("output_datatype", DType::F32));
+}
+
+constexpr auto kConverters = std::to_array<Converter>({
+    {"BlackmanWindow", blackman_window},
+    {"DFT", dft},
+    {"HammingWindow", hamming_window},
+    {"HannWindow", hann_window},
+    {"MelWeightMatrix", mel_weight_matrix},
+    {"STFT", stft},
+});
+
+}  // namespace
+
+std::span<const Converter> signal_converters() { return kConverters; }
+
+}  // namespace sureshot::onnx

@@ -1,0 +1,205 @@
+#include "frontend/onnx/scope.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "frontend/onnx/converters.h"
+
+namespace sureshot::onnx {
+namespace {
+
+using frontend::Edge;
+using frontend::within;
+
+constexpr int64_t kOldestOpset = 6;
+constexpr int64_t kNewestOpset = 27;
+
+std::string full_name_of(const NodeProto& node) {
+  return fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type);
+}
+
+}  // namespace
+
+Scope::Shared::Shared(const ModelProto& model, const std::filesystem::path& folder)
+    : loader(builder, folder) {
+  for (const FunctionProto& function : model.functions) {
+    if (!functions.emplace(std::tuple(function.domain, function.name, function.overload), &function).second)
+      refuse(R"(the function "{}" is defined twice)", function.name);
+  }
+}
+
+Scope::Scope(Shared& shared, const GraphProto& graph, int64_t opset)
+    : shared_(shared), graph_(graph), opset_(opset) {
+  const bool needs_opset = std::ranges::any_of(graph.nodes, &std::string_view::empty, &NodeProto::domain);
+  if (needs_opset && opset == 0)
+    refuse("the model names no opset of ONNX's own operators; the file may be truncated");
+  if (needs_opset && (opset < kOldestOpset || opset > kNewestOpset)) {
+    refuse(
+        "the model uses opset {}; opsets {} to {} are supported, and onnx.version_converter converts to them",
+        opset, kOldestOpset, kNewestOpset);
+  }
+  for (const TensorProto& tensor : graph.initializers) {
+    if (!initializers_.emplace(tensor.name, &tensor).second) refuse(R"("{}" is defined twice)", tensor.name);
+  }
+}
+
+void Scope::define(std::string_view name, const std::optional<Typed>& value) {
+  if (!values_.emplace(name, value).second) refuse(R"("{}" is defined twice)", name);
+}
+
+std::vector<Typed> Scope::run(std::span<const std::string_view> outputs) {
+  frontend::Walk walk = plan(outputs);
+  std::unordered_set<std::string_view> used(outputs.begin(), outputs.end());
+  for (const size_t position : walk.order()) {
+    const NodeProto& node = graph_.nodes[position];
+    used.insert(node.inputs.begin(), node.inputs.end());
+    used.insert(node.captures.begin(), node.captures.end());
+  }
+  used.erase("");
+
+  for (const size_t position : walk.order()) {
+    const NodeProto& node = graph_.nodes[position];
+    walk.convert(position, function_of(node) != nullptr || find_converter(node) != nullptr, [&] {
+      const std::vector<Typed> results = convert(node);
+      for (size_t i = 0; i < node.outputs.size(); ++i) {
+        if (!used.contains(node.outputs[i])) continue;
+        if (i >= results.size()) refuse(R"(its output {}, "{}", is not supported)", i, node.outputs[i]);
+        define(node.outputs[i], results[i]);
+      }
+    });
+  }
+  walk.finish([&](const Edge& edge) {
+    return depth_ == 0 && !shared_.builder.is_known(values_.at(edge.name).value().tensor);
+  });
+
+  std::vector<Typed> results;
+  for (const std::string_view name : outputs) {
+    const std::optional<Typed> value = value_of(name);
+    if (!value) refuse(R"(the output "{}" has no value)", name);
+    results.push_back(*value);
+  }
+  return results;
+}
+
+std::vector<Typed> Scope::apply(const NodeProto& node, const GraphProto& subgraph,
+                                const std::vector<Typed>& arguments) {
+  Scope inner = nested(node, subgraph, opset_);
+  inner.outer_ = this;
+  inner.attributes_ = attributes_;
+  std::vector<Typed> results = inner.run_on({arguments.begin(), arguments.end()});
+  shared_.builder.set_source(path_ + std::string(label_of(node)));
+  return results;
+}
+
+Scope Scope::nested(const NodeProto& node, const GraphProto& graph, int64_t opset) const {
+  frontend::require_shallow(depth_ + 1);
+  Scope inner(shared_, graph, opset);
+  inner.depth_ = depth_ + 1;
+  inner.path_ = fmt::format("{}{}/", path_, label_of(node));
+  return inner;
+}
+
+std::vector<Typed> Scope::run_on(const Arguments& arguments) {
+  const auto is_listed_initializer = [&](const ValueInfoProto& input) {
+    return initializers_.contains(input.name);
+  };
+  if (arguments.size() > graph_.inputs.size() ||
+      !std::ranges::all_of(std::span(graph_.inputs).subspan(arguments.size()), is_listed_initializer))
+    refuse("its body has {} inputs, but is given {}", graph_.inputs.size(), arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) define(graph_.inputs[i].name, arguments[i]);
+  std::vector<std::string_view> outputs;
+  for (const ValueInfoProto& output : graph_.outputs) outputs.push_back(output.name);
+  return run(outputs);
+}
+
+std::vector<Typed> Scope::call(const NodeProto& node, const FunctionProto& function, Arguments arguments) {
+  Scope inner = nested(node, function.body, function.opset != 0 ? function.opset : opset_);
+  inner.attributes_ = node.attributes;
+  inner.attributes_.insert(inner.attributes_.end(), function.defaults.begin(), function.defaults.end());
+  arguments.resize(std::max(arguments.size(), function.body.inputs.size()));
+  return inner.run_on(arguments);
+}
+
+frontend::Walk Scope::plan(std::span<const std::string_view> outputs) const {
+  const auto is_given = [&](std::string_view name) {
+    return values_.contains(name) || initializers_.contains(name) || forbidden_.contains(name);
+  };
+  std::unordered_map<std::string_view, size_t> producers;
+  for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+    for (const std::string_view name : graph_.nodes[i].outputs) {
+      if (!name.empty() && (is_given(name) || !producers.emplace(name, i).second))
+        refuse(R"("{}" is defined twice)", name);
+    }
+  }
+  const auto edge_of = [&](std::string_view name) -> std::optional<Edge> {
+    if (const auto found = producers.find(name); found != producers.end())
+      return Edge{found->second, std::string(name)};
+    return is_given(name) || outer_ != nullptr ? std::optional(Edge{}) : std::nullopt;
+  };
+
+  std::vector<frontend::Vertex> vertices;
+  for (const NodeProto& node : graph_.nodes) {
+    frontend::Vertex& vertex =
+        vertices.emplace_back(frontend::Vertex{std::string(label_of(node)), full_name_of(node)});
+    for (const auto* names : {&node.inputs, &node.captures}) {
+      for (const std::string_view name : *names) {
+        if (const std::optional<Edge> edge = edge_of(name)) {
+          vertex.reads.push_back(*edge);
+        } else if (!name.empty()) {
+          vertex.fault = fmt::format(R"(nothing defines its input "{}")", name);
+        }
+      }
+    }
+  }
+  std::vector<Edge> edges;
+  for (const std::string_view name : outputs) {
+    const std::optional<Edge> edge = edge_of(name);
+    if (!edge) refuse(R"(the model has no tensor "{}" to give as an output)", name);
+    edges.push_back(*edge);
+  }
+  return {std::move(vertices), std::move(edges)};
+}
+
+const FunctionProto* Scope::function_of(const NodeProto& node) const {
+  const auto found = shared_.functions.find({node.domain, node.op_type, node.overload});
+  return found == shared_.functions.end() ? nullptr : found->second;
+}
+
+/// An attribute that refers to one which the caller has left out is left out too.
+NodeProto Scope::with_references_resolved(NodeProto node) const {
+  for (AttributeProto& attribute : node.attributes) {
+    const auto given = std::ranges::find(attributes_, attribute.reference, &AttributeProto::name);
+    if (!attribute.reference.empty() && given != attributes_.end())
+      attribute = {attribute.name, given->value};
+  }
+  std::erase_if(node.attributes,
+                [](const AttributeProto& attribute) { return !attribute.reference.empty(); });
+  return node;
+}
+
+std::vector<Typed> Scope::convert(const NodeProto& written) {
+  const NodeProto node = with_references_resolved(written);
+  Arguments inputs;
+  for (const std::string_view name : node.inputs)
+    inputs.push_back(name.empty() ? std::nullopt : value_of(name));
+  if (const FunctionProto* function = function_of(node)) return call(node, *function, std::move(inputs));
+
+  shared_.builder.set_source(path_ + std::string(label_of(node)));
+  Call call(node, std::move(inputs), *this);
+  std::vector<Typed> results = call.conclude(find_converter(node)->convert(call));
+  if (const auto name = call.first_unread())
+    refuse(R"(the attribute "{}" is not supported in opset {})", *name, opset_);
+  return results;
+}
+
+/// An initializer is loaded when it is first read, so one that is never read cannot get the model refused.
+std::optional<Typed> Scope::value_of(std::string_view name) {
+  if (const auto found = values_.find(name); found != values_.end()) return found->second;
+  if (const auto found = forbidden_.find(name); found != forbidden_.end()) refuse("{}", found->second);
+  if (const auto found = initializers_.find(name); found != initializers_.end())
+    return within(fmt::format(R"(initializer "{}")", name),
+                  [&] { return shared_.loader.load(*found->second); });
+  return outer_->value_of(name);
+}
+
+}  // namespace sureshot::onnx

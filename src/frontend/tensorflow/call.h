@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+
+#include "frontend/attributes.h"
+#include "frontend/operands.h"
+#include "frontend/tensorflow/proto.h"
+#include "ops/axes.h"
+
+namespace sureshot::tensorflow {
+
+using frontend::Integers;
+using frontend::Results;
+using frontend::Typed;
+
+/// The element type that TensorFlow's `DataType` gives this number. Refuses one that Sureshot lacks, by name.
+DType element_type(TypeProto type);
+
+/// One node, as its converter sees it.
+class Call : public frontend::Operands, public frontend::Attributes<AttrValue> {
+ public:
+  using Invoke =
+      std::function<std::vector<Typed>(std::string_view function, const std::vector<Typed>& arguments)>;
+
+  Call(const NodeDef& node, Operands operands, Invoke invoke);
+
+  /// An attribute that names an element type.
+  DType type(std::string_view name, DType otherwise);
+  /// Input `i` as an axis of a tensor of this rank.
+  int axis(size_t i, int rank) { return ops::resolve_axis(known_integer(i), rank); }
+  /// Adds the nodes of the function that an attribute names, and returns its outputs.
+  std::vector<Typed> invoke(std::string_view attribute, const std::vector<Typed>& arguments) {
+    return invoke_(required<FunctionName>(attribute).name, arguments);
+  }
+
+ private:
+  Invoke invoke_;
+};
+
+}  // namespace sureshot::tensorflow

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/error.h"
+
+namespace sureshot::frontend {
+
+/// Runs `step`, and puts `place` before any refusal that comes from it.
+template <typename Step>
+auto within(const std::string& place, const Step& step) {
+  try {
+    return step();
+  } catch (const UserError& error) {
+    refuse("{}: {}", place, error.what());
+  }
+}
+
+/// Refuses subgraphs or calls that lie so many deep.
+void require_shallow(int depth);
+
+/// A tensor, and the position of the node that computes it, if one of this graph does.
+struct Edge {
+  std::optional<size_t> node;
+  std::string name;
+};
+
+struct Vertex {
+  std::string label;
+  std::string op;
+  std::vector<Edge> reads;
+  std::vector<size_t> waits;  ///< nodes that go first, though it needs nothing of theirs
+  std::string fault;          ///< what is wrong with its edges; it matters only if the node is needed
+};
+
+/// Goes through a model's nodes, whatever their format, and past those that are refused. So one message can
+/// name every obstacle, and the tensors at which to cut the graph before them all.
+class Walk {
+ public:
+  /// Refuses a cycle.
+  Walk(std::vector<Vertex> vertices, std::vector<Edge> outputs);
+
+  /// The nodes that the outputs depend on, each after those that it reads. A graph that is in order already
+  /// keeps its order.
+  const std::vector<size_t>& order() const { return order_; }
+
+  /// Calls `step`, unless the node's operator is not supported or something that it reads is missing.
+  void convert(size_t node, bool is_supported, const std::function<void()>& step);
+
+  /// Refuses if an output is missing. The message advises a cut at the tensors that `is_computed` accepts.
+  void finish(const std::function<bool(const Edge&)>& is_computed) const;
+
+ private:
+  enum class State : uint8_t { Fine, Unsupported, Refused, Blocked };
+
+  bool is_missing(const Edge& edge) const { return edge.node && states_[*edge.node] != State::Fine; }
+
+  std::vector<Vertex> vertices_;
+  std::vector<Edge> outputs_;
+  std::vector<size_t> order_;
+  std::vector<State> states_;
+};
+
+}  // namespace sureshot::frontend

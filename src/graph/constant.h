@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "graph/graph.h"
+
+namespace sureshot {
+
+/// A constant's elements in the value's own type, with all that was noted of it done. A plain one is not
+/// copied.
+Bytes plain_bytes(const Value& value);
+
+/// The number that each bit pattern stands for, in a type of at most 16 bits.
+std::span<const float> values_of_patterns(DType type);
+
+/// Constants end to end along an axis. Nothing is copied.
+Value join_constants(std::vector<Value> parts, int axis);
+
+}  // namespace sureshot

@@ -1,0 +1,87 @@
+#include "ops/attention.h"
+
+#include <cmath>
+
+#include "ops/arithmetic.h"
+#include "ops/map.h"
+#include "ops/matmul.h"
+#include "ops/require.h"
+#include "ops/view.h"
+#include "support/error.h"
+
+namespace sureshot::ops {
+namespace {
+
+using te::Expr;
+
+Tensor mask(const Tensor& scores, double penalty, const Builder::Element& is_masked) {
+  return scores.builder().compute(scores.shape(), [&](const te::Indices& at) {
+    const Expr score = scores(at);
+    return score + select(is_masked(at), like(score, penalty), like(score, 0));
+  });
+}
+
+}  // namespace
+
+Tensor split_heads(const Tensor& x, int64_t heads) {
+  require_rank(x, 3);
+  return transpose(split_axis(x, 2, heads), {0, 2, 1, 3});
+}
+
+Tensor merge_heads(const Tensor& x) {
+  require_rank(x, 4);
+  return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
+
+Tensor share_heads(const Tensor& x, const Dim& heads) {
+  require_rank(x, 4);
+  const std::optional<Dim> group = exact_div(heads, x.dim(1));
+  if (!group) refuse("{} query heads cannot share the heads of {}", to_string(heads), to_string(x.shape()));
+  return repeat(x, 1, group->value(), heads);
+}
+
+Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional<double> factor) {
+  require_float(queries);
+  require_rank(queries, 4);
+  const Tensor products = matmul(queries, transpose_matrices(share_heads(keys, queries.dim(1))));
+  return scale(products, factor.value_or(1 / std::sqrt(static_cast<double>(queries.dim(3).value()))));
+}
+
+Tensor mask_future(const Tensor& scores, const Dim& past, double penalty) {
+  return mask(scores, penalty, [&](const te::Indices& at) { return at[3] > at[2] + past; });
+}
+
+Tensor mask_padding(const Tensor& scores, const Tensor& lengths, double penalty) {
+  require_indices(lengths);
+  require_shape(lengths, {scores.dim(0)});
+  return mask(scores, penalty,
+              [&](const te::Indices& at) { return at[3] >= te::cast(DType::I64, lengths({at[0]})); });
+}
+
+Tensor attend(const Tensor& weights, const Tensor& values) {
+  return matmul(weights, share_heads(values, weights.dim(1)));
+}
+
+Tensor rotate_pairs(const Tensor& x, const Tensor& cosines, const Tensor& sines, bool interleaved) {
+  require_float(x);
+  require_rank(x, 4);
+  require_rank(cosines, 3);
+  const Dim pairs = cosines.dim(2);
+  if (pairs == 0 || 2 * pairs.value() > x.dim(3).value())
+    refuse("the heads of {} do not have {} pairs", to_string(x.shape()), to_string(pairs));
+  for (const Tensor& table : {cosines, sines}) {
+    require_same_type(x, table);
+    require_broadcasts_to(table, {x.dim(0), x.dim(2), pairs});
+  }
+  return x.builder().compute(x.shape(), [&](const te::Indices& at) {
+    const Expr pair = interleaved ? floor_div(at[3], 2) : mod(at[3], pairs);
+    const Expr side = interleaved ? mod(at[3], 2) : floor_div(at[3], pairs);
+    const Expr other = x(with_axis(at, 3, interleaved ? pair * 2 + 1 - side : (1 - side) * pairs + pair));
+    const te::Indices angle{at[0], at[2], pair};
+    const Expr turned = x(at) * broadcast_load(cosines, angle) +
+                        select(equal(side, 0), -other, other) * broadcast_load(sines, angle);
+    return guard(at[3] < pairs * 2, turned, x(at));
+  });
+}
+
+}  // namespace sureshot::ops

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "graph/builder.h"
+
+/// The parts of attention. Queries, keys and values are [B, heads, S, D], and scores [B, heads, queries,
+/// keys].
+namespace sureshot::ops {
+
+/// [B, S, heads * D] becomes [B, heads, S, D], and the reverse.
+Tensor split_heads(const Tensor& x, int64_t heads);
+Tensor merge_heads(const Tensor& x);
+/// Repeats each head of keys or values for the group of query heads that shares it.
+Tensor share_heads(const Tensor& x, const Dim& heads);
+
+/// The product of each query with each key, times `factor`, or else over the square root of D.
+Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional<double> factor);
+/// Adds `penalty` to the scores of the keys after each query, the first of which follows `past` keys.
+Tensor mask_future(const Tensor& scores, const Dim& past, double penalty);
+/// Adds it to the keys from `lengths[b]` on.
+Tensor mask_padding(const Tensor& scores, const Tensor& lengths, double penalty);
+/// Weighs the values.
+Tensor attend(const Tensor& weights, const Tensor& values);
+
+/// Turns pairs of each head's first elements by angles whose cosines and sines are [B, S, pairs]. A pair is
+/// two neighbours if `interleaved`, and else one element from each half.
+Tensor rotate_pairs(const Tensor& x, const Tensor& cosines, const Tensor& sines, bool interleaved);
+
+}  // namespace sureshot::ops

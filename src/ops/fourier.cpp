@@ -1,0 +1,55 @@
+#include "ops/fourier.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "ops/arithmetic.h"
+#include "ops/require.h"
+#include "ops/view.h"
+#include "support/error.h"
+
+namespace sureshot::ops {
+namespace {
+
+using te::Expr;
+
+/// cos and -sin of each multiple of `1 / length` of a turn, as [length, 2]. Quarter turns are exact.
+Tensor roots_of_unity(Builder& builder, int64_t length) {
+  std::vector<double> roots;
+  for (int64_t k = 0; k < length; ++k) {
+    const double angle = 2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(length);
+    for (const double part : {std::cos(angle), -std::sin(angle)})
+      roots.push_back(4 * k % length == 0 ? std::round(part) : part);
+  }
+  return builder.constant(DType::F64, {length, 2}, Bytes(std::move(roots)));
+}
+
+}  // namespace
+
+Tensor fourier(const Tensor& x, int axis, int64_t length, Transform transform) {
+  constexpr int64_t kLongest = 1 << 20;
+  require_float(x);
+  const int last = x.rank() - 1;
+  if (axis == last || (x.dim(last) != 1 && x.dim(last) != 2) || length < 1 || length > kLongest)
+    refuse("cannot transform axis {} of {} with a length of {}", axis, to_string(x.shape()), length);
+
+  const bool to_real = transform == Transform::InverseHalf;
+  const int64_t half = length / 2 + 1;
+  const Shape shape = with_axis(
+      with_axis(x.shape(), axis, transform == Transform::ForwardHalf ? half : length), last, to_real ? 1 : 2);
+  const Shape terms{std::min(x.dim(axis).value(), to_real ? half : length), x.dim(last)};
+
+  const Tensor roots = roots_of_unity(x.builder(), length);
+  const Tensor sums =
+      x.builder().reduce(shape, te::Reducer::Sum, terms, [&](const te::Indices& at, const te::Indices& r) {
+        // (a + bi)(c + di) = (ac - bd) + (ad + bc)i
+        const Expr part = roots({mod(at[axis] * r[0] * (to_real ? -1 : 1), length), mod(at[last] + r[1], 2)});
+        Expr factor = select(at[last] < r[1], -part, part);
+        if (to_real)
+          factor = select(equal(mod(r[0] * 2, length), 0), factor, factor + factor);  // for its mirror image
+        return te::cast(DType::F64, x(with_axis(with_axis(at, axis, r[0]), last, r[1]))) * factor;
+      });
+  return cast(scale(sums, to_real ? 1 / static_cast<double>(length) : 1), x.type());
+}
+
+}  // namespace sureshot::ops

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "graph/builder.h"
+
+namespace sureshot::ops {
+
+enum class Transform : uint8_t {
+  Forward,
+  ForwardHalf,  ///< of a real signal: only the bins up to `length / 2`
+  InverseHalf,  ///< from those bins to the real signal
+};
+
+/// The discrete Fourier transform along an axis, cut or padded with zeros to `length`. The last axis holds
+/// real parts, or real and imaginary ones.
+///
+/// It is a product with a matrix, in float64: O(length²), which suits the frames of audio.
+Tensor fourier(const Tensor& x, int axis, int64_t length, Transform transform);
+
+}  // namespace sureshot::ops

@@ -1,0 +1,39 @@
+#include "ops/scan.h"
+
+#include "ops/require.h"
+#include "ops/view.h"
+
+namespace sureshot::ops {
+namespace {
+
+using te::Expr;
+
+constexpr int64_t kBlock = 16;
+
+}  // namespace
+
+Tensor scan(const Tensor& x, te::Reducer reducer, int axis, bool exclusive, bool backwards) {
+  require_number(x);
+  if (backwards) return reverse(scan(reverse(x, {axis}), reducer, axis, exclusive, false), {axis});
+
+  const int64_t extent = x.dim(axis).value();
+  const auto term = [&](const te::Indices& at, const Expr& position, const Expr& end) {
+    return guard(position < end, x(with_axis(at, axis, position)), te::identity_of(reducer, x.type()));
+  };
+  Builder& builder = x.builder();
+  const Tensor within =
+      builder.reduce(x.shape(), reducer, {std::min(extent, kBlock)}, [&](const auto& at, const auto& r) {
+        return term(at, floor_div(at[axis], kBlock) * kBlock + r[0], at[axis] + (exclusive ? 0 : 1));
+      });
+  if (extent <= kBlock) return within;
+
+  const Tensor totals = builder.reduce(
+      with_axis(x.shape(), axis, ceil_div(x.dim(axis), kBlock)), reducer, {kBlock},
+      [&](const auto& at, const auto& r) { return term(at, at[axis] * kBlock + r[0], extent); });
+  const Tensor before = scan(totals, reducer, axis, true, false);
+  return builder.compute(x.shape(), [&](const te::Indices& at) {
+    return te::combine(reducer, before(with_axis(at, axis, floor_div(at[axis], kBlock))), within(at));
+  });
+}
+
+}  // namespace sureshot::ops

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/builder.h"
+
+namespace sureshot::ops {
+
+/// The running sum or product along an axis. An exclusive one leaves out each position's own element.
+///
+/// It works in blocks, and scans their totals likewise, so it is made of reductions and runs in parallel.
+Tensor scan(const Tensor& x, te::Reducer reducer, int axis, bool exclusive, bool backwards);
+
+}  // namespace sureshot::ops

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "graph/builder.h"
+
+/// Operators that give `x` with some elements updated. Updates to one place are combined with it by the
+/// reducer; with `Reducer::None` the last one wins. Indices are as for `gather`.
+///
+/// The updates are sorted by their places, and each element of the result looks its own up. So no two threads
+/// write one element, and a run gives the same bits every time.
+namespace sureshot::ops {
+
+/// The reverse of `gather_elements`: `updates` has the shape of `indices`.
+Tensor scatter_elements(const Tensor& x, const Tensor& indices, const Tensor& updates, int axis,
+                        te::Reducer reducer);
+
+/// The reverse of `gather_slices`, without batch axes.
+Tensor scatter_slices(const Tensor& x, const Tensor& indices, const Tensor& updates, te::Reducer reducer);
+
+}  // namespace sureshot::ops

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "graph/builder.h"
+
+namespace sureshot::ops {
+
+enum class Order : uint8_t { Ascending, Descending };
+
+struct Sorted {
+  Tensor values;
+  Tensor positions;  ///< int64: where each value came from
+};
+
+/// The first `count` elements of each line along an axis. Equal ones keep their order, and NaN is the
+/// greatest.
+///
+/// It is a merge sort with a map for each level, in which every element of the result finds its source by
+/// bisection. Runs are cut to `count`, so the best few of many cost little.
+Sorted sort(const Tensor& x, int axis, Order order, int64_t count);
+
+/// The greatest i from `least` to `most` such that `holds` for all of (least, i]. It must hold up to some
+/// point and no further, and is asked only about that range, or about `most`. No range is longer than
+/// `longest`.
+te::Expr bisect(const te::Expr& least, const te::Expr& most, int64_t longest,
+                const std::function<te::Expr(const te::Expr&)>& holds);
+
+}  // namespace sureshot::ops

@@ -1,0 +1,205 @@
+#include "passes/share_inputs.h"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/constant.h"
+#include "graph/operands.h"
+#include "ops/axes.h"
+#include "passes/inline_views.h"
+#include "passes/products.h"
+#include "passes/prune.h"
+#include "te/visit.h"
+
+namespace sureshot {
+namespace {
+
+using te::Expr;
+using te::Op;
+
+/// Up to this many results, a launch costs more than a pass over them.
+constexpr int64_t kMostSmallElements = 16384;
+
+/// A node with its constants taken out. Those of equal forms merge by joining their constants.
+struct Form {
+  te::Fingerprint body;
+  std::vector<std::vector<int64_t>> shapes;  // its extents and its constants', with 0 for the columns
+
+  auto operator<=>(const Form&) const = default;
+};
+
+/// A product, or an elementwise node after it.
+struct Link {
+  ValueId id;
+  Form form;
+  std::vector<std::pair<ValueId, int>> constants;  // each with its axis for the columns
+};
+
+struct Chain {
+  int column = 0;
+  std::vector<Link> links;
+  std::vector<Form> key;  // what others must have too
+};
+
+class Merger {
+ public:
+  explicit Merger(Graph graph)
+      : graph_(std::move(graph)), readers_(graph_.size()), has_place_(graph_.size()) {
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      const Node* node = graph_[id].node();
+      if (node == nullptr) continue;
+      for (const ValueId input : node->inputs) {
+        readers_[input].push_back(id);
+        if (node->joins_along) has_place_[input] = true;
+      }
+    }
+    for (const Port& port : graph_.outputs) has_place_[port.value] = true;
+  }
+
+  Graph run() && {
+    // A family is weights with the same uses. Each has a chain for each use, in the same order.
+    std::map<std::vector<std::vector<Form>>, size_t> numbers;
+    std::vector<std::vector<std::vector<Chain>>> families;
+    for (ValueId id = 0; id < readers_.size(); ++id) {
+      std::vector<Chain> uses = uses_of(id);
+      if (uses.empty()) continue;
+      std::vector<std::vector<Form>> keys;
+      for (const Chain& use : uses) keys.push_back(use.key);
+      const size_t number = numbers.emplace(keys, numbers.size()).first->second;
+      families.resize(numbers.size());
+      families[number].push_back(std::move(uses));
+    }
+    for (const auto& family : families) {
+      for (size_t use = 0; use < family.front().size() && family.size() > 1; ++use) {
+        std::vector<Chain> chains;
+        for (const std::vector<Chain>& uses : family) chains.push_back(uses[use]);
+        merge(chains);
+      }
+    }
+    return joined_.empty() ? std::move(graph_) : inline_views(prune(std::move(graph_)));
+  }
+
+ private:
+  /// Nothing, unless the value is weights that only products read.
+  std::vector<Chain> uses_of(ValueId id) const {
+    if (graph_[id].constant() == nullptr) return {};
+    std::vector<Chain> uses;
+    for (const ValueId reader : readers_[id]) {
+      const std::optional<Product> product = match_product(graph_, reader);
+      if (!product || product->weights.id() != id || graph_[product->data.id()].constant() != nullptr)
+        return {};
+      Chain chain{product->column, {link_of(reader, product->column).value()}};
+      while (std::optional<Link> next = follower_of(chain.links.back().id, chain.column))
+        chain.links.push_back(*next);
+
+      const bool is_small = element_count(graph_[reader].shape).range().max <= kMostSmallElements;
+      if (!is_small && has_place_[chain.links.back().id]) return {};
+      for (const Link& link : std::span(chain.links).first(is_small ? 1 : chain.links.size()))
+        chain.key.push_back(link.form);
+      uses.push_back(std::move(chain));
+    }
+    std::ranges::stable_sort(uses, {}, &Chain::key);
+    return uses;
+  }
+
+  /// Nothing if the column appears anywhere but as one whole index of each constant, and of the link
+  /// `before`.
+  std::optional<Link> link_of(ValueId id, int column, std::optional<ValueId> before = {}) const {
+    const te::Program program = program_over_values(*graph_[id].node());
+    const std::vector<int>& order = graph_[id].order;
+    Link link{
+        id,
+        {.shapes = {{order.begin(), order.end()}, values_of(ops::with_axis(program.extents, column, 0))}}};
+    bool fits = true;
+    const Expr body = te::rewrite(program.stages.back().body, [&](const Expr& node) {
+      if (node.op() != Op::Load) return node;
+      const Value& value = graph_[node.id()];
+      if (node.id() == before && is_elementwise(program, node, value)) return te::read(0, node.type(), {});
+      const int axis =
+          static_cast<int>(std::ranges::find(node.args(), te::var(column)) - node.args().begin());
+      if (value.constant() == nullptr || axis == node.args().size() ||
+          value.shape[axis] != program.extents[column] ||
+          std::ranges::count(link.constants, node.id(), &std::pair<ValueId, int>::first) > 0) {
+        fits = fits && !before;
+        return node;
+      }
+      link.constants.emplace_back(node.id(), axis);
+      link.form.shapes.push_back(values_of(ops::with_axis(value.shape, axis, 0)));
+      const te::Indices at(node.args().begin(), node.args().end());
+      return te::read(static_cast<int>(link.constants.size()), node.type(), ops::with_axis(at, axis, -1));
+    });
+    link.form.body = body.fingerprint();
+    return fits && !te::depends_on(body, column) ? std::optional(link) : std::nullopt;
+  }
+
+  std::optional<Link> follower_of(ValueId id, int column) const {
+    if (has_place_[id] || readers_[id].size() != 1) return std::nullopt;
+    const Value& reader = graph_[readers_[id].front()];
+    if (reader.shape != graph_[id].shape || reader.node()->program.stages.back().reducer != te::Reducer::None)
+      return std::nullopt;
+    return link_of(readers_[id].front(), column, id);
+  }
+
+  void merge(const std::vector<Chain>& chains) {
+    const int column = chains.front().column;
+    std::vector<Link> links;
+    ValueId whole = 0;
+    for (size_t depth = 0;
+         std::ranges::all_of(chains,
+                             [&](const Chain& chain) {
+                               return depth < chain.links.size() &&
+                                      chain.links[depth].form == chains.front().links[depth].form;
+                             });
+         ++depth) {
+      std::map<ValueId, ValueId> renamed;
+      if (depth > 0) renamed[links.front().id] = whole;
+      links.clear();
+      for (const Chain& chain : chains) links.push_back(chain.links[depth]);
+      whole = merge_links(links, column, renamed);
+    }
+    Dim start = 0;
+    for (const Link& link : links) {
+      const te::Indices own = te::as_indices(graph_[link.id].node()->program.stages.back().axes);
+      make_view(graph_, link.id, whole, ops::with_axis(own, column, own[column] + start));
+      start = start + graph_[link.id].shape[column];
+    }
+  }
+
+  ValueId merge_links(const std::vector<Link>& links, int column, std::map<ValueId, ValueId> renamed) {
+    for (size_t i = 0; i < links.front().constants.size(); ++i) {
+      std::vector<ValueId> parts;
+      for (const Link& link : links) parts.push_back(link.constants[i].first);
+      renamed[parts.front()] = join(parts, links.front().constants[i].second);
+    }
+    Value merged = graph_[links.front().id];
+    std::vector<ValueId> nodes;
+    merged.shape[column] = 0;
+    for (const Link& link : links)
+      merged.shape[column] = merged.shape[column] + graph_[nodes.emplace_back(link.id)].shape[column];
+
+    Node& node = *merged.node();
+    node.program.extents[column] = merged.shape[column];
+    node.sources = sources_of(graph_, nodes);
+    for (ValueId& input : node.inputs) input = renamed.contains(input) ? renamed[input] : input;
+    return graph_.add(std::move(merged));
+  }
+
+  ValueId join(const std::vector<ValueId>& ids, int axis) {
+    const auto [entry, is_new] = joined_.emplace(std::pair(ids, axis), graph_.size());
+    if (!is_new) return entry->second;
+    std::vector<Value> parts;
+    for (const ValueId id : ids) parts.push_back(graph_[id]);
+    return graph_.add(join_constants(std::move(parts), axis));
+  }
+
+  Graph graph_;
+  std::vector<std::vector<ValueId>> readers_;
+  std::vector<bool> has_place_;  // it is an output, or part of a concatenation
+  std::map<std::pair<std::vector<ValueId>, int>, ValueId> joined_;
+};
+
+}  // namespace
+
+Graph share_inputs(Graph graph) { return Merger(std::move(graph)).run(); }
+
+}  // namespace sureshot
