@@ -32,9 +32,26 @@ def worst_error(actual: Tensors, expected: Tensors) -> float:
     return max(relative_error(actual[name], expected[name]) for name in expected)
 
 
-def check_depends_on_input(first: Tensors, second: Tensors) -> None:
+def check_depends_on_input(first: Tensors, second: Tensors, least: float = 0.1) -> None:
     """Takes a network's answers to two inputs. If they are alike, a wrong early layer would go unnoticed."""
     for name in first:
         difference = relative_error(first[name], second[name])
-        if not 0.1 < difference < math.inf:
+        if not least < difference < math.inf:
             raise AssertionError(f'output "{name}" differs by {difference:.2g} between two inputs')
+
+
+def difference(results: Tensors, expected: Tensors) -> str:
+    """What is wrong with an operator test's results, at ONNX's own tolerance; empty if nothing is."""
+    for name, wanted in expected.items():
+        got = results[name]
+        try:
+            np.testing.assert_equal((got.dtype, got.shape), (wanted.dtype, wanted.shape))
+            if wanted.dtype.name == "bfloat16":
+                np.testing.assert_allclose(got.astype(float), wanted.astype(float), rtol=2**-6, atol=1e-7)
+            elif wanted.dtype.kind == "f":
+                np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-7)
+            else:
+                np.testing.assert_array_equal(got, wanted)
+        except AssertionError as error:
+            return f"{name}: {error}"
+    return ""

@@ -1,13 +1,16 @@
 """CUDA as a user meets it on a machine without a GPU: compiled by NVRTC, and run by the emulator."""
 
 import json
+import random
 import re
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import graphdef
 import numpy as np
 import onnx
 import onnx.parser
@@ -18,7 +21,7 @@ from small_models import seeded
 from test_cli import command
 
 import sureshot
-from eval_tuner import conformance
+from eval_tuner import conformance, random_graphs
 from eval_tuner.accuracy import TOLERANCES, worst_error
 from eval_tuner.reference import Reference
 
@@ -164,22 +167,28 @@ def test_fp16_keeps_masks_integers_and_offsets_exact(tmp_path):
     np.testing.assert_array_equal(results["z"], expected["z"])
 
 
-def test_a_case_of_each_onnx_operator(tmp_path):
-    chosen = {}
-    for case in conformance.cases():
-        if len(case.operators) == 1 and not refusal_of(lambda case=case: sureshot.compile(case.model)):
-            chosen[min(case.operators)] = case
+def test_a_seeded_sample_of_onnx_cases_gives_what_the_cpu_does():
+    """Each operator that has tests of its own is in it."""
+    shuffled = random.Random(0).sample(everything := list(conformance.cases()), len(everything))
+    chosen = list({min(case.operators): case for case in shuffled if len(case.operators) == 1}.values())
+    on_cpu, in_emulator = (conformance.run_all(chosen, emulate) for emulate in (False, True))
+    assert [
+        each for each, other in zip(in_emulator, on_cpu, strict=True) if each.verdict != other.verdict
+    ] == []
+    assert sum(outcome.verdict == "passes" for outcome in in_emulator) >= 160
 
-    def check(case):
-        (tmp_path / case.name).mkdir()
-        return conformance.difference(
-            emulated(case.model, tmp_path / case.name).run(case.inputs), case.expected()
-        )
 
+def test_random_graphs():
     with ThreadPoolExecutor(2) as pool:
-        differences = dict(zip(chosen, pool.map(check, chosen.values()), strict=True))
-    assert len(differences) >= 100
-    assert {name: text for name, text in differences.items() if text} == {}
+        assert list(filter(None, pool.map(partial(random_graphs.check, emulate=True), range(16)))) == []
+
+
+def test_a_stack_of_lstms_takes_two_launches_for_each_diagonal(tmp_path):
+    graph, x, expected = graphdef.unrolled_lstm(layers=3, steps=4, width=64)
+    model = emulated(graph, tmp_path)
+    np.testing.assert_allclose(model.run({"x": x})["y:0"], expected, rtol=1e-4, atol=1e-5)
+    assert model.info["launches"] <= 2 * (3 + 4)
+    assert any(kernel["schedule"]["sketch"] == "pack" for kernel in model.info["kernels"])
 
 
 def test_the_same_bytes_twice(tmp_path):

@@ -1,12 +1,14 @@
 """ONNX files as a whole: how they store weights, odd graphs, open dimensions, and what a bad one is told."""
 
 import re
+import shlex
 
 import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_array_equal
 from onnx import TensorProto, helper, numpy_helper
+from test_cli import command
 
 import sureshot
 
@@ -211,6 +213,45 @@ def test_outputs_cut_the_graph():
     assert 'no tensor "bad"' in refusal(parse(UNSUPPORTED), outputs=["bad"])
 
 
+def test_the_advised_flags_cut_the_graph_before_every_obstacle(tmp_path):
+    model = parse("""
+        g (float[3] x, int64[1] n, string[1] words) => (y, z, fine, label) {
+            a = Neg(x)
+            fine = Relu(a)
+            found = NonZero(a)
+            y = Abs(found)
+            size = Abs(n)
+            b = Exp(x)
+            z = Reshape(b, size)
+            label = Identity(words)
+        }""")
+    model.graph.node[0].output[0] = model.graph.node[1].input[0] = model.graph.node[2].input[0] = "-it's a"
+    message = refusal(model)
+    assert all(text in message for text in ("NonZero", '"size" must be known', "type string"))
+    flags = shlex.split(message.split("up to there, add")[1])
+    onnx.save(model, tmp_path / "model.onnx")
+    command("compile", tmp_path / "model.onnx", "-o", tmp_path / "cut.sshot", *flags)
+    results = sureshot.load(tmp_path / "cut.sshot").run({"x": X, "n": np.array([3])})
+    assert list(results) == ["-it's a", "fine", "size", "b"]
+
+
+def test_a_long_chain_of_arithmetic():
+    depth = 20_000
+    model = parse(f"g (float[3] t0) => (float[3] y) <float one = {{1}}> {{ y = Neg(t{depth}) }}")
+    model.graph.node.extend(helper.make_node("Add", [f"t{i}", "one"], [f"t{i + 1}"]) for i in range(depth))
+    assert_array_equal(sureshot.compile(model).run({"t0": X})["y"], -X - depth)
+
+
+def test_external_data_past_two_gigabytes(tmp_path):
+    path = save_with_external_data(tmp_path)
+    offset = 2**32 + 4
+    with open(tmp_path / "weights.bin", "r+b") as file:  # sparse
+        file.seek(offset)
+        file.write((2 * W).tobytes())
+    edit_external_data(path, offset=offset)
+    assert_array_equal(sureshot.compile(path).run({"x": X})["y"], X * 2 * W - W)
+
+
 OPEN = "g (float[batch, seq] a, float[batch, 1] b, float[?, 1] c) => (y) { y = Sum(a, b, c) }"
 
 
@@ -251,7 +292,7 @@ def test_open_dimensions_are_explained(options, message):
         ("g (float[3] x) => (y) { a = Add(x, y) y = Neg(a) }", "cycle"),
         ("g (float[3] x) => (y) { y = Add(x, z) }", 'nothing defines its input "z"'),
         ("g (float[3] x) => (y) { y = Neg(x) y = Abs(x) }", '"y" is defined twice'),
-        ("g (float16[3] x) => (y) { y = Neg(x) }", 'input "x": the element type float16 is not supported'),
+        ("g (string[3] x) => (y) { y = Identity(x) }", 'input "x": the element type string is not supported'),
         ("g (seq(float[3]) x) => (y) { y = Identity(x) }", 'input "x": only tensors'),
         ("g (float[4294967296, 4294967296] x) => (y) { y = Neg(x) }", "does not fit in 64 bits"),
     ],

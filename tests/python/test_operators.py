@@ -1,98 +1,16 @@
-"""Operators, against ONNX's own tests and, for the cases that are easy to get wrong, against ONNX Runtime."""
+"""Operators, in the cases that are easy to get wrong: against ONNX Runtime, NumPy or known values."""
 
 import itertools
-import re
-from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
-from onnx import helper, numpy_helper
+from one_node import assert_same, check, f32, floats, i64, parse, run
 
 import sureshot
-from eval_tuner import conformance
 
-DOCS = Path(__file__).parents[2] / "docs" / "operators.md"
 INT64 = np.iinfo(np.int64)
 INF, NAN = np.inf, np.nan
-
-
-def documented_operators():
-    table = DOCS.read_text().split("## Supported")[1].split("##")[0].strip().splitlines()[2:]
-    return {name for row in table for name in re.findall(r"\w+", row.split("|")[2])}
-
-
-def assert_same(actual, expected, rtol=1e-5, atol=1e-6):
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    if expected.dtype.kind == "f":
-        np.testing.assert_allclose(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
-    else:
-        np.testing.assert_array_equal(actual, expected)
-
-
-def test_onnx_cases_are_right_or_refused():
-    supported = documented_operators()
-    passed, wrong = [], {}
-    for case in (case for case in conformance.cases() if case.operators <= supported):
-        try:
-            compiled = sureshot.compile(case.model)
-        except sureshot.Error:
-            continue
-        if complaint := conformance.difference(compiled.run(case.inputs), case.expected()):
-            wrong[case.name] = complaint
-        passed.append(case)
-    assert wrong == {}
-    assert len(passed) >= 1020
-    assert set().union(*(case.operators for case in passed)) == supported
-
-
-def floats(*shape):
-    return np.random.default_rng(shape).standard_normal(shape).astype(np.float32)
-
-
-def f32(values):
-    return np.array(values, np.float32)
-
-
-def i64(values):
-    return np.array(values, np.int64)
-
-
-def one_node(op, inputs, constants=(), opset=21, outputs=1, **attributes):
-    """A model of one node, whose operands are the fed `inputs` and then the `constants`; and its feed."""
-    feed = {f"x{i}": x for i, x in enumerate(inputs)}
-    fixed = {f"c{i}": c for i, c in enumerate(constants)}
-    operands = [*feed, *(name if c is not None else "" for name, c in fixed.items())]
-    results = [f"y{i}" for i in range(outputs)]
-    graph = helper.make_graph(
-        [helper.make_node(op, operands, results, **attributes)],
-        op,
-        [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in feed.items()
-        ],
-        [onnx.ValueInfoProto(name=name) for name in results],
-        [numpy_helper.from_array(c, name) for name, c in fixed.items() if c is not None],
-    )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10), feed
-
-
-def run(*args, **kwargs):
-    model, feed = one_node(*args, **kwargs)
-    return sureshot.compile(model).run(feed)["y0"]
-
-
-def check(*args, atol=1e-5, **kwargs):
-    """Compares one node with ONNX Runtime."""
-    model, feed = one_node(*args, **kwargs)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    expected = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
-    for actual, wanted in zip(sureshot.compile(model).run(feed).values(), expected, strict=True):
-        assert_same(actual, wanted, atol=atol)
-
 
 POOL_WINDOWS = [
     {"kernel_shape": [3, 2], "strides": [2, 3], "pads": [1, 0, 2, 1]},
@@ -141,6 +59,28 @@ def test_conv(x, w, attributes):
 
 
 @pytest.mark.parametrize(
+    ("x", "w", "attributes"),
+    [
+        ((1, 4, 5, 6), (4, 3, 3, 3), {"strides": [2, 3], "output_padding": [1, 2], "pads": [1, 0, 2, 1]}),
+        ((2, 4, 5, 6), (4, 3, 4, 2), {"strides": [2, 2], "group": 2, "dilations": [2, 3]}),
+        ((1, 4, 5, 6), (4, 1, 4, 4), {"strides": [2, 2], "group": 4, "pads": [1, 1, 1, 1]}),
+        ((1, 2, 4, 4), (2, 3, 3, 4), {"strides": [2, 3], "auto_pad": "SAME_UPPER"}),
+        ((1, 2, 4, 4), (2, 3, 3, 4), {"strides": [2, 3], "auto_pad": "SAME_LOWER"}),
+        ((1, 2, 4, 4), (2, 3, 3, 3), {"strides": [2, 2], "output_shape": [8, 6]}),
+        ((1, 2, 4, 4), (2, 3, 3, 3), {"strides": [2, 2], "output_shape": [8, 7], "auto_pad": "SAME_UPPER"}),
+        ((1, 2, 4, 4), (2, 3, 3, 3), {"strides": [3, 2], "output_shape": [13, 9], "output_padding": [1, 1]}),
+        ((1, 3, 7), (3, 2, 1), {"strides": [3], "pads": [4, 5]}),
+        ((1, 2, 3, 3, 2), (2, 2, 2, 3, 2), {"strides": [2, 1, 2]}),
+    ],
+    ids=str,
+)
+def test_conv_transpose(x, w, attributes):
+    check(
+        "ConvTranspose", [floats(*x)], [floats(*w), floats(w[1] * attributes.get("group", 1))], **attributes
+    )
+
+
+@pytest.mark.parametrize(
     ("a", "b"),
     [((5,), (5,)), ((5,), (2, 5, 3)), ((2, 3, 5), (5,)), ((2, 1, 3, 5), (4, 5, 2)), ((3, 0), (0, 2))],
     ids=str,
@@ -149,12 +89,199 @@ def test_matmul_broadcasts_like_numpy(a, b):
     assert_same(run("MatMul", [floats(*a), floats(*b)]), np.asarray(floats(*a) @ floats(*b)))
 
 
+COORDINATES = ["half_pixel", "pytorch_half_pixel", "half_pixel_symmetric", "asymmetric", "align_corners"]
+
+
 @pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
-@pytest.mark.parametrize("coordinates", ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"])
+@pytest.mark.parametrize("coordinates", [*COORDINATES, "tf_half_pixel_for_nn"])
 def test_nearest_resize(coordinates, rounding):
     modes = {"coordinate_transformation_mode": coordinates, "nearest_mode": rounding}
-    check("Resize", [floats(1, 2, 5, 6)], [None, f32([1, 1, 2, 0.75])], **modes)
+    shrink = 0.7 if coordinates == "half_pixel_symmetric" else 0.75  # for its ties, see the next test
+    check("Resize", [floats(1, 2, 5, 6)], [None, f32([1, 1, 2, shrink])], **modes)
     check("Resize", [floats(1, 2, 5, 6)], [None, None, i64([1, 2, 1, 14])], **modes)
+
+
+@pytest.mark.parametrize(
+    ("rounding", "sources"), [("round_prefer_floor", [0, 2, 3, 4]), ("round_prefer_ceil", [1, 2, 3, 5])]
+)
+def test_ties_of_a_symmetric_resize(rounding, sources):
+    """The coordinates are 1/2, 11/6, 19/6 and 9/2. ONNX Runtime's first comes out as 0.49999997."""
+    modes = f'coordinate_transformation_mode = "half_pixel_symmetric", nearest_mode = "{rounding}"'
+    model = parse(f"g (float[6] x) => (y) {{ y = Resize<{modes}>(x, , scales) }}", scales=f32([0.75]))
+    assert sureshot.compile(model).run({"x": f32(range(6))})["y"].tolist() == sources
+
+
+@pytest.mark.parametrize(
+    "mode", [{"mode": "linear"}, {"mode": "cubic"}, {"mode": "cubic", "exclude_outside": 1}], ids=str
+)
+@pytest.mark.parametrize("coordinates", COORDINATES)
+def test_interpolating_resize(coordinates, mode):
+    mode = mode | {"coordinate_transformation_mode": coordinates}
+    scales = [1, 1, 2, 0.5] if coordinates == "align_corners" else [1, 1, 1.7, 0.75]
+    check("Resize", [floats(1, 2, 5, 6)], [None, f32(scales)], **mode)
+    check("Resize", [floats(1, 2, 5, 6)], [None, None, i64([1, 2, 1, 14])], **mode)
+
+
+def test_resize_of_a_region_that_is_an_input():
+    crop = {
+        "coordinate_transformation_mode": "tf_crop_and_resize",
+        "extrapolation_value": 9.0,
+        "mode": "linear",
+    }
+    check(
+        "Resize",
+        [floats(1, 1, 5, 6), f32([0, 0, 0.2, -0.3, 1, 1, 1.4, 0.7])],
+        [None, i64([1, 1, 4, 7])],
+        **crop,
+    )
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_resize_in_old_opsets(mode):
+    check("Resize", [floats(1, 2, 5, 6)], [f32([1, 1, 2, 1.5])], opset=10, mode=mode)
+    check("Upsample", [floats(1, 2, 5, 6)], opset=7, mode=mode, scales=[1.0, 1.0, 2.0, 3.0])
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(
+    ("op", "gates", "attributes"),
+    [
+        ("RNN", 1, {}),
+        ("GRU", 3, {"linear_before_reset": 0}),
+        ("GRU", 3, {"linear_before_reset": 1, "clip": 0.7}),
+        ("LSTM", 4, {}),
+        ("LSTM", 4, {"input_forget": 1, "clip": 0.7}),
+    ],
+    ids=str,
+)
+def test_recurrent_layers_stop_at_each_length(op, gates, attributes, direction):
+    count = 2 if direction == "bidirectional" else 1
+    weights = [floats(count, gates * 5, 3), floats(count, gates * 5, 5) / 2, floats(count, gates * 10)]
+    states = [floats(count, 4, 5)] + ([-floats(count, 4, 5), floats(count, 15)] if op == "LSTM" else [])
+    for lengths in (None, np.array([6, 1, 4, 0], np.int32)):
+        check(
+            op,
+            [floats(6, 4, 3)],
+            [*weights, lengths, *states],
+            outputs=3 if op == "LSTM" else 2,
+            hidden_size=5,
+            direction=direction,
+            **attributes,
+        )
+
+
+def test_recurrent_activations_take_their_parameters_in_order():
+    activations = {
+        "activations": ["HardSigmoid", "LeakyRelu", "Softsign"],
+        "activation_alpha": [0.3, 0.1],
+        "activation_beta": [0.4],
+    }
+    check("LSTM", [floats(3, 2, 3)], [floats(1, 8, 3), floats(1, 8, 2)], hidden_size=2, **activations)
+
+
+@pytest.mark.parametrize(
+    ("extent", "count"), [(1, 1), (7, 0), (33, 33), (1000, 1), (1000, 37), (70_001, 300)]
+)
+@pytest.mark.parametrize("largest", [0, 1])
+def test_top_k_keeps_ties_in_order(extent, count, largest):
+    check("TopK", [np.round(floats(2, extent) * 20)], [i64([count])], outputs=2, largest=largest)
+
+
+def test_top_k_takes_nan_for_the_greatest():
+    assert_same(run("TopK", [f32([1, NAN, INF, -INF, NAN])], [i64([4])]), f32([NAN, NAN, INF, 1]))
+
+
+@pytest.mark.parametrize("extent", [1, 16, 17, 257, 100_000])
+def test_cumulative_sum_of_any_length(extent):
+    x = (floats(extent, 2) * 100).astype(np.int64)
+    assert_same(run("CumSum", [x], [i64(0)]), np.cumsum(x, 0))
+    check("CumSum", [x], [i64(0)], exclusive=1, reverse=1)
+
+
+def test_cumulative_sum_is_not_spoilt_by_what_comes_later():
+    x = f32([1] * 20 + [INF, NAN])
+    assert_same(run("CumSum", [x], [i64(0)]), np.cumsum(x))
+
+
+@pytest.mark.parametrize("reduction", ["none", "add", "mul", "min", "max"])
+def test_scatter_with_many_updates_to_one_place(reduction):
+    indices = np.random.default_rng(0).integers(-500, 500, (5000, 1))
+    x, updates = (floats(500, 3) * 9).astype(np.int64), (floats(5000, 3) * 3).astype(np.int64)
+    expected = x.copy()
+    for index, update in zip(indices[:, 0], updates, strict=True):
+        function = {
+            "none": lambda _, b: b,
+            "add": np.add,
+            "mul": np.multiply,
+            "min": np.minimum,
+            "max": np.maximum,
+        }
+        expected[index] = function[reduction](expected[index], update)
+    assert_same(run("ScatterND", [x, indices, updates], reduction=reduction), expected)
+    assert_same(run("ScatterND", [x], [indices, updates], reduction=reduction), expected)
+
+
+@pytest.mark.parametrize("op", ["ScatterElements", "ScatterND"])
+def test_scatter_refuses_an_index_out_of_range(op):
+    indices = i64([0, 3]) if op == "ScatterElements" else i64([[0], [3]])
+    with pytest.raises(sureshot.Error, match="out of range"):
+        run(op, [floats(3), indices, floats(2)])
+    with pytest.raises(sureshot.Error, match="out of range"):
+        run(op, [floats(3)], [indices, floats(2)])
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("ba,cb", [(3, 4), (5, 3)]),
+        ("...ij,...jk->...ik", [(2, 1, 3, 4), (5, 4, 2)]),
+        ("i...i->...", [(3, 2, 3)]),
+        ("ab,bc,cd,d->a", [(2, 3), (3, 4), (4, 5), (5,)]),
+        ("Ab, b -> bA", [(2, 3), (1,)]),
+        (",i->i", [(), (3,)]),
+        ("ij,jk->ik", [(2, 0), (0, 3)]),
+    ],
+)
+def test_einsum(equation, shapes):
+    operands = [np.asarray(floats(*shape)) for shape in shapes]
+    assert_same(
+        run("Einsum", operands, equation=equation), np.asarray(np.einsum(equation, *operands)), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("storage_order", [0, 1])
+def test_max_pool_indices_count_through_the_batch(storage_order):
+    check(
+        "MaxPool", [np.round(floats(2, 3, 5, 6))], outputs=2, storage_order=storage_order, **POOL_WINDOWS[0]
+    )
+
+
+def test_sampling_operators():
+    x, boxes = floats(2, 4, 6, 7), f32([[0, 1, 5, 4], [-3, -3, 20, 2], [2, 2, 2.2, 2.1]])
+    for opset in (10, 16):
+        check(
+            "RoiAlign",
+            [x, boxes, i64([1, 0, 1])],
+            opset=opset,
+            sampling_ratio=2,
+            output_height=2,
+            output_width=3,
+        )
+    check(
+        "GridSample",
+        [floats(1, 2, 3, 4, 5), floats(1, 2, 3, 2, 3) * 2],
+        opset=20,
+        mode="nearest",
+        padding_mode="reflection",
+    )
+    check("Col2Im", [floats(2, 12, 8)], [i64([5, 7]), i64([2, 3])], strides=[3, 2], pads=[0, 1, 1, 1])
+    offsets = [floats(2, 24, 5, 3), floats(6), floats(2, 12, 5, 3)]
+    check("DeformConv", [x, floats(6, 2, 2, 3), *offsets], opset=19, group=2, offset_group=2, strides=[1, 2])
+
+
+def test_determinant_needs_pivots():
+    x = np.stack([floats(5, 5), np.eye(5, dtype=np.float32)[::-1], np.zeros((5, 5), np.float32)])
+    assert_same(run("Det", [x]), np.linalg.det(x))
 
 
 @pytest.mark.parametrize(
@@ -328,21 +455,18 @@ def test_nan_passes_through_extremes():
     [
         ("Add", [floats(2), floats(3)], {}, r"\[2\] and \[3\] do not broadcast"),
         ("Add", [floats(2), i64([1, 2])], {}, "float32 and int64"),
-        ("BatchNormalization", [floats(1, 2)] + [floats(2)] * 4, {"training_mode": 1}, "training mode"),
-        ("Cast", [floats(2)], {"to": onnx.TensorProto.FLOAT16}, "float16 is not supported"),
+        ("BatchNormalization", [floats(1, 2)] + [floats(2)] * 4, {"opset": 9, "outputs": 3}, "training mode"),
+        ("Cast", [floats(2)], {"to": onnx.TensorProto.STRING}, "string is not supported"),
         ("Conv", [floats(1, 3, 4, 4), floats(2, 2, 1, 1)], {}, r"expect 2 channels, but .* \[1, 3, 4, 4\]"),
-        ("Exp", [np.ones(2)], {}, "only float32"),
-        (
-            "MaxPool",
-            [floats(1, 1, 4)],
-            {"kernel_shape": [2], "outputs": 2},
-            'output 1, "y1", is not supported',
-        ),
+        ("Einsum", [floats(2, 3)], {"equation": "ij->ik"}, "does not fit its 1 operands"),
+        ("Einsum", [floats(2), floats(3)], {"equation": "i,i"}, "do not broadcast"),
+        ("Exp", [i64([2])], {}, "only floats"),
+        ("LayerNormalization", [floats(2)] * 2, {"outputs": 4}, 'output 3, "y3", is not supported'),
         ("MaxPool", [floats(1, 1, 4)], {"kernel_shape": [2], "strides": [0]}, "must be positive"),
         ("Relu", [floats(2)], {"slope": 0.5}, 'attribute "slope" is not supported'),
         ("Relu", [floats(2), floats(2)], {}, 'input 1, "x1", is not supported'),
         ("Reshape", [floats(2), i64([2])], {}, '"x1" must be known when compiling'),
-        ("Resize", [floats(2)], {"mode": "cubic"}, 'mode = "cubic" is not supported'),
+        ("Resize", [floats(2)], {"mode": "lanczos"}, 'mode = "lanczos" is not supported'),
         ("Softmax", [floats(2)], {"axis": 1}, "rank 1 has no axis 1"),
     ],
 )

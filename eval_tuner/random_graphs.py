@@ -1,0 +1,112 @@
+#!/usr/bin/env python3
+"""Compiles seeded random graphs, and compares them with ONNX Runtime and with Sureshot's interpreter.
+
+The graphs have odd shapes, shared values, views, several outputs, and nodes out of order. Exits with 1 if one
+is refused or wrong.
+"""
+
+import argparse
+import contextlib
+import multiprocessing
+import runpy
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+if __name__ == "__main__":
+    runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
+
+import numpy as np
+import onnx
+
+import sureshot
+from eval_tuner.accuracy import TOLERANCE
+from eval_tuner.fuzz.layers import LAYERS
+from eval_tuner.fuzz.sketchpad import Sketchpad, Unfit, model_of
+from eval_tuner.inputs import Tensors
+from sureshot import backend
+
+
+@dataclass(frozen=True)
+class Example:
+    model: onnx.ModelProto
+    #: The same with its inputs as constants, which a compile leaves to the interpreter.
+    constant: onnx.ModelProto
+    feed: Tensors
+    expected: Tensors
+
+
+def draw(seed: int) -> Example:
+    pad = Sketchpad(seed)
+    shape = [pad.between(1, 2), *(pad.size() for _ in range(4))][: pad.among([0, 1, 2, 2, 3, 3, 4, 4, 4, 5])]
+    while np.prod(shape) > 10_000:
+        shape.pop()
+    values = [pad.input(shape[::-1] if pad.one_in(4) else shape)]
+    read: set[str] = set()
+    for _ in range(pad.between(2, 16)):
+        x = pad.among(values if pad.one_in(3) else values[-2:])
+        with contextlib.suppress(Unfit):
+            result = pad.among(LAYERS)(pad, x, values)
+            values += result if isinstance(result, list) else [result]
+            read.add(x.name)
+
+    expected = {x.name: x.array for x in values if x.name not in read or pad.one_in(8)}
+    nodes = [pad.nodes[i] for i in pad.random.permutation(len(pad.nodes))] if pad.one_in(3) else pad.nodes
+    constant = model_of(nodes, {}, pad.feed | pad.weights, list(expected))
+    return Example(model_of(nodes, pad.feed, pad.weights, list(expected)), constant, pad.feed, expected)
+
+
+def _complaint(results: Tensors, expected: Tensors) -> str:
+    """Values are of the order of 1, so a result that cancels to nothing is held to that scale."""
+    for name, wanted in expected.items():
+        got = results[name]
+        if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
+            return f"{name} is {got.dtype} {got.shape}, not {wanted.dtype} {wanted.shape}"
+        error = np.linalg.norm((got - wanted).ravel()) / max(float(np.linalg.norm(wanted.ravel())), 0.1)
+        if not error <= TOLERANCE:
+            return f"{name} has an error of {error:.1e}"
+    return ""
+
+
+def check(seed: int, emulate: bool = False) -> str:
+    """What is wrong; empty if nothing is."""
+    example = draw(seed)
+    try:
+        prepared = backend.prepare(example.model, target="cuda:sm_90" if emulate else None, emulate=emulate)
+        compiled = dict(zip(example.expected, prepared.run(example.feed), strict=True))
+        interpreted = sureshot.compile(example.constant).run({})
+    except (sureshot.Error, RuntimeError) as error:
+        return f"seed {seed}: {error}"
+    for reference, results in (("ONNX Runtime", example.expected), ("the interpreter", interpreted)):
+        if complaint := _complaint(compiled, results):
+            return f"seed {seed}: against {reference}, {complaint}"
+    return ""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--first", type=int, default=0, metavar="SEED")
+    parser.add_argument("--emulate", action="store_true", help="compile for CUDA, and run in the emulator")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="only write the first seed's model")
+    arguments = parser.parse_args()
+    if arguments.save:
+        onnx.save(draw(arguments.first).model, arguments.save)
+        return 0
+
+    failures = 0
+    seeds = range(arguments.first, arguments.first + arguments.count)
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        for complaint in filter(
+            None, pool.map(partial(check, emulate=arguments.emulate), seeds, chunksize=8)
+        ):
+            print(complaint, flush=True)
+            failures += 1
+    print(f"{len(seeds) - failures} of {len(seeds)} graphs are right")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Models as people export them, for `eval_tuner/exports.py`."""

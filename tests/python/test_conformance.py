@@ -1,0 +1,104 @@
+"""ONNX's own tests, random graphs, and the backend that runs them."""
+
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx.backend.test
+import pytest
+from numpy.testing import assert_array_equal
+from one_node import floats, i64, parse
+from onnx import helper
+
+import sureshot
+from eval_tuner import conformance, random_graphs
+from sureshot import backend
+
+
+def test_onnx_cases_are_right_or_refused_and_the_docs_say_which():
+    outcomes = conformance.run_all(list(conformance.cases()))
+    assert {outcome.case.name: outcome.message for outcome in outcomes if outcome.verdict == "wrong"} == {}
+    passes = [outcome.case.suite for outcome in outcomes if outcome.verdict == "passes"]
+    assert passes.count("node") >= 1400
+    assert len(passes) - passes.count("node") >= 110
+    assert conformance.DOCS.read_text().endswith(conformance.report(outcomes))
+
+
+def test_random_graphs():
+    with ThreadPoolExecutor(2) as pool:
+        assert list(filter(None, pool.map(random_graphs.check, range(300)))) == []
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # from making ONNX's cases
+def test_onnx_runner_takes_the_module():
+    runner = onnx.backend.test.BackendTest(sureshot.backend).include(
+        "test_(reshape_one_dim|top_k|loop11)_cpu$"
+    )
+    result = runner.test_suite.run(unittest.TestResult())
+    assert result.wasSuccessful()
+    assert result.testsRun - len(result.skipped) == 3
+
+
+@pytest.fixture
+def compiles(monkeypatch):
+    """The inputs that each compile has built in."""
+    seen = []
+
+    def build(*arguments):
+        model, specialized = real(*arguments)
+        seen.append(specialized)
+        return model, specialized
+
+    real = backend.build
+    monkeypatch.setattr(backend, "build", build)
+    return seen
+
+
+def test_it_specialises_on_the_input_that_decides_a_shape_alone(compiles):
+    prepared = backend.prepare(
+        parse(
+            """g (float[n] x, int64[2] shape, int64[1] at) => (y) {
+                s = Abs(shape) r = Reshape(x, s) y = Gather(r, at) }"""
+        )
+    )
+    for x, shape, at in [
+        (floats(6), [2, 3], 0),
+        (-floats(6), [2, 3], 1),
+        (floats(6), [3, 2], 2),
+        (floats(6), [2, 3], 1),
+        (floats(8), [2, 4], 0),
+    ]:
+        assert_array_equal(prepared.run([x, i64(shape), i64([at])])[0], x.reshape(shape)[[at]])
+    assert compiles == [["shape"]] * 3
+
+
+def test_inputs_and_outputs_go_by_position_or_by_name():
+    model, x = parse("g (float[3] x) => (a, b, a) { a = Neg(x) b = Abs(x) }"), floats(3)
+    for inputs in (x, [x], {"x": x}):
+        results = backend.run_model(model, inputs)
+        assert_array_equal([*results, results["b"]], [-x, abs(x), -x, abs(x)])
+
+
+def test_run_node():
+    node = helper.make_node("Clip", ["x", "", "most"], ["y"])
+    assert_array_equal(backend.run_node(node, [floats(3), np.float32(0)])[0], np.minimum(floats(3), 0))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ([], "has 1 inputs"),
+        ([np.ones(3)], "is float64"),
+        ([floats(4)], "does not fit"),
+        ({"z": floats(3)}, 'no input "z"'),
+        ({}, "is missing"),
+    ],
+)
+def test_bad_inputs(inputs, message):
+    with pytest.raises(sureshot.Error, match=message):
+        backend.run_model(parse("g (float[3] x) => (y) { y = Neg(x) }"), inputs)
+
+
+def test_devices():
+    assert backend.supports_device("CPU")
+    assert not backend.supports_device("TPU")
