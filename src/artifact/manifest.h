@@ -74,11 +74,24 @@ struct Module {
   bool operator==(const Module&) const = default;
 };
 
+/// Weights that each run copies into the arena, beside its launches. Launches are numbered as `kernels` are.
+struct Upload {
+  int64_t from = 0;  ///< in the weights
+  int64_t to = 0;    ///< in the arena
+  int64_t bytes = 0;
+  int64_t after = -1;  ///< the last launch that may use what it overwrites; -1 if none does
+  int64_t before = 0;  ///< the first launch that reads it
+
+  bool operator==(const Upload&) const = default;
+};
+
 struct CudaCode {
   int64_t nvrtc_version = 0;  ///< 12060 for CUDA 12.6
   int64_t counters_bytes = 0;
   Slice prelude;
   std::vector<Module> modules;
+  /// If there are any, the weights stay on the host. Neither `after` nor `before` ever decreases.
+  std::vector<Upload> uploads;
 
   bool operator==(const CudaCode&) const = default;
 };

@@ -72,7 +72,8 @@ static void from_json(const json& object, Kernel& kernel) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slice, offset, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Module, name, threads, shared_bytes, registers, spilled_bytes, cubin, ptx,
                                    source)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CudaCode, nvrtc_version, counters_bytes, prelude, modules)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Upload, from, to, bytes, after, before)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CudaCode, nvrtc_version, counters_bytes, prelude, modules, uploads)
 
 void to_json(json& object, const Manifest& manifest) {
   object = {{"target", manifest.target},
