@@ -14,12 +14,12 @@ std::vector<Pick> PredictingPicker::rank(const te::Kernel&, const Space& space) 
   const Predictor::Model* model = model_for(space);
   const auto cost = [&](std::span<const Point>, std::span<const Analysis> analyses) {
     std::vector<double> costs = predict(model, analyses);
-    for (size_t i = 0; i < costs.size(); ++i) costs[i] *= imbalance(analyses[i]);
+    for (size_t i = 0; i < costs.size(); ++i) costs[i] *= imbalance(space, analyses[i]);
     return costs;
   };
   std::vector<Pick> picks;
   for (const Candidate& candidate : search(space, cost, optimizer_))
-    picks.push_back({candidate.point, candidate.cost / imbalance(candidate.analysis)});
+    picks.push_back({candidate.point, candidate.cost / imbalance(space, candidate.analysis)});
   return picks;
 }
 
@@ -53,8 +53,9 @@ std::vector<Pick> MeasuringPicker::rank(const te::Kernel& kernel, const Space& s
   const std::vector<Timing> timings = Bench(kernel, target_).time(schedules, kRounds);
   measurements_ += std::ssize(timings);
   for (size_t i = 0; i < timed.size(); ++i) timed[i].predicted_us = timings[i].microseconds;
-  std::ranges::stable_sort(
-      timed, {}, [&](const Pick& pick) { return pick.predicted_us * imbalance(space.analyze(pick.point)); });
+  std::ranges::stable_sort(timed, {}, [&](const Pick& pick) {
+    return pick.predicted_us * imbalance(space, space.analyze(pick.point));
+  });
   return picks;
 }
 

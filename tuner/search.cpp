@@ -16,7 +16,7 @@ std::vector<Point> shortlist(const Space& space, std::mt19937_64& random) {
   std::multimap<double, Point> by_estimate;
   for (const Point& point : space.sample(kSampled, random)) {
     const Analysis analysis = space.analyze(point);
-    by_estimate.emplace(analysis.estimate_us * imbalance(analysis), point);
+    by_estimate.emplace(analysis.estimate_us * imbalance(space, analysis), point);
   }
   std::vector<Point> points;
   for (auto& [estimate, point] : by_estimate) points.push_back(std::move(point));
@@ -40,8 +40,8 @@ std::vector<Candidate> search(const Space& space, const CostFunction& cost, Opti
   return std::move(board).ranking();
 }
 
-double imbalance(const Analysis& analysis) {
-  if (!analysis.tasks) return 1;
+double imbalance(const Space& space, const Analysis& analysis) {
+  if (!analysis.tasks || space.limits().one_thread) return 1;
   const int64_t tasks = *analysis.tasks;
   struct Machine {
     int64_t cores;

@@ -27,6 +27,6 @@ std::vector<Candidate> search(const Space& space, const CostFunction& cost,
 
 /// How much longer than an even share the busiest thread works, averaged over machines of 1 to 16 cores.
 /// For a GPU, whose estimate allows for that, 1.
-double imbalance(const Analysis& analysis);
+double imbalance(const Space& space, const Analysis& analysis);
 
 }  // namespace sureshot::tuner

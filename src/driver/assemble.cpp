@@ -2,51 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "artifact/write.h"
+#include "driver/stream_weights.h"
 #include "loop/uses.h"
-#include "memory/planner.h"
-#include "memory/verify.h"
 #include "pack/pack.h"
+#include "schedule/cpu/chain.h"
 #include "support/arithmetic.h"
 
 namespace sureshot {
 namespace {
-
-constexpr int64_t kAlignment = 64;
-
-struct Arena {
-  memory::Plan plan;
-  std::map<int, size_t> buffer_of_storage;
-  std::map<size_t, size_t> workspace_of_launch;
-};
-
-/// A storage lives from the first step that touches it to the last.
-Arena plan_storages(const Pipeline& pipeline, const Selection& selection) {
-  Arena arena;
-  std::vector<memory::Buffer> buffers;
-  for (size_t launch = 0; launch < pipeline.launches.size(); ++launch) {
-    const int step = static_cast<int>(pipeline.launches[launch].step);
-    std::vector<Location> touched = pipeline.launches[launch].inputs;
-    touched.push_back(pipeline.launches[launch].output);
-    for (const Location& location : touched) {
-      const Storage& storage = pipeline.storages[location.storage];
-      if (storage.kind != Storage::Kind::Arena) continue;
-      const auto [entry, is_new] = arena.buffer_of_storage.emplace(location.storage, buffers.size());
-      if (is_new) buffers.push_back({round_up(storage.bytes, kAlignment), step, step});
-      buffers[entry->second].last_step = step;
-    }
-    for (const loop::Buffer& buffer : selection.choice_of(launch).lowered.function.buffers) {
-      if (buffer.place != loop::Buffer::Place::Workspace) continue;
-      CHECK(arena.workspace_of_launch.emplace(launch, buffers.size()).second);
-      buffers.push_back({round_up(buffer.elements * size_of(buffer.type), kAlignment), step, step});
-    }
-  }
-  arena.plan = memory::plan_arena(buffers, kAlignment);
-  memory::verify(buffers, arena.plan);
-  return arena;
-}
 
 std::vector<artifact::Tensor> describe(const Graph& graph, const std::vector<Port>& ports) {
   std::vector<artifact::Tensor> tensors;
@@ -62,80 +29,137 @@ double tolerance_of(const Origin& origin, te::Precision precision) {
                                                                : artifact::kTolerance;
 }
 
+template <typename T>
+void add_once(std::vector<T>& all, const T& one) {
+  if (std::ranges::count(all, one) == 0) all.push_back(one);
+}
+
 class Assembler {
  public:
   Assembler(const Prepared& prepared, const Selection& selection)
       : graph_(prepared.graph),
         pipeline_(prepared.pipeline),
         selection_(selection),
-        arena_(plan_storages(pipeline_, selection)) {}
+        window_bytes_(prepared.weights_window_bytes) {}
 
   Assembly run(const Code& code, const CompileOptions& options) && {
     artifact::Manifest& manifest = assembly_.manifest;
     manifest = {.target = options.target,
                 .inputs = describe(graph_, graph_.inputs),
                 .outputs = describe(graph_, graph_.outputs),
-                .arena_bytes = arena_.plan.arena_bytes,
-                .arena_lower_bound_bytes = arena_.plan.lower_bound_bytes,
                 .measurements = selection_.measurements,
                 .predictor = selection_.picked_by,
                 .precision = std::string(name_of(options.precision)),
                 .tolerance = tolerance_of(graph_.origin, options.precision),
                 .cuda = code.cuda};
-    for (const Dispatch& dispatch : code.dispatches) manifest.kernels.push_back(kernel_of(dispatch));
+    plan_arena();
+    for (const Dispatch& dispatch : code.dispatches) {
+      artifact::Kernel kernel = summary_of(dispatch);
+      add_buffers(kernel, dispatch);
+      manifest.kernels.push_back(std::move(kernel));
+    }
     return std::move(assembly_);
   }
 
  private:
-  artifact::Kernel kernel_of(const Dispatch& dispatch) {
-    artifact::Manifest& manifest = assembly_.manifest;
+  /// Beside the storages, a GPU's arena holds its kernels' workspaces, and perhaps the weights as they pass.
+  void plan_arena() {
+    if (window_bytes_) stream_ = stream_weights(weights_by_launch(), *window_bytes_);
+    std::vector<memory::Buffer> others;
+    for (const WeightStream::Stay& stay : stream_.stays) others.push_back(stay.life);
+    for (size_t launch = 0; launch < pipeline_.launches.size(); ++launch) {
+      const int step = static_cast<int>(pipeline_.launches[launch].step);
+      for (const loop::Buffer& buffer : selection_.choice_of(launch).lowered.function.buffers) {
+        if (buffer.place != loop::Buffer::Place::Workspace) continue;
+        CHECK(workspace_of_launch_.emplace(launch, others.size()).second);
+        others.push_back({buffer.elements * size_of(buffer.type), step, step});
+      }
+    }
+
+    const StoragePlan& arena = assembly_.arena =
+        plan_storages(pipeline_.storages, Storage::Kind::Arena, pipeline_.launches, others);
+    assembly_.manifest.arena_bytes = arena.bytes;
+    assembly_.manifest.arena_lower_bound_bytes = arena.lower_bound_bytes;
+    for (size_t i = 0; i < stream_.stays.size(); ++i) {
+      const auto& [from, life, first_reader] = stream_.stays[i];
+      assembly_.manifest.cuda.value().uploads.push_back(
+          {from, arena.others[i], life.size, life.first_step - 1, first_reader});
+    }
+  }
+
+  std::vector<std::vector<WeightRange>> weights_by_launch() {
+    std::vector<std::vector<WeightRange>> ranges;
+    for (const Launch& launch : pipeline_.launches) {
+      CHECK_EQ(launch.step, ranges.size());
+      ranges.emplace_back();
+      for (const Argument& argument : selection_.arguments_of(pipeline_, launch.step)) {
+        if (is_streamed(argument)) ranges.back().push_back({place(argument).offset, argument.bytes});
+      }
+    }
+    return ranges;
+  }
+
+  bool is_streamed(const Argument& argument) const {
+    return window_bytes_ && pipeline_.storages[argument.location.storage].kind == Storage::Kind::Constant;
+  }
+
+  artifact::Kernel summary_of(const Dispatch& dispatch) const {
     artifact::Kernel kernel{.name = dispatch.name, .entry = dispatch.entry, .tasks = dispatch.tasks};
     std::vector<std::string> schedules;
-    int64_t counters_bytes = 0;
     for (const size_t number : dispatch.launches) {
       const Launch& launch = pipeline_.launches[number];
       const Choice& choice = selection_.choice_of(number);
-      std::ranges::copy(launch.sources, std::back_inserter(kernel.nodes));
-      schedules.push_back(to_string(choice.schedule()));
+      for (const std::string& source : launch.sources) add_once(kernel.nodes, source);
+      if (!launch.strip || launch.strip->number == dispatch.tasks / 2)
+        schedules.push_back(to_string(choice.schedule()));
       kernel.flops += te::count_flops(launch.kernel.program);
       kernel.predicted_us += choice.pick.predicted_us;
       kernel.step = launch.step;
-      add_operands(kernel, launch, choice.lowered.packings);
-      if (manifest.cuda) {
-        add_device_buffers(kernel, number, counters_bytes);
-        manifest.cuda->counters_bytes = std::max(manifest.cuda->counters_bytes, counters_bytes);
-      } else {
-        manifest.scratch_bytes_per_thread =
-            std::max(manifest.scratch_bytes_per_thread, choice.lowered.function.scratch_bytes);
-      }
     }
-    kernel.schedule = schedules.size() == 1
-                          ? schedules.front()
-                          : fmt::format(R"({{"parts":[{}],"sketch":"pack"}})", fmt::join(schedules, ","));
+    const std::string parts = fmt::format(R"("parts":[{}])", fmt::join(schedules, ","));
+    if (dispatch.chain) {
+      kernel.schedule =
+          fmt::format(R"({{"knobs":{{"strips":{}}},{},"sketch":"{}","version":{}}})", dispatch.tasks, parts,
+                      cpu::chain::kSketch.name, cpu::chain::kSketch.version);
+    } else {
+      kernel.schedule =
+          schedules.size() == 1 ? schedules.front() : fmt::format(R"({{{},"sketch":"pack"}})", parts);
+    }
     return kernel;
   }
 
-  void add_operands(artifact::Kernel& kernel, const Launch& launch,
-                    const std::map<int, te::Packing>& packings) {
-    for (int i = 0; i < launch.inputs.size(); ++i) {
-      Location location = launch.inputs[i];
-      std::optional<te::Packing> packing;
-      if (packings.contains(i)) {
-        packing = packings.at(i);
-        packing->offset += std::exchange(location.offset, 0) / size_of(launch.kernel.inputs[i].type);
-      }
-      kernel.buffers.push_back(place(location, packing));
+  void add_buffers(artifact::Kernel& kernel, const Dispatch& dispatch) {
+    artifact::Manifest& manifest = assembly_.manifest;
+    if (!manifest.cuda) {
+      const size_t launch = dispatch.launches.front();
+      for (const Argument& argument :
+           dispatch.chain ? dispatch.chain->arguments : selection_.arguments_of(pipeline_, launch))
+        kernel.buffers.push_back(place(argument));
+      const loop::Function& function =
+          dispatch.chain ? dispatch.chain->function : selection_.choice_of(launch).lowered.function;
+      manifest.scratch_bytes_per_thread = std::max(manifest.scratch_bytes_per_thread, function.scratch_bytes);
+      return;
     }
-    kernel.buffers.push_back(place(launch.output, std::nullopt));
+    int64_t counters_bytes = 0;
+    for (const size_t launch : dispatch.launches) add_device_buffers(kernel, launch, counters_bytes);
+    manifest.cuda->counters_bytes = std::max(manifest.cuda->counters_bytes, counters_bytes);
   }
 
   /// Dispatches run one after another and leave their counters at zero, so all use the same ones.
-  void add_device_buffers(artifact::Kernel& kernel, size_t launch, int64_t& counters_bytes) const {
+  void add_device_buffers(artifact::Kernel& kernel, size_t launch, int64_t& counters_bytes) {
+    const std::vector<int64_t>& offsets = assembly_.arena.others;
+    size_t streamed = 0;
+    for (const Argument& argument : selection_.arguments_of(pipeline_, launch)) {
+      artifact::Buffer& buffer = kernel.buffers.emplace_back(place(argument));
+      if (!is_streamed(argument)) continue;
+      const size_t stay = stream_.stay_of[launch][streamed++];
+      buffer = {artifact::Space::Arena, 0, offsets[stay] + buffer.offset - stream_.stays[stay].from};
+    }
+
     const loop::Function& function = selection_.choice_of(launch).lowered.function;
     for (const loop::Buffer& buffer : function.buffers) {
       if (buffer.place == loop::Buffer::Place::Workspace) {
-        kernel.buffers.push_back(
-            {artifact::Space::Arena, 0, arena_.plan.offsets[arena_.workspace_of_launch.at(launch)]});
+        kernel.buffers.push_back({artifact::Space::Arena, 0, offsets[workspace_of_launch_.at(launch)]});
       } else if (buffer.place == loop::Buffer::Place::Counters) {
         kernel.buffers.push_back({artifact::Space::Counters, 0, counters_bytes});
         counters_bytes += round_up(buffer.elements * size_of(buffer.type), kAlignment);
@@ -146,16 +170,15 @@ class Assembler {
           {artifact::Space::Status, 0, std::ssize(assembly_.manifest.kernels) * artifact::kStatusBytes});
   }
 
-  artifact::Buffer place(const Location& location, const std::optional<te::Packing>& packing) {
-    const Storage& storage = pipeline_.storages[location.storage];
+  artifact::Buffer place(const Argument& argument) {
+    const auto [number, offset] = argument.location;
+    const Storage& storage = pipeline_.storages[number];
     switch (storage.kind) {
-      case Storage::Kind::Input: return {artifact::Space::Input, storage.index, location.offset};
-      case Storage::Kind::Output: return {artifact::Space::Output, storage.index, location.offset};
+      case Storage::Kind::Input: return {artifact::Space::Input, storage.index, offset};
+      case Storage::Kind::Output: return {artifact::Space::Output, storage.index, offset};
       case Storage::Kind::Constant:
-        return {artifact::Space::Weights, 0, place_weight(storage.index, packing) + location.offset};
-      default:
-        return {artifact::Space::Arena, 0,
-                arena_.plan.offsets[arena_.buffer_of_storage.at(location.storage)] + location.offset};
+        return {artifact::Space::Weights, 0, place_weight(storage.index, argument.packing) + offset};
+      default: return {artifact::Space::Arena, 0, assembly_.arena.storages.at(number) + offset};
     }
   }
 
@@ -172,7 +195,9 @@ class Assembler {
   const Graph& graph_;
   const Pipeline& pipeline_;
   const Selection& selection_;
-  Arena arena_;
+  std::optional<int64_t> window_bytes_;
+  WeightStream stream_;
+  std::map<size_t, size_t> workspace_of_launch_;  // among the arena's other buffers
   Assembly assembly_;
   std::map<std::pair<ValueId, std::optional<te::Packing>>, int64_t> offsets_;
 };

@@ -5,6 +5,7 @@
 #include "artifact/manifest.h"
 #include "driver/compile.h"
 #include "driver/generate.h"
+#include "driver/plan_storages.h"
 
 namespace sureshot {
 
@@ -18,6 +19,7 @@ struct Assembly {
   };
 
   artifact::Manifest manifest;
+  StoragePlan arena;
   std::vector<Weight> weights;
 };
 

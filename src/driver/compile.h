@@ -23,6 +23,8 @@ struct CompileOptions {
 struct Prepared {
   Graph graph;
   Pipeline pipeline;
+  /// Set if a GPU's weights pass through the arena: how far their copies run ahead of the launches.
+  std::optional<int64_t> weights_window_bytes;
 };
 
 Prepared prepare(Graph graph, const CompileOptions& options);

@@ -2,16 +2,19 @@
 
 #include "artifact/manifest.h"
 #include "driver/dump.h"
+#include "driver/link_chain.h"
 #include "driver/select.h"
 
 namespace sureshot {
 
-/// One call of generated code. On a GPU it may do the work of several launches of one step.
+/// One call of generated code. It may do the work of several launches of one step: a pack on a GPU, a chain
+/// on a CPU.
 struct Dispatch {
   std::string name;
   int64_t entry = 0;
   int64_t tasks = 0;
   std::vector<size_t> launches;  ///< in the order of its parameters
+  std::optional<LinkedChain> chain;
 };
 
 /// An artifact's code section, and what the manifest says of it.
@@ -24,7 +27,8 @@ struct Code {
 
 /// Each refuses in a build without LLVM.
 Code compile_for_cpu(std::span<const loop::Function> functions, const Target& target);
-Code generate_for_cpu(const Selection& selection, const Target& target, const Dump& dump);
+Code generate_for_cpu(const Pipeline& pipeline, const Selection& selection, const Target& target,
+                      const Dump& dump);
 
 /// Compiles with NVRTC, in parallel. A pick that spills registers or exceeds a launch limit gives way to the
 /// next best; of several that all spill, the one that spills least stays. Kernels of one step that would each

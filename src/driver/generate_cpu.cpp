@@ -1,5 +1,8 @@
+#include <numeric>
+
 #include "driver/generate.h"
 #include "support/error.h"
+#include "support/runs.h"
 
 #ifdef SURESHOT_USE_LLVM
 #include "codegen/llvm/codegen.h"
@@ -17,26 +20,43 @@ Code compile_for_cpu([[maybe_unused]] std::span<const loop::Function> functions,
 #endif
 }
 
-Code generate_for_cpu(const Selection& selection, const Target& target, [[maybe_unused]] const Dump& dump) {
+Code generate_for_cpu(const Pipeline& pipeline, const Selection& selection, const Target& target,
+                      [[maybe_unused]] const Dump& dump) {
 #ifdef SURESHOT_USE_LLVM
   const auto listing = [&](auto print) {
     return [&, print] {
       return list_functions(selection, [&](const loop::Function& each) { return print(each, target); });
     };
   };
-  dump.write("14-llvm.ll", listing(codegen::llvm_ir_of));
-  dump.write("15-assembly.s", listing(codegen::assembly_of));
+  dump.write("18-llvm.ll", listing(codegen::llvm_ir_of));
+  dump.write("19-assembly.s", listing(codegen::assembly_of));
 #endif
   std::vector<loop::Function> functions;
   for (const Choice& choice : selection.choices) functions.push_back(choice.lowered.function);
-  Code code = compile_for_cpu(functions, target);
-  for (size_t launch = 0; launch < selection.choice_of_launch.size(); ++launch) {
-    const Choice& choice = selection.choice_of(launch);
-    code.dispatches.push_back({choice.name,
-                               code.entries[selection.choice_of_launch[launch]],
-                               choice.lowered.function.tasks,
-                               {launch}});
+  std::vector<Dispatch> dispatches;  // whose entries number the functions, until those are compiled
+  const auto chain_of = [](const Launch& launch) { return launch.strip ? launch.strip->chain : -1; };
+  for (const std::span<const Launch> run : runs_of(std::span(pipeline.launches), chain_of)) {
+    std::vector<size_t> launches(run.size());
+    std::iota(launches.begin(), launches.end(), run.data() - pipeline.launches.data());
+    if (run.front().strip) {
+      LinkedChain chain = link_chain(pipeline, selection, run);
+      dispatches.push_back({fmt::format("chain_{}", functions.size()), std::ssize(functions),
+                            chain.function.tasks, launches, chain});
+      functions.push_back(std::move(chain.function));
+      continue;
+    }
+    for (const size_t launch : launches) {
+      const Choice& choice = selection.choice_of(launch);
+      dispatches.push_back({choice.name,
+                            static_cast<int64_t>(selection.choice_of_launch[launch]),
+                            choice.lowered.function.tasks,
+                            {launch}});
+    }
   }
+
+  Code code = compile_for_cpu(functions, target);
+  for (Dispatch& dispatch : dispatches) dispatch.entry = code.entries[dispatch.entry];
+  code.dispatches = std::move(dispatches);
   return code;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "loop/in_place.h"
 #include "schedule/cpu/sketches.h"
 #include "schedule/cuda/sketches.h"
 #include "support/error.h"
@@ -25,8 +26,8 @@ void share_layouts(const Pipeline& pipeline, Picker& picker, Selection& selectio
   std::ranges::stable_sort(launches, std::greater(),
                            [&](size_t launch) { return total_us[selection.choice_of_launch[launch]]; });
 
-  std::map<std::pair<int, int64_t>, std::pair<te::Packing, int64_t>>
-      layouts;  // by place: with its knob's value
+  // By the weights' place: their layout, and its knob's value.
+  std::map<std::pair<int, int64_t>, std::pair<te::Packing, int64_t>> layouts;
   std::vector<bool> is_settled(selection.choices.size());
   for (const size_t number : launches) {
     const Launch& launch = pipeline.launches[number];
@@ -58,20 +59,41 @@ std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Target& target) 
 void Choice::take(size_t rank) {
   pick = ranked.at(rank);
   lowered = space->lower(pick.point);
+  if (overwrites) loop::load_from_output(lowered.function, *overwrites);
 }
 
-Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker) {
+std::vector<Argument> Selection::arguments_of(const Pipeline& pipeline, size_t launch) const {
+  const Lowered& lowered = choice_of(launch).lowered;
+  std::vector<Location> locations = pipeline.launches[launch].inputs;
+  locations.push_back(pipeline.launches[launch].output);
+  std::vector<Argument> arguments;
+  for (int i = 0; i < locations.size(); ++i) {
+    const loop::Buffer& buffer = lowered.function.buffers[i];
+    Argument& argument =
+        arguments.emplace_back(Argument{locations[i], std::nullopt, buffer.elements * size_of(buffer.type)});
+    if (!lowered.packings.contains(i)) continue;
+    argument.packing.emplace(lowered.packings.at(i)).offset +=
+        std::exchange(argument.location.offset, 0) / size_of(buffer.type);
+  }
+  return arguments;
+}
+
+Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker,
+                           int64_t most_scratch_bytes) {
   Selection selection;
-  std::map<std::string, size_t> seen;
+  std::map<std::tuple<std::string, Limits, std::optional<int>>, size_t> seen;
   std::vector<const te::Kernel*> kernels;
   for (const Launch& launch : pipeline.launches) {
-    const auto [entry, is_new] = seen.emplace(to_string(launch.kernel), seen.size());
+    const Limits limits{most_scratch_bytes, launch.strip.has_value()};
+    const auto [entry, is_new] =
+        seen.emplace(std::tuple(to_string(launch.kernel), limits, launch.overwrites), seen.size());
     selection.choice_of_launch.push_back(entry->second);
     if (!is_new) continue;
     kernels.push_back(&launch.kernel);
     std::unique_ptr<Space> space = space_of(launch.kernel, target);
-    selection.choices.push_back(
-        {fmt::format("{}_{}", space->sketch(), entry->second), launch.sources, std::move(space)});
+    space->restrict_to(limits);
+    selection.choices.push_back({fmt::format("{}_{}", space->sketch(), entry->second), launch.sources,
+                                 std::move(space), launch.overwrites});
   }
 
   const auto pick = [&](size_t i) {

@@ -19,6 +19,7 @@ struct Choice {
   std::string name;
   std::vector<std::string> nodes;  ///< of its first launch
   std::unique_ptr<Space> space;
+  std::optional<int> overwrites;  ///< as its launches do
   std::vector<Pick> ranked;
   Pick pick;
   Lowered lowered;
@@ -28,6 +29,13 @@ struct Choice {
   Schedule schedule() const { return space->schedule_at(pick.point); }
 };
 
+/// What one of a kernel's pointers is to point at.
+struct Argument {
+  Location location;
+  std::optional<te::Packing> packing;  ///< of weights; it then holds the offset
+  int64_t bytes = 0;                   ///< that the kernel may touch
+};
+
 struct Selection {
   std::vector<Choice> choices;
   std::vector<size_t> choice_of_launch;
@@ -35,10 +43,13 @@ struct Selection {
   int64_t measurements = 0;
 
   const Choice& choice_of(size_t launch) const { return choices[choice_of_launch[launch]]; }
+  /// A launch's inputs, then its output.
+  std::vector<Argument> arguments_of(const Pipeline& pipeline, size_t launch) const;
 };
 
 /// Picks and lowers each distinct kernel once. Kernels that share weights agree on their layout.
-Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker);
+Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker,
+                           int64_t most_scratch_bytes = INT64_MAX);
 
 /// Each function as `print` shows it, under its name.
 std::string list_functions(const Selection& selection,

@@ -57,7 +57,7 @@ Typed cast(const Typed& x, DType type) {
   if (x.type != DType::F32 || value.constant() == nullptr)
     return {ops::widen(ops::narrow(x.tensor, type), type), type};
   const Value rounded{type, value.shape, {}, Constant{.bytes = plain_bytes(value), .stored = DType::F32}};
-  return {builder.constant(type, rounded.shape, plain_bytes(rounded)), type};
+  return {builder.constant(type, rounded.shape, plain_bytes(rounded, Held::Long)), type};
 }
 
 Typed reinterpret(const Typed& x, DType type) {

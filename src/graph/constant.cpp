@@ -1,5 +1,6 @@
 #include "graph/constant.h"
 
+#include <bit>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -9,53 +10,55 @@
 namespace sureshot {
 namespace {
 
-Bytes joined_bytes(const Constant::Join& join, const Shape& shape) {
+Bytes joined_bytes(const Constant::Join& join, const Shape& shape, Held held) {
   const int64_t lines = element_count(std::span(shape).first(join.axis)).value();
-  std::vector<std::byte> all(element_count(shape).value() * size_of(join.parts.front().type));
-  size_t start = 0;
-  for (const Value& part : join.parts) {
-    const Bytes bytes = plain_bytes(part);
-    const size_t length = bytes.size() / lines;
-    for (int64_t line = 0; line < lines; ++line)
-      std::memcpy(&all[line * (all.size() / lines) + start], bytes.data() + line * length, length);
-    start += length;
-  }
-  return Bytes(std::move(all));
+  return make_bytes(
+      element_count(shape).value() * size_of(join.parts.front().type), held, [&](std::span<std::byte> all) {
+        size_t start = 0;
+        for (const Value& part : join.parts) {
+          const Bytes bytes = plain_bytes(part);
+          const size_t length = bytes.size() / lines;
+          for (int64_t line = 0; line < lines; ++line)
+            std::memcpy(&all[line * (all.size() / lines) + start], bytes.data() + line * length, length);
+          start += length;
+        }
+      });
 }
 
-std::vector<float> as_floats(const Bytes& bytes, DType type) {
-  const size_t size = size_of(type);
-  std::vector<float> elements(bytes.size() / size);
-  if (type == DType::F32) {
-    std::ranges::copy(bytes.span(), std::as_writable_bytes(std::span(elements)).begin());
-    return elements;
-  }
-  const std::span<const float> values = values_of_patterns(type);
-  for (size_t i = 0; i < elements.size(); ++i) {
-    uint16_t pattern = 0;
-    std::memcpy(&pattern, bytes.data() + i * size, size);
-    elements[i] = values[pattern];
-  }
-  return elements;
+/// Decodes, scales and rounds each element.
+template <typename Element>
+Bytes converted(const Value& value, const Bytes& bytes, Held held) {
+  const std::optional<Constant::Scale>& scale = value.constant()->scale;
+  const DType stored = value.constant()->stored.value_or(value.type);
+  const size_t size = size_of(stored);
+  const size_t count = bytes.size() / size;
+  const size_t run = scale ? row_major_strides(value.shape)[scale->axis].value() : count;
+  const std::span<const float> values =
+      stored == DType::F32 ? std::span<const float>() : values_of_patterns(stored);
+  return make_bytes(count * sizeof(Element), held, [&](std::span<std::byte> all) {
+    for (size_t i = 0; i < count; ++i) {
+      uint32_t pattern = 0;
+      std::memcpy(&pattern, bytes.data() + i * size, size);
+      float number = values.empty() ? std::bit_cast<float>(pattern) : values[pattern];
+      if (scale) number *= scale->factors[i / run % scale->factors.size()];
+      const auto element = static_cast<Element>(number);
+      std::memcpy(&all[i * sizeof element], &element, sizeof element);
+    }
+  });
 }
 
 }  // namespace
 
-Bytes plain_bytes(const Value& value) {
+Bytes plain_bytes(const Value& value, Held held) {
   const auto& [stored_bytes, scale, stored, join] = std::get<Constant>(value.definition);
-  const Bytes bytes = join ? joined_bytes(*join, value.shape) : stored_bytes;
+  const Bytes bytes = join ? joined_bytes(*join, value.shape, held) : stored_bytes;
   if (!scale && !stored) return bytes;
-
-  std::vector<float> elements = as_floats(bytes, stored.value_or(value.type));
-  if (scale) {
-    const size_t run = row_major_strides(value.shape)[scale->axis].value();
-    for (size_t i = 0; i < elements.size(); ++i)
-      elements[i] *= scale->factors[i / run % scale->factors.size()];
+  switch (value.type) {
+    case DType::F16: return converted<Half>(value, bytes, held);
+    case DType::BF16: return converted<Bfloat>(value, bytes, held);
+    case DType::I32: return converted<int32_t>(value, bytes, held);
+    default: return converted<float>(value, bytes, held);
   }
-  if (value.type == DType::F16) return Bytes(std::vector<Half>(elements.begin(), elements.end()));
-  if (value.type == DType::BF16) return Bytes(std::vector<Bfloat>(elements.begin(), elements.end()));
-  if (value.type == DType::I32) return Bytes(std::vector<int32_t>(elements.begin(), elements.end()));
-  return Bytes(std::move(elements));
 }
 
 std::span<const float> values_of_patterns(DType type) {

@@ -3,12 +3,13 @@
 #include <span>
 
 #include "graph/graph.h"
+#include "support/make_bytes.h"
 
 namespace sureshot {
 
 /// A constant's elements in the value's own type, with all that was noted of it done. A plain one is not
 /// copied.
-Bytes plain_bytes(const Value& value);
+Bytes plain_bytes(const Value& value, Held held = Held::Briefly);
 
 /// The number that each bit pattern stands for, in a type of at most 16 bits.
 std::span<const float> values_of_patterns(DType type);

@@ -15,9 +15,8 @@ Constant evaluate(const Graph& graph, const Node& node) {
     addresses.push_back(inputs.emplace_back(plain_bytes(graph[input])).data());
 
   const te::Kernel kernel = dense_kernel(graph, node);
-  std::vector<std::byte> result(kernel.output.span() * size_of(kernel.output.type));
-  te::interpret(kernel, addresses, result.data());
-  return {Bytes(std::move(result))};
+  return {make_bytes(kernel.output.span() * size_of(kernel.output.type), Held::Long,
+                     [&](std::span<std::byte> result) { te::interpret(kernel, addresses, result.data()); })};
 }
 
 std::vector<float> evaluate_along(const Graph& graph, const Shape& extents, int axis, const te::Expr& expr) {

@@ -43,6 +43,14 @@ struct Constant {
   bool is_plain() const { return !scale && !stored && !join; }
 };
 
+/// One of the parts in which a chain of nodes is computed.
+struct Strip {
+  int chain = 0;
+  int number = 0;
+
+  bool operator==(const Strip&) const = default;
+};
+
 /// A tensor that is computed. The program's operand i is `inputs[i]`.
 struct Node {
   std::vector<ValueId> inputs;
@@ -50,6 +58,8 @@ struct Node {
   std::vector<std::string> sources;  ///< the model's nodes that it stands for
   /// Set if the program lays its inputs end to end along this axis, so that they can be computed in place.
   std::optional<int> joins_along;
+  /// Its result is then for this strip alone, or is the strip's part of the chain's result.
+  std::optional<Strip> strip;
 };
 
 struct Value {

@@ -80,8 +80,14 @@ class Verifier {
 };
 
 std::string to_string(const Call& call) {
-  constexpr std::array kNames{"barrier",       "shuffle_xor",        "arrive",        "clear_fragment",
-                              "load_fragment", "multiply_fragments", "store_fragment"};
+  constexpr std::array kNames{"run",
+                              "barrier",
+                              "shuffle_xor",
+                              "arrive",
+                              "clear_fragment",
+                              "load_fragment",
+                              "multiply_fragments",
+                              "store_fragment"};
   std::vector<std::string> args;
   for (const Expr& arg : call.args) args.push_back(to_string(arg));
   return fmt::format("{}({})", kNames.at(static_cast<size_t>(call.intrinsic)), fmt::join(args, ", "));

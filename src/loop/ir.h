@@ -61,8 +61,10 @@ struct Prefetch {
 /// No later load is made before it, and no earlier one is reused after it. That bounds the registers in use.
 struct Fence {};
 
-/// What the threads of a GPU do together. An argument that is a load stands for its place.
+/// What a back end provides: all but the first are what the threads of a GPU do together. An argument that is
+/// a load stands for its place.
 enum class Intrinsic : uint8_t {
+  Run,  ///< function, tasks, scratch, buffers...: on a CPU, all of another function that is compiled with it
   Barrier,            ///< for the whole block
   ShuffleXor,         ///< to, value, distance: takes the value of the warp's thread `own ^ distance`
   Arrive,             ///< is_last, counter, blocks: the last of the blocks may read what the others wrote

@@ -43,8 +43,9 @@ te::Operand with_padded_rows(const Value& value) {
   return operand;
 }
 
-/// Cuts an input of a flattened kernel down to the part that it reads, if that is at most half. So the steps
-/// of a loop, each with a slice of its own, are one kernel.
+/// Cuts an input of a flattened kernel down to the part that it reads, if that is at most half or the launch
+/// is a strip's. So the steps of a loop, each with a slice of its own, are one kernel, and so are the inner
+/// strips of a chain.
 void narrow_input(Launch& launch, int input) {
   te::Program& program = launch.kernel.program;
   te::Operand& operand = launch.kernel.inputs[input];
@@ -59,7 +60,7 @@ void narrow_input(Launch& launch, int input) {
     }
   }
   const int64_t count = read.max - read.min + 1;
-  if (count < 1 || 2 * count > operand.span()) return;
+  if (count < 1 || (2 * count > operand.span() && !launch.strip)) return;
 
   program = te::simplify(rewrite_loads(program, [&](const te::Expr& load) {
     return load.id() == input ? load.with_args({load.arg(0) - read.min}) : load;
@@ -70,8 +71,8 @@ void narrow_input(Launch& launch, int input) {
 
 class ViewAssigner {
  public:
-  ViewAssigner(const Graph& graph, bool pad_rows)
-      : graph_(graph), pad_rows_(pad_rows), views_(graph.size()) {}
+  ViewAssigner(const Graph& graph, const ViewOptions& options)
+      : graph_(graph), options_(options), views_(graph.size()) {}
 
   Pipeline run() && {
     for (int i = 0; i < graph_.inputs.size(); ++i) {
@@ -141,8 +142,10 @@ class ViewAssigner {
     if (node == nullptr) return;
     if (!views_[id] && node->joins_along) views_[id] = view_of_parts(value);
     if (!views_[id]) {
+      const auto kind =
+          node->strip && options_.strips_in_scratch ? Storage::Kind::Scratch : Storage::Kind::Arena;
       views_[id] =
-          new_storage(pad_rows_ ? with_padded_rows(value) : operand_in_order(value), Storage::Kind::Arena, 0);
+          new_storage(options_.pad_rows ? with_padded_rows(value) : operand_in_order(value), kind, 0);
     }
     if (!node->joins_along) return;
     const std::vector<View> parts = slots(*node, *views_[id]);
@@ -154,24 +157,22 @@ class ViewAssigner {
     if (node == nullptr) return;
     if (!node->joins_along) return add_launch(*node, *views_[id]);
     const std::vector<View> parts = slots(*node, *views_[id]);
-    for (size_t i = 0; i < parts.size(); ++i) copy(node->inputs[i], parts[i], node->sources);
+    for (size_t i = 0; i < parts.size(); ++i) copy(node->inputs[i], parts[i], node->sources, node->strip);
   }
 
-  void copy(ValueId id, const View& destination, std::vector<std::string> sources) {
+  void copy(ValueId id, const View& destination, std::vector<std::string> sources,
+            std::optional<Strip> strip = {}) {
     const Value& value = graph_[id];
     if (views_[id]->is_same_as(destination) || element_count(value.shape) == 0) return;
     te::Stage stage{std::vector<int>(value.shape.size())};
     std::iota(stage.axes.begin(), stage.axes.end(), 0);
     stage.body = te::load(0, value.type, te::as_indices(stage.axes));
-    add_launch({{id}, {value.shape, {stage}}, std::move(sources)}, destination);
+    add_launch({{id}, {value.shape, {stage}}, std::move(sources), std::nullopt, strip}, destination);
   }
 
   void add_launch(const Node& node, const View& output) {
-    Launch launch{{{}, output.operand, node.program},
-                  {},
-                  output.location,
-                  node.sources,
-                  std::ssize(pipeline_.launches)};
+    Launch launch{
+        {{}, output.operand, node.program}, {}, output.location, node.sources, step_for(node), node.strip};
     for (const ValueId input : node.inputs) {
       launch.kernel.inputs.push_back(views_[input]->operand);
       launch.inputs.push_back(views_[input]->location);
@@ -183,17 +184,27 @@ class ViewAssigner {
       launch.kernel.inputs[i].aligned = launch.inputs[i].offset % kWidestAccess == 0;
     }
     launch.kernel.output.aligned = launch.output.offset % kWidestAccess == 0;
+    if (!options_.strips_in_scratch) launch.strip.reset();
     pipeline_.launches.push_back(std::move(launch));
   }
 
+  int64_t step_for(const Node& node) const {
+    if (pipeline_.launches.empty()) return 0;
+    const Launch& previous = pipeline_.launches.back();
+    return previous.step +
+           (node.strip && previous.strip && node.strip->chain == previous.strip->chain ? 0 : 1);
+  }
+
   const Graph& graph_;
-  bool pad_rows_;
+  ViewOptions options_;
   std::vector<std::optional<View>> views_;
   Pipeline pipeline_;
 };
 
 }  // namespace
 
-Pipeline assign_views(const Graph& graph, bool pad_rows) { return ViewAssigner(graph, pad_rows).run(); }
+Pipeline assign_views(const Graph& graph, const ViewOptions& options) {
+  return ViewAssigner(graph, options).run();
+}
 
 }  // namespace sureshot

@@ -30,12 +30,11 @@ Node inline_scalars(const Graph& graph, const Node& node) {
 
 Constant filled(const te::Scalar& element, int64_t count) {
   const size_t size = size_of(element.type);
-  std::vector<std::byte> bytes(count * size);
-  element.write(bytes.data());
-  for (size_t done = size; done < bytes.size(); done *= 2) {
-    std::memcpy(&bytes[done], bytes.data(), std::min(done, bytes.size() - done));
-  }
-  return {Bytes(std::move(bytes))};
+  return {make_bytes(count * size, Held::Long, [&](std::span<std::byte> bytes) {
+    if (!bytes.empty()) element.write(bytes.data());
+    for (size_t done = size; done < bytes.size(); done *= 2)
+      std::memcpy(&bytes[done], bytes.data(), std::min(done, bytes.size() - done));
+  })};
 }
 
 /// A cast or a scaling of weights, which is noted now and done as they are packed.

@@ -1,6 +1,10 @@
 #include "passes/group_steps.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "support/runs.h"
 
 namespace sureshot {
 namespace {
@@ -9,31 +13,60 @@ constexpr int kMostLaunchesInStep = 32;
 /// How many steps a launch may move. It keeps the pass linear.
 constexpr int64_t kFurthestMove = 1024;
 
-std::vector<int> storages_of(const Launch& launch) {
-  std::vector<int> storages{launch.output.storage};
-  for (const Location& input : launch.inputs) storages.push_back(input.storage);
-  return storages;
+/// A launch, or all those of a chain, with the memory that it shares with others. Storages that overwrite one
+/// another go by the first.
+struct Unit {
+  std::span<Launch> launches;
+  std::set<int> inputs;
+  int result = 0;
+  bool overwrites = false;
+
+  std::set<int> storages() const {
+    std::set<int> all = inputs;
+    all.insert(result);
+    return all;
+  }
+};
+
+std::vector<Unit> units_of(Pipeline& pipeline) {
+  const std::vector<int> owners = first_owners(pipeline);
+  const auto is_shared = [&](const Location& location) {
+    return pipeline.storages[location.storage].kind != Storage::Kind::Scratch;
+  };
+  std::vector<Unit> units;
+  for (const std::span<Launch> launches : runs_of(std::span(pipeline.launches), &Launch::step)) {
+    Unit& unit = units.emplace_back(Unit{launches});
+    for (const Launch& launch : launches) {
+      for (const Location& input : launch.inputs | std::views::filter(is_shared))
+        unit.inputs.insert(owners[input.storage]);
+      if (!is_shared(launch.output)) continue;
+      unit.result = owners[launch.output.storage];
+      unit.overwrites = launch.overwrites.has_value();
+    }
+  }
+  return units;
 }
 
 /// Gives launches their steps, in their old order, and keeps count of the bytes that live in each step.
 class Timeline {
  public:
-  explicit Timeline(const Pipeline& pipeline) : lives_(pipeline.storages.size()) {
+  Timeline(const Pipeline& pipeline, std::span<const Unit> units) : lives_(pipeline.storages.size()) {
     for (size_t i = 0; i < lives_.size(); ++i) {
       if (pipeline.storages[i].kind == Storage::Kind::Arena) lives_[i].bytes = pipeline.storages[i].bytes;
     }
-    for (const Launch& launch : pipeline.launches) {
-      for (const int storage : storages_of(launch)) ++lives_[storage].uses_left;
+    for (const Unit& unit : units) {
+      for (const int storage : unit.storages()) ++lives_[storage].uses_left;
     }
   }
 
   int64_t end() const { return std::ssize(steps_); }
   int64_t peak() const { return steps_.empty() ? 0 : std::ranges::max(steps_, {}, &Step::bytes).bytes; }
 
-  int64_t earliest_step(const Launch& launch, int64_t budget) const {
+  int64_t earliest_step(const Unit& unit, int64_t budget) const {
     int64_t ready = std::max<int64_t>(end() - kFurthestMove, 0);
-    for (const Location& input : launch.inputs) ready = std::max(ready, lives_[input.storage].last_write + 1);
-    const Life& result = lives_[launch.output.storage];
+    for (const int input : unit.inputs) ready = std::max(ready, lives_[input].last_write + 1);
+    const Life& result = lives_[unit.result];
+    if (unit.overwrites) ready = std::max(ready, result.last + 1);
     int64_t best = end();
     for (int64_t step = end() - 1; step >= ready; --step) {
       if (step < result.first && steps_[step].bytes + result.bytes > budget) break;
@@ -42,16 +75,16 @@ class Timeline {
     return best;
   }
 
-  void place(const Launch& launch, int64_t step) {
+  void place(const Unit& unit, int64_t step) {
     if (step == end()) steps_.push_back({live_bytes_});
     ++steps_[step].launches;
-    Life& result = lives_[launch.output.storage];
+    Life& result = lives_[unit.result];
     if (result.last_write < 0) live_bytes_ += result.bytes;
     add(step, std::min(result.first, end()), result.bytes);
     result.first = std::min(result.first, step);
     result.last_write = std::max(result.last_write, step);
 
-    for (const int storage : storages_of(launch)) {
+    for (const int storage : unit.storages()) {
       Life& life = lives_[storage];
       life.last = std::max(life.last, step);
       if (--life.uses_left > 0) continue;
@@ -86,14 +119,16 @@ class Timeline {
 }  // namespace
 
 Pipeline group_steps(Pipeline pipeline, int64_t free_bytes) {
-  Timeline one_by_one(pipeline);
-  for (const Launch& launch : pipeline.launches) one_by_one.place(launch, one_by_one.end());
+  const std::vector<Unit> units = units_of(pipeline);
+  Timeline one_by_one(pipeline, units);
+  for (const Unit& unit : units) one_by_one.place(unit, one_by_one.end());
   const int64_t budget = std::max(one_by_one.peak(), free_bytes);
 
-  Timeline grouped(pipeline);
-  for (Launch& launch : pipeline.launches) {
-    launch.step = grouped.earliest_step(launch, budget);
-    grouped.place(launch, launch.step);
+  Timeline grouped(pipeline, units);
+  for (const Unit& unit : units) {
+    const int64_t step = grouped.earliest_step(unit, budget);
+    grouped.place(unit, step);
+    for (Launch& launch : unit.launches) launch.step = step;
   }
   std::ranges::stable_sort(pipeline.launches, {}, &Launch::step);
   return pipeline;

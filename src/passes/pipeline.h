@@ -9,7 +9,8 @@ namespace sureshot {
 
 /// A block of memory that holds one tensor, or several side by side.
 struct Storage {
-  enum class Kind : uint8_t { Input, Output, Constant, Arena };
+  /// Scratch is that of the thread which runs a strip.
+  enum class Kind : uint8_t { Input, Output, Constant, Arena, Scratch };
 
   Kind kind = Kind::Arena;
   int index = 0;  ///< of the graph's input, output or constant value
@@ -30,7 +31,10 @@ struct Launch {
   std::vector<Location> inputs;
   Location output;
   std::vector<std::string> sources;
-  int64_t step = 0;  ///< launches of one step may run at once
+  int64_t step = 0;  ///< launches of one step may run at once, but those of one strip run in their order
+  std::optional<Strip> strip;
+  std::optional<int>
+      overwrites;  ///< an input that dies here, and whose memory the result's storage takes over
 };
 
 /// A graph as kernels in the order that they run, and the memory between them.
@@ -38,6 +42,9 @@ struct Pipeline {
   std::vector<Storage> storages;
   std::vector<Launch> launches;
 };
+
+/// For each storage, the first that has its memory: itself, unless it overwrites another.
+std::vector<int> first_owners(const Pipeline& pipeline);
 
 /// Checks that each operand lies inside its storage, and is written before it is read. A failure is a bug.
 void verify(const Pipeline& pipeline);

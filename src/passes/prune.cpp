@@ -21,7 +21,7 @@ std::vector<bool> find_needed(const Graph& graph) {
 
 }  // namespace
 
-Graph prune(Graph graph) {
+Graph prune(Graph graph, std::span<const ValueId> first) {
   const std::vector<bool> needed = find_needed(graph);
   Graph pruned{{}, graph.inputs, graph.outputs, graph.origin};
   std::vector<std::optional<ValueId>> renamed(graph.size());
@@ -31,8 +31,7 @@ Graph prune(Graph graph) {
   };
   const auto is_waiting = [&](ValueId id) { return !renamed[id] && graph[id].node() != nullptr; };
 
-  for (Port& port : pruned.inputs) port.value = keep(port.value);
-  for (ValueId id = 0; id < graph.size(); ++id) {
+  const auto keep_with_inputs = [&](ValueId id) {
     for (std::vector<ValueId> stack(needed[id] && is_waiting(id) ? 1 : 0, id); !stack.empty();) {
       std::vector<ValueId>& inputs = graph[stack.back()].node()->inputs;
       if (const auto waiting = std::ranges::find_if(inputs, is_waiting); waiting != inputs.end()) {
@@ -43,7 +42,11 @@ Graph prune(Graph graph) {
       keep(stack.back());
       stack.pop_back();
     }
-  }
+  };
+
+  for (Port& port : pruned.inputs) port.value = keep(port.value);
+  for (const ValueId id : first) keep_with_inputs(id);
+  for (ValueId id = 0; id < graph.size(); ++id) keep_with_inputs(id);
   for (Port& port : pruned.outputs) port.value = keep(port.value);
   return pruned;
 }

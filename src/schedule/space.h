@@ -53,6 +53,14 @@ struct Lowered {
 /// Ends a function whose constants are laid out as `packings` say.
 Lowered finish(loop::Writer writer, std::map<int, te::Packing> packings);
 
+/// What a kernel's surroundings ask of its schedule on a CPU.
+struct Limits {
+  int64_t scratch_bytes = INT64_MAX;  ///< only the smallest schedules of a kernel may take more
+  bool one_thread = false;            ///< it runs within a strip, so its tasks need not balance
+
+  auto operator<=>(const Limits&) const = default;
+};
+
 /// The schedules that one sketch offers for one kernel on one target.
 class Space {
  public:
@@ -70,6 +78,9 @@ class Space {
   virtual std::optional<size_t> layout_knob() const { return std::nullopt; }
   /// Leaves a knob only one of its values. False if it lacks that one.
   bool hold(size_t knob, int64_t value);
+
+  const Limits& limits() const { return limits_; }
+  void restrict_to(const Limits& limits) { limits_ = limits; }
 
   Schedule schedule_at(const Point& point) const;
   /// Nothing if the schedule is of another sketch or version, or is not valid here.
@@ -98,6 +109,7 @@ class Space {
   std::string_view sketch_;
   int version_;
   std::vector<Knob> knobs_;
+  Limits limits_;
 };
 
 /// `first`, doubled again and again until it reaches `enough` or `most`.

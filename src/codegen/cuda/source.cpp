@@ -98,6 +98,7 @@ class KernelWriter {
     };
     switch (call.intrinsic) {
       using enum loop::Intrinsic;
+      case Run: bug("only a CPU runs one function from another");
       case Barrier: return line("__syncthreads();");
       case ShuffleXor: return line("{} = __shfl_xor_sync(~0u, {}, {});", value(0), value(1), value(2));
       case Arrive: return line("{} = is_last_to_arrive({}, {});", value(0), pointer(1), value(2));

@@ -117,7 +117,7 @@ class Unit {
 Image compile(std::span<const loop::Function> functions, const Target& target) {
   std::vector<Object> objects(functions.size());
   parallel_for(functions.size(), [&](size_t i) {
-    objects[i].symbol = fmt::format("kernel_{}", i);
+    objects[i].symbol = symbol_of(i);
     objects[i].bytes =
         Unit(functions[i], objects[i].symbol, target).generate(llvm::CodeGenFileType::ObjectFile);
   });

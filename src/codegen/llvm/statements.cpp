@@ -14,12 +14,16 @@ enum Parameter : uint8_t { kBuffers, kSymbols, kFirstTask, kEndTask, kScratch, k
 
 constexpr uint64_t kCacheLine = 64;
 
-llvm::Function* declare(llvm::Module& module, const std::string& name, const Target& target) {
-  Builder b(module.getContext());
+llvm::FunctionType* kernel_type(llvm::LLVMContext& context) {
+  Builder b(context);
   llvm::Type* pointer = b.getPtrTy();
-  auto* type = llvm::FunctionType::get(
-      b.getVoidTy(), {pointer, pointer, b.getInt64Ty(), b.getInt64Ty(), pointer, pointer}, false);
-  auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+  return llvm::FunctionType::get(b.getVoidTy(),
+                                 {pointer, pointer, b.getInt64Ty(), b.getInt64Ty(), pointer, pointer}, false);
+}
+
+llvm::Function* declare(llvm::Module& module, const std::string& name, const Target& target) {
+  auto* function =
+      llvm::Function::Create(kernel_type(module.getContext()), llvm::Function::ExternalLinkage, name, module);
   function->setVisibility(llvm::Function::HiddenVisibility);
   function->setAlignment(llvm::Align(kCacheLine));
   function->addFnAttr(llvm::Attribute::NoUnwind);
@@ -119,14 +123,34 @@ class StatementEmitter {
         llvm::InlineAsm::get(llvm::FunctionType::get(b_.getVoidTy(), false), "", "~{memory}", true));
   }
 
-  void operator()(const loop::Call&) { bug("only a GPU has intrinsics"); }
+  void operator()(const loop::Call& call) {
+    CHECK(call.intrinsic == loop::Intrinsic::Run) << "only a GPU has that intrinsic";
+    llvm::Function& caller = *b_.GetInsertBlock()->getParent();
+    const auto address = [&](const te::Expr& load) { return expressions_.address(load.id(), load.arg(0)); };
+    const std::span buffers = std::span(call.args).subspan(3);
+    if (pointers_ == nullptr || pointers_->getAllocatedType()->getArrayNumElements() < buffers.size()) {
+      pointers_ = Builder(&caller.getEntryBlock(), caller.getEntryBlock().begin())
+                      .CreateAlloca(llvm::ArrayType::get(b_.getPtrTy(), buffers.size()));
+    }
+    for (size_t i = 0; i < buffers.size(); ++i)
+      b_.CreateStore(address(buffers[i]), b_.CreateConstGEP1_64(b_.getPtrTy(), pointers_, i));
+
+    llvm::FunctionCallee callee = caller.getParent()->getOrInsertFunction(
+        symbol_of(call.args[0].as_integer().value()), kernel_type(b_.getContext()));
+    llvm::cast<llvm::Function>(callee.getCallee())->setVisibility(llvm::Function::HiddenVisibility);
+    b_.CreateCall(callee, {pointers_, caller.getArg(kSymbols), b_.getInt64(0),
+                           expressions_.emit(call.args[1]), address(call.args[2]), caller.getArg(kStatus)});
+  }
 
  private:
   Builder& b_;
   ExpressionEmitter& expressions_;
+  llvm::AllocaInst* pointers_ = nullptr;  // for the functions that it runs
 };
 
 }  // namespace
+
+std::string symbol_of(size_t function) { return fmt::format("kernel_{}", function); }
 
 void emit_function(llvm::Module& module, const loop::Function& function, const std::string& name,
                    const Target& target) {

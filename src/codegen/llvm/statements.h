@@ -11,4 +11,7 @@ namespace sureshot::codegen {
 void emit_function(llvm::Module& module, const loop::Function& function, const std::string& name,
                    const Target& target);
 
+/// That of a function, by its place among those that are linked together.
+std::string symbol_of(size_t function);
+
 }  // namespace sureshot::codegen

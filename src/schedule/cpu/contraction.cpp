@@ -64,7 +64,7 @@ class ContractionSpace : public Space {
     const int64_t scratch =
         (left_copy + geometry.right_copy_elements + geometry.partial_elements) * size_of(DType::F32);
     const bool smallest = knobs.box_rows == this->knobs()[2].values.front() && panels == 1 && !knobs.stage;
-    return scratch <= problem_.target.l2_bytes || smallest;
+    return scratch <= std::min(problem_.target.l2_bytes, limits().scratch_bytes) || smallest;
   }
 
   std::optional<size_t> layout_knob() const override { return 1; }  // the vectors of a panel

@@ -52,6 +52,7 @@ class Lowering {
     Expr number;
     Expr first;                     // its first row's number in the box
     std::vector<te::Indices> rows;  // each row's place, counted from the box's corner
+    std::optional<Expr> last_row;   // of the box, if the tile may reach past it
   };
 
   void bind_task() {
@@ -139,6 +140,7 @@ class Lowering {
     const auto has_short = [&](int64_t rows) { return rows % full != 0; };
     if (!has_short(usual) && !has_short(last)) return;
     // In a box too small even for short tiles, the last tile computes its last row more than once.
+    // It is stored once, as the result may overwrite what the epilogue reads.
     std::optional<Expr> last_row;
     if (spare(usual) < 0 || spare(last) < 0) last_row = by_box([](int64_t rows) { return rows - 1; });
     writer_.loop(full_tiles, by_box([&](int64_t rows) { return geometry_.tiles_in(rows); }),
@@ -151,7 +153,7 @@ class Lowering {
                    const std::optional<Expr>& last_row) {
     const std::vector<int64_t>& sizes = geometry_.boxes.box();
     const auto cut = std::ranges::find_if(sizes, [](int64_t size) { return size > 1; });
-    Strip strip{number, first};
+    Strip strip{number, first, {}, last_row};
     for (int64_t i = 0; i < count; ++i) {
       const Expr row = writer_.hoist(last_row && i > 0 ? min(first + i, *last_row) : first + i);
       te::Indices& place = strip.rows.emplace_back(cut - sizes.begin());
@@ -168,10 +170,14 @@ class Lowering {
 
   /// Writes `body` for each vector of a tile. It gets the row, the column in the panel, and the total's slot.
   void each_vector(const Strip& strip, int64_t columns,
-                   const std::function<void(size_t, const Expr&, const Expr&)>& body) {
+                   const std::function<void(size_t, const Expr&, const Expr&)>& body,
+                   bool skip_repeats = false) {
     for (size_t row = 0; row < strip.rows.size(); ++row) {
-      loop::vectorize(writer_, columns, lanes_,
-                      [&](const Expr& lane) { body(row, lane, lane + row * geometry_.width); });
+      const bool may_repeat = skip_repeats && strip.last_row && row > 0;
+      writer_.when(may_repeat ? strip.first + row <= *strip.last_row : te::boolean(true), [&] {
+        loop::vectorize(writer_, columns, lanes_,
+                        [&](const Expr& lane) { body(row, lane, lane + row * geometry_.width); });
+      });
     }
   }
 
@@ -204,7 +210,8 @@ class Lowering {
         [&] { each_vector(strip, padded, resume); });
     write_steps(strip, panel, padded);
     writer_.when(
-        equal(block_, geometry_.depth_blocks.count() - 1), [&] { each_vector(strip, columns, conclude); },
+        equal(block_, geometry_.depth_blocks.count() - 1),
+        [&] { each_vector(strip, columns, conclude, /*skip_repeats=*/true); },
         [&] { each_vector(strip, padded, suspend); });
   }
 

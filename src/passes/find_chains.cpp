@@ -1,0 +1,159 @@
+#include "passes/find_chains.h"
+
+#include <algorithm>
+#include <array>
+
+#include "passes/regions.h"
+#include "support/arithmetic.h"
+
+namespace sureshot {
+namespace {
+
+constexpr int kLongestChain = 12;
+constexpr int64_t kFewestStrips = 4;
+constexpr int64_t kMostStrips = 256;
+constexpr double kWorkOfAnElement = 16;  // beside its arithmetic: it is stored, and loaded again
+constexpr double kWorkOfAWeightByte = 1;
+
+int64_t count_strips(const Shape& shape, const std::vector<int64_t>& strip) {
+  int64_t count = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) count *= ceil_div(shape[axis].value(), strip[axis]);
+  return count;
+}
+
+/// Strips are contiguous in memory: the inner axes are whole, one is cut, and the outer go one value at a
+/// time.
+std::vector<std::vector<int64_t>> strip_sizes(const Value& value) {
+  std::vector<std::vector<int64_t>> sizes;
+  if (element_count(value.shape) == 0 || value.order.empty()) return sizes;
+  std::vector<int64_t> strip = values_of(value.shape);
+  for (const int axis : std::span(value.order).first(value.order.size() - 1)) {
+    const int64_t extent = strip[axis];
+    for (int64_t height = extent * 2 / 3; height >= 1;
+         height = std::min(strip[axis] - 1, strip[axis] * 3 / 4)) {
+      strip[axis] = ceil_div(extent, ceil_div(extent, height));
+      const int64_t count = count_strips(value.shape, strip);
+      if (count > kMostStrips) return sizes;
+      if (count >= kFewestStrips) sizes.push_back(strip);
+    }
+  }
+  return sizes;
+}
+
+/// The one with the widest halo.
+Region middle_strip(const Shape& shape, const std::vector<int64_t>& strip) {
+  Region region;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t begin = (ceil_div(shape[axis].value(), strip[axis]) - 1) / 2 * strip[axis];
+    region.push_back({begin, begin + strip[axis] - 1});
+  }
+  return region;
+}
+
+class Finder {
+ public:
+  Finder(const Graph& graph, const Lifetimes& lifetimes, const StripCosts& costs)
+      : graph_(graph), lifetimes_(lifetimes), costs_(costs) {}
+
+  std::vector<Stretch> run() && {
+    for (int last = 0; last < lifetimes_.size(); ++last) {
+      const Value& value = value_at(last);
+      flops_.push_back(te::count_flops(value.node()->program));
+      const Demand all = demand_of(last, whole(value.shape));
+      found_.push_back({.first = last,
+                        .last = last,
+                        .arena_bytes = lifetimes_.nodes[last].bytes_during +
+                                       (costs_.holds_weights ? weight_bytes(last, all) : 0),
+                        .work = work_of(last, all)});
+      for (const std::vector<int64_t>& strip : strip_sizes(value)) add_chains(last, strip);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  const Value& value_at(int node) const { return graph_[lifetimes_.nodes[node].value]; }
+
+  Demand demand_of(int node, const Region& region) const {
+    Demand demand(graph_, lifetimes_.nodes[node].value, region);
+    demand.add(lifetimes_.nodes[node].value);
+    return demand;
+  }
+
+  int64_t bytes_in(const Demand& demand, ValueId value) const {
+    return element_count(shape_of(demand.of(value))).value() * size_of(graph_[value].type);
+  }
+
+  int64_t weight_bytes(int node, const Demand& demand) const {
+    int64_t bytes = 0;
+    for (const ValueId input : value_at(node).node()->inputs) {
+      if (graph_[input].constant() != nullptr && demand.has(input)) bytes += bytes_in(demand, input);
+    }
+    return bytes;
+  }
+
+  double work_of(int node, const Demand& demand) const {
+    const Value& value = value_at(node);
+    if (value.node()->joins_along) return 0;
+    const double elements = element_count(shape_of(demand.of(lifetimes_.nodes[node].value))).value();
+    return elements / std::max<int64_t>(element_count(value.shape).value(), 1) * flops_[node] +
+           elements * kWorkOfAnElement + weight_bytes(node, demand) * kWorkOfAWeightByte + costs_.launch;
+  }
+
+  /// Grows a chain backwards from its last node, for as long as nothing else reads what it takes in.
+  void add_chains(int last, const std::vector<int64_t>& strip) {
+    const Lifetimes::Entry& result = lifetimes_.nodes[last];
+    const Region region = middle_strip(value_at(last).shape, strip);
+    Demand demand = demand_of(last, region);
+    if (demand.of(result.value) != region) return;
+
+    const int64_t turns = round_up(count_strips(value_at(last).shape, strip), costs_.at_once);
+    double work = 0;
+    int64_t weights = 0;
+    std::array<int64_t, kLongestChain> live{};  // within a strip, from the last node back
+    int earliest_part = last;                   // a concatenation is a view only with its parts in the chain
+    for (int node = last; node >= 0 && last - node < kLongestChain; --node) {
+      const Lifetimes::Entry& entry = lifetimes_.nodes[node];
+      const Node& definition = *value_at(node).node();
+      if (node < last) {
+        if (entry.last_reader > last || !demand.has(entry.value) || element_count(value_at(node).shape) == 0)
+          return;
+        demand.add(entry.value);
+      }
+      work += work_of(node, demand) * turns;
+      weights += weight_bytes(node, demand);
+      if (definition.joins_along) {
+        if (entry.producers.size() < definition.inputs.size()) return;
+        earliest_part = std::min(earliest_part, std::ranges::min(entry.producers));
+      } else if (entry.block != result.block) {
+        const int end = std::min(lifetimes_.blocks[entry.block].users.back(), last);
+        for (int at = node; at <= end; ++at) live.at(last - at) += bytes_in(demand, entry.value);
+      }
+      if (node == last || earliest_part < node) continue;
+
+      const Lifetimes::Block& home = lifetimes_.blocks[result.block];
+      const int64_t arena = entry.bytes_before + (home.writers.front() >= node ? home.bytes : 0);
+      found_.push_back(
+          {node, last, strip, arena + (costs_.holds_weights ? weights : 0), std::ranges::max(live), work});
+    }
+  }
+
+  const Graph& graph_;
+  const Lifetimes& lifetimes_;
+  StripCosts costs_;
+  std::vector<double> flops_;
+  std::vector<Stretch> found_;
+};
+
+}  // namespace
+
+Chain Stretch::chain(const Lifetimes& lifetimes) const {
+  Chain result{.strip = strip};
+  for (int node = first; node <= last; ++node) result.nodes.push_back(lifetimes.nodes[node].value);
+  return result;
+}
+
+std::vector<Stretch> find_chains(const Graph& graph, const Lifetimes& lifetimes, const StripCosts& costs) {
+  return Finder(graph, lifetimes, costs).run();
+}
+
+}  // namespace sureshot

@@ -1,0 +1,69 @@
+#include "passes/overwrite_inputs.h"
+
+#include <algorithm>
+
+#include "support/overloaded.h"
+#include "te/forms.h"
+#include "te/simplify.h"
+#include "te/visit.h"
+
+namespace sureshot {
+namespace {
+
+using te::Expr;
+
+bool can_overwrite(const te::Kernel& kernel, int input) {
+  const te::Program& program = kernel.program;
+  const Expr address = te::simplify(kernel.output.address(te::as_indices(program.stages.back().axes)),
+                                    te::ranges_of(program.extents));
+  const auto loads_in = [&](const Expr& root) {
+    std::vector<Expr> loads = te::find_all(root, te::Op::Load);
+    std::erase_if(loads, [&](const Expr& load) { return load.id() != input; });
+    return loads;
+  };
+  for (const te::Stage& stage : program.stages) {
+    for (const Expr& load : loads_in(stage.body)) {
+      if (load.type() != kernel.output.type || load.arg(0) != address) return false;
+    }
+  }
+
+  // Spare lanes and threads repeat others' terms, and drop them. They must not fail on what they find.
+  return std::visit(Overloaded{[&](const te::Pointwise& form) {
+                                 return form.reducer == te::Reducer::None ||
+                                        (loads_in(form.term).empty() && loads_in(form.inside).empty());
+                               },
+                               [&](const te::Rows&) {
+                                 return std::ranges::all_of(program.stages, [](const te::Stage& stage) {
+                                   return te::find_all(stage.body, te::Op::Checked).empty();
+                                 });
+                               }},
+                    te::form_of(kernel));
+}
+
+}  // namespace
+
+Pipeline overwrite_inputs(Pipeline pipeline) {
+  std::vector<const Launch*> last_users(pipeline.storages.size());
+  std::vector<int> writers(pipeline.storages.size());
+  for (const Launch& launch : pipeline.launches) {
+    for (const Location& input : launch.inputs) last_users[input.storage] = &launch;
+    last_users[launch.output.storage] = &launch;
+    ++writers[launch.output.storage];
+  }
+
+  for (Launch& launch : pipeline.launches) {
+    const Storage& result = pipeline.storages[launch.output.storage];
+    if (result.kind < Storage::Kind::Arena || writers[launch.output.storage] > 1) continue;
+    for (int i = 0; i < launch.inputs.size() && !launch.overwrites; ++i) {
+      const auto [storage, offset] = launch.inputs[i];
+      const bool fits = pipeline.storages[storage].kind == result.kind &&
+                        pipeline.storages[storage].bytes == result.bytes && offset == launch.output.offset;
+      const bool dies = last_users[storage] == &launch &&
+                        std::ranges::count(launch.inputs, storage, &Location::storage) == 1;
+      if (fits && dies && can_overwrite(launch.kernel, i)) launch.overwrites = i;
+    }
+  }
+  return pipeline;
+}
+
+}  // namespace sureshot

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "passes/pipeline.h"
+
+namespace sureshot {
+
+/// Lets a result take the memory of an input that dies in its launch, where each element of that input goes
+/// only into the element of the result at its own address, or into the totals of its own row.
+///
+///     y = relu(conv(x) + skip)   y overwrites skip
+///     y = softmax(x)             y overwrites x
+///
+/// Every sketch stores an element once, after the loads that go into it, so this holds for any schedule.
+Pipeline overwrite_inputs(Pipeline pipeline);
+
+}  // namespace sureshot
