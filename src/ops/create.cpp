@@ -8,12 +8,14 @@
 namespace sureshot::ops {
 namespace {
 
-int64_t count_steps(const te::Scalar& start, const te::Scalar& limit, const te::Scalar& step) {
+int64_t count_steps(const te::Scalar& start, const te::Scalar& limit, const te::Scalar& step,
+                    DType counted_in) {
   if (step.integer == 0 && step.real == 0) refuse("the step of a range cannot be zero");
   if (!is_float(start.type)) {
     return ceil_div(checked_add(limit.integer, checked_mul(start.integer, -1)), step.integer);
   }
-  const double count = std::ceil((limit.real - start.real) / step.real);
+  const auto rounded = [&](double value) { return te::Scalar::of_real(counted_in, value).real; };
+  const double count = std::ceil(rounded(rounded(limit.real - start.real) / step.real));
   if (!std::isfinite(count)) refuse("the range from {} to {} has no end", start.real, limit.real);
   return te::Scalar::of_real(DType::I64, count).integer;
 }
@@ -39,13 +41,14 @@ Tensor full(Builder& builder, const Shape& shape, const te::Scalar& value) {
   return builder.compute(shape, [&](const te::Indices&) { return te::Expr(value); });
 }
 
-Tensor range(Builder& builder, const te::Scalar& start, const te::Scalar& limit, const te::Scalar& step) {
+Tensor range(Builder& builder, const te::Scalar& start, const te::Scalar& limit, const te::Scalar& step,
+             DType counted_in) {
   const DType type = start.type;
   if (limit.type != type || step.type != type || !(is_float(type) || is_signed(type))) {
     refuse("a range needs three signed numbers of one type, but is given {}, {} and {}", name_of(type),
            name_of(limit.type), name_of(step.type));
   }
-  const int64_t count = std::max<int64_t>(count_steps(start, limit, step), 0);
+  const int64_t count = std::max<int64_t>(count_steps(start, limit, step, counted_in), 0);
   return builder.compute({count}, [&](const te::Indices& at) {
     return te::Expr(start) + te::cast(type, at[0]) * te::Expr(step);
   });

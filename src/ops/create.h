@@ -12,7 +12,9 @@ Tensor scalar_like(const Tensor& x, double value);
 Tensor integers(Builder& builder, std::vector<int64_t> values);
 
 Tensor full(Builder& builder, const Shape& shape, const te::Scalar& value);
-/// `start`, `start + step` and so on, up to but without `limit`. All three have one type.
-Tensor range(Builder& builder, const te::Scalar& start, const te::Scalar& limit, const te::Scalar& step);
+/// `start`, `start + step` and so on, up to but without `limit`. All three have one type. Floats are counted
+/// in `counted_in`: from 0 to 1 by a float32's 0.01 there are 101 in float64, and 100 in float32.
+Tensor range(Builder& builder, const te::Scalar& start, const te::Scalar& limit, const te::Scalar& step,
+             DType counted_in = DType::F64);
 
 }  // namespace sureshot::ops

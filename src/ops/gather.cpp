@@ -7,6 +7,12 @@
 namespace sureshot::ops {
 namespace {
 
+void require_in_range(int64_t index, const Tensor& x, int axis) {
+  const int64_t extent = x.dim(axis).value();
+  if (index < -extent || index >= extent)
+    refuse("the index {} is out of range for axis {} of {}", index, axis, to_string(x.shape()));
+}
+
 /// Refuses indices that are bound to fail. Returns their values if they are constants.
 std::optional<std::vector<te::Scalar>> check_indices(const Tensor& x, const Tensor& indices, int axis) {
   require_indices(indices);
@@ -16,10 +22,7 @@ std::optional<std::vector<te::Scalar>> check_indices(const Tensor& x, const Tens
   }
   auto known = x.builder().known_elements(indices);
   if (!known) return known;
-  for (const te::Scalar& index : *known) {
-    if (index.integer >= -extent && index.integer < extent) continue;
-    refuse("the index {} is out of range for axis {} of {}", index.integer, axis, to_string(x.shape()));
-  }
+  for (const te::Scalar& index : *known) require_in_range(index.integer, x, axis);
   return known;
 }
 
@@ -94,6 +97,10 @@ int depth_of_tuples(const Tensor& indices, const Tensor& x, int batch) {
   if (depth > x.rank() - batch ||
       (element_count(std::span(shape).subspan(batch, depth)) == 0 && element_count(indices.shape()) != 0))
     refuse("the indices {} cannot point into {}", to_string(indices.shape()), to_string(shape));
+  const std::vector<te::Scalar> known =
+      x.builder().known_elements(indices).value_or(std::vector<te::Scalar>());
+  for (size_t i = 0; i < known.size(); ++i)
+    require_in_range(known[i].integer, x, batch + static_cast<int>(i % depth));
   return static_cast<int>(depth);
 }
 

@@ -139,6 +139,14 @@ def test_fp16_leaves_weights_that_half_does_not_hold(size, tmp_path):
     assert worst_error(results, {"y": small_models.dense_result(x, weights)}) < 1e-5
 
 
+@pytest.mark.parametrize(("name", "dtype"), [("uint8", np.uint8), ("double", np.float64)])
+def test_fp16_products_of_other_types(name, dtype, tmp_path):
+    text = f"g ({name}[16, 32] x) => (float[16, 16] y) {{ real = Cast <to = 1> (x) y = MatMul (real, w) }}"
+    model, inputs = parsed(text, w=(32, 16)), {"x": (abs(seeded(16, 32)) * 50).astype(dtype)}
+    results = emulated(model, tmp_path, precision="fp16").run(inputs)
+    assert worst_error(results, Reference(model.SerializeToString()).run(inputs)) <= TOLERANCES["fp16"]
+
+
 def test_fp16_keeps_masks_integers_and_offsets_exact(tmp_path):
     text = """exact (float[4, 16] x, int64[4, 1] valid, int64[8] n)
     => (float[4, 4] y, int64[8] m, float[4, 16] z)

@@ -473,3 +473,10 @@ def test_nan_passes_through_extremes():
 def test_refusals_name_the_node_and_the_fault(op, inputs, attributes, message):
     with pytest.raises(sureshot.Error, match=rf'node "y0" \({op}\): .*{message}'):
         run(op, inputs, **attributes)
+
+
+@pytest.mark.parametrize("node", ["GatherND(x, at)", "ScatterND(x, at, one)"])
+def test_a_constant_tuple_out_of_range_is_refused(node):
+    model = parse(f"g (float[4, 2] x) => (y) {{ y = {node} }}", at=i64([[3, 2]]), one=f32([1]))
+    with pytest.raises(sureshot.Error, match="index 2 is out of range"):
+        sureshot.compile(model)

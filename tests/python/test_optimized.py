@@ -148,3 +148,15 @@ def test_integer_products_are_exact_at_their_extremes(depth):
     a[1], a[2, ::3], b[0] = 247, 9, np.arange(20)
     model = sureshot.compile(parse(f"g (uint8[3, {depth}] a) => (y) {{ y = MatMulInteger(a, b) }}", b=b))
     np.testing.assert_array_equal(model.run({"a": a})["y"], a.astype(np.int32) @ b, strict=True)
+
+
+def test_fused_gemm():
+    operands = [floats(3, 5)], [floats(4, 5), floats(4)]
+    check("FusedGemm", *operands, transB=1, activation="Tanh", **MICROSOFT)
+    check("FusedGemm", *operands, transB=1, activation="LeakyRelu", activation_alpha=0.3, **MICROSOFT)
+
+
+def test_unidirectional_attention_over_other_keys_is_refused():
+    x = [floats(1, 2, 4), floats(1, 5, 4), floats(1, 5, 4)]
+    with pytest.raises(sureshot.Error, match="as many new keys as queries"):
+        check("MultiHeadAttention", x, num_heads=2, unidirectional=1, **MICROSOFT)

@@ -252,3 +252,10 @@ def test_damaged_graphs_are_accepted_or_refused(tmp_path):
     assert refused > 100
     (tmp_path / "frozen.pb").write_bytes(whole[:-9])
     assert "truncated" in refusal(tmp_path / "frozen.pb")
+
+
+def test_a_range_of_floats_is_counted_in_their_own_type():
+    graph = Graph()
+    steps = graph.add("Range", *np.array([[0], [1], [0.01]], np.float32).reshape(3))
+    graph.add("Mul", graph.placeholder("x", [1]), steps, name="y")
+    assert sureshot.compile(graph).info["outputs"][0]["shape"] == [100]

@@ -114,6 +114,9 @@ CASES = {
         tf.zeros_like(x, tf.int64),
         tf.shape(x, tf.int64),
     ],
+    "ranges": lambda x: [
+        x[0, 0, 0, 0] + tf.range(0.0, *ends) for ends in [(1, 0.01), (0.3, 0.1), (0.6, 0.2)]
+    ],
     "functions": lambda x: [
         *helper(x, x[0]),
         tf.cond(tf.constant(3) > tf.rank(x), lambda: -x, lambda: x * 2),
@@ -135,6 +138,17 @@ def test_operators(name):
     for graph in frozen(CASES[name], x):  # freezing inlines functions, and makes a Switch of an If
         for actual, wanted in zip(sureshot.compile(graph).run({"x": x}).values(), expected, strict=True):
             assert_same(actual, wanted.numpy(), atol=1e-5)
+
+
+@pytest.mark.parametrize("index", [1, 7])
+def test_branches_with_a_constant_and_with_an_index_that_they_guard(index):
+    def choose(x):
+        i = tf.cast(x[0], tf.int32)
+        return tf.cond(i < 3, lambda: tf.gather(x, i), lambda: tf.constant(9.0))
+
+    x = np.array([index, 5, 6], np.float32)
+    (y,) = sureshot.compile(frozen(choose, x)[1]).run({"x": x}).values()
+    assert y == {1: 5, 7: 9}[index]
 
 
 def test_the_advice_for_saved_models_and_keras_files_works(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "frontend/onnx/activations.h"
 #include "frontend/onnx/converters.h"
 #include "ops/arithmetic.h"
 #include "ops/create.h"
@@ -19,7 +20,7 @@ namespace {
 
 Results matmul(Call& node) { return ops::matmul(node.input(0), node.input(1)); }
 
-Results gemm(Call& node) {
+Tensor product_of(Call& node) {
   const auto matrix = [&](size_t i, std::string_view transposed) {
     return ops::transpose(node.input(i), node.flag(transposed) ? ops::Axes{1, 0} : ops::Axes{0, 1});
   };
@@ -33,6 +34,19 @@ Results gemm(Call& node) {
   if (!c || beta == 0) return product;
   ops::require_broadcasts_to(*c, product.shape());
   return ops::add(product, ops::scale(*c, beta));
+}
+
+Results gemm(Call& node) { return product_of(node); }
+
+Results fused_gemm(Call& node) {
+  const auto parameter = [&](std::string_view name) {
+    const std::optional<float> value = node.find<float>(name);
+    return Parameters{value ? std::vector{*value} : std::vector<float>()};
+  };
+  Parameters alpha = parameter("activation_alpha");
+  Parameters beta = parameter("activation_beta");
+  return activation_named(std::string(node.required<std::string_view>("activation")), alpha,
+                          beta)(product_of(node));
 }
 
 template <auto kFunction>
@@ -174,6 +188,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"Det", det},
     {"Dropout", dropout},
     {"Einsum", einsum},
+    {"FusedGemm", fused_gemm, kMicrosoft},
     {"Gemm", gemm},
     {"GroupNormalization", group_normalization},
     {"Hardmax", hardmax},

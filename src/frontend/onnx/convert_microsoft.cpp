@@ -138,6 +138,8 @@ Results multi_head_attention(Call& node) {
   }
   const std::optional<Tensor> bias = node.optional_input(3);
   if (bias) ops::require_rank(*bias, 1);
+  if (node.flag("unidirectional") && qkv[0].dim(qkv[0].rank() - 2) != qkv[1].dim(qkv[1].rank() - 2))
+    refuse("unidirectional needs as many new keys as queries; give earlier keys as past_key");
   for (size_t i = 0; i < qkv.size(); ++i) {
     if (qkv[i].rank() == 3)  // else it comes from a cache, in heads and with its bias
       qkv[i] = ops::split_heads(bias ? ops::add(qkv[i], ops::split(*bias, 0, widths)[i]) : qkv[i],

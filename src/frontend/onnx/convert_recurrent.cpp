@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 
+#include "frontend/onnx/activations.h"
 #include "frontend/onnx/converters.h"
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
@@ -20,44 +21,7 @@ namespace {
 using ops::add;
 using ops::multiply;
 using ops::States;
-using Activation = std::function<Tensor(const Tensor&)>;
 using Names = std::vector<std::string_view>;
-
-/// Hands out the values of "activation_alpha" or "activation_beta" to the functions that take one.
-struct Parameters {
-  std::vector<float> values;
-  size_t used = 0;
-
-  double next(double otherwise) { return used < values.size() ? values[used++] : otherwise; }
-};
-
-Tensor affine(const Tensor& x, double alpha, double beta) {
-  return add(ops::scale(x, alpha), ops::scalar_like(x, beta));
-}
-
-Activation activation_named(std::string name, Parameters& alphas, Parameters& betas) {
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  if (name == "relu") return ops::relu;
-  if (name == "tanh") return ops::tanh;
-  if (name == "sigmoid") return ops::sigmoid;
-  if (name == "softsign") return ops::softsign;
-  if (name == "softplus") return ops::softplus;
-  if (name == "elu") return [a = alphas.next(1)](const Tensor& x) { return ops::elu(x, a); };
-  if (name == "affine")
-    return [a = alphas.next(1), b = betas.next(0)](const Tensor& x) { return affine(x, a, b); };
-  if (name == "leakyrelu")
-    return [a = alphas.next(0.01)](const Tensor& x) { return ops::leaky_relu(x, ops::scalar_like(x, a)); };
-  if (name == "thresholdedrelu")
-    return [a = alphas.next(1)](const Tensor& x) { return ops::thresholded_relu(x, a); };
-  if (name == "hardsigmoid")
-    return
-        [a = alphas.next(0.2), b = betas.next(0.5)](const Tensor& x) { return ops::hard_sigmoid(x, a, b); };
-  if (name == "scaledtanh")
-    return [a = alphas.next(1), b = betas.next(1)](const Tensor& x) {
-      return ops::scale(ops::tanh(ops::scale(x, b)), a);
-    };
-  refuse(R"(the activation "{}" is not supported)", name);
-}
 
 std::vector<Activation> read_activations(Call& node, const Names& usual, int64_t directions) {
   Names names = node.find<Names>("activations").value_or(Names());

@@ -22,7 +22,7 @@ class Call : public frontend::Operands, public frontend::Attributes<AttrValue> {
   using Invoke =
       std::function<std::vector<Typed>(std::string_view function, const std::vector<Typed>& arguments)>;
 
-  Call(const NodeDef& node, Operands operands, Invoke invoke);
+  Call(const NodeDef& node, Operands operands, Invoke invoke, std::optional<Tensor> when);
 
   /// An attribute that names an element type.
   DType type(std::string_view name, DType otherwise);
@@ -32,9 +32,12 @@ class Call : public frontend::Operands, public frontend::Attributes<AttrValue> {
   std::vector<Typed> invoke(std::string_view attribute, const std::vector<Typed>& arguments) {
     return invoke_(required<FunctionName>(attribute).name, arguments);
   }
+  /// In a branch that a run may not take, the bool that says whether it does. The node is computed anyway.
+  const std::optional<Tensor>& when() const { return when_; }
 
  private:
   Invoke invoke_;
+  std::optional<Tensor> when_;
 };
 
 }  // namespace sureshot::tensorflow

@@ -19,8 +19,10 @@ namespace {
 /// Input `i`. A negative index does not count from the end here, so it is made one that is out of range.
 Tensor indices_at(Call& node, size_t i) {
   node.ignore({"validate_indices", "bad_indices_policy"});  // a bad index is always an error
-  ops::require_indices(node.input(i));
-  return ops::map(node.input(i), [](const te::Expr& index) {
+  const Tensor given = node.input(i);
+  ops::require_indices(given);
+  const Tensor taken = node.when() ? ops::where(*node.when(), given, ops::scalar_like(given, 0)) : given;
+  return ops::map(taken, [](const te::Expr& index) {
     return select(index < ops::like(index, 0), te::Expr(te::Scalar::lowest(index.type())), index);
   });
 }

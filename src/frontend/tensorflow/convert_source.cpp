@@ -60,7 +60,7 @@ Results filled_like(Call& node) {
 
 Results range(Call& node) {
   const std::array bounds = {node.known_scalar(0), node.known_scalar(1), node.known_scalar(2)};
-  return ops::range(node.builder(), bounds[0], bounds[1], bounds[2]);
+  return ops::range(node.builder(), bounds[0], bounds[1], bounds[2], bounds[0].type);
 }
 
 Tensor as_output_type(Call& node, const Integers& values) {

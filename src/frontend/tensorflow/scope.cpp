@@ -55,6 +55,7 @@ Scope::Scope(const Scope& caller, const NodeDef& call, const FunctionDef& functi
     : builder_(caller.builder_),
       graph_(caller.graph_),
       nodes_(function.nodes),
+      when_(caller.when_of(call)),
       depth_(caller.depth_ + 1),
       path_(fmt::format("{}{}/", caller.path_, call.name)) {
   frontend::require_shallow(depth_);
@@ -93,6 +94,10 @@ void Scope::walk(const std::vector<std::string>& tensors) {
       states_[node.name].is_dead = true;
       continue;
     }
+    if (node.op == "NoOp") {
+      states_.emplace(node.name, State{.branch = branch_of(node)});
+      continue;
+    }
     const bool is_supported = is_switch(node) || is_merge(node) || faults_.contains(node.name) ||
                               find_converter(node.op) != nullptr;
     walk.convert(position, is_supported, [&] {
@@ -100,7 +105,8 @@ void Scope::walk(const std::vector<std::string>& tensors) {
       std::vector<Flow> outputs = is_switch(node)  ? route(node)
                                   : is_merge(node) ? merge(node)
                                                    : convert(node);
-      states_[node.name].outputs = std::move(outputs);
+      const Flow branch = outputs.empty() ? Flow() : outputs.front();
+      states_[node.name] = {.outputs = std::move(outputs), .branch = branch};
     });
   }
   walk.finish([&](const Edge& edge) {
@@ -175,11 +181,17 @@ Scope::Flow Scope::branch_of(const NodeDef& node) const {
   Flow innermost;
   for (const std::string_view input : node.inputs) {
     const auto state = states_.find(parse_reference(input).node);
-    if (state == states_.end() || state->second.outputs.empty())
-      continue;  // such as an Assert, which is not run
-    if (const Flow flow = flow_of(input); flow.branches > innermost.branches) innermost = flow;
+    if (state == states_.end()) continue;
+    const Flow flow = input.starts_with('^') ? state->second.branch : flow_of(input);
+    if (flow.branches > innermost.branches) innermost = flow;
   }
   return innermost;
+}
+
+/// Whether TensorFlow would run the node, if only a run can tell.
+std::optional<Tensor> Scope::when_of(const NodeDef& node) const {
+  const std::optional<Tensor> own = branch_of(node).when;
+  return own && when_ ? ops::logical_and(*own, *when_) : own ? own : when_;
 }
 
 std::vector<Scope::Flow> Scope::convert(const NodeDef& node) {
@@ -190,7 +202,7 @@ std::vector<Scope::Flow> Scope::convert(const NodeDef& node) {
   for (const std::string_view name : names) inputs.push_back(flow_of(name).value);
 
   Call call(node, {builder_, names, std::move(inputs)},
-            std::bind_front(&Scope::invoke, this, std::cref(node)));
+            std::bind_front(&Scope::invoke, this, std::cref(node)), when_of(node));
   const std::vector<Typed> results = call.conclude(find_converter(node.op)->convert(call));
   if (const auto name = call.first_unread()) refuse(R"(the attribute "{}" is not supported)", *name);
 

@@ -40,6 +40,7 @@ class Scope {
   struct State {
     std::vector<Flow> outputs;
     bool is_dead = false;
+    Flow branch;  // that the node lies in
   };
 
   Scope(const Scope& caller, const NodeDef& call, const FunctionDef& function);
@@ -49,6 +50,7 @@ class Scope {
   Flow flow_of(std::string_view input) const;
   bool is_dead(const NodeDef& node) const;
   Flow branch_of(const NodeDef& node) const;
+  std::optional<Tensor> when_of(const NodeDef& node) const;
   std::vector<Flow> convert(const NodeDef& node);
   std::vector<Flow> route(const NodeDef& node) const;
   std::vector<Flow> merge(const NodeDef& node) const;
@@ -58,6 +60,7 @@ class Scope {
   Builder& builder_;
   const GraphDef& graph_;
   std::span<const NodeDef> nodes_;
+  std::optional<Tensor> when_;  // of the call
   int depth_ = 0;
   std::string path_;  // the names of the calls that it lies in
   std::map<std::string_view, State> states_;

@@ -92,6 +92,8 @@ void FactorTile::deposit(loop::Writer& writer, const loop::Array& held, const Pl
       });
       value = guard(element.exists, applied, te::constant(DType::F32, 0));
     }
+    if (value.type() != shared.type)
+      value = te::cast(DType::F32, value);  // halves convert from and to it alone
     writer.store(shared, start + element.in_tile, te::cast(shared.type, value));
   });
 }
