@@ -61,10 +61,12 @@ Prepared prepare(Graph graph, const CompileOptions& options) {
   Pipeline pipeline = dump.checked(
       "14-views", assign_views(graph, {.pad_rows = for_speed && on_cpu, .strips_in_scratch = on_cpu}));
   pipeline = allow_rounding(std::move(pipeline), options.precision);
-  pipeline = dump.checked("15-overwrite", overwrite_inputs(std::move(pipeline)));
+  // Overwriting keeps a kernel out of the step of its input's other readers, so small results wait for the
+  // steps.
+  const int64_t free_bytes = for_speed ? 1 << 20 : 0;
+  pipeline = dump.checked("15-overwrite", overwrite_inputs(std::move(pipeline), free_bytes / 16));
   if (!window_bytes)
-    pipeline =
-        dump.checked("16-steps", group_steps(std::move(pipeline), /*free_bytes=*/for_speed ? 1 << 20 : 0));
+    pipeline = dump.checked("16-steps", overwrite_inputs(group_steps(std::move(pipeline), free_bytes)));
   return {std::move(graph), std::move(pipeline), window_bytes};
 }
 

@@ -42,25 +42,30 @@ bool can_overwrite(const te::Kernel& kernel, int input) {
 
 }  // namespace
 
-Pipeline overwrite_inputs(Pipeline pipeline) {
-  std::vector<const Launch*> last_users(pipeline.storages.size());
+Pipeline overwrite_inputs(Pipeline pipeline, int64_t least_bytes) {
+  std::vector<std::vector<const Launch*>> users(pipeline.storages.size());  // once for each operand
   std::vector<int> writers(pipeline.storages.size());
   for (const Launch& launch : pipeline.launches) {
-    for (const Location& input : launch.inputs) last_users[input.storage] = &launch;
-    last_users[launch.output.storage] = &launch;
+    for (const Location& input : launch.inputs) users[input.storage].push_back(&launch);
+    users[launch.output.storage].push_back(&launch);
     ++writers[launch.output.storage];
   }
+  const auto dies_in = [&](int storage, const Launch& launch) {
+    const Launch* previous = users[storage].end()[-2];  // there is a writer
+    return users[storage].back() == &launch && previous != &launch &&
+           (previous->step < launch.step || pipeline.storages[storage].kind == Storage::Kind::Scratch);
+  };
 
   for (Launch& launch : pipeline.launches) {
     const Storage& result = pipeline.storages[launch.output.storage];
-    if (result.kind < Storage::Kind::Arena || writers[launch.output.storage] > 1) continue;
+    if (result.kind < Storage::Kind::Arena || result.bytes < least_bytes ||
+        writers[launch.output.storage] > 1)
+      continue;
     for (int i = 0; i < launch.inputs.size() && !launch.overwrites; ++i) {
       const auto [storage, offset] = launch.inputs[i];
       const bool fits = pipeline.storages[storage].kind == result.kind &&
                         pipeline.storages[storage].bytes == result.bytes && offset == launch.output.offset;
-      const bool dies = last_users[storage] == &launch &&
-                        std::ranges::count(launch.inputs, storage, &Location::storage) == 1;
-      if (fits && dies && can_overwrite(launch.kernel, i)) launch.overwrites = i;
+      if (fits && dies_in(storage, launch) && can_overwrite(launch.kernel, i)) launch.overwrites = i;
     }
   }
   return pipeline;

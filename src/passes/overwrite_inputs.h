@@ -10,7 +10,8 @@ namespace sureshot {
 ///     y = relu(conv(x) + skip)   y overwrites skip
 ///     y = softmax(x)             y overwrites x
 ///
-/// Every sketch stores an element once, after the loads that go into it, so this holds for any schedule.
-Pipeline overwrite_inputs(Pipeline pipeline);
+/// Every sketch stores an element once, after the loads that go into it, so this holds for any schedule. The
+/// input's other readers must lie in earlier steps. Results under `least_bytes` are left alone.
+Pipeline overwrite_inputs(Pipeline pipeline, int64_t least_bytes = 0);
 
 }  // namespace sureshot

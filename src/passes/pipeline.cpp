@@ -36,12 +36,12 @@ void verify(const Pipeline& pipeline) {
     CHECK_LE(location.offset + operand.span() * size_of(operand.type),
              pipeline.storages.at(location.storage).bytes);
   };
-  std::vector<const Launch*> first_writers(pipeline.storages.size());
+  std::vector<int64_t> first_written(pipeline.storages.size(), INT64_MAX);  // the step
+  std::vector<std::optional<Strip>> last_written(pipeline.storages.size());
   const auto is_ready = [&](int storage, const Launch& reader) {
-    const Launch* writer = first_writers[storage];
-    if (writer == nullptr) return !is_written(pipeline.storages[storage]);
-    if (pipeline.storages[storage].kind != Storage::Kind::Scratch) return writer->step < reader.step;
-    return writer->step == reader.step && reader.strip && writer->strip == reader.strip;
+    if (!is_written(pipeline.storages[storage]) || (reader.strip && last_written[storage] == reader.strip))
+      return true;
+    return pipeline.storages[storage].kind != Storage::Kind::Scratch && first_written[storage] < reader.step;
   };
   CHECK(std::ranges::is_sorted(pipeline.launches, {}, &Launch::step));
   for (const Launch& launch : pipeline.launches) {
@@ -54,7 +54,8 @@ void verify(const Pipeline& pipeline) {
     }
     check_inside(launch.output, launch.kernel.output);
     CHECK(is_written(pipeline.storages[launch.output.storage]));
-    if (first_writers[launch.output.storage] == nullptr) first_writers[launch.output.storage] = &launch;
+    first_written[launch.output.storage] = std::min(first_written[launch.output.storage], launch.step);
+    last_written[launch.output.storage] = launch.strip;
   }
 }
 

@@ -26,9 +26,9 @@ class RandomGraph {
  public:
   explicit RandomGraph(uint64_t seed) : random_(seed) {}
 
-  Graph build() && {
+  Graph build(int64_t most_layers = 5) && {
     Tensor x = input(random_shape());
-    for (int64_t layers = random_.between(1, 5); layers > 0; --layers) {
+    for (int64_t layers = random_.between(1, most_layers); layers > 0; --layers) {
       earlier_.push_back(x);
       x = layer(x);
     }
@@ -198,5 +198,12 @@ class RandomGraph {
   Builder builder_;
   std::vector<Tensor> earlier_;
 };
+
+inline std::vector<Bytes> random_inputs(const Graph& graph, Random& random) {
+  std::vector<Bytes> inputs;
+  for (const Port& port : graph.inputs)
+    inputs.push_back(random.elements(graph[port.value].type, element_count(graph[port.value].shape).value()));
+  return inputs;
+}
 
 }  // namespace sureshot::test

@@ -4,8 +4,10 @@
 
 #include "driver/compile.h"
 #include "graph/evaluate.h"
+#include "passes/slice_weights.h"
 #include "te/interpreter.h"
 #include "tests/common/compare.h"
+#include "tests/common/random_chains.h"
 
 namespace sureshot::test {
 namespace {
@@ -35,19 +37,15 @@ std::vector<Bytes> interpret(const Prepared& prepared, const std::vector<Bytes>&
 }
 
 // --gtest_random_seed=N draws other graphs.
-TEST(RandomGraphs, ComputeTheSameAfterEveryPass) {
-  constexpr int kGraphs = 600;
-  const int first = GTEST_FLAG_GET(random_seed) * kGraphs;
-  for (int seed = first; seed < first + kGraphs; ++seed) {
+void check_graphs(int count, const std::function<Prepared(const Graph&, Random&)>& prepare) {
+  const int first = GTEST_FLAG_GET(random_seed) * count;
+  for (int seed = first; seed < first + count; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const Graph graph = RandomGraph(seed).build();
     Random random(seed);
-    std::vector<Bytes> inputs;
-    for (const Port& port : graph.inputs)
-      inputs.push_back(
-          random.elements(graph[port.value].type, element_count(graph[port.value].shape).value()));
+    const std::vector<Bytes> inputs = random_inputs(graph, random);
 
-    const Prepared prepared = prepare(graph, {});
+    const Prepared prepared = prepare(graph, random);
     const std::vector<Bytes> expected = evaluate(graph, inputs);
     const std::vector<Bytes> got = interpret(prepared, inputs);
     ASSERT_EQ(got.size(), expected.size());
@@ -56,6 +54,24 @@ TEST(RandomGraphs, ComputeTheSameAfterEveryPass) {
           << to_string(graph) << to_string(prepared.pipeline);
     }
   }
+}
+
+TEST(RandomGraphs, ComputeTheSameAfterEveryPass) {
+  check_graphs(600, [](const Graph& graph, Random&) { return prepare(graph, {}); });
+}
+
+TEST(RandomGraphs, ComputeTheSameInStrips) { check_graphs(400, prepare_in_strips); }
+
+TEST(RandomGraphs, ComputeTheSameWithTheirWeightsInSlices) {
+  int sliced = 0;
+  check_graphs(300, [&](const Graph& imported, Random& random) {
+    const Graph whole = prepare(imported, {}).graph;
+    Graph graph = slice_weights(whole, random.among({64, 256, 1024}));
+    sliced += graph.size() > whole.size();
+    Pipeline pipeline = assign_views(graph, {});
+    return Prepared{std::move(graph), std::move(pipeline)};
+  });
+  EXPECT_GT(sliced, 50);
 }
 
 }  // namespace

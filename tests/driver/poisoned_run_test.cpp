@@ -1,0 +1,156 @@
+// Whole networks as machine code, with random schedules, and with poison wherever the plan says that nothing
+// lives.
+
+#include <gtest/gtest.h>
+
+#include <ranges>
+
+#include "artifact/read.h"
+#include "driver/assemble.h"
+#include "graph/evaluate.h"
+#include "support/runs.h"
+#include "support/temporary_folder.h"
+#include "tests/common/compare.h"
+#include "tests/common/guarded_run.h"
+#include "tests/common/random_chains.h"
+#include "tests/common/random_graph.h"
+
+namespace sureshot::test {
+namespace {
+
+class RandomPicker : public Picker {
+ public:
+  explicit RandomPicker(Random& random) : random_(random) {}
+
+  std::vector<Pick> rank(const te::Kernel&, const Space& space) override {
+    return {{space.sample(1, random_.engine).at(0)}};
+  }
+  std::string description() const override { return "chance"; }
+
+ private:
+  Random& random_;
+};
+
+/// All but the storages that earlier steps have written and that this one or a later one uses.
+void poison_the_dead(std::span<std::byte> arena, const Pipeline& pipeline, const StoragePlan& plan,
+                     int64_t step) {
+  std::set<int> written;
+  std::set<int> needed;
+  for (const Launch& launch : pipeline.launches) {
+    (launch.step < step ? written : needed).insert(launch.output.storage);
+    for (const Location& input : launch.inputs) {
+      if (launch.step >= step) needed.insert(input.storage);
+    }
+  }
+  std::vector<std::byte> kept(arena.size(), kPoison);
+  for (const auto& [storage, offset] : plan.storages) {
+    if (written.contains(storage) && needed.contains(storage))
+      std::copy_n(arena.begin() + offset, pipeline.storages[storage].bytes, kept.begin() + offset);
+  }
+  std::ranges::copy(kept, arena.begin());
+}
+
+/// The kernels of a step and the tasks of a kernel run backwards, as threads may have it.
+std::vector<Bytes> run_poisoned(const Prepared& prepared, const std::vector<Bytes>& inputs, Random& random) {
+  const CompileOptions options{host_target()};
+  RandomPicker picker(random);
+  const Selection selection = select_schedules(prepared.pipeline, options.target, picker);
+  const Code code = generate_for_cpu(prepared.pipeline, selection, options.target, {});
+  const Assembly assembly = assemble(prepared, selection, code, options);
+  const TemporaryFolder folder;
+  write_artifact(folder / "model.sshot", assembly, prepared.graph, code);
+  const artifact::Artifact artifact = artifact::read_artifact(folder / "model.sshot");
+  const artifact::Manifest& manifest = artifact.manifest;
+
+  const runtime::Pages executable = runtime::Pages::executable(artifact.code.span());
+  const GuardedBuffer arena(std::vector(manifest.arena_bytes, kPoison), true);
+  const GuardedBuffer scratch(std::vector(manifest.scratch_bytes_per_thread, kPoison), true);
+  std::vector<std::vector<std::byte>> outputs;
+  for (const artifact::Tensor& tensor : manifest.outputs) outputs.emplace_back(byte_size(tensor), kPoison);
+  const auto address = [&](const artifact::Buffer& buffer) {
+    const std::byte* base = buffer.space == artifact::Space::Input    ? inputs[buffer.index].data()
+                            : buffer.space == artifact::Space::Output ? outputs[buffer.index].data()
+                            : buffer.space == artifact::Space::Arena  ? arena.bytes().data()
+                                                                      : artifact.weights.data();
+    return const_cast<std::byte*>(base + buffer.offset);
+  };
+
+  int32_t status = 0;
+  for (const auto step : runs_of(std::span(manifest.kernels), &artifact::Kernel::step)) {
+    poison_the_dead(arena.bytes(), prepared.pipeline, assembly.arena, step.front().step);
+    for (const artifact::Kernel& kernel : std::views::reverse(step)) {
+      std::vector<void*> pointers;
+      std::ranges::transform(kernel.buffers, std::back_inserter(pointers), address);
+      for (int64_t task = kernel.tasks - 1; task >= 0; --task) {
+        std::ranges::fill(scratch.bytes(), kPoison);
+        reinterpret_cast<sureshot_kernel*>(executable.data() + kernel.entry)(
+            pointers.data(), nullptr, task, task + 1, scratch.bytes().data(), &status);
+      }
+    }
+  }
+  EXPECT_TRUE(status == 0 && arena.is_intact() && scratch.is_intact());
+  return {outputs.begin(), outputs.end()};
+}
+
+void check(const Graph& graph, const Prepared& prepared, Random& random) {
+  const std::vector<Bytes> inputs = random_inputs(graph, random);
+  const std::vector<Bytes> expected = evaluate(graph, inputs);
+  const std::vector<Bytes> got = run_poisoned(prepared, inputs, random);
+  for (size_t i = 0; i < got.size(); ++i)
+    ASSERT_TRUE(are_close(DType::F32, got[i].span(), expected[i].span(), 1e-4))
+        << to_string(prepared.pipeline);
+}
+
+// --gtest_random_seed=N draws other graphs.
+TEST(PoisonedRuns, OfRandomGraphs) {
+  constexpr int kGraphs = 120;
+  int overwrites = 0;
+  int strips = 0;
+  for (int seed = GTEST_FLAG_GET(random_seed) * kGraphs, end = seed + kGraphs; seed < end; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Random random(seed);
+    const Graph graph = RandomGraph(seed).build(10);
+    const Prepared prepared = seed % 3 == 0 ? prepare_in_strips(graph, random) : prepare(graph, {});
+    ASSERT_NO_FATAL_FAILURE(check(graph, prepared, random));
+    for (const Launch& launch : prepared.pipeline.launches) {
+      overwrites += launch.overwrites.has_value();
+      strips += launch.strip.has_value();
+    }
+  }
+  EXPECT_GT(overwrites, 10);
+  EXPECT_GT(strips, 100);
+}
+
+/// Residual, dense and inverted blocks, on an image whose rows leave tiles and boxes unfilled.
+Graph blocks(int64_t height, int64_t width, Random& random) {
+  Builder builder;
+  const auto conv = [&](const Tensor& x, int64_t channels, int64_t taps, int64_t groups = 1) {
+    const Shape shape{channels, x.dim(1).value() / groups, taps, taps};
+    const Tensor weights =
+        builder.constant(DType::F32, shape, random.elements(DType::F32, element_count(shape).value()));
+    const ops::Window window{.size = taps, .pad_before = taps / 2, .pad_after = taps / 2};
+    return ops::scale(ops::conv(x, weights, std::nullopt, {window, window}, groups),
+                      0.3 / static_cast<double>(taps));
+  };
+  Tensor x = conv(builder.input("x", DType::F32, {1, 3, height, width}), 8, 3);
+  x = ops::relu(ops::add(conv(ops::relu(conv(x, 4, 1)), 8, 3), x));
+  x = ops::add(conv(conv(ops::relu(conv(x, 24, 1)), 24, 3, 24), 8, 1), x);
+  x = ops::add(conv(ops::tanh(x), 8, 3, 8), conv(x, 8, 1));
+  std::vector parts{ops::softmax(x, {1})};
+  for (int layer = 0; layer < 2; ++layer) parts.push_back(conv(ops::relu(ops::concat(parts, 1)), 4, 3));
+  builder.output("y", conv(ops::concat(parts, 1), 5, 1));
+  return std::move(builder).finish();
+}
+
+TEST(PoisonedRuns, OfTheUsualBlocks) {
+  for (int seed = 0; seed < 16; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Random random(seed);
+    const Graph graph = blocks(random.between(4, 11), random.between(2, 9), random);
+    ASSERT_NO_FATAL_FAILURE(
+        check(graph, seed % 4 == 0 ? prepare_in_strips(graph, random) : prepare(graph, {}), random));
+  }
+}
+
+}  // namespace
+}  // namespace sureshot::test
