@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
-#include <numeric>
 #include <utility>
 
 #include "memory/best_fit.h"
 #include "memory/conflicts.h"
 #include "memory/first_fit.h"
+#include "memory/ordering.h"
+#include "memory/tighten.h"
 #include "memory/timeline.h"
 #include "support/arithmetic.h"
 
@@ -16,11 +16,10 @@ namespace sureshot::memory {
 namespace {
 
 // A round of first fit visits every buffer and every conflict. All rounds together may make this many visits:
-// hundreds of rounds for a real network, ten for a huge one, and none if most of its buffers are live at
-// once.
-constexpr int64_t kBaseVisits = 500'000;
+// every round for a real network, ten for a huge one, and none if most of its buffers are live at once.
+constexpr int64_t kBaseVisits = 350'000;
 constexpr int64_t kVisitsPerBuffer = 40;
-constexpr int64_t kMaxRounds = 300;
+constexpr int64_t kMaxRounds = 30;
 
 double lifetime(const Buffer& buffer) { return 1.0 + buffer.last_step - buffer.first_step; }
 
@@ -46,23 +45,9 @@ std::vector<Buffer> pad_sizes(std::span<const Buffer> buffers, int64_t alignment
   return padded;
 }
 
-int64_t height_of(std::span<const Buffer> buffers, std::span<const int64_t> offsets) {
-  int64_t height = 0;
-  for (size_t i = 0; i < buffers.size(); ++i) height = std::max(height, offsets[i] + buffers[i].size);
-  return height;
-}
-
-std::vector<int> highest_first(std::span<const double> priorities) {
-  std::vector<int> order(priorities.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](int buffer) { return priorities[buffer]; });
-  return order;
-}
-
 /// Squeaky-wheel search (Joslin and Clements, 1999): place the buffers by priority, raise the priority of
 /// those that end above the bound, and go again. One round mends every part of a deep network at once.
-std::vector<int64_t> place(std::span<const Buffer> buffers, std::span<const Event> timeline) {
-  const int64_t bound = peak_live_bytes(buffers, timeline);
+std::vector<int64_t> place(std::span<const Buffer> buffers, std::span<const Event> timeline, int64_t bound) {
   std::vector<int64_t> best = place_best_fit(buffers, timeline);
   int64_t best_height = height_of(buffers, best);
   if (best_height == bound) return best;
@@ -95,12 +80,22 @@ std::vector<int64_t> place(std::span<const Buffer> buffers, std::span<const Even
 
 }  // namespace
 
-Plan plan_arena(std::span<const Buffer> buffers, int64_t alignment) {
+Plan plan_arena(std::span<const Buffer> buffers, int64_t alignment, const Effort& effort) {
   const std::vector<Buffer> padded = pad_sizes(buffers, alignment);
   const std::vector<Event> timeline = timeline_of(padded);
-  std::vector<int64_t> offsets = place(padded, timeline);
+  const int64_t padded_bound = peak_live_bytes(padded, timeline);
+  const int64_t aim = std::max(padded_bound, effort.capacity.value_or(0));
+
+  std::vector<int64_t> offsets = place(padded, timeline, padded_bound);
+  const bool fits = height_of(buffers, offsets) <= aim;
+  const int64_t proved = fits ? 0 : tighten(padded, timeline, aim, effort.search_steps, offsets);
+
+  // The highest buffer needs no padding, so a bound on padded sizes may be too high by that much.
+  int64_t padding = 0;
+  for (size_t i = 0; i < buffers.size(); ++i) padding = std::max(padding, padded[i].size - buffers[i].size);
   const int64_t arena_bytes = height_of(buffers, offsets);
-  return {std::move(offsets), arena_bytes, peak_live_bytes(buffers, timeline)};
+  const int64_t bound = peak_live_bytes(buffers, timeline);
+  return {std::move(offsets), arena_bytes, bound, std::max(bound, std::max(padded_bound, proved) - padding)};
 }
 
 }  // namespace sureshot::memory

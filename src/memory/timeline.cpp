@@ -29,4 +29,10 @@ int64_t peak_live_bytes(std::span<const Buffer> buffers, std::span<const Event> 
   return peak;
 }
 
+int64_t height_of(std::span<const Buffer> buffers, std::span<const int64_t> offsets) {
+  int64_t height = 0;
+  for (size_t i = 0; i < buffers.size(); ++i) height = std::max(height, offsets[i] + buffers[i].size);
+  return height;
+}
+
 }  // namespace sureshot::memory

@@ -20,4 +20,7 @@ std::vector<Event> timeline_of(std::span<const Buffer> buffers);
 /// The most bytes live in one step.
 int64_t peak_live_bytes(std::span<const Buffer> buffers, std::span<const Event> timeline);
 
+/// Where the highest buffer ends.
+int64_t height_of(std::span<const Buffer> buffers, std::span<const int64_t> offsets);
+
 }  // namespace sureshot::memory
