@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "export/project.h"
@@ -40,6 +41,13 @@ void inspect(const std::string& path, bool as_json);
 
 /// An empty `output` stands for standard output.
 void describe_target(const std::string& name, const std::string& output);
+
+struct PlanOptions {
+  std::string buffers;
+  std::string output;
+  std::optional<std::string> capacity;  ///< as it was typed
+};
+void plan(const PlanOptions& options);
 
 /// Answers each line of standard input with one line: how `sureshot.tuner` reaches the compiler, whatever
 /// its Python, in a process that may crash.

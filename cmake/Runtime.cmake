@@ -48,7 +48,8 @@ sureshot_embed(sureshot_export
   project_memory_h src/emulator/memory.h
   project_memory_cpp src/emulator/memory.cpp
   project_races_h src/emulator/races.h)
-sureshot_layer(cli USES export runtime/client tuner/api PRIVATE_LINKS ${ZIP_LIBRARY})
+sureshot_layer(memory USES support)
+sureshot_layer(cli USES export memory runtime/client tuner/api PRIVATE_LINKS ${ZIP_LIBRARY})
 
 add_executable(sureshot ${PROJECT_SOURCE_DIR}/cli/main/main.cpp)
 target_compile_definitions(sureshot PRIVATE SURESHOT_VERSION="${PROJECT_VERSION}")
@@ -67,4 +68,5 @@ endif()
 sureshot_test(support sureshot_support)
 sureshot_test(target sureshot_target)
 sureshot_test(artifact sureshot_artifact)
+sureshot_test(memory sureshot_memory)
 sureshot_test(runtime sureshot_runtime)

@@ -185,6 +185,24 @@ void add_target(CLI::App& app) {
   command.callback([=] { describe_target(*name, *output); });
 }
 
+void add_plan(CLI::App& app) {
+  CLI::App& command = add_command(app, "plan", "Give buffers of known lifetimes their offsets in one arena",
+                                  "buffers.csv -o offsets.csv --capacity 1048576");
+  const auto options = std::make_shared<PlanOptions>();
+  command.add_option("BUFFERS", options->buffers, "A CSV file of id,lower,upper,size; upper is excluded")
+      ->required()
+      ->type_name("");
+  command.add_option("-o", options->output, "Where to write the table with an offset column")
+      ->required()
+      ->type_name("OUT.csv");
+  command
+      .add_option_function<std::string>(
+          "--capacity", [=](const std::string& bytes) { options->capacity = bytes; },
+          "Takes any plan within this, and fails without one (default: the smallest that it finds)")
+      ->type_name("BYTES");
+  command.callback([=] { plan(*options); });
+}
+
 int report(int status, const std::string& message) {
   std::fflush(stdout);
   std::fprintf(stderr, "error: %s\n", message.c_str());
@@ -210,6 +228,7 @@ int dispatch(int argc, char** argv) {
   add_tune(app);
   add_calibrate(app);
   add_target(app);
+  add_plan(app);
   app.add_subcommand("worker")->group("")->callback(serve_scripts);  // hidden, and no stable interface
 
   try {
