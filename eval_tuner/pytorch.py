@@ -95,6 +95,18 @@ class _Positional(nn.Module):
         return result.last_hidden_state, result.pooler_output
 
 
+class Eager:
+    """A module from `torch.save`, that runs as our models do."""
+
+    def __init__(self, path: Path, threads: int) -> None:
+        torch.set_num_threads(threads)
+        self._module = torch.load(path, weights_only=False)
+
+    def run(self, inputs: Tensors) -> object:
+        with torch.inference_mode():
+            return self._module(*as_arguments(inputs))
+
+
 def write_checked(network: Seeded, path: Path, batch: int) -> None:
     """Exports a network, and makes sure that ONNX Runtime's results on it can serve as the reference."""
     from eval_tuner.reference import Reference  # a GPU machine may lack ONNX Runtime
