@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "artifact/commands.h"
+#include "artifact/device_layout.h"
 #include "artifact/read.h"
 #include "cli/commands.h"
 #include "cli/table.h"
@@ -28,6 +30,8 @@ void print_summary(const artifact::Artifact& artifact) {
   if (manifest.cuda) {
     const auto spills = std::ranges::count_if(manifest.cuda->modules,
                                               [](const auto& module) { return module.spilled_bytes > 0; });
+    rows.push_back({"device memory", describe_bytes(device_bytes(manifest))});
+    rows.push_back({"pinned memory", describe_bytes(pinned_bytes(*manifest.cuda))});
     rows.push_back({"precision", manifest.precision});
     rows.push_back({"CUDA", fmt::format("{} kernels from NVRTC {}, of which {} spill registers",
                                         manifest.cuda->modules.size(),

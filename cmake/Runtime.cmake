@@ -39,6 +39,8 @@ sureshot_embed(sureshot_export
   project_cmake src/export/forms/CMakeLists.txt.in
   project_model_h src/export/forms/model.h.in
   project_model_cu src/export/forms/model.cu.in
+  project_resident_weights src/export/forms/resident_weights.cu.in
+  project_uploaded_weights src/export/forms/uploaded_weights.cu.in
   project_main_test src/export/forms/main_test.cpp.in
   project_runtime_h src/export/forms/cuda_runtime_api.h.in
   project_block_h src/emulator/block.h
@@ -47,7 +49,9 @@ sureshot_embed(sureshot_export
   project_grid_cpp src/emulator/grid.cpp
   project_memory_h src/emulator/memory.h
   project_memory_cpp src/emulator/memory.cpp
-  project_races_h src/emulator/races.h)
+  project_races_h src/emulator/races.h
+  project_timeline_h src/emulator/timeline.h
+  project_timeline_cpp src/emulator/timeline.cpp)
 sureshot_layer(memory USES support)
 sureshot_layer(cli USES export memory runtime/client tuner/api PRIVATE_LINKS ${ZIP_LIBRARY})
 

@@ -34,4 +34,9 @@ int64_t DeviceLayout::offset_of(const Buffer& buffer) const {
   }
 }
 
+int64_t device_bytes(const Manifest& manifest) {
+  const int64_t resident = manifest.cuda.value().uploads.empty() ? manifest.weights_bytes : 0;
+  return checked_add(DeviceLayout(manifest).bytes, resident);
+}
+
 }  // namespace sureshot::artifact

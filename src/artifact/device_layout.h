@@ -21,4 +21,8 @@ struct DeviceLayout {
   int64_t bytes = 0;
 };
 
+/// All that a loaded model with one context allocates on the device: that layout, and weights that stay
+/// there.
+int64_t device_bytes(const Manifest& manifest);
+
 }  // namespace sureshot::artifact

@@ -1,5 +1,7 @@
 #include "artifact/manifest.h"
 
+#include <algorithm>
+
 #include "support/arithmetic.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -54,6 +56,36 @@ void verify_modules(const CudaCode& code, int64_t code_bytes) {
   }
 }
 
+void verify_upload(const Manifest& manifest, const Upload& upload) {
+  const auto& [from, to, bytes, after, before] = upload;
+  if (bytes <= 0) refuse("an upload has {} bytes", bytes);
+  if (from < 0 || checked_add(from, bytes) > manifest.weights_bytes)
+    refuse("an upload takes {} bytes at {}, of {} of weights", bytes, from, manifest.weights_bytes);
+  if (to < 0 || checked_add(to, bytes) > manifest.arena_bytes)
+    refuse("an upload puts {} bytes at {}, in an arena of {}", bytes, to, manifest.arena_bytes);
+  if (after < -1 || after >= before || before >= std::ssize(manifest.kernels))
+    refuse("an upload comes after launch {} and before launch {}, of {}", after, before,
+           manifest.kernels.size());
+}
+
+void verify_uploads(const Manifest& manifest, const std::vector<Upload>& uploads) {
+  if (uploads.empty()) return;
+  if (!manifest.target.gpu) refuse("there are uploads, which only CUDA has");
+  const Upload* last = &uploads.front();
+  for (const Upload& upload : uploads) {
+    verify_upload(manifest, upload);
+    if (upload.after < last->after || upload.before < last->before) {
+      refuse("an upload between launches {} and {} follows one between {} and {}", upload.after,
+             upload.before, last->after, last->before);
+    }
+    last = &upload;
+  }
+  for (const Kernel& kernel : manifest.kernels) {
+    if (std::ranges::count(kernel.buffers, Space::Weights, &Buffer::space) > 0)
+      refuse("the kernel {} has a buffer in the weights, which stay on the host", in_quotes(kernel.name));
+  }
+}
+
 void verify_steps(const std::vector<Kernel>& kernels) {
   int64_t step = 0;
   int64_t tasks = 0;
@@ -83,7 +115,10 @@ void verify(const Manifest& manifest, int64_t code_bytes) {
   for (const Tensor& tensor : manifest.inputs) byte_size(tensor);
   for (const Tensor& tensor : manifest.outputs) byte_size(tensor);
   for (const Kernel& kernel : manifest.kernels) verify_kernel(manifest, kernel, code_bytes);
-  if (manifest.cuda) verify_modules(*manifest.cuda, code_bytes);
+  if (manifest.cuda) {
+    verify_modules(*manifest.cuda, code_bytes);
+    verify_uploads(manifest, manifest.cuda->uploads);
+  }
   verify_steps(manifest.kernels);
 }
 

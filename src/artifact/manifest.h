@@ -120,7 +120,7 @@ struct Manifest {
 };
 
 /// Refuses a manifest with a size that is negative or overflows, an entry outside the code, a buffer outside
-/// its space, or steps out of order.
+/// its space, steps or uploads out of order, or uploads beside weights that are used where they lie.
 void verify(const Manifest& manifest, int64_t code_bytes);
 
 /// The manifest as it is stored, and as `inspect --json` prints it: on one line unless `indent` is given.

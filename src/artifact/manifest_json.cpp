@@ -3,6 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "artifact/commands.h"
+#include "artifact/device_layout.h"
 #include "artifact/manifest.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -89,7 +91,10 @@ void to_json(json& object, const Manifest& manifest) {
             {"predictor", manifest.predictor},
             {"precision", manifest.precision},
             {"tolerance", manifest.tolerance}};
-  if (manifest.cuda) object["cuda"] = *manifest.cuda;
+  if (!manifest.cuda) return;
+  object["cuda"] = *manifest.cuda;
+  object["device_bytes"] = device_bytes(manifest);
+  object["pinned_bytes"] = pinned_bytes(*manifest.cuda);
 }
 
 void from_json(const json& object, Manifest& manifest) {

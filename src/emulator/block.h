@@ -3,6 +3,12 @@
 // It includes nothing, since every kernel's build would wait for that.
 namespace sureshot::emulator {
 
+/// What a kernel may do through one of its pointers.
+struct Operand {
+  unsigned long long bytes;
+  bool is_written;
+};
+
 /// The block that a kernel's thread runs in: all that device code asks of the emulator.
 class Block {
  public:

@@ -53,8 +53,11 @@ HostKernel::HostKernel(const std::string& source, const std::string& name) {
   write("emulator/block.h", embedded_emulator_block_h());
   write("emulator/device.cuh", embedded_emulator_device_cuh());
   write("kernel.cpp", source + fmt::format(R"(
-extern "C" [[gnu::visibility("default")]] int sureshot_enter(sureshot::emulator::Block* block, void* const* arguments) {{
-  return sureshot::emulator::enter(block, {}, arguments);
+extern "C" [[gnu::visibility("default")]] void sureshot_enter(sureshot::emulator::Block* block, void* const* arguments) {{
+  sureshot::emulator::enter(block, {0}, arguments);
+}}
+extern "C" [[gnu::visibility("default")]] int sureshot_describe(sureshot::emulator::Operand* operands) {{
+  return sureshot::emulator::describe({0}, operands);
 }})",
                                            name));
 
@@ -74,7 +77,10 @@ extern "C" [[gnu::visibility("default")]] int sureshot_enter(sureshot::emulator:
   if (handle == nullptr) refuse("the emulator cannot load a kernel that it has built: {}", dlerror());
   library_ = {handle, dlclose};
   enter_ = reinterpret_cast<decltype(enter_)>(dlsym(handle, "sureshot_enter"));
-  CHECK(enter_ != nullptr);
+  const auto describe = reinterpret_cast<int (*)(Operand*)>(dlsym(handle, "sureshot_describe"));
+  CHECK(enter_ != nullptr && describe != nullptr);
+  operands_.resize(describe(nullptr));
+  describe(operands_.data());
 }
 
 }  // namespace sureshot::emulator

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "emulator/block.h"
 
@@ -13,13 +14,14 @@ class HostKernel {
   /// Builds with `c++` from the PATH. `name` is the kernel's in the source.
   HostKernel(const std::string& source, const std::string& name);
 
-  int parameter_count() const { return enter_(nullptr, nullptr); }
+  const std::vector<Operand>& operands() const { return operands_; }
   /// Runs the block's present thread, given the address of each argument.
   void run(Block& block, void* const* arguments) const { enter_(&block, arguments); }
 
  private:
   std::shared_ptr<void> library_;
-  int (*enter_)(Block*, void* const*) = nullptr;
+  void (*enter_)(Block*, void* const*) = nullptr;
+  std::vector<Operand> operands_;
 };
 
 }  // namespace sureshot::emulator

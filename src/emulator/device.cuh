@@ -74,15 +74,21 @@ GlobalArray<T, kCount> argument(GlobalArray<T, kCount>*, void* const* pointer) {
   return array;
 }
 
-/// Runs one thread of a kernel, given the address of each argument. Returns how many there are.
+/// Runs one thread of a kernel, given the address of each argument.
 template <typename... Parameters>
-int enter(Block* current, void (*kernel)(Parameters...), void* const* arguments) {
+void enter(Block* current, void (*kernel)(Parameters...), void* const* arguments) {
   struct Call {  // braces evaluate from left to right
     Call(void (*kernel)(Parameters...), Parameters... values) { kernel(values...); }
   };
   block = current;
-  if (current != nullptr) Call{kernel, argument(static_cast<Parameters*>(nullptr), arguments++)...};
-  return sizeof...(Parameters);
+  Call{kernel, argument(static_cast<Parameters*>(nullptr), arguments++)...};
+}
+
+/// Returns how many operands a kernel has, and describes them unless `operands` is null.
+template <typename... T, long long... kCount>
+int describe(void (*)(GlobalArray<T, kCount>...), Operand* operands) {
+  if (operands != nullptr) ((*operands++ = {kCount * sizeof(T), !__is_same(T, const T)}), ...);
+  return sizeof...(T);
 }
 
 }  // namespace sureshot::emulator

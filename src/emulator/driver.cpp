@@ -2,18 +2,11 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <chrono>
 #include <cstring>
-#include <deque>
-#include <optional>
-#include <set>
-#include <vector>
 
-#include "emulator/build.h"
 #include "emulator/grid.h"
+#include "emulator/machine.h"
 #include "support/error.h"
-#include "support/parallel.h"
 
 namespace sureshot::emulator {
 namespace {
@@ -21,92 +14,27 @@ namespace {
 using cuda::DevicePointer;
 using cuda::Handle;
 
-/// A call's failure, on its way to becoming a code.
-struct Failure {
-  int code;
-  std::string text;
-};
-
-void require(bool condition, const char* otherwise, int code = cuda::kInvalidValue) {
-  if (!condition) throw Failure{code, otherwise};
-}
-
-/// It is its own primary context.
-struct Device {
-  Gpu gpu;
-  Memory memory;
-};
-
-/// A module holds one kernel, and is that function's handle too.
-struct Module {
-  std::string source;
-  std::string name;
-  std::optional<HostKernel> kernel;
-  unsigned most_shared_bytes = Gpu::kPlainSharedBytes;
-};
-
-using Graph = std::vector<std::function<void()>>;
-
-struct Stream {
-  std::unique_ptr<Graph> capture;
-};
-
-using Event = std::chrono::steady_clock::time_point;
-
-struct Machine {
-  std::mutex mutex;
-  std::deque<Device> devices;
-  std::set<Module*> unbuilt;
-};
-
-Machine& machine() {
-  static auto* const one = new Machine;  // never freed, as models may outlive it
-  return *one;
-}
-
-thread_local std::vector<Device*> contexts;
-thread_local Stream* capturing = nullptr;
 thread_local std::string last_failure;
 
-Device& device_at(int ordinal) {
-  const std::scoped_lock lock(machine().mutex);
-  require(ordinal >= 0 && ordinal < machine().devices.size(), "there is no such device");
-  return machine().devices[ordinal];
-}
-
-Device& current() {
-  require(!contexts.empty(), "the thread has no current context", cuda::kInvalidContext);
-  return *contexts.back();
-}
-
-/// For calls that would spoil a capture.
-Device& current_outside_capture() {
-  require(capturing == nullptr, "the thread is capturing a stream", cuda::kUnsupportedInCapture);
-  return current();
+void* as_address(DevicePointer pointer) {
+  return reinterpret_cast<void*>(pointer);  // NOLINT(performance-no-int-to-ptr): it is a host's address
 }
 
 void* checked_address(DevicePointer pointer, size_t bytes) {
-  void* address =
-      reinterpret_cast<void*>(pointer);  // NOLINT(performance-no-int-to-ptr): it is a host's address
+  void* address = as_address(pointer);
   require(current().memory.holds(address, bytes), "the bytes do not lie in one allocation");
   return address;
 }
 
-void enqueue(Handle stream, std::function<void()> work) {
-  current();
-  require(stream != nullptr, "the default stream is not emulated");
-  const std::unique_ptr<Graph>& capture = static_cast<Stream*>(stream)->capture;
-  capture ? capture->push_back(std::move(work)) : work();
+void release(Memory& memory, void* address) {
+  const std::optional<Memory::Region> allocation = memory.find(address, 0);
+  require(allocation && allocation->start == address, "it is not an allocation");
+  current().timeline.check_unused(*allocation);
+  memory.release(address);
 }
 
-/// As with the driver's lazy loading, the first launch waits. It builds all the kernels that are known by
-/// then.
-void build_kernels() {
-  const std::scoped_lock lock(machine().mutex);
-  const std::vector modules(machine().unbuilt.begin(), machine().unbuilt.end());
-  parallel_for(modules.size(),
-               [&](size_t i) { modules[i]->kernel.emplace(modules[i]->source, modules[i]->name); });
-  machine().unbuilt.clear();
+void copy(const char* name, void* to, const void* from, size_t bytes, Handle stream) {
+  enqueue(stream, {{name, {{from, bytes, false}, {to, bytes, true}}}, [=] { std::memcpy(to, from, bytes); }});
 }
 
 template <typename T>
@@ -150,11 +78,11 @@ void cuDeviceGetAttribute(int* value, int attribute, int device) {
 
 void cuDevicePrimaryCtxRetain(Handle* context, int device) { *context = &device_at(device); }
 void cuDevicePrimaryCtxRelease_v2(int device) { device_at(device); }
-void cuCtxPushCurrent_v2(Handle context) { contexts.push_back(static_cast<Device*>(context)); }
+void cuCtxPushCurrent_v2(Handle context) { caller().contexts.push_back(static_cast<Device*>(context)); }
 
 void cuCtxPopCurrent_v2(Handle* context) {
   *context = &current();
-  contexts.pop_back();
+  caller().contexts.pop_back();
 }
 
 void cuMemGetInfo_v2(size_t* free, size_t* total) {
@@ -169,24 +97,31 @@ void cuMemAlloc_v2(DevicePointer* pointer, size_t bytes) {
   require(*pointer != 0, "out of memory", cuda::kOutOfMemory);
 }
 
-void cuMemFree_v2(DevicePointer pointer) {
-  require(current_outside_capture().memory.release(checked_address(pointer, 0)), "it is not an allocation");
+void cuMemFree_v2(DevicePointer pointer) { release(current_outside_capture().memory, as_address(pointer)); }
+
+void cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
+  require(bytes > 0 && flags == 0, "only plain pinned memory is emulated, and none that is empty");
+  *address = current_outside_capture().pinned.allocate(bytes);
+  require(*address != nullptr, "out of memory", cuda::kOutOfMemory);
 }
 
+void cuMemFreeHost(void* address) { release(current_outside_capture().pinned, address); }
+
 void cuMemcpyHtoDAsync_v2(DevicePointer to, const void* from, size_t bytes, Handle stream) {
-  enqueue(stream, [=, address = checked_address(to, bytes)] { std::memcpy(address, from, bytes); });
+  copy("a copy to the device", checked_address(to, bytes), from, bytes, stream);
 }
 
 void cuMemcpyDtoHAsync_v2(void* to, DevicePointer from, size_t bytes, Handle stream) {
-  enqueue(stream, [=, address = checked_address(from, bytes)] { std::memcpy(to, address, bytes); });
+  copy("a copy to the host", to, checked_address(from, bytes), bytes, stream);
 }
 
 void cuMemcpyDtoDAsync_v2(DevicePointer to, DevicePointer from, size_t bytes, Handle stream) {
-  cuMemcpyHtoDAsync_v2(to, checked_address(from, bytes), bytes, stream);
+  copy("a copy within the device", checked_address(to, bytes), checked_address(from, bytes), bytes, stream);
 }
 
 void cuMemsetD8Async(DevicePointer to, unsigned char value, size_t bytes, Handle stream) {
-  enqueue(stream, [=, address = checked_address(to, bytes)] { std::memset(address, value, bytes); });
+  void* address = checked_address(to, bytes);
+  enqueue(stream, {{"a memset", {{address, bytes, true}}}, [=] { std::memset(address, value, bytes); }});
 }
 
 void cuModuleLoadData(Handle* module, const void* source) {
@@ -195,16 +130,13 @@ void cuModuleLoadData(Handle* module, const void* source) {
 }
 
 void cuModuleUnload(Handle module) {
-  const std::scoped_lock lock(machine().mutex);
-  machine().unbuilt.erase(static_cast<Module*>(module));
+  cancel_build(*static_cast<Module*>(module));
   destroy<Module>(module);
 }
 
 void cuModuleGetFunction(Handle* function, Handle module, const char* name) {
   current();
-  const std::scoped_lock lock(machine().mutex);
-  static_cast<Module*>(module)->name = name;
-  machine().unbuilt.insert(static_cast<Module*>(module));
+  order_build(*static_cast<Module*>(module), name);
   *function = module;
 }
 
@@ -229,17 +161,21 @@ void cuLaunchKernel(Handle function, unsigned blocks, unsigned blocks_y, unsigne
   build_kernels();
 
   std::vector<DevicePointer> values;
-  for (int i = 0; i < module.kernel.value().parameter_count(); ++i)
-    values.push_back(*static_cast<DevicePointer*>(arguments[i]));
-  enqueue(stream, [&module, grid, values, &memory = current().memory]() mutable {
+  Operation operation{"the kernel " + module.name};
+  for (const auto& [bytes, is_written] : module.kernel.value().operands()) {
+    values.push_back(*static_cast<DevicePointer*>(*arguments++));
+    operation.accesses.push_back({as_address(values.back()), bytes, is_written});
+  }
+  auto run = [&module, grid, values, &memory = current().memory]() mutable {
     std::vector<void*> addresses;
     for (DevicePointer& value : values) addresses.push_back(&value);
     try {
       run_grid(grid, memory, [&](Block& block) { module.kernel.value().run(block, addresses.data()); });
     } catch (const Fault& fault) {
-      throw Failure{cuda::kLaunchFailed, module.name + ", " + fault.what()};
+      throw Fault(module.name + ", " + fault.what());
     }
-  });
+  };
+  enqueue(stream, {std::move(operation), std::move(run)});
 }
 
 void cuStreamCreate(Handle* stream, unsigned) {
@@ -247,21 +183,22 @@ void cuStreamCreate(Handle* stream, unsigned) {
   *stream = new Stream;
 }
 
-void cuStreamSynchronize(Handle stream) {
-  current();
-  require(!static_cast<Stream*>(stream)->capture, "the stream is being captured",
-          cuda::kUnsupportedInCapture);
+void cuStreamSynchronize(Handle stream) { current().timeline.finish(queue_outside_capture(stream).now()); }
+
+void cuStreamWaitEvent(Handle stream, Handle event, unsigned flags) {
+  require(flags == 0, "the flags must be 0");
+  queue_outside_capture(stream).hold_until(static_cast<Event*>(event)->point);
 }
 
 void cuStreamBeginCapture_v2(Handle stream, int) {
   current_outside_capture();
-  capturing = static_cast<Stream*>(stream);
-  capturing->capture = std::make_unique<Graph>();
+  caller().capturing = static_cast<Stream*>(stream);
+  caller().capturing->capture = std::make_unique<Graph>();
 }
 
 void cuStreamEndCapture(Handle stream, Handle* graph) {
-  require(capturing == stream, "the thread is not capturing this stream", cuda::kIllegalState);
-  *graph = std::exchange(capturing, nullptr)->capture.release();
+  require(caller().capturing == stream, "the thread is not capturing this stream", cuda::kIllegalState);
+  *graph = std::exchange(caller().capturing, nullptr)->capture.release();
 }
 
 void cuGraphInstantiateWithFlags(Handle* executable, Handle graph, unsigned long long) {
@@ -271,22 +208,29 @@ void cuGraphInstantiateWithFlags(Handle* executable, Handle graph, unsigned long
 
 void cuGraphLaunch(Handle executable, Handle stream) {
   current_outside_capture();
-  for (const std::function<void()>& work : *static_cast<Graph*>(executable)) enqueue(stream, work);
+  for (const Work& work : *static_cast<Graph*>(executable)) enqueue(stream, work);
 }
 
-void cuEventCreate(Handle* event, unsigned) {
+void cuEventCreate(Handle* event, unsigned flags) {
   current();
-  *event = new Event;
+  *event = new Event{.is_timed = (flags & cuda::kUntimedEvent) == 0};
 }
 
-void cuEventRecord(Handle event, Handle stream) {
-  enqueue(stream, [=] { *static_cast<Event*>(event) = Event::clock::now(); });
+void cuEventRecord(Handle handle, Handle stream) {
+  Event& event = *static_cast<Event*>(handle);
+  event.point = queue_outside_capture(stream).now();
+  if (event.is_timed) event.time = std::chrono::steady_clock::now();
+}
+
+void cuEventSynchronize(Handle event) {
+  current_outside_capture().timeline.finish(static_cast<Event*>(event)->point);
 }
 
 void cuEventElapsedTime(float* milliseconds, Handle start, Handle end) {
-  *milliseconds =
-      std::chrono::duration<float, std::milli>(*static_cast<Event*>(end) - *static_cast<Event*>(start))
-          .count();
+  const auto& from = static_cast<Event*>(start)->time;
+  const auto& to = static_cast<Event*>(end)->time;
+  require(from && to, "an event is untimed, or was never recorded", cuda::kInvalidHandle);
+  *milliseconds = std::chrono::duration<float, std::milli>(*to - *from).count();
 }
 
 constexpr auto cuStreamDestroy_v2 = destroy<Stream>;
@@ -302,18 +246,13 @@ int with_code(Parameters... arguments) {
   } catch (const Failure& failure) {
     last_failure = failure.text;
     return failure.code;
+  } catch (const Fault& fault) {
+    last_failure = fault.what();
+    return cuda::kLaunchFailed;
   } catch (const UserError& error) {
     last_failure = error.what();
     return cuda::kCompilerNotFound;
   }
-}
-
-int add_device(const Gpu& gpu) {
-  const std::scoped_lock lock(machine().mutex);
-  std::deque<Device>& devices = machine().devices;
-  const auto ordinal = std::ranges::find(devices, gpu, &Device::gpu) - devices.begin();
-  if (ordinal == devices.size()) devices.emplace_back().gpu = gpu;
-  return static_cast<int>(ordinal);
 }
 
 cuda::Driver make_driver() {

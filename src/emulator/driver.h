@@ -4,6 +4,6 @@
 
 /// The one symbol that the emulator's library exports: a stand-in for CUDA's driver.
 ///
-/// It holds its callers to the driver's rules for contexts, captures, allocations and launches. Work is done
-/// as it is queued, and a kernel's fault is reported by the call that launched it.
+/// It holds its callers to the driver's rules for contexts, captures, allocations, launches and the order
+/// between streams. Work is done as it is queued, and a fault is reported by the call that meets it.
 extern "C" __attribute__((visibility("default"))) const sureshot::cuda::Driver* sureshot_emulated_driver();

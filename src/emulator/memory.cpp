@@ -26,13 +26,14 @@ bool Memory::release(void* address) {
   return true;
 }
 
-bool Memory::holds(const void* address, size_t bytes) const {
+std::optional<Memory::Region> Memory::find(const void* address, size_t bytes) const {
   const std::scoped_lock lock(mutex_);
   const auto after = sizes_.upper_bound(address);
-  if (after == sizes_.begin()) return false;
+  if (after == sizes_.begin()) return std::nullopt;
   const auto& [start, size] = *std::prev(after);
   const size_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(start);
-  return offset <= size && bytes <= size - offset;
+  if (offset > size || bytes > size - offset) return std::nullopt;
+  return Region{start, size};
 }
 
 }  // namespace sureshot::emulator

@@ -4,15 +4,21 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 
 namespace sureshot::emulator {
 
 /// As a float or a half, a NaN: whatever computes with memory that it has not written shows it.
 constexpr unsigned char kPoison = 0xff;
 
-/// A device's memory. Its addresses are the host's.
+/// A device's memory, or the host's that is pinned for it. Its addresses are the host's.
 class Memory {
  public:
+  struct Region {
+    void* start;
+    size_t bytes;
+  };
+
   Memory() = default;
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
@@ -22,8 +28,9 @@ class Memory {
   void* allocate(size_t bytes);
   /// False if the address is not that of an allocation.
   bool release(void* address);
-  /// Whether the bytes lie in one allocation.
-  bool holds(const void* address, size_t bytes) const;
+  /// The allocation in which all the bytes lie, if there is one.
+  std::optional<Region> find(const void* address, size_t bytes) const;
+  bool holds(const void* address, size_t bytes) const { return find(address, bytes).has_value(); }
 
  private:
   mutable std::mutex mutex_;

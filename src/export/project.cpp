@@ -7,15 +7,19 @@
 #include <map>
 
 #include "artifact/checksum.h"
+#include "artifact/commands.h"
 #include "artifact/device_layout.h"
 #include "support/atomic_file.h"
 #include "support/embedded.h"
 #include "support/error.h"
+#include "support/overloaded.h"
 #include "support/text.h"
 
 SURESHOT_EMBEDDED(project_cmake)
 SURESHOT_EMBEDDED(project_model_h)
 SURESHOT_EMBEDDED(project_model_cu)
+SURESHOT_EMBEDDED(project_resident_weights)
+SURESHOT_EMBEDDED(project_uploaded_weights)
 SURESHOT_EMBEDDED(project_main_test)
 SURESHOT_EMBEDDED(project_runtime_h)
 SURESHOT_EMBEDDED(project_block_h)
@@ -25,11 +29,14 @@ SURESHOT_EMBEDDED(project_grid_cpp)
 SURESHOT_EMBEDDED(project_memory_h)
 SURESHOT_EMBEDDED(project_memory_cpp)
 SURESHOT_EMBEDDED(project_races_h)
+SURESHOT_EMBEDDED(project_timeline_h)
+SURESHOT_EMBEDDED(project_timeline_cpp)
 
 namespace sureshot::project {
 namespace {
 
 namespace fs = std::filesystem;
+using artifact::Lane;
 using artifact::Manifest;
 using artifact::Space;
 using Fields = std::map<std::string, std::string, std::less<>>;
@@ -101,6 +108,52 @@ std::string pointer_to(const artifact::Buffer& buffer, const artifact::DeviceLay
   }
 }
 
+/// A command as a call that returns a `cudaError_t`.
+std::string call_for(const artifact::Command& command, const Manifest& manifest,
+                     const artifact::DeviceLayout& layout) {
+  const auto stream = [](Lane lane) { return lane == Lane::Launches ? "stream" : "copies"; };
+  const Overloaded spell{
+      [&](const artifact::Launch& launch) {
+        const artifact::Kernel& kernel = manifest.kernels[launch.kernel];
+        const artifact::Module& module = manifest.cuda.value().modules[kernel.entry];
+        std::vector<std::string> pointers;
+        for (const artifact::Buffer& buffer : kernel.buffers) pointers.push_back(pointer_to(buffer, layout));
+        return fmt::format("launch({}, {}, {}, {}, stream, {})", module.name, kernel.tasks, module.threads,
+                           module.shared_bytes, fmt::join(pointers, ", "));
+      },
+      [](const artifact::Copy& copy) {
+        return fmt::format("upload({}, {}, {}, {})", copy.from, copy.through, copy.to, copy.bytes);
+      },
+      [&](const artifact::Record& record) {
+        return fmt::format("cudaEventRecord(events[{}], {})", record.event, stream(record.lane));
+      },
+      [&](const artifact::Await& await) {
+        if (await.lane == Lane::Host) return fmt::format("cudaEventSynchronize(events[{}])", await.event);
+        return fmt::format("cudaStreamWaitEvent({}, events[{}], 0)", stream(await.lane), await.event);
+      }};
+  return std::visit(spell, command);
+}
+
+/// What the forms say about a run, and about the way of its weights to the device.
+Fields run_fields(const Manifest& manifest) {
+  const artifact::CudaCode& code = manifest.cuda.value();
+  const artifact::DeviceLayout layout(manifest);
+  const artifact::Commands commands = commands_of(manifest);
+  std::string calls;
+  for (const artifact::Command& command : commands.list)
+    calls += fmt::format("  TRY({});\n", call_for(command, manifest, layout));
+  if (code.uploads.empty())
+    return {{"RUN", calls}, {"WEIGHTS", std::string(embedded_project_resident_weights())}, {"REMARK", ""}};
+
+  const Fields sizes{{"PINNED_BYTES", std::to_string(pinned_bytes(code))},
+                     {"EVENTS", std::to_string(commands.events)}};
+  return {{"RUN", "  TRY(begin_run(stream));\n" + calls},
+          {"WEIGHTS", fill_in(embedded_project_uploaded_weights(), sizes)},
+          {"REMARK",
+           "\n *\n * This thread feeds the run its weights, so the call lasts for most of it, and cannot be "
+           "captured into a graph."}};
+}
+
 Fields code_fields(const artifact::Artifact& artifact) {
   const Manifest& manifest = artifact.manifest;
   const artifact::CudaCode& code = manifest.cuda.value();
@@ -113,22 +166,13 @@ Fields code_fields(const artifact::Artifact& artifact) {
                 {"STATUS_OFFSET", std::to_string(layout.status)},
                 {"STATUS_BYTES", std::to_string(layout.status_bytes)},
                 {"KERNELS", std::string(artifact.text_of(code.prelude))},
-                {"OPT_INS", ""},
-                {"LAUNCHES", ""}};
+                {"OPT_INS", ""}};
   for (const artifact::Module& module : code.modules) {
     fields["KERNELS"] += artifact.text_of(module.source);
     if (module.shared_bytes <= Gpu::kPlainSharedBytes) continue;
     fields["OPT_INS"] +=
         fmt::format("  TRY(cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize, {}));\n",
                     module.name, module.shared_bytes);
-  }
-  for (const artifact::Kernel& kernel : manifest.kernels) {
-    const artifact::Module& module = code.modules[kernel.entry];
-    std::vector<std::string> pointers;
-    for (const artifact::Buffer& buffer : kernel.buffers) pointers.push_back(pointer_to(buffer, layout));
-    fields["LAUNCHES"] +=
-        fmt::format("  TRY(launch({}, {}, {}, {}, stream, {}));\n", module.name, kernel.tasks, module.threads,
-                    module.shared_bytes, fmt::join(pointers, ", "));
   }
   return fields;
 }
@@ -165,6 +209,7 @@ void check(const Options& options) {
 void write(const artifact::Artifact& artifact, const Options& options) {
   Fields fields = tensor_fields(artifact.manifest);
   fields.merge(code_fields(artifact));
+  fields.merge(run_fields(artifact.manifest));
   fields["PREFIX"] = options.name.empty() || options.name.ends_with('_') ? options.name : options.name + "_";
 
   const fs::path constants = options.folder / "Constant";
@@ -184,7 +229,9 @@ void write(const artifact::Artifact& artifact, const Options& options) {
       {"emulator/grid.cpp", std::string(embedded_project_grid_cpp())},
       {"emulator/memory.h", std::string(embedded_project_memory_h())},
       {"emulator/memory.cpp", std::string(embedded_project_memory_cpp())},
-      {"emulator/races.h", std::string(embedded_project_races_h())}};
+      {"emulator/races.h", std::string(embedded_project_races_h())},
+      {"emulator/timeline.h", std::string(embedded_project_timeline_h())},
+      {"emulator/timeline.cpp", std::string(embedded_project_timeline_cpp())}};
   for (const auto& [name, text] : files) write_file(options.folder / name, std::as_bytes(std::span(text)));
 
   // Those of an earlier export.

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <optional>
 
 #include "artifact/device_layout.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/engine.h"
+#include "runtime/uploader.h"
 #include "support/error.h"
 
 namespace sureshot::runtime {
@@ -39,7 +41,7 @@ void check_can_run(const cuda::Device& device, const artifact::Manifest& manifes
 class CudaEngine : public Engine {
  public:
   CudaEngine(const artifact::Artifact& artifact, const cuda::Driver& driver)
-      : manifest(artifact.manifest), device(driver, manifest.target.gpu.value()) {
+      : artifact(artifact), manifest(artifact.manifest), device(driver, manifest.target.gpu.value()) {
     check_can_run(device, manifest);
     const artifact::CudaCode& code = manifest.cuda.value();
     for (const artifact::Module& module : code.modules) {
@@ -49,6 +51,7 @@ class CudaEngine : public Engine {
                                                                                          : text(module.ptx);
       kernels.push_back(device.load(image, module.name, module.threads, module.shared_bytes));
     }
+    if (!code.uploads.empty()) return;
     weights = device.allocate(manifest.weights_bytes, "the weights");
     const cuda::Stream stream(device);
     stream.upload(weights.address, artifact.weights.span());
@@ -57,14 +60,15 @@ class CudaEngine : public Engine {
 
   std::unique_ptr<Context> make_context() const override;
 
+  const artifact::Artifact& artifact;
   const artifact::Manifest& manifest;
   cuda::Device device;
   std::vector<cuda::LoadedKernel> kernels;
-  cuda::Allocation weights;
+  cuda::Allocation weights;  // unless each run uploads them
 };
 
 /// One allocation holds all that a run writes, the copies of its inputs and outputs too. So every pointer is
-/// fixed, and the launches are one graph.
+/// fixed, and the launches are one graph, unless the host has to feed them their weights.
 class CudaContext : public Context {
  public:
   explicit CudaContext(const CudaEngine& engine)
@@ -75,31 +79,28 @@ class CudaContext : public Context {
         memory_(engine.device.allocate(layout_.bytes, "the arena")),
         stream_(engine.device),
         status_(layout_.status_bytes / sizeof(uint32_t)) {
-    clear_words();
-    stream_.wait();
-    if (manifest_.kernels.empty()) return;
-    graph_ = stream_.capture([&] {
-      for (const artifact::Kernel& kernel : manifest_.kernels) launch(kernel);
-    });
+    if (!manifest_.cuda.value().uploads.empty()) {
+      uploader_.emplace(engine.device, engine.artifact, memory_.address);
+    } else if (!manifest_.kernels.empty()) {
+      graph_ = stream_.capture([&] {
+        for (const artifact::Kernel& kernel : manifest_.kernels) launch(kernel);
+      });
+    }
   }
 
   int64_t run(int64_t* nanoseconds) override {
-    for (size_t i = 0; i < inputs().size(); ++i)
-      stream_.upload(memory_.address + layout_.inputs[i], bytes_of(inputs()[i], manifest_.inputs[i]));
-    if (nanoseconds != nullptr) {
-      launch_and_time(nanoseconds);
-    } else if (graph_) {
-      stream_.replay(graph_);
+    try {
+      if (!std::exchange(has_clear_words_, false))
+        stream_.fill(memory_.address + layout_.status, 0, layout_.arena_end - layout_.status);
+      run_and_wait(nanoseconds);
+    } catch (...) {
+      stream_.drain();
+      if (uploader_) uploader_->drain();
+      throw;
     }
-    for (size_t i = 0; i < outputs().size(); ++i)
-      stream_.download(bytes_of(outputs()[i], manifest_.outputs[i]), memory_.address + layout_.outputs[i]);
-    stream_.download(std::as_writable_bytes(std::span(status_)), memory_.address + layout_.status);
-    stream_.wait();
-
     const auto failed = std::ranges::find_if(status_, [](uint32_t word) { return word != 0; });
-    if (failed == status_.end()) return -1;
-    clear_words();
-    return failed - status_.begin();
+    has_clear_words_ = failed == status_.end();
+    return has_clear_words_ ? -1 : failed - status_.begin();
   }
 
  private:
@@ -107,8 +108,22 @@ class CudaContext : public Context {
     return {static_cast<std::byte*>(data), static_cast<size_t>(byte_size(tensor))};
   }
 
-  void clear_words() const {
-    stream_.fill(memory_.address + layout_.status, 0, layout_.arena_end - layout_.status);
+  void run_and_wait(int64_t* nanoseconds) {
+    for (size_t i = 0; i < inputs().size(); ++i)
+      stream_.upload(memory_.address + layout_.inputs[i], bytes_of(inputs()[i], manifest_.inputs[i]));
+    if (nanoseconds != nullptr && uploader_) {
+      upload_and_time(nanoseconds);
+    } else if (nanoseconds != nullptr) {
+      launch_and_time(nanoseconds);
+    } else if (uploader_) {
+      uploader_->run(stream_, [&](int64_t i) { launch(manifest_.kernels[i]); });
+    } else if (graph_) {
+      stream_.replay(graph_);
+    }
+    for (size_t i = 0; i < outputs().size(); ++i)
+      stream_.download(bytes_of(outputs()[i], manifest_.outputs[i]), memory_.address + layout_.outputs[i]);
+    stream_.download(std::as_writable_bytes(std::span(status_)), memory_.address + layout_.status);
+    stream_.wait();
   }
 
   void launch(const artifact::Kernel& kernel) const {
@@ -120,9 +135,14 @@ class CudaContext : public Context {
     stream_.launch(engine_.kernels[kernel.entry], kernel.tasks, std::move(arguments));
   }
 
-  void launch_and_time(int64_t* nanoseconds) const {
-    std::vector<cuda::Resource> marks(manifest_.kernels.size() + 1);
+  std::vector<cuda::Resource> make_marks(size_t count) const {
+    std::vector<cuda::Resource> marks(count);
     for (cuda::Resource& mark : marks) mark = stream_.make_event();
+    return marks;
+  }
+
+  void launch_and_time(int64_t* nanoseconds) const {
+    const std::vector<cuda::Resource> marks = make_marks(manifest_.kernels.size() + 1);
 
     // Queueing a launch takes the host longer than most kernels run, so it gets a head start.
     constexpr int kHeadStartRuns = 8;
@@ -138,13 +158,29 @@ class CudaContext : public Context {
       nanoseconds[i] = static_cast<int64_t>(1000 * stream_.microseconds(marks[i], marks[i + 1]));
   }
 
+  /// Each launch has two marks, so that its wait for weights is left out.
+  void upload_and_time(int64_t* nanoseconds) const {
+    const std::vector<cuda::Resource> starts = make_marks(manifest_.kernels.size());
+    const std::vector<cuda::Resource> ends = make_marks(manifest_.kernels.size());
+    uploader_->run(stream_, [&](int64_t i) {
+      stream_.record(starts[i]);
+      launch(manifest_.kernels[i]);
+      stream_.record(ends[i]);
+    });
+    stream_.wait();
+    for (size_t i = 0; i < starts.size(); ++i)
+      nanoseconds[i] = static_cast<int64_t>(1000 * stream_.microseconds(starts[i], ends[i]));
+  }
+
   const CudaEngine& engine_;
   const artifact::Manifest& manifest_;
   artifact::DeviceLayout layout_;
   cuda::Allocation memory_;
   cuda::Stream stream_;
   cuda::Resource graph_;
+  std::optional<Uploader> uploader_;
   std::vector<uint32_t> status_;
+  bool has_clear_words_ = false;  // the status and the counters, as a good run leaves them
 };
 
 std::unique_ptr<Context> CudaEngine::make_context() const { return std::make_unique<CudaContext>(*this); }

@@ -28,6 +28,8 @@ using DevicePointer = unsigned long long;
   X(cuMemGetInfo_v2, size_t*, size_t*)                                                              \
   X(cuMemAlloc_v2, DevicePointer*, size_t)                                                          \
   X(cuMemFree_v2, DevicePointer)                                                                    \
+  X(cuMemHostAlloc, void**, size_t, unsigned)                                                       \
+  X(cuMemFreeHost, void*)                                                                           \
   X(cuMemcpyHtoDAsync_v2, DevicePointer, const void*, size_t, Handle)                               \
   X(cuMemcpyDtoHAsync_v2, void*, DevicePointer, size_t, Handle)                                     \
   X(cuMemcpyDtoDAsync_v2, DevicePointer, DevicePointer, size_t, Handle)                             \
@@ -41,6 +43,7 @@ using DevicePointer = unsigned long long;
   X(cuStreamCreate, Handle*, unsigned)                                                              \
   X(cuStreamDestroy_v2, Handle)                                                                     \
   X(cuStreamSynchronize, Handle)                                                                    \
+  X(cuStreamWaitEvent, Handle, Handle, unsigned)                                                    \
   X(cuStreamBeginCapture_v2, Handle, int)                                                           \
   X(cuStreamEndCapture, Handle, Handle*)                                                            \
   X(cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long)                               \
@@ -50,6 +53,7 @@ using DevicePointer = unsigned long long;
   X(cuEventCreate, Handle*, unsigned)                                                               \
   X(cuEventDestroy_v2, Handle)                                                                      \
   X(cuEventRecord, Handle, Handle)                                                                  \
+  X(cuEventSynchronize, Handle)                                                                     \
   X(cuEventElapsedTime, float*, Handle, Handle)
 // clang-format on
 
@@ -61,6 +65,7 @@ constexpr int kStubLibrary = 34;
 constexpr int kNoDevice = 100;
 constexpr int kInvalidContext = 201;
 constexpr int kCompilerNotFound = 221;
+constexpr int kInvalidHandle = 400;
 constexpr int kIllegalState = 401;
 constexpr int kIllegalAddress = 700;
 constexpr int kLaunchTimeout = 702;
@@ -83,6 +88,7 @@ constexpr int kBlocksPerSm = 106;
 
 constexpr int kMostDynamicSharedBytes = 8;  ///< a CUfunction_attribute
 constexpr unsigned kNonBlockingStream = 1;
+constexpr unsigned kUntimedEvent = 2;
 constexpr int kThreadLocalCapture = 1;
 
 /// What a call returned. It goes to `Driver::check`.

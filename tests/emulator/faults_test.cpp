@@ -1,17 +1,12 @@
 // Each test plants a bug that a GPU would punish, and sees it caught.
 
-#include <gmock/gmock.h>
-
 #include "codegen/cuda/source.h"
 #include "emulator/driver.h"
 #include "runtime/cuda/stream.h"
+#include "tests/emulator/fails.h"
 
 namespace sureshot::test {
 namespace {
-
-using testing::HasSubstr;
-
-auto Fails(const std::string& text) { return testing::ThrowsMessage<std::exception>(HasSubstr(text)); }
 
 class Emulator : public testing::Test {
  protected:
@@ -37,6 +32,7 @@ class Emulator : public testing::Test {
     std::vector<float> result(64);
     stream.launch(kernel, launch.blocks, {y.address});
     stream.download(std::as_writable_bytes(std::span(result)), y.address);
+    stream.wait();
     return result;
   }
 

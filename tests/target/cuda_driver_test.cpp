@@ -50,6 +50,7 @@ TEST(CudaDriver, IsDeclaredAsInTheToolkit) {
       {kNoDevice, CUDA_ERROR_NO_DEVICE},
       {kInvalidContext, CUDA_ERROR_INVALID_CONTEXT},
       {kCompilerNotFound, CUDA_ERROR_JIT_COMPILER_NOT_FOUND},
+      {kInvalidHandle, CUDA_ERROR_INVALID_HANDLE},
       {kIllegalState, CUDA_ERROR_ILLEGAL_STATE},
       {kIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS},
       {kLaunchTimeout, CUDA_ERROR_LAUNCH_TIMEOUT},
@@ -69,6 +70,7 @@ TEST(CudaDriver, IsDeclaredAsInTheToolkit) {
       {kBlocksPerSm, CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR},
       {kMostDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
       {kNonBlockingStream, CU_STREAM_NON_BLOCKING},
+      {kUntimedEvent, CU_EVENT_DISABLE_TIMING},
       {kThreadLocalCapture, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL}};
   for (const auto& [ours, theirs] : constants) EXPECT_EQ(ours, theirs);
 }

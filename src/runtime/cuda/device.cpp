@@ -60,6 +60,16 @@ Allocation Device::allocate(int64_t bytes, const std::string& purpose) const {
   return {address, own(nullptr, [this, address] { return driver_.cuMemFree_v2(address); })};
 }
 
+PinnedAllocation Device::allocate_pinned(int64_t bytes) const {
+  const Current current(*this);
+  void* address = nullptr;
+  const Result result = driver_.cuMemHostAlloc(&address, bytes, 0);
+  if (result.code == kOutOfMemory) refuse("the host has no {} of memory to pin", describe_bytes(bytes));
+  driver_.check(result);
+  return {{static_cast<std::byte*>(address), static_cast<size_t>(bytes)},
+          own(address, &Driver::cuMemFreeHost)};
+}
+
 LoadedKernel Device::load(const std::string& image, const std::string& name, int64_t threads,
                           int64_t shared_bytes) const {
   if (shared_bytes > gpu_.shared_bytes_per_block) {

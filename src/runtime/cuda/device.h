@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "target/cuda_driver.h"
@@ -13,6 +14,12 @@ using Resource = std::shared_ptr<void>;
 
 struct Allocation {
   DevicePointer address = 0;
+  Resource owner;
+};
+
+/// Memory of the host's that the device copies from by itself, while the host goes on.
+struct PinnedAllocation {
+  std::span<std::byte> bytes;
   Resource owner;
 };
 
@@ -44,6 +51,7 @@ class Device {
 
   /// `purpose` is for the message if the device is full.
   Allocation allocate(int64_t bytes, const std::string& purpose) const;
+  PinnedAllocation allocate_pinned(int64_t bytes) const;
   /// `image` is a cubin or PTX; for the emulator, source.
   LoadedKernel load(const std::string& image, const std::string& name, int64_t threads,
                     int64_t shared_bytes) const;

@@ -56,14 +56,18 @@ void Stream::replay(const Resource& graph) const {
   device_.call(&Driver::cuGraphLaunch, graph.get(), stream_.get());
 }
 
-Resource Stream::make_event() const {
+Resource Stream::make_event(unsigned flags) const {
   Handle event = nullptr;
-  device_.call(&Driver::cuEventCreate, &event, 0);
+  device_.call(&Driver::cuEventCreate, &event, flags);
   return device_.own(event, &Driver::cuEventDestroy_v2);
 }
 
 void Stream::record(const Resource& event) const {
   device_.call(&Driver::cuEventRecord, event.get(), stream_.get());
+}
+
+void Stream::hold_until(const Resource& event) const {
+  device_.call(&Driver::cuStreamWaitEvent, stream_.get(), event.get(), 0);
 }
 
 double Stream::microseconds(const Resource& from, const Resource& to) const {
@@ -73,5 +77,15 @@ double Stream::microseconds(const Resource& from, const Resource& to) const {
 }
 
 void Stream::wait() const { device_.call(&Driver::cuStreamSynchronize, stream_.get()); }
+
+void Stream::wait_for(const Resource& event) const { device_.call(&Driver::cuEventSynchronize, event.get()); }
+
+void Stream::drain() const noexcept {
+  try {
+    wait();
+  } catch (const std::exception&) {
+    // The first failure is the one to report.
+  }
+}
 
 }  // namespace sureshot::cuda

@@ -23,13 +23,18 @@ class Stream {
   Resource capture(const std::function<void()>& enqueue) const;
   void replay(const Resource& graph) const;
 
-  Resource make_event() const;
-  /// Makes an event take the device's time when the work so far is done.
+  Resource make_event(unsigned flags = 0) const;
+  /// Makes an event stand for the work so far, and take the device's time when that is done.
   void record(const Resource& event) const;
+  /// Makes later work wait for what the event stands for now. The host goes on.
+  void hold_until(const Resource& event) const;
   /// Between two events, after `wait`.
   double microseconds(const Resource& from, const Resource& to) const;
 
   void wait() const;
+  void wait_for(const Resource& event) const;
+  /// Waits, after a failure: what was queued before it must not outlive its memory.
+  void drain() const noexcept;
 
  private:
   const Device& device_;

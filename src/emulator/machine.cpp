@@ -1,0 +1,90 @@
+#include "emulator/machine.h"
+
+#include <algorithm>
+#include <set>
+
+#include "support/parallel.h"
+
+namespace sureshot::emulator {
+namespace {
+
+struct Machine {
+  std::mutex mutex;
+  std::deque<Device> devices;
+  std::set<Module*> unbuilt;
+};
+
+Machine& machine() {
+  static auto* const one = new Machine;  // never freed, as models may outlive it
+  return *one;
+}
+
+Stream& stream_at(cuda::Handle stream) {
+  current();
+  require(stream != nullptr, "the default stream is not emulated");
+  return *static_cast<Stream*>(stream);
+}
+
+}  // namespace
+
+Caller& caller() {
+  thread_local Caller one;
+  return one;
+}
+
+int add_device(const Gpu& gpu) {
+  const std::scoped_lock lock(machine().mutex);
+  std::deque<Device>& devices = machine().devices;
+  const auto ordinal = std::ranges::find(devices, gpu, &Device::gpu) - devices.begin();
+  if (ordinal == devices.size()) devices.emplace_back().gpu = gpu;
+  return static_cast<int>(ordinal);
+}
+
+Device& device_at(int ordinal) {
+  const std::scoped_lock lock(machine().mutex);
+  require(ordinal >= 0 && ordinal < machine().devices.size(), "there is no such device");
+  return machine().devices[ordinal];
+}
+
+Device& current() {
+  require(!caller().contexts.empty(), "the thread has no current context", cuda::kInvalidContext);
+  return *caller().contexts.back();
+}
+
+Device& current_outside_capture() {
+  require(caller().capturing == nullptr, "the thread is capturing a stream", cuda::kUnsupportedInCapture);
+  return current();
+}
+
+Queue& queue_outside_capture(cuda::Handle stream) {
+  require(!stream_at(stream).capture, "the stream is being captured", cuda::kUnsupportedInCapture);
+  return stream_at(stream).queue;
+}
+
+void enqueue(cuda::Handle handle, Work work) {
+  Stream& stream = stream_at(handle);
+  if (stream.capture) return stream.capture->push_back(std::move(work));
+  current().timeline.add(stream.queue, work.operation);
+  work.run();
+}
+
+void order_build(Module& module, const std::string& name) {
+  const std::scoped_lock lock(machine().mutex);
+  module.name = name;
+  machine().unbuilt.insert(&module);
+}
+
+void cancel_build(Module& module) {
+  const std::scoped_lock lock(machine().mutex);
+  machine().unbuilt.erase(&module);
+}
+
+void build_kernels() {
+  const std::scoped_lock lock(machine().mutex);
+  const std::vector modules(machine().unbuilt.begin(), machine().unbuilt.end());
+  parallel_for(modules.size(),
+               [&](size_t i) { modules[i]->kernel.emplace(modules[i]->source, modules[i]->name); });
+  machine().unbuilt.clear();
+}
+
+}  // namespace sureshot::emulator
