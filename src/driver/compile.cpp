@@ -25,11 +25,11 @@ namespace {
 constexpr StripCosts kCpuStrips{.launch = 2e4, .at_once = 2};
 constexpr StripCosts kGpuStrips{.launch = 3e7, .holds_weights = true};
 
-/// For one kernel on one thread. Where memory counts, it is a small part of the arena.
-int64_t most_scratch_bytes(const Pipeline& pipeline, Goal goal) {
-  if (goal == Goal::Speed) return INT64_MAX;
-  return std::max<int64_t>(
-      plan_storages(pipeline.storages, Storage::Kind::Arena, pipeline.launches).bytes / 16, 64 << 10);
+/// Where memory counts, a thread's scratch is a small part of the arena, and weights keep their size.
+Limits limits_for(const Pipeline& pipeline, Goal goal) {
+  if (goal == Goal::Speed) return {};
+  const int64_t arena_bytes = plan_storages(pipeline.storages, Storage::Kind::Arena, pipeline.launches).bytes;
+  return {.scratch_bytes = std::max<int64_t>(arena_bytes / 16, 64 << 10), .padding_bytes = 8 << 10};
 }
 
 }  // namespace
@@ -76,8 +76,8 @@ void compile(Graph graph, const CompileOptions& options, Picker& picker,
   const Target& target = options.target;
   const Prepared prepared = prepare(std::move(graph), options);
 
-  Selection selection = select_schedules(prepared.pipeline, target, picker,
-                                         most_scratch_bytes(prepared.pipeline, options.goal));
+  Selection selection =
+      select_schedules(prepared.pipeline, target, picker, limits_for(prepared.pipeline, options.goal));
   dump.write("17-loops.txt", [&] { return to_string(selection); });
 
   const Code code = target.gpu ? generate_for_cuda(prepared.pipeline, selection, *target.gpu, dump)

@@ -34,15 +34,17 @@ Code generate_for_cpu(const Pipeline& pipeline, const Selection& selection, cons
   std::vector<loop::Function> functions;
   for (const Choice& choice : selection.choices) functions.push_back(choice.lowered.function);
   std::vector<Dispatch> dispatches;  // whose entries number the functions, until those are compiled
+  std::map<std::string, int64_t> chains;
   const auto chain_of = [](const Launch& launch) { return launch.strip ? launch.strip->chain : -1; };
   for (const std::span<const Launch> run : runs_of(std::span(pipeline.launches), chain_of)) {
     std::vector<size_t> launches(run.size());
     std::iota(launches.begin(), launches.end(), run.data() - pipeline.launches.data());
     if (run.front().strip) {
       LinkedChain chain = link_chain(pipeline, selection, run);
-      dispatches.push_back({fmt::format("chain_{}", functions.size()), std::ssize(functions),
-                            chain.function.tasks, launches, chain});
-      functions.push_back(std::move(chain.function));
+      const auto [known, is_new] = chains.emplace(to_string(chain.function), std::ssize(functions));
+      if (is_new) functions.push_back(chain.function);
+      dispatches.push_back({fmt::format("chain_{}", known->second), known->second, chain.function.tasks,
+                            launches, std::move(chain)});
       continue;
     }
     for (const size_t launch : launches) {

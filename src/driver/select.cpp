@@ -78,13 +78,12 @@ std::vector<Argument> Selection::arguments_of(const Pipeline& pipeline, size_t l
   return arguments;
 }
 
-Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker,
-                           int64_t most_scratch_bytes) {
+Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker, Limits limits) {
   Selection selection;
   std::map<std::tuple<std::string, Limits, std::optional<int>>, size_t> seen;
   std::vector<const te::Kernel*> kernels;
   for (const Launch& launch : pipeline.launches) {
-    const Limits limits{most_scratch_bytes, launch.strip.has_value()};
+    limits.one_thread = launch.strip.has_value();
     const auto [entry, is_new] =
         seen.emplace(std::tuple(to_string(launch.kernel), limits, launch.overwrites), seen.size());
     selection.choice_of_launch.push_back(entry->second);

@@ -49,7 +49,7 @@ struct Selection {
 
 /// Picks and lowers each distinct kernel once. Kernels that share weights agree on their layout.
 Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker,
-                           int64_t most_scratch_bytes = INT64_MAX);
+                           Limits limits = {});
 
 /// Each function as `print` shows it, under its name.
 std::string list_functions(const Selection& selection,

@@ -56,6 +56,7 @@ Lowered finish(loop::Writer writer, std::map<int, te::Packing> packings);
 /// What a kernel's surroundings ask of its schedule on a CPU.
 struct Limits {
   int64_t scratch_bytes = INT64_MAX;  ///< only the smallest schedules of a kernel may take more
+  int64_t padding_bytes = INT64_MAX;  ///< that a panel wider than a vector may add to the weights
   bool one_thread = false;            ///< it runs within a strip, so its tasks need not balance
 
   auto operator<=>(const Limits&) const = default;

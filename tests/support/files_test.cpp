@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "support/atomic_file.h"
+#include "support/make_bytes.h"
 #include "support/mapped_file.h"
 
 namespace sureshot::test {
@@ -31,6 +32,20 @@ TEST(MappedFile, RefusesWhatIsNoFile) {
   EXPECT_THAT([&] { map_file(folder / "absent"); }, IsRefused(folder / "absent: No such file"));
   EXPECT_THAT([&] { map_file(folder / "."); }, IsRefused("is a folder"));
   EXPECT_THAT([&] { map_file(folder / "pipe"); }, IsRefused("is a pipe"));
+}
+
+TEST(MakeBytes, GivesZerosToFillWithOrWithoutAFolderAndLeavesNoFile) {
+  const TemporaryFolder folder;
+  const char* given = std::getenv("TMPDIR");
+  const std::string before = given != nullptr ? given : "";
+  for (const std::string& place : {folder / "", folder / "absent"}) {
+    setenv("TMPDIR", place.c_str(), 1);
+    const Bytes bytes =
+        make_bytes(1 << 20, Held::Long, [](std::span<std::byte> all) { all.back() = std::byte{'x'}; });
+    EXPECT_TRUE(text_of(bytes) == std::string((1 << 20) - 1, '\0') + 'x');
+    EXPECT_THAT(names_in(folder), ElementsAre());
+  }
+  given != nullptr ? setenv("TMPDIR", before.c_str(), 1) : unsetenv("TMPDIR");
 }
 
 TEST(AtomicFile, AppearsOnlyOnCommit) {

@@ -50,6 +50,8 @@ class ContractionSpace : public Space {
     const int64_t registers = knobs.rows * knobs.vectors + 1 + (knobs.rows > 1 ? knobs.vectors : 0);
     if (registers > problem_.target.vector_registers) return false;
 
+    if (problem_.padding_bytes(knobs.vectors) > limits().padding_bytes) return false;
+
     // A knob that would change nothing stays at its first value, so that no schedule is there twice.
     const Geometry geometry(problem_, knobs);
     const int64_t panels = geometry.panel_blocks.points_in_box();
@@ -106,6 +108,13 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
   right_cost = cost_of(form.right, column);
   epilogue_cost = cost_of(form.epilogue, column);
   if (kernel.output.strides[column] != 1) ++epilogue_cost.gathers;
+}
+
+int64_t Problem::padding_bytes(int64_t vectors) const {
+  if (!right_packed) return 0;
+  const int64_t lanes = lanes_of(target);
+  const int64_t spare = round_up(extent(column), vectors * lanes) - round_up(extent(column), lanes);
+  return spare * (kernel.inputs[form.right.id()].span() / extent(column)) * size_of(DType::F32);
 }
 
 Geometry::Geometry(const Problem& problem, const Knobs& knobs)

@@ -46,6 +46,8 @@ struct Problem {
   int64_t count(std::span<const int> axes) const {
     return element_count(kernel.program.extents_of(axes)).value();
   }
+  /// What packed weights take in panels of this many vectors, beyond what they take in panels of one.
+  int64_t padding_bytes(int64_t vectors) const;
 
   te::Kernel kernel;
   te::Contraction form;
