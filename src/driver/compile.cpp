@@ -2,6 +2,7 @@
 
 #include "driver/assemble.h"
 #include "driver/select.h"
+#include "driver/share_tables.h"
 #include "passes/assign_views.h"
 #include "passes/choose_chains.h"
 #include "passes/fold_constants.h"
@@ -78,6 +79,7 @@ void compile(Graph graph, const CompileOptions& options, Picker& picker,
 
   Selection selection =
       select_schedules(prepared.pipeline, target, picker, limits_for(prepared.pipeline, options.goal));
+  if (!target.gpu) share_tables(prepared.pipeline, selection);
   dump.write("17-loops.txt", [&] { return to_string(selection); });
 
   const Code code = target.gpu ? generate_for_cuda(prepared.pipeline, selection, *target.gpu, dump)

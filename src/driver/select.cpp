@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "loop/in_place.h"
+#include "loop/redirect.h"
 #include "schedule/cpu/sketches.h"
 #include "schedule/cuda/sketches.h"
 #include "support/error.h"

@@ -90,6 +90,19 @@ def test_weights_keep_their_size():
     assert lean.info["weights_bytes"] == 2048 * 1024 * 4
 
 
+@pytest.mark.parametrize("goal", ["speed", "memory"])
+@pytest.mark.parametrize("width", [64, 37])
+def test_tied_embeddings_are_stored_once(width, goal):
+    text = """g (int64[2, 9] ids) => (y) {
+        rows = Gather(table, ids) shares = Softmax(rows) columns = Transpose(table) y = MatMul(shares, columns) }"""
+    source, table = parse(text, table=floats(5003, width)), floats(5003, width)
+    model, inputs = sureshot.compile(source, optimize=goal), {"ids": np.arange(-1, 17).reshape(2, 9) * 311}
+    assert model.info["weights_bytes"] < 1.05 * table.nbytes
+    assert worst_error(model.run(inputs), Reference(source.SerializeToString()).run(inputs)) <= TOLERANCE
+    with pytest.raises(sureshot.Error, match="out of range"):
+        model.run({"ids": np.full((2, 9), 5003)})
+
+
 def test_the_command_gives_the_same_bytes_and_profiles_a_chain(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     onnx.save(inverted(1, 224, 224)[0], "model.onnx")

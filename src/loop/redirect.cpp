@@ -1,6 +1,7 @@
-#include "loop/in_place.h"
+#include "loop/redirect.h"
 
 #include "support/overloaded.h"
+#include "te/simplify.h"
 #include "te/visit.h"
 
 namespace sureshot::loop {
@@ -24,11 +25,30 @@ void rewrite(Block& block, const std::function<Expr(const Expr&)>& rule) {
   }
 }
 
+Expr packed_position(const Expr& address, const te::Packing& packing) {
+  const auto along = [&](const te::Packing::Axis& axis) {
+    return axis.extent == 1 ? Expr(0) : mod(floor_div(address, axis.stride), axis.extent);
+  };
+  Expr position = 0;
+  for (const te::Packing::Axis& axis : packing.outer) position = position * axis.extent + along(axis);
+  position = position * packing.panels() + floor_div(along(packing.columns), packing.width);
+  for (const te::Packing::Axis& axis : packing.depth) position = position * axis.extent + along(axis);
+  return position * packing.width + mod(along(packing.columns), packing.width);
+}
+
 }  // namespace
 
 void load_from_output(Function& function, int input) {
   rewrite(function.body, [&](const Expr& node) {
     return node.op() == te::Op::Load && node.id() == input ? node.with_id(function.output) : node;
+  });
+}
+
+void load_from_packed(Function& function, int input, const te::Packing& packing) {
+  function.buffers[input].elements = packing.elements();
+  rewrite(function.body, [&](const Expr& node) {
+    if (node.op() != te::Op::Load || node.id() != input) return node;
+    return node.with_args({te::simplify(packed_position(node.arg(0), packing), function.ranges)});
   });
 }
 
