@@ -94,7 +94,8 @@ def test_weights_keep_their_size():
 @pytest.mark.parametrize("width", [64, 37])
 def test_tied_embeddings_are_stored_once(width, goal):
     text = """g (int64[2, 9] ids) => (y) {
-        rows = Gather(table, ids) shares = Softmax(rows) columns = Transpose(table) y = MatMul(shares, columns) }"""
+        rows = Gather(table, ids) shares = Softmax(rows)
+        columns = Transpose(table) y = MatMul(shares, columns) }"""
     source, table = parse(text, table=floats(5003, width)), floats(5003, width)
     model, inputs = sureshot.compile(source, optimize=goal), {"ids": np.arange(-1, 17).reshape(2, 9) * 311}
     assert model.info["weights_bytes"] < 1.05 * table.nbytes
