@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "support/error.h"
 #include "support/half.h"
 
 namespace sureshot {
@@ -23,6 +24,22 @@ Bytes joined_bytes(const Constant::Join& join, const Shape& shape, Held held) {
           start += length;
         }
       });
+}
+
+/// Its last axis is contiguous.
+Bytes gathered_bytes(const Value& value, Held held) {
+  const Constant& constant = *value.constant();
+  const std::vector<int64_t> extents = values_of(value.shape);
+  const int64_t size = size_of(constant.stored.value_or(value.type));
+  const size_t line = extents.back() * size;
+  return make_bytes(element_count(value.shape).value() * size, held, [&](std::span<std::byte> all) {
+    for (size_t done = 0; done < all.size(); done += line) {
+      int64_t offset = 0;
+      for (int64_t axis = std::ssize(extents) - 2, rest = done / line; axis >= 0; rest /= extents[axis--])
+        offset += rest % extents[axis] * constant.strides[axis];
+      std::memcpy(&all[done], constant.bytes.data() + offset * size, line);
+    }
+  });
 }
 
 /// Decodes, scales and rounds each element.
@@ -50,9 +67,11 @@ Bytes converted(const Value& value, const Bytes& bytes, Held held) {
 }  // namespace
 
 Bytes plain_bytes(const Value& value, Held held) {
-  const auto& [stored_bytes, scale, stored, join] = std::get<Constant>(value.definition);
-  const Bytes bytes = join ? joined_bytes(*join, value.shape, held) : stored_bytes;
-  if (!scale && !stored) return bytes;
+  const Constant& constant = *value.constant();
+  const Bytes bytes = constant.is_dense() ? constant.bytes
+                      : constant.join     ? joined_bytes(*constant.join, value.shape, held)
+                                          : gathered_bytes(value, held);
+  if (!constant.scale && !constant.stored) return bytes;
   switch (value.type) {
     case DType::F16: return converted<Half>(value, bytes, held);
     case DType::BF16: return converted<Bfloat>(value, bytes, held);
@@ -79,6 +98,24 @@ Value join_constants(std::vector<Value> parts, int axis) {
   whole.definition =
       Constant{.join = std::make_shared<const Constant::Join>(Constant::Join{axis, std::move(parts)})};
   return whole;
+}
+
+Value crop_constant(Value value, std::span<const Interval> region) {
+  Constant& constant = std::get<Constant>(value.definition);
+  CHECK(constant.is_dense());
+  constant.strides = values_of(row_major_strides(value.shape));
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < region.size(); ++axis) {
+    offset += region[axis].min * constant.strides[axis] * size_of(constant.stored.value_or(value.type));
+    value.shape[axis] = region[axis].max - region[axis].min + 1;
+  }
+  constant.bytes = constant.bytes.slice(offset, constant.bytes.size() - offset);
+  if (constant.scale) {
+    std::vector<float>& factors = constant.scale->factors;
+    const auto [first, last] = region[constant.scale->axis];
+    factors = std::vector(factors.begin() + first, factors.begin() + last + 1);
+  }
+  return value;
 }
 
 }  // namespace sureshot

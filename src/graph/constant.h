@@ -17,4 +17,7 @@ std::span<const float> values_of_patterns(DType type);
 /// Constants end to end along an axis. Nothing is copied.
 Value join_constants(std::vector<Value> parts, int axis);
 
+/// A box of a dense constant that has at least one axis. Nothing is copied.
+Value crop_constant(Value value, std::span<const Interval> region);
+
 }  // namespace sureshot

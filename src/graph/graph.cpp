@@ -56,8 +56,9 @@ void verify(const Graph& graph) {
     const Value& value = graph[id];
     CHECK(value.order.empty() || value.order.size() == value.shape.size());
     if (const Constant* constant = value.constant()) {
-      const int64_t size = constant->join ? 0 : size_of(constant->stored.value_or(value.type));
-      CHECK_EQ(static_cast<int64_t>(constant->bytes.size()), element_count(value.shape).value() * size);
+      const int64_t size = size_of(constant->stored.value_or(value.type));
+      CHECK(!constant->is_dense() || constant->bytes.size() == element_count(value.shape).value() * size)
+          << "%" << id;
     } else if (const Node* node = value.node()) {
       for (const ValueId input : node->inputs)
         CHECK(input >= 0 && input < id) << "%" << id << " reads %" << input;

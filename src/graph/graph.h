@@ -39,8 +39,10 @@ struct Constant {
   /// The type of the bytes, unless it is the value's: float32, or one of at most 16 bits.
   std::optional<DType> stored;
   std::shared_ptr<const Join> join;  ///< in place of the bytes
+  std::vector<int64_t> strides;      ///< of the bytes' elements, if they are a part of another constant's
 
-  bool is_plain() const { return !scale && !stored && !join; }
+  bool is_dense() const { return !join && strides.empty(); }
+  bool is_plain() const { return is_dense() && !scale && !stored; }
 };
 
 /// One of the parts in which a chain of nodes is computed.

@@ -111,7 +111,7 @@ int64_t packed_bytes(const Value& constant, const std::optional<te::Packing>& pa
 
 void pack(const Value& constant, const std::optional<te::Packing>& packing, const SliceSink& sink) {
   const Constant& source = *constant.constant();
-  if (source.join)
+  if (!source.is_dense())
     return pack({constant.type, constant.shape, {}, Constant{plain_bytes(constant)}}, packing, sink);
   if (!packing && source.is_plain()) return sink(source.bytes.span());
 

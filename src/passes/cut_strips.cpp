@@ -4,7 +4,6 @@
 
 #include "graph/join.h"
 #include "passes/prune.h"
-#include "passes/regions.h"
 #include "support/error.h"
 
 namespace sureshot {
@@ -12,8 +11,12 @@ namespace {
 
 class Cutter {
  public:
-  Cutter(Graph& graph, const Chain& chain, std::optional<int> number)
-      : graph_(graph), chain_(chain), number_(number), last_(graph[chain.nodes.back()]) {}
+  Cutter(Graph& graph, const Chain& chain, std::optional<int> number, CropConstant crop_constant = {})
+      : graph_(graph),
+        chain_(chain),
+        number_(number),
+        crop_constant_(std::move(crop_constant)),
+        last_(graph[chain.nodes.back()]) {}
 
   void run() && {
     const ValueId all = cut(whole(last_.shape), last_.order);
@@ -43,6 +46,10 @@ class Cutter {
     CHECK(demand.of(chain_.nodes.back()) == region) << "a strip cuts through a reduction";
 
     std::map<ValueId, Piece> pieces;
+    for (const ValueId input : last_.node()->inputs) {
+      if (crop_constant_ && graph_[input].constant() != nullptr && demand.has(input))
+        pieces.emplace(input, Piece{crop_constant_(input, demand.of(input)), demand.of(input)});
+    }
     for (const ValueId node : chain_.nodes) {
       Value value = crop(graph_, graph_[node], demand.of(node), pieces);
       if (number_) value.node()->strip = Strip{*number_, strips_};
@@ -55,6 +62,7 @@ class Cutter {
   Graph& graph_;
   const Chain& chain_;
   std::optional<int> number_;
+  CropConstant crop_constant_;
   Value last_;
   int strips_ = 0;
 };
@@ -62,12 +70,13 @@ class Cutter {
 }  // namespace
 
 Graph cut_strips(Graph graph, std::span<const Chain> chains) {
-  for (int i = 0; i < chains.size(); ++i) cut_chain(graph, chains[i], i);
+  for (int i = 0; i < chains.size(); ++i) Cutter(graph, chains[i], i).run();
   return prune(std::move(graph));
 }
 
-void cut_chain(Graph& graph, const Chain& chain, std::optional<int> number) {
-  Cutter(graph, chain, number).run();
+void cut_node(Graph& graph, ValueId node, const std::vector<int64_t>& size,
+              const CropConstant& crop_constant) {
+  Cutter(graph, {{node}, size}, std::nullopt, crop_constant).run();
 }
 
 }  // namespace sureshot

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "graph/graph.h"
+#include <functional>
+
+#include "passes/regions.h"
 
 namespace sureshot {
 
@@ -17,8 +19,12 @@ struct Chain {
 /// A strip computes its own halo, so strips are independent of each other.
 Graph cut_strips(Graph graph, std::span<const Chain> chains);
 
-/// The same for one chain, whose new nodes go to the end of the graph for `prune` to sort. They are marked as
-/// strips only if the chain has a number.
-void cut_chain(Graph& graph, const Chain& chain, std::optional<int> number);
+/// Gives a value that holds a region of a constant.
+using CropConstant = std::function<ValueId(ValueId constant, const Region& region)>;
+
+/// Cuts one node into ordinary ones, each with its own part of the constants. They go to the end of the
+/// graph, for `prune` to sort.
+void cut_node(Graph& graph, ValueId node, const std::vector<int64_t>& size,
+              const CropConstant& crop_constant);
 
 }  // namespace sureshot

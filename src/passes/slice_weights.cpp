@@ -4,6 +4,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "graph/constant.h"
 #include "graph/operands.h"
 #include "passes/cut_strips.h"
 #include "passes/lifetimes.h"
@@ -84,31 +85,40 @@ int64_t weight_bytes(const Graph& graph, ValueId id, const Region& region) {
   return bytes;
 }
 
-void slice_result(Graph& graph, ValueId id, int64_t most_bytes) {
+void slice_result(Graph& graph, ValueId id, int64_t most_bytes, const CropConstant& crop_constant) {
   const Region all = whole(graph[id].shape);
   const int64_t total = weight_bytes(graph, id, all);
   if (total <= most_bytes) return;
 
-  Chain best{{id}};
+  std::vector<int64_t> best;
   int64_t least = total * 3 / 4;
   for (size_t axis = 0; axis < all.size(); ++axis) {
     std::vector<int64_t> slice = values_of(graph[id].shape);
     const int64_t size = ceil_div(slice[axis], ceil_div(total, most_bytes));
     slice[axis] = size > kGranule ? size / kGranule * kGranule : size;
     const int64_t bytes = weight_bytes(graph, id, whole(Shape(slice.begin(), slice.end())));
-    if (bytes < least) std::tie(least, best.strip) = std::tie(bytes, slice);
+    if (bytes < least) std::tie(least, best) = std::tie(bytes, slice);
   }
-  if (!best.strip.empty()) cut_chain(graph, best, std::nullopt);
+  if (!best.empty()) cut_node(graph, id, best, crop_constant);
 }
 
 }  // namespace
 
 Graph slice_weights(Graph graph, int64_t most_bytes) {
+  std::map<std::pair<ValueId, Region>, ValueId> parts;  // nodes that share weights share their slices
+  const CropConstant part_of = [&](ValueId constant, const Region& region) {
+    if (region == whole(graph[constant].shape)) return constant;
+    if (!graph[constant].constant()->is_dense())
+      graph[constant].definition = Constant{plain_bytes(graph[constant], Held::Long)};
+    const auto [part, is_new] = parts.try_emplace({constant, region});
+    if (is_new) part->second = graph.add(crop_constant(graph[constant], region));
+    return part->second;
+  };
   for (ValueId id = 0, end = graph.size(); id < end; ++id) {
     if (graph[id].node() == nullptr || graph[id].node()->joins_along || element_count(graph[id].shape) == 0)
       continue;
     slice_tables(graph, id, most_bytes);
-    slice_result(graph, id, most_bytes);
+    slice_result(graph, id, most_bytes, part_of);
   }
   return prune(std::move(graph));
 }

@@ -15,7 +15,7 @@ struct Interval {
   int64_t min = 0;
   int64_t max = 0;
 
-  bool operator==(const Interval&) const = default;
+  auto operator<=>(const Interval&) const = default;
 };
 
 /// A tensor's dimension: a constant, or a formula over named symbols with ranges.

@@ -148,10 +148,26 @@ class Nest {
     for (const Stage& stage : program_.stages) {
       for (const Expr& access : find_all(stage.body, Op::Load)) {
         int64_t& stride = kernel_.inputs[access.id()].constant ? in_constants : in_variables;
-        if (stride == 0) stride = std::abs(stride_along(access.arg(0), axis).value_or(INT64_MAX));
+        if (stride == 0) stride = usual_stride(access.arg(0), axis);
       }
     }
     return {false, in_variables, in_constants};
+  }
+
+  /// An index that is clamped or mirrored has no one stride, but has a longest step.
+  int64_t usual_stride(const Expr& address, int axis) const {
+    if (const std::optional<int64_t> stride = stride_along(address, axis)) return std::abs(*stride);
+    int64_t longest = 0;
+    for (const int halves : {0, 1, 2}) {
+      Substitution here;
+      for (int other = 0; other < axis_count(); ++other)
+        here[other] = (extent(other) - (other == axis ? 2 : 1)) * halves / 2;
+      Substitution next = here;
+      next[axis] = here[axis] + 1;
+      const Expr step = simplify(substitute(address, next) - substitute(address, here), {});
+      longest = std::max(longest, std::abs(step.as_integer().value_or(0)));
+    }
+    return longest > 0 ? longest : INT64_MAX;
   }
 
   static Stage rename(const Stage& stage, const std::vector<int>& order, const Substitution& renamed,

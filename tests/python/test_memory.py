@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
-from one_node import floats, parse
+from one_node import floats, i64, parse
 from test_cli import command
 
 import sureshot
@@ -88,6 +88,15 @@ def test_weights_keep_their_size():
         parse("g (float[1, 2048] x) => (y) { y = MatMul(x, w) }", w=floats(2048, 1024)), optimize="memory"
     )
     assert lean.info["weights_bytes"] == 2048 * 1024 * 4
+
+
+def test_strips_at_a_border_share_the_weights_of_the_others():
+    text = """g (float[1, 3, 96, 96] x) => (y) {
+        a = Conv(x, first) b = Pad<mode = "edge">(a, pads) y = Conv(b, second) }"""
+    weights = {"first": floats(64, 3, 3, 3), "second": floats(64, 64, 3, 3)}
+    lean = sureshot.compile(parse(text, pads=i64([0, 0, 1, 1] * 2), **weights), optimize="memory")
+    assert chains_in(lean)
+    assert lean.info["weights_bytes"] == sum(each.nbytes for each in weights.values())
 
 
 @pytest.mark.parametrize("goal", ["speed", "memory"])

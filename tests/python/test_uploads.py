@@ -8,10 +8,12 @@ import numpy as np
 import onnx
 import pytest
 import test_cuda
+from one_node import floats, parse
 from small_models import seeded
 from test_cli import command
 from test_cuda import emulated, language, parsed, refusal_of, vision
 
+import sureshot
 from eval_tuner.accuracy import TOLERANCES, worst_error
 from eval_tuner.reference import Reference
 
@@ -96,3 +98,22 @@ class TestExport:
     @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on the PATH")
     def test_it_builds_with_nvcc_without_warnings(self, project):
         self.build(project)
+
+
+LARGE_LAYERS = {
+    "transposed": ("ConvTranspose<strides = [2, 2]>(x, w)", (1, 128, 3, 3), (128, 256, 4, 4)),
+    "grouped": ("Conv<group = 2>(x, w)", (1, 256, 3, 3), (600, 128, 3, 3)),
+    "narrow": ("MatMul(x, w)", (1, 60000), (60000, 10)),
+    "elementwise": ("Mul(x, w)", (1, 1, 1, 300), (1, 8, 300, 300)),
+}
+
+
+@pytest.mark.parametrize("name", LARGE_LAYERS)
+def test_a_large_layer_is_taken_in_slices_that_share_their_kernels(name, tmp_path):
+    node, given, shape = LARGE_LAYERS[name]
+    source = parse(f"g (float{list(given)} x) => (y) {{ y = {node} }}", w=floats(*shape))
+    sureshot.compile(source, target="cuda:sm_90", optimize="memory").save(tmp_path / "model.sshot")
+    model, inputs = sureshot.load(tmp_path / "model.sshot", emulate=True), {"x": floats(*given)}
+    assert worst_error(model.run(inputs), Reference(source.SerializeToString()).run(inputs)) <= 1e-4
+    assert model.info["arena_bytes"] < np.prod(shape) * 4 / 2
+    assert len(model.info["cuda"]["modules"]) <= 6

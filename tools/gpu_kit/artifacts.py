@@ -29,14 +29,22 @@ def export_networks(session: Session, names: Sequence[str]) -> None:
 
 
 @contextmanager
-def compiled(session: Session, model: Path, precision: str = "fp32") -> Iterator[Path]:
+def compiled(session: Session, model: Path, precision: str = "fp32", goal: str = "speed") -> Iterator[Path]:
     """The artifact, alone in a folder that goes away."""
     if not model.with_name("expected.npz").exists():
         raise OutOfTime
     with tempfile.TemporaryDirectory() as folder:
         artifact = Path(folder) / "model.sshot"
         session.sureshot(
-            "compile", model, "-o", artifact, "--precision", precision, *session.compile_options()
+            "compile",
+            model,
+            "-o",
+            artifact,
+            "--precision",
+            precision,
+            "--optimize",
+            goal,
+            *session.compile_options(),
         )
         yield artifact
 

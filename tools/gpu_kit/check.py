@@ -21,10 +21,10 @@ CASES_FOR_EACH_SANITIZED = 25
 
 
 def results_of(
-    session: Session, model: Path, precision: str, under: Sequence[str]
+    session: Session, model: Path, precision: str, under: Sequence[str], goal: str = "speed"
 ) -> tuple[Tensors, Tensors]:
     """Ours, and the expected ones."""
-    with compiled(session, model, precision) as artifact:
+    with compiled(session, model, precision, goal) as artifact:
         return run_beside(session, artifact, model.parent, under)
 
 
@@ -34,11 +34,13 @@ def check_case(session: Session, folder: Path, under: Sequence[str] = ()) -> Out
     return {}
 
 
-def check_network(session: Session, name: str, precision: str, under: Sequence[str] = ()) -> Outcome:
-    error = worst_error(*results_of(session, model_of(name), precision, under))
+def check_network(
+    session: Session, name: str, precision: str, goal: str, under: Sequence[str] = ()
+) -> Outcome:
+    error = worst_error(*results_of(session, model_of(name), precision, under, goal))
     if error > TOLERANCES[precision]:
         raise Failed(f"the relative L2 error is {error:.1e}")
-    print(f"{name} in {precision}{' under ' + under[2] if under else ''}: error {error:.1e}")
+    print(f"{name} in {precision} for {goal}{' under ' + under[2] if under else ''}: error {error:.1e}")
     return {"error": error}
 
 
@@ -64,7 +66,8 @@ def main() -> int:
     arguments = parser.parse_args()
     session = Session("check", arguments)
     cores = len(os.sched_getaffinity(0))
-    networks = [(name, precision) for precision in session.precisions for name in arguments.networks]
+    networks = [(name, precision, "speed") for precision in session.precisions for name in arguments.networks]
+    networks += [(name, "fp32", "memory") for name in arguments.networks]
 
     export_networks(session, arguments.networks)
     session.run(
