@@ -24,9 +24,9 @@ import sureshot
 from eval_tuner import options
 from eval_tuner.accuracy import TOLERANCE
 from eval_tuner.command import compile_seconds
-from eval_tuner.compare import Contest, Pair, arena_over_bound
+from eval_tuner.compare import Contest, Pair
 from eval_tuner.networks import DEFAULT_NETWORKS, NETWORKS, find_workload
-from eval_tuner.report import count_threads, cpu_name, markdown_table, mebibytes, milliseconds
+from eval_tuner.report import count_threads, cpu_name, markdown_table, milliseconds
 from eval_tuner.workload import Workload, WorkloadError
 
 
@@ -58,7 +58,7 @@ def measure(workload: Workload, thread_counts: Sequence[int], rounds: int) -> Re
 
 
 def compile_table(results: Sequence[Result]) -> str:
-    header = ["network", "compile, s", "same bytes", "timings taken", "error", "arena, MiB", "over bound"]
+    header = ["network", "compile, s", "same bytes", "timings taken", "error"]
     rows = [
         [
             result.name,
@@ -66,8 +66,6 @@ def compile_table(results: Sequence[Result]) -> str:
             "yes" if result.reproducible else "NO",
             str(result.info["measurements"]),
             f"{result.error:.1e}",
-            mebibytes(result.info["arena_bytes"]),
-            f"{arena_over_bound(result.info['arena_bytes'], result.info['arena_lower_bound_bytes']):.3f}",
         ]
         for result in results
     ]
