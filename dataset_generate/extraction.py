@@ -35,7 +35,7 @@ def extract_layers(
 def kernels_as_layers(
     path: Path, shapes: Mapping[str, Shape], dims: Mapping[str, int]
 ) -> list[tuple[tuner.Kernel, Layer | None]]:
-    kernels = tuner.kernels(path, shapes=shapes, dims=dims)
+    kernels = tuner.kernels(path, shapes=shapes, dims=dims, as_written=True)
     graph = ShapedGraph(path, shapes, dims)
     return [
         (kernel, _layer(graph, graph.nodes_named(kernel.nodes), kernel.description)) for kernel in kernels

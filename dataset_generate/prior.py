@@ -112,7 +112,7 @@ def _layers_of(architecture: Vision | Language) -> Counter[Layer]:
 def is_held_out(layer: Layer) -> bool:
     """Whether a scored network has a kernel of its shape."""
     model, anchor = layer_model(layer)
-    kernels = tuner.kernels(model, target="x86-64-v4")
+    kernels = tuner.kernels(model, target="x86-64-v4", as_written=True)
     return any(shape_of(kernel) in held_out_shapes() for kernel in kernels if anchor in kernel.nodes)
 
 

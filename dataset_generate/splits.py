@@ -36,7 +36,10 @@ def main() -> None:
         shapes = {
             shape_of(kernel)
             for target in ("x86-64-v4", "cuda:sm_90")
-            for kernel in tuner.kernels(workload.path, target=target, dims=workload.dims)
+            for as_written in (False, True)
+            for kernel in tuner.kernels(
+                workload.path, target=target, dims=workload.dims, as_written=as_written
+            )
         }
         lines.append(f'  "{workload.name}": {json.dumps(sorted(shapes), separators=(",", ":"))}')
     print("{", ",\n".join(lines), "}", sep="\n")

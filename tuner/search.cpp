@@ -4,6 +4,7 @@
 #include <array>
 
 #include "support/arithmetic.h"
+#include "target/imbalance.h"
 #include "tuner/optimizers.h"
 
 namespace sureshot::tuner {
@@ -41,16 +42,7 @@ std::vector<Candidate> search(const Space& space, const CostFunction& cost, Opti
 }
 
 double imbalance(const Space& space, const Analysis& analysis) {
-  if (!analysis.tasks || space.limits().one_thread) return 1;
-  const int64_t tasks = *analysis.tasks;
-  struct Machine {
-    int64_t cores;
-    double share;
-  };
-  constexpr std::array<Machine, 5> kMachines{{{1, 0.40}, {2, 0.38}, {4, 0.14}, {8, 0.06}, {16, 0.02}}};
-  double factor = 0;
-  for (const auto& [cores, share] : kMachines) factor += share * round_up(tasks, cores) / tasks;
-  return factor;
+  return analysis.tasks && !space.limits().one_thread ? imbalance_of(*analysis.tasks) : 1;
 }
 
 }  // namespace sureshot::tuner

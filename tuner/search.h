@@ -25,8 +25,7 @@ enum class Optimizer : uint8_t { Climbing, Annealing, Genetic };
 std::vector<Candidate> search(const Space& space, const CostFunction& cost,
                               Optimizer optimizer = Optimizer::Climbing, uint64_t seed = 0);
 
-/// How much longer than an even share the busiest thread works, averaged over machines of 1 to 16 cores.
-/// For a GPU, whose estimate allows for that, 1.
+/// That of its tasks on a CPU. It is 1 within a strip, and on a GPU, whose estimate allows for it.
 double imbalance(const Space& space, const Analysis& analysis);
 
 }  // namespace sureshot::tuner

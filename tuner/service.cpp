@@ -84,8 +84,12 @@ json kernels(const json& request) {
                        .shapes = request.at("shapes"),
                        .precision = request.at("precision")};
   for (const auto& [name, range] : request.at("dims").items()) model.dims[name] = {range.at(0), range.at(1)};
+  CompileOptions options = options_of(model, target_in(request));
+  PredictingPicker judge(predictors_of("", options.target));
+  options.judge = &judge;
+  options.as_written = request.at("as_written");
   json result = json::array();
-  for (const Launch& launch : prepare(import(model), options_of(model, target_in(request))).pipeline.launches)
+  for (const Launch& launch : prepare(import(model), options).pipeline.launches)
     result.push_back({json(launch.kernel).dump(), launch.sources});
   return result;
 }

@@ -16,9 +16,10 @@ namespace {
 class Library : public Toolchain {
  public:
   CompileReport compile(const CompileRequest& request, const std::string& destination) override {
-    const CompileOptions options = options_of(request, find_target(request.target));
+    CompileOptions options = options_of(request, find_target(request.target));
     PredictingPicker predicting(predictors_of(request.predictor_path, options.target),
                                 optimizer_named(request.optimizer));
+    options.judge = &predicting;
     MeasuringPicker measuring(predicting, options.target, request.trials);
     CallbackPicker calling(request.picker, options.target);
     Picker& picker = request.picker       ? calling

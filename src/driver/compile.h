@@ -17,6 +17,11 @@ struct CompileOptions {
   Goal goal = Goal::Speed;
   te::Precision precision = te::Precision::Fp32;
   Dump dump;
+  /// Predicts the times by which algorithms are chosen. Without one, none is tried.
+  Picker* judge = nullptr;
+  /// Keeps one kernel for each layer, of the layer's own size: no algebra, no other algorithm, no strips for
+  /// speed.
+  bool as_written = false;
 };
 
 /// The first half of a compile: from a graph as it was imported to the graph and kernels that will run.

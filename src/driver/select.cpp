@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "loop/redirect.h"
@@ -111,6 +112,15 @@ Selection select_schedules(const Pipeline& pipeline, const Target& target, Picke
   selection.picked_by = picker.description();
   selection.measurements = picker.measurements();
   return selection;
+}
+
+std::vector<double> predict_times(const Target& target, Picker& picker, std::span<const te::Kernel> kernels) {
+  std::vector<double> times(kernels.size(), INFINITY);
+  parallel_for(kernels.size(), [&](size_t i) {
+    const std::vector<Pick> ranked = picker.rank(kernels[i], *space_of(kernels[i], target));
+    if (!ranked.empty()) times[i] = ranked.front().predicted_us;
+  });
+  return times;
 }
 
 std::string list_functions(const Selection& selection,

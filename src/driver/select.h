@@ -51,6 +51,9 @@ struct Selection {
 Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker,
                            Limits limits = {});
 
+/// Of each kernel's best pick. The picker must be safe for threads.
+std::vector<double> predict_times(const Target& target, Picker& picker, std::span<const te::Kernel> kernels);
+
 /// Each function as `print` shows it, under its name.
 std::string list_functions(const Selection& selection,
                            const std::function<std::string(const loop::Function&)>& print);

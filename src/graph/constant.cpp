@@ -26,20 +26,16 @@ Bytes joined_bytes(const Constant::Join& join, const Shape& shape, Held held) {
       });
 }
 
-/// Its last axis is contiguous.
-Bytes gathered_bytes(const Value& value, Held held) {
-  const Constant& constant = *value.constant();
-  const std::vector<int64_t> extents = values_of(value.shape);
-  const int64_t size = size_of(constant.stored.value_or(value.type));
+/// Copies a box out of a row-major tensor, a line at a time.
+void gather(const std::byte* corner, const std::vector<int64_t>& strides, const std::vector<int64_t>& extents,
+            int64_t size, std::span<std::byte> all) {
   const size_t line = extents.back() * size;
-  return make_bytes(element_count(value.shape).value() * size, held, [&](std::span<std::byte> all) {
-    for (size_t done = 0; done < all.size(); done += line) {
-      int64_t offset = 0;
-      for (int64_t axis = std::ssize(extents) - 2, rest = done / line; axis >= 0; rest /= extents[axis--])
-        offset += rest % extents[axis] * constant.strides[axis];
-      std::memcpy(&all[done], constant.bytes.data() + offset * size, line);
-    }
-  });
+  for (size_t done = 0; done < all.size(); done += line) {
+    int64_t offset = 0;
+    for (int64_t axis = std::ssize(extents) - 2, rest = done / line; axis >= 0; rest /= extents[axis--])
+      offset += rest % extents[axis] * strides[axis];
+    std::memcpy(&all[done], corner + offset * size, line);
+  }
 }
 
 /// Decodes, scales and rounds each element.
@@ -68,9 +64,12 @@ Bytes converted(const Value& value, const Bytes& bytes, Held held) {
 
 Bytes plain_bytes(const Value& value, Held held) {
   const Constant& constant = *value.constant();
-  const Bytes bytes = constant.is_dense() ? constant.bytes
-                      : constant.join     ? joined_bytes(*constant.join, value.shape, held)
-                                          : gathered_bytes(value, held);
+  const Bytes bytes =
+      constant.is_dense() ? constant.bytes
+      : constant.join
+          ? joined_bytes(*constant.join, value.shape, held)
+          : make_bytes(element_count(value.shape).value() * size_of(constant.stored.value_or(value.type)),
+                       held, constant.recipe);
   if (!constant.scale && !constant.stored) return bytes;
   switch (value.type) {
     case DType::F16: return converted<Half>(value, bytes, held);
@@ -103,13 +102,17 @@ Value join_constants(std::vector<Value> parts, int axis) {
 Value crop_constant(Value value, std::span<const Interval> region) {
   Constant& constant = std::get<Constant>(value.definition);
   CHECK(constant.is_dense());
-  constant.strides = values_of(row_major_strides(value.shape));
+  const std::vector<int64_t> strides = values_of(row_major_strides(value.shape));
+  const int64_t size = size_of(constant.stored.value_or(value.type));
   int64_t offset = 0;
   for (size_t axis = 0; axis < region.size(); ++axis) {
-    offset += region[axis].min * constant.strides[axis] * size_of(constant.stored.value_or(value.type));
+    offset += region[axis].min * strides[axis] * size;
     value.shape[axis] = region[axis].max - region[axis].min + 1;
   }
-  constant.bytes = constant.bytes.slice(offset, constant.bytes.size() - offset);
+  constant.recipe = [=, source = std::exchange(constant.bytes, {}),
+                     extents = values_of(value.shape)](std::span<std::byte> all) {
+    gather(source.data() + offset, strides, extents, size, all);
+  };
   if (constant.scale) {
     std::vector<float>& factors = constant.scale->factors;
     const auto [first, last] = region[constant.scale->axis];

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -38,10 +40,10 @@ struct Constant {
   std::optional<Scale> scale;
   /// The type of the bytes, unless it is the value's: float32, or one of at most 16 bits.
   std::optional<DType> stored;
-  std::shared_ptr<const Join> join;  ///< in place of the bytes
-  std::vector<int64_t> strides;      ///< of the bytes' elements, if they are a part of another constant's
+  std::shared_ptr<const Join> join;                  ///< in place of the bytes
+  std::function<void(std::span<std::byte>)> recipe;  ///< likewise: it writes them
 
-  bool is_dense() const { return !join && strides.empty(); }
+  bool is_dense() const { return !join && !recipe; }
   bool is_plain() const { return is_dense() && !scale && !stored; }
 };
 
@@ -62,6 +64,7 @@ struct Node {
   std::optional<int> joins_along;
   /// Its result is then for this strip alone, or is the strip's part of the chain's result.
   std::optional<Strip> strip;
+  std::vector<int64_t> tile;  ///< if it computes boxes of its result as one, their sides
 };
 
 struct Value {
@@ -70,6 +73,7 @@ struct Value {
   /// Its axes as they lie in memory, outermost first. Empty until an operator or `lay_out` chooses.
   std::vector<int> order;
   std::variant<Input, Constant, Node> definition;
+  int row_axes = 1;  ///< how many of its innermost axes make a row, which may be padded
 
   const Constant* constant() const { return std::get_if<Constant>(&definition); }
   const Node* node() const { return std::get_if<Node>(&definition); }

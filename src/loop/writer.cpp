@@ -4,8 +4,22 @@
 #include "support/arithmetic.h"
 #include "te/linear.h"
 #include "te/simplify.h"
+#include "te/visit.h"
 
 namespace sureshot::loop {
+namespace {
+
+/// Sketches mostly unroll a table's index. What is left becomes choices, so that no back end meets one.
+Expr without_tables(const Expr& value) {
+  return te::rewrite(value, [](const Expr& node) {
+    if (node.op() != te::Op::Table) return node;
+    Expr chosen = node.arg(1);
+    for (size_t i = 2; i < node.args().size(); ++i) chosen = select(node.arg(0) < i - 1, chosen, node.arg(i));
+    return chosen;
+  });
+}
+
+}  // namespace
 
 Writer::Writer(const te::Kernel& kernel, int64_t tasks, int64_t threads) {
   function_.tasks = tasks;
@@ -96,7 +110,7 @@ void Writer::when(const Expr& condition, const std::function<void()>& then,
 }
 
 void Writer::store(const Array& array, const Expr& index, const Expr& value) {
-  Store store{array.id, simplify(index), simplify(value)};
+  Store store{array.id, simplify(index), without_tables(simplify(value))};
   if (store.value != array[store.index]) block_.emplace_back(std::move(store));
 }
 

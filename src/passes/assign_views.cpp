@@ -31,12 +31,12 @@ te::Operand with_padded_rows(const Value& value) {
   te::Operand operand = operand_in_order(value);
   std::vector<int> axes = value.order;
   std::erase_if(axes, [&](int axis) { return value.shape[axis] == 1; });
-  if (axes.size() < 2) return operand;
+  if (axes.size() <= value.row_axes) return operand;
 
-  const int64_t row = value.shape[axes.back()].value();
+  const int64_t row = operand.strides[axes.end()[-1 - value.row_axes]].value();
   if (row * size_of(value.type) % kAliasingPitch != 0) return operand;
   Dim stride = row + kCacheLine / size_of(value.type);
-  for (const int axis : axes | std::views::reverse | std::views::drop(1)) {
+  for (const int axis : axes | std::views::reverse | std::views::drop(value.row_axes)) {
     operand.strides[axis] = stride;
     stride = stride * value.shape[axis];
   }

@@ -25,6 +25,14 @@ struct Cover {
     strip_bytes = std::max(strip_bytes, stretch.strip_bytes);
     work += stretch.work;
   }
+
+  std::vector<Chain> chains(const Lifetimes& lifetimes) const {
+    std::vector<Chain> all;
+    for (const Stretch* stretch : stretches) {
+      if (!stretch->strip.empty()) all.push_back(stretch->chain(lifetimes));
+    }
+    return all;
+  }
 };
 
 /// A shortest path over the positions. The stretches are in the order of their last nodes.
@@ -49,7 +57,7 @@ std::optional<Cover> cheapest_cover(std::span<const Stretch> stretches, int node
 
 }  // namespace
 
-std::vector<Chain> choose_chains(const Graph& graph, const StripCosts& costs) {
+std::vector<Chain> leanest_chains(const Graph& graph, const StripCosts& costs) {
   const Lifetimes lifetimes(graph);
   const std::vector<Stretch> stretches = find_chains(graph, lifetimes, costs);
   Cover plain;
@@ -76,12 +84,15 @@ std::vector<Chain> choose_chains(const Graph& graph, const StripCosts& costs) {
       if (price(*cover) < price(best)) best = *cover;
     }
   }
+  return best.chains(lifetimes);
+}
 
-  std::vector<Chain> chains;
-  for (const Stretch* stretch : best.stretches) {
-    if (!stretch->strip.empty()) chains.push_back(stretch->chain(lifetimes));
-  }
-  return chains;
+std::vector<Chain> fastest_chains(const Graph& graph, const StripCosts& costs) {
+  const Lifetimes lifetimes(graph);
+  const std::vector<Stretch> stretches = find_chains(graph, lifetimes, costs);
+  return cheapest_cover(stretches, lifetimes.size(), INT64_MAX, INT64_MAX)
+      .value_or(Cover())
+      .chains(lifetimes);
 }
 
 }  // namespace sureshot

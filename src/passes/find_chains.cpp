@@ -5,6 +5,7 @@
 
 #include "passes/regions.h"
 #include "support/arithmetic.h"
+#include "target/imbalance.h"
 
 namespace sureshot {
 namespace {
@@ -28,10 +29,11 @@ std::vector<std::vector<int64_t>> strip_sizes(const Value& value) {
   if (element_count(value.shape) == 0 || value.order.empty()) return sizes;
   std::vector<int64_t> strip = values_of(value.shape);
   for (const int axis : std::span(value.order).first(value.order.size() - 1)) {
-    const int64_t extent = strip[axis];
-    for (int64_t height = extent * 2 / 3; height >= 1;
-         height = std::min(strip[axis] - 1, strip[axis] * 3 / 4)) {
-      strip[axis] = ceil_div(extent, ceil_div(extent, height));
+    const int64_t granule = granule_of(*value.node(), axis);
+    const int64_t all = ceil_div(strip[axis], granule);
+    for (int64_t height = all * 2 / 3; height >= 1; height = std::min(height - 1, height * 3 / 4)) {
+      height = ceil_div(all, ceil_div(all, height));
+      strip[axis] = height * granule;
       const int64_t count = count_strips(value.shape, strip);
       if (count > kMostStrips) return sizes;
       if (count >= kFewestStrips) sizes.push_back(strip);
@@ -60,11 +62,12 @@ class Finder {
       const Value& value = value_at(last);
       flops_.push_back(te::count_flops(value.node()->program));
       const Demand all = demand_of(last, whole(value.shape));
-      found_.push_back({.first = last,
-                        .last = last,
-                        .arena_bytes = lifetimes_.nodes[last].bytes_during +
-                                       (costs_.holds_weights ? weight_bytes(last, all) : 0),
-                        .work = work_of(last, all)});
+      found_.push_back(
+          {.first = last,
+           .last = last,
+           .arena_bytes =
+               lifetimes_.nodes[last].bytes_during + (costs_.holds_weights ? weight_bytes(last, all) : 0),
+           .work = work_of(last, all) + traffic_of(bytes_of(value), lifetimes_.nodes[last].bytes_during)});
       for (const std::vector<int64_t>& strip : strip_sizes(value)) add_chains(last, strip);
     }
     return std::move(found_);
@@ -99,6 +102,14 @@ class Finder {
            elements * kWorkOfAnElement + weight_bytes(node, demand) * kWorkOfAWeightByte + costs_.launch;
   }
 
+  /// What it adds to move these bytes, where they are among so many that are in use.
+  double traffic_of(int64_t bytes, int64_t in_use) const {
+    if (!costs_.cpu || in_use <= costs_.cpu->l2_bytes) return 0;
+    const int64_t l3 = costs_.cpu->l3_bytes;
+    const double cycles_of_a_byte = in_use <= l3 / 4 ? 0.09 : in_use <= l3 / 2 ? 0.15 : 0.35;
+    return bytes * cycles_of_a_byte * costs_.cpu->vector_bytes;  // as many operations as that in each cycle
+  }
+
   /// Grows a chain backwards from its last node, for as long as nothing else reads what it takes in.
   void add_chains(int last, const std::vector<int64_t>& strip) {
     const Lifetimes::Entry& result = lifetimes_.nodes[last];
@@ -106,8 +117,10 @@ class Finder {
     Demand demand = demand_of(last, region);
     if (demand.of(result.value) != region) return;
 
-    const int64_t turns = round_up(count_strips(value_at(last).shape, strip), costs_.at_once);
+    const int64_t strips = count_strips(value_at(last).shape, strip);
+    const double turns = costs_.cpu ? strips * imbalance_of(strips) : round_up(strips, costs_.at_once);
     double work = 0;
+    int64_t passed = 0;  // bytes, from node to node within a strip
     int64_t weights = 0;
     std::array<int64_t, kLongestChain> live{};  // within a strip, from the last node back
     int earliest_part = last;                   // a concatenation is a view only with its parts in the chain
@@ -119,12 +132,13 @@ class Finder {
           return;
         demand.add(entry.value);
       }
-      work += work_of(node, demand) * turns;
+      work += work_of(node, demand);
       weights += weight_bytes(node, demand);
       if (definition.joins_along) {
         if (entry.producers.size() < definition.inputs.size()) return;
         earliest_part = std::min(earliest_part, std::ranges::min(entry.producers));
       } else if (entry.block != result.block) {
+        passed += bytes_in(demand, entry.value);
         const int end = std::min(lifetimes_.blocks[entry.block].users.back(), last);
         for (int at = node; at <= end; ++at) live.at(last - at) += bytes_in(demand, entry.value);
       }
@@ -132,8 +146,12 @@ class Finder {
 
       const Lifetimes::Block& home = lifetimes_.blocks[result.block];
       const int64_t arena = entry.bytes_before + (home.writers.front() >= node ? home.bytes : 0);
+      const int64_t held = std::ranges::max(live);
+      const double traffic =
+          (traffic_of(passed, held + weights / 2) + traffic_of(weights, weights) / 4) * turns +
+          traffic_of(bytes_of(value_at(last)), arena);
       found_.push_back(
-          {node, last, strip, arena + (costs_.holds_weights ? weights : 0), std::ranges::max(live), work});
+          {node, last, strip, arena + (costs_.holds_weights ? weights : 0), held, work * turns + traffic});
     }
   }
 

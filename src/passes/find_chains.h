@@ -2,6 +2,7 @@
 
 #include "passes/cut_strips.h"
 #include "passes/lifetimes.h"
+#include "target/target.h"
 
 namespace sureshot {
 
@@ -10,6 +11,8 @@ struct StripCosts {
   double launch = 0;           ///< the work that one more launch is worth
   int64_t at_once = 1;         ///< strips that run at the same time, each with memory of its own
   bool holds_weights = false;  ///< a node's weights take up the arena while it runs
+  /// If set, work counts the trips to its caches and to memory, and the threads that would stand idle.
+  std::optional<Target> cpu;
 };
 
 /// A way to run the nodes from the position `first` to `last`: in strips, or whole if they are one node.

@@ -4,16 +4,12 @@
 
 #include "graph/join.h"
 #include "graph/operands.h"
+#include "support/arithmetic.h"
 #include "te/simplify.h"
 #include "te/visit.h"
 
 namespace sureshot {
 namespace {
-
-bool is_reduced(const te::Program& program, int axis) {
-  return std::ranges::any_of(
-      program.stages, [&](const te::Stage& stage) { return std::ranges::count(stage.reduced, axis) > 0; });
-}
 
 /// An index leaves its tensor only where a guard skips the load.
 Region region_read(const te::Expr& load, const te::Ranges& ranges, const Shape& shape) {
@@ -57,6 +53,15 @@ Shape shape_of(const Region& region) {
   return shape;
 }
 
+int64_t granule_of(const Node& node, size_t axis) {
+  const int variable = node.program.stages.back().axes[axis];
+  for (const te::Stage& stage : node.program.stages) {
+    if (std::ranges::count(stage.reduced, variable) > 0)
+      return std::max<int64_t>(node.program.extents[variable].value(), 1);
+  }
+  return node.tile.empty() ? 1 : node.tile[axis];
+}
+
 void Demand::add(ValueId node) {
   const Node& reader = *graph_[node].node();
   const te::Program& program = reader.program;
@@ -64,7 +69,9 @@ void Demand::add(ValueId node) {
   te::Ranges ranges = te::ranges_of(program.extents);
   for (size_t i = 0; i < region.size(); ++i) {
     const int axis = program.stages.back().axes[i];
-    if (is_reduced(program, axis)) region[i] = ranges[axis];
+    const int64_t granule = granule_of(reader, i);
+    region[i] = {region[i].min / granule * granule,
+                 std::min(round_up(region[i].max + 1, granule) - 1, ranges[axis].max)};
     ranges[axis] = region[i];
   }
 
@@ -106,7 +113,8 @@ Value crop(const Graph& graph, const Value& value, const Region& region,
       return te::load(piece.value, each.type(), std::move(at));
     });
   }
-  return {value.type, shape, value.order, node_over_operands(te::simplify(std::move(program)), node.sources)};
+  return {value.type, shape, value.order, node_over_operands(te::simplify(std::move(program)), node.sources),
+          value.row_axes};
 }
 
 }  // namespace sureshot

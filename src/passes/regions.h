@@ -12,6 +12,9 @@ using Region = std::vector<Interval>;
 Region whole(const Shape& shape);
 Shape shape_of(const Region& region);
 
+/// A node is cut only at multiples of this along an axis of its result. A softmax needs its whole row, say.
+int64_t granule_of(const Node& node, size_t axis);
+
 /// Bounds inference: which part of each value it takes to compute a part of another. Nodes are added readers
 /// first.
 class Demand {
@@ -22,7 +25,7 @@ class Demand {
   bool has(ValueId value) const { return regions_.contains(value); }
   const Region& of(ValueId value) const { return regions_.at(value); }
 
-  /// Widens a node's region to one that it can compute alone, as a softmax needs its whole row, and then
+  /// Widens a node's region to whole granules, and then
   /// those of its inputs to all that it reads.
   void add(ValueId node);
 

@@ -25,7 +25,7 @@ std::shared_ptr<void> map_unlinked_file(size_t size) {
 }  // namespace
 
 Bytes make_bytes(size_t size, Held held, const std::function<void(std::span<std::byte>)>& fill) {
-  const size_t most_on_heap = held == Held::Briefly ? 32 << 20 : 128 << 10;
+  const size_t most_on_heap = held == Held::Briefly ? 64 << 20 : 128 << 10;
   if (const std::shared_ptr<void> file = size > most_on_heap ? map_unlinked_file(size) : nullptr) {
     const std::span bytes(static_cast<std::byte*>(file.get()), size);
     fill(bytes);

@@ -19,7 +19,7 @@ struct Spelling {
 };
 
 // In the order of the enumeration. The names are part of the format of tuning records.
-constexpr std::array<Spelling, 39> kSpellings{{
+constexpr std::array<Spelling, 40> kSpellings{{
     {"const"},
     {"var"},
     {"load"},
@@ -59,8 +59,9 @@ constexpr std::array<Spelling, 39> kSpellings{{
     {"shift_left", "<<"},
     {"shift_right", ">>"},
     {"reinterpret"},
+    {"table"},
 }};
-static_assert(kSpellings.size() == static_cast<size_t>(Op::Reinterpret) + 1);
+static_assert(kSpellings.size() == static_cast<size_t>(Op::Table) + 1);
 
 Fingerprint mix(Fingerprint a, Fingerprint b) {
   const std::array<Fingerprint, 2> both{a, b};
@@ -177,6 +178,14 @@ Expr cast(DType type, const Expr& x) { return x.type() == type ? x : Expr(Op::Ca
 Expr reinterpret(DType type, const Expr& x) {
   CHECK(size_of(type) == size_of(x.type()) && type != DType::Bool && x.type() != DType::Bool) << to_string(x);
   return x.type() == type ? x : Expr(Op::Reinterpret, type, {x});
+}
+
+Expr table(const Expr& index, std::vector<Expr> entries) {
+  const DType type = entries.at(0).type();
+  for (const Expr& entry : entries)
+    CHECK(entry.op() == Op::Const && entry.type() == type && index.type() == DType::I64);
+  entries.insert(entries.begin(), index);
+  return {Op::Table, type, std::move(entries)};
 }
 
 Expr apply(Op op, std::vector<Expr> args) {

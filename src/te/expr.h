@@ -63,6 +63,7 @@ enum class Op : uint8_t {
   ShiftLeft,
   ShiftRight,   ///< brings in zeros
   Reinterpret,  ///< the same bits, as another type of the same size; neither is bool
+  Table,        ///< an index that is in range, then constants: the one that it numbers
 };
 
 std::string_view name_of(Op op);
@@ -125,6 +126,7 @@ Expr load(int operand, DType type, Indices indices);
 Expr read(int stage, DType type, Indices indices);
 Expr cast(DType type, const Expr& x);
 Expr reinterpret(DType type, const Expr& x);
+Expr table(const Expr& index, std::vector<Expr> entries);
 /// What a cast converts, or any other expression itself.
 inline Expr without_cast(const Expr& x) { return x.op() == Op::Cast ? x.arg(0) : x; }
 

@@ -96,6 +96,7 @@ int64_t address_of(const Operand& operand, std::span<const int64_t> indices) {
 Scalar evaluate(Op op, DType type, std::span<const Scalar> args) {
   if (op == Op::Cast) return args[0].cast(type);
   if (op == Op::Reinterpret) return args[0].reinterpret(type);
+  if (op == Op::Table) return args[1 + std::clamp<int64_t>(args[0].integer, 0, std::ssize(args) - 2)];
   if (op == Op::Select || op == Op::Guard) return args[args[0].integer != 0 ? 1 : 2];
   const Scalar& a = args.front();
   const Scalar& b = args.back();

@@ -111,6 +111,11 @@ std::optional<Precision> precision_named(std::string_view name) {
 int64_t count_flops(const Program& program) {
   Dim flops = 0;
   for (const Stage& stage : program.stages) {
+    if (!find_all(stage.body, Op::Table).empty()) {  // its matrices are applied one after the other
+      for (const int axis : stage.reduced)
+        flops = flops + element_count(program.extents_of(stage.axes)) * program.extents[axis];
+      continue;
+    }
     if (stage.reducer != Reducer::None) flops = flops + program.steps_of(stage);
     visit(stage.body, [&](const Expr& node) {
       if (!is_float(node.type()) || node.op() < Op::Add || node.op() > Op::Sigmoid) return;

@@ -90,6 +90,8 @@ Expr parse_body(const json& nodes) {
     for (size_t i = has_id(*op) ? 3 : 2; i < node.size(); ++i) args.push_back(parsed.at(node[i]));
     if (has_id(*op)) {
       parsed.emplace_back(*op, type, std::move(args), node.at(2));
+    } else if (op == Op::Table && !args.empty()) {
+      parsed.push_back(table(args.front(), {args.begin() + 1, args.end()}));
     } else if (op == Op::Reinterpret) {
       parsed.push_back(reinterpret(type, args.at(0)));
     } else {

@@ -60,7 +60,9 @@ TEST(RandomGraphs, ComputeTheSameAfterEveryPass) {
   check_graphs(600, [](const Graph& graph, Random&) { return prepare(graph, {}); });
 }
 
-TEST(RandomGraphs, ComputeTheSameInStrips) { check_graphs(400, prepare_in_strips); }
+TEST(RandomGraphs, ComputeTheSameInStrips) {
+  check_graphs(400, [](const Graph& graph, Random& random) { return prepare_in_strips(graph, random); });
+}
 
 TEST(RandomGraphs, ComputeTheSameWithTheirWeightsInSlices) {
   int sliced = 0;

@@ -92,8 +92,13 @@ def kernels(
     shapes: Shapes | None = None,
     dims: Dims | None = None,
     precision: str = "fp32",
+    as_written: bool = False,
 ) -> list[Kernel]:
-    """The distinct kernels that `sureshot.compile` would pick schedules for, given the same keywords."""
+    """The distinct kernels that `sureshot.compile` would pick schedules for, given the same keywords.
+
+    With `as_written`, each layer stays one kernel of its own size: none is cut into strips, moved, trimmed,
+    or computed by another algorithm.
+    """
     check_model(model)
     described = describe_target(target)
     with tempfile.TemporaryDirectory(prefix="sureshot-") as folder:
@@ -107,6 +112,7 @@ def kernels(
             shapes=checked_shapes(shapes),
             dims=checked_dims(dims),
             precision=precision,
+            as_written=as_written,
         )
     first_nodes = dict(reversed(launches))
     counts = Counter(text for text, _ in launches)

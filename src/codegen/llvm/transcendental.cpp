@@ -17,6 +17,8 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr int kMantissaBits = 23;
 constexpr int kExponentBias = 127;
 
+constexpr float kShift = 0x1.8p23F;  // adding it rounds to an integer, and leaves that in the low bits
+
 // ln 2 in two parts; the first has so few bits that its multiples are exact.
 constexpr float kLn2High = 0x1.62ep-1F;
 constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
@@ -26,18 +28,8 @@ class Math {
   Math(Builder& builder, llvm::Type* type)
       : b_(builder), real_(type), integer_(type->getWithNewType(builder.getInt32Ty())) {}
 
-  /// e^x = 2^n * e^r, with n = round(x / ln 2).
   Value* exp(Value* x) {
-    // Past these the result is 0 or infinite.
-    x = b_.CreateSelect(b_.CreateFCmpOGT(real(-104), x), real(-104), x);
-    x = b_.CreateSelect(b_.CreateFCmpOLT(real(89), x), real(89), x);
-    // Adding 1.5 * 2^23 rounds to an integer, and leaves that in the low bits.
-    constexpr float kShift = 0x1.8p23F;
-    Value* shifted = fma(x, real(std::numbers::log2e_v<float>), real(kShift));
-    Value* n = b_.CreateFSub(shifted, real(kShift));
-    Value* r = fma(n, real(-kLn2Low), fma(n, real(-kLn2High), x));
-    Value* power =
-        polynomial(r, {1, 1, 0.499999935F, 0.166665207F, 0.0416683875F, 0.0083687106F, 0.00138146108F});
+    const auto [shifted, power] = reduce(clamp(x, -104, 89), kShift);  // past these it is 0 or infinite
 
     // 2^n goes in two factors, since it may not be a float by itself.
     Value* whole =
@@ -64,7 +56,12 @@ class Math {
                            result);
   }
 
-  Value* sigmoid(Value* x) { return b_.CreateFDiv(real(1), b_.CreateFAdd(real(1), exp(b_.CreateFNeg(x)))); }
+  /// Beside 1, 2^n need not be smaller than a float; and where it is infinite, the result is 0.
+  Value* sigmoid(Value* x) {
+    const auto [shifted, power] = reduce(b_.CreateFNeg(clamp(x, -89, 87)), kShift + kExponentBias);
+    Value* scale = b_.CreateBitCast(b_.CreateShl(b_.CreateBitCast(shifted, integer_), kMantissaBits), real_);
+    return b_.CreateFDiv(real(1), fma(power, scale, real(1)));
+  }
 
   Value* erf(Value* x) {
     return saturating(
@@ -83,6 +80,21 @@ class Math {
   Value* real(float value) const { return llvm::ConstantFP::get(real_, value); }
   Value* fma(Value* x, Value* y, Value* z) {
     return b_.CreateIntrinsic(Intrinsic::fmuladd, {real_}, {x, y, z});
+  }
+
+  /// NaN stays.
+  Value* clamp(Value* x, float least, float most) {
+    x = b_.CreateSelect(b_.CreateFCmpOGT(real(least), x), real(least), x);
+    return b_.CreateSelect(b_.CreateFCmpOLT(real(most), x), real(most), x);
+  }
+
+  /// e^x = 2^n * e^r, with n = round(x / ln 2). It gives n + shift, and e^r.
+  std::pair<Value*, Value*> reduce(Value* x, float shift) {
+    Value* shifted = fma(x, real(std::numbers::log2e_v<float>), real(shift));
+    Value* n = b_.CreateFSub(shifted, real(shift));
+    Value* r = fma(n, real(-kLn2Low), fma(n, real(-kLn2High), x));
+    return {shifted,
+            polynomial(r, {1, 1, 0.499999935F, 0.166665207F, 0.0416683875F, 0.0083687106F, 0.00138146108F})};
   }
 
   Value* two_to(Value* n) {

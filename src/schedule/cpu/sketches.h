@@ -5,6 +5,7 @@
 #include "schedule/space.h"
 #include "target/target.h"
 #include "te/forms.h"
+#include "te/transform.h"
 
 namespace sureshot::cpu {
 
@@ -14,6 +15,11 @@ std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Target& target);
 /// Matrix products and convolutions: a tile of totals in registers, over panels of packed weights.
 std::unique_ptr<Space> contraction_space(const te::Kernel& kernel, const te::Contraction& form,
                                          const Target& target);
+
+/// Small matrices applied to tiles, as in Winograd's algorithm: a whole tile at a time, one axis after the
+/// other.
+std::unique_ptr<Space> transform_space(const te::Kernel& kernel, const te::Transform& form,
+                                       const Target& target);
 
 /// Softmax, norms and reductions along memory: a row at a time, in vectors along it.
 std::unique_ptr<Space> row_space(const te::Kernel& kernel, const te::Rows& form, const Target& target);

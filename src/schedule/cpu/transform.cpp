@@ -1,0 +1,231 @@
+// The transform sketch. The result's innermost axis, its channels, goes in vectors:
+//
+//     for each tile of the task's box, for each vector of channels:
+//       for each line of the tile along the last reduced axis:  load it, and apply that axis's matrix
+//       for each line along the next:                           apply its matrix
+//       result = epilogue(line), as the first axis's lines are done
+//
+// The matrices are unrolled into sums, without their zeros. Tiles that meet padding get code of their own.
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "loop/grid.h"
+#include "schedule/cpu/cost.h"
+#include "schedule/cpu/sketches.h"
+#include "support/arithmetic.h"
+
+namespace sureshot::cpu {
+namespace {
+
+using loop::Range;
+using te::Expr;
+using Line = std::vector<Expr>;
+using Matrix = te::Transform::Matrix;
+
+constexpr int kVersion = 1;
+
+struct Problem {
+  Problem(te::Kernel flat, te::Transform transform, Target cpu)
+      : kernel(std::move(flat)),
+        form(std::move(transform)),
+        target(std::move(cpu)),
+        sides(form.axes.size(), 1) {
+    sides.back() = lanes_of(target);
+    for (const Matrix& matrix : form.matrices) {
+      if (matrix.axis) sides[*matrix.axis] = std::ssize(matrix.rows);
+    }
+  }
+
+  int64_t extent(int axis) const { return kernel.program.extents[axis].value(); }
+
+  loop::Grid grid(int64_t tiles_in_task) const {
+    std::vector<int64_t> tiles;
+    for (const int axis : form.axes) tiles.push_back(ceil_div(extent(axis), sides[axis]));
+    return {tiles, tiles_in_task};
+  }
+
+  te::Kernel kernel;
+  te::Transform form;
+  Target target;
+  std::vector<int64_t> sides;  // of a tile, along each axis of the result
+};
+
+Expr combination(std::span<const double> factors, const Line& line) {
+  std::vector<size_t> terms;
+  for (size_t i = 0; i < factors.size(); ++i) {
+    if (factors[i] != 0) terms.push_back(i);
+  }
+  std::ranges::stable_partition(terms, [&](size_t i) { return factors[i] == 1; });
+  std::optional<Expr> sum;
+  for (const size_t i : terms) {
+    const Expr term = line[i] * te::constant(DType::F32, factors[i]);
+    sum = !sum ? term : factors[i] == -1 ? *sum - line[i] : *sum + term;
+  }
+  return sum.value_or(te::constant(DType::F32, 0));
+}
+
+class Lowering {
+ public:
+  Lowering(const Problem& problem, int64_t tiles_in_task)
+      : problem_(problem),
+        form_(problem.form),
+        grid_(problem.grid(tiles_in_task)),
+        writer_(problem.kernel, grid_.count()),
+        sizes_(form_.axes.size()) {}
+
+  Lowered run() && {
+    box_ = grid_.ranges(writer_, loop::Writer::task());
+    write_loops(0);
+    return finish(std::move(writer_), {});
+  }
+
+ private:
+  void write_loops(int axis) {
+    const auto each_tile = [&](const std::function<void()>& body) {
+      loop::split(writer_, problem_.extent(axis), problem_.sides[axis], box_[axis],
+                  [&](const Expr& tile, int64_t size) {
+                    corner_[axis] = tile * problem_.sides[axis];
+                    sizes_[axis] = size;
+                    body();
+                  });
+    };
+    if (axis != form_.axes.back()) return each_tile([&] { write_loops(axis + 1); });
+    writer_.when(
+        meets_no_padding(), [&] { each_tile([&] { write_tile(te::boolean(true)); }); },
+        [&] { each_tile([&] { write_tile(form_.inside); }); });
+  }
+
+  Expr meets_no_padding() const {
+    if (te::depends_on(form_.inside, form_.axes.back())) return te::boolean(false);
+    std::vector<Expr> conditions = te::conjuncts(te::substitute(form_.inside, corner_));
+    for (const int axis : form_.reduced) {
+      std::vector<Expr> unrolled;
+      for (const Expr& condition : conditions) {
+        for (int64_t i = 0; i < (te::depends_on(condition, axis) ? problem_.extent(axis) : 1); ++i)
+          unrolled.push_back(te::substitute(condition, {{axis, i}}));
+      }
+      conditions = std::move(unrolled);
+    }
+    return te::conjunction(conditions);
+  }
+
+  void write_tile(const Expr& inside) {
+    writer_.vector(sizes_.back(), [&](const Expr& lane) {
+      lane_ = lane;
+      te::Substitution at = corner_;
+      at[form_.axes.back()] = corner_.at(form_.axes.back()) + lane;
+      const Expr data = guard(inside, form_.data, te::constant(DType::F32, 0));
+      const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
+      apply_from(0, at, data, [&](int64_t position, const Expr& total) {
+        te::Substitution here = at;
+        for (size_t level = form_.matrices.size(); level-- > 0;) {
+          const Matrix& matrix = form_.matrices[level];
+          if (matrix.axis) here[*matrix.axis] = at.at(*matrix.axis) + position % rows_of(matrix);
+          position /= rows_of(matrix);
+        }
+        writer_.store(writer_.output(), te::substitute(address, here), form_.finish(here, total));
+      });
+    });
+  }
+
+  int64_t rows_of(const Matrix& matrix) const { return matrix.axis ? sizes_[*matrix.axis] : 1; }
+
+  /// Applies the matrices from `level` on, and gives each total with its row-major position among them.
+  void apply_from(size_t level, te::Substitution at, const Expr& data,
+                  const std::function<void(int64_t, const Expr&)>& take) {
+    if (level == form_.matrices.size()) return take(0, te::substitute(data, at));
+    std::map<int64_t, Line> lines;
+    for (int64_t i = 0; i < problem_.extent(form_.reduced[level]); ++i) {
+      at[form_.reduced[level]] = i;
+      apply_from(level + 1, at, data,
+                 [&](int64_t position, const Expr& value) { lines[position].push_back(kept(value)); });
+    }
+    const Matrix& matrix = form_.matrices[level];
+    for (const auto& [position, line] : lines) {
+      for (int64_t row = 0; row < rows_of(matrix); ++row)
+        take(row * std::ssize(lines) + position, combination(matrix.rows[row], line));
+    }
+  }
+
+  Expr kept(const Expr& value) {
+    const loop::Array home = writer_.registers(DType::F32, sizes_.back());
+    writer_.store(home, lane_, value);
+    return home[lane_];
+  }
+
+  const Problem& problem_;
+  const te::Transform& form_;
+  loop::Grid grid_;
+  loop::Writer writer_;
+  std::vector<Range> box_;
+
+  // The tile.
+  te::Substitution corner_;
+  std::vector<int64_t> sizes_;
+  Expr lane_;
+};
+
+class TransformSpace : public Space {
+ public:
+  explicit TransformSpace(Problem problem)
+      : Space({"transform", kVersion}),
+        problem_(std::move(problem)),
+        footprint_(footprint_of(problem_.kernel)) {
+    set_knobs({{"task_tiles", doublings(8, problem_.grid(1).count(), 512)}});
+  }
+
+  bool is_valid(const Point&) const override { return true; }
+
+  Analysis analyze(const Point& point) const override {
+    const te::Transform& form = problem_.form;
+    const Target& target = problem_.target;
+    const double tiles = problem_.grid(1).count();
+    const int64_t tasks = problem_.grid(point[0]).count();
+
+    const double loads = element_count(problem_.kernel.program.extents_of(form.reduced)).value();
+    double stores = loads;
+    double operations = 0;
+    for (const Matrix& matrix : std::views::reverse(form.matrices)) {
+      const double lines = stores / matrix.rows.front().size();
+      for (const std::vector<double>& row : matrix.rows)
+        operations += lines * (row.size() - std::ranges::count(row, 0) - 1);
+      stores = lines * matrix.rows.size();
+    }
+    const VectorCost data = cost_of(form.data, form.axes.back());
+    const VectorCost epilogue = cost_of(form.epilogue, form.axes.back());
+    const double tile = operations / kOperationsPerCycle + loads * cycles_of(data, target) +
+                        stores * (cycles_of(epilogue, target) + 1);
+    const double compute = tiles * tile + tasks * kTaskCycles;
+    const double cycles = overlapped(compute, cycles_of(footprint_, target));
+    return {cycles / kCyclesPerMicrosecond,
+            tasks,
+            {{"tiles_in_task", tiles / tasks},
+             {"loads", loads},
+             {"stores", stores},
+             {"channel_vectors", static_cast<double>(problem_.extent(form.axes.back())) / lanes_of(target)},
+             {"padded", form.inside != te::boolean(true)},
+             {"gathers", data.gathers + epilogue.gathers},
+             {"epilogue_operations", epilogue.operations},
+             {"epilogue_loads", epilogue.loads},
+             {"bytes_over_l2", footprint_.total() / target.l2_bytes},
+             {"traffic_over_compute", cycles_of(footprint_, target) / compute},
+             {"cycles", cycles}}};
+  }
+
+  Lowered lower(const Point& point) const override { return Lowering(problem_, point[0]).run(); }
+
+ private:
+  Problem problem_;
+  Footprint footprint_;
+};
+
+}  // namespace
+
+std::unique_ptr<Space> transform_space(const te::Kernel& kernel, const te::Transform& form,
+                                       const Target& target) {
+  return std::make_unique<TransformSpace>(Problem(kernel, form, target));
+}
+
+}  // namespace sureshot::cpu
