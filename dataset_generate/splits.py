@@ -30,7 +30,9 @@ def held_out_shapes() -> frozenset[Shape]:
 
 def main() -> None:
     from eval_tuner.networks import find_workload
+    from eval_tuner.references import read_references
 
+    timed = [read_references(None, target) for target in ("host", "cuda")]
     lines = []
     for workload in map(find_workload, HELD_OUT):
         shapes = {
@@ -41,6 +43,7 @@ def main() -> None:
                 workload.path, target=target, dims=workload.dims, as_written=as_written
             )
         }
+        shapes |= {shape_of(each.kernel) for networks in timed for each in networks.get(workload.name, [])}
         lines.append(f'  "{workload.name}": {json.dumps(sorted(shapes), separators=(",", ":"))}')
     print("{", ",\n".join(lines), "}", sep="\n")
 

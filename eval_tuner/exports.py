@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compiles models as people export them, checks each against its framework, and times both in alternation.
+"""Compiles models as people export them, checks each against its framework, and times it beside its rivals.
 
 The groups are trained models from Hugging Face, torchvision's families, and frozen TensorFlow graphs. Each
 model is made on first use, which installs PyTorch or TensorFlow. Exits with 1 if one is refused or wrong.
@@ -7,9 +7,12 @@ model is made on first use, which installs PyTorch or TensorFlow. Exits with 1 i
 
 import argparse
 import runpy
+import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -17,47 +20,64 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
+from eval_tuner import options
 from eval_tuner.accuracy import TOLERANCE, worst_error
 from eval_tuner.child import in_child
 from eval_tuner.extras import require
 from eval_tuner.inputs import Tensors
 from eval_tuner.reference import Reference
-from eval_tuner.report import markdown_table
+from eval_tuner.report import count_threads, markdown_table, milliseconds
+from eval_tuner.rivals import OpenVino
 from eval_tuner.timing import median_latencies
 from eval_tuner.zoo.entries import ENTRIES, Entry
+
+THREADS = (1, 2)
 
 
 class Rival(Protocol):
     def run(self, inputs: Tensors) -> Tensors: ...
 
 
-def rival_for(entry: Entry, path: Path, outputs: list[str], threads: int) -> Rival:
+def rivals_for(entry: Entry, path: Path, inputs: Tensors, outputs: list[str], threads: int) -> list[Rival]:
+    """The first is the reference."""
     if not entry.is_frozen:
-        return Reference(path, threads)
+        return [Reference(path, threads), OpenVino(path, inputs, threads)]
     require("tensorflow", "tensorflow")
     from eval_tuner.zoo.frozen import Session
 
-    return Session(path, outputs, threads)
+    return [Session(path, outputs, threads)]
 
 
-def measure(entry: Entry, threads: int, rounds: int, emulate: bool) -> tuple[list[str], float]:
-    """A row of the table, and the error."""
+def race(entry: Entry, artifact: Path, threads: int, rounds: int) -> tuple[float, float, float]:
+    """The error, our seconds, and the faster rival's. Without rounds, it is emulated and nothing is timed."""
     path, inputs = entry.fetch()
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        compiled = sureshot.compile(path, target="cuda:sm_90" if emulate else "host")
-        seconds = time.perf_counter() - start
-        compiled.save(Path(folder) / "model.sshot")
-        model = sureshot.load(Path(folder) / "model.sshot", threads=threads, emulate=emulate)
-
+    model = sureshot.load(artifact, threads=threads, emulate=rounds == 0)
     results = model.run(inputs)
-    rival = rival_for(entry, path, list(results), threads)
-    error = worst_error(results, rival.run(inputs))
-    row = [entry.name, f"{seconds:.1f}", str(model.info["launches"]), f"{error:.1e}"]
-    if not emulate:
-        ours, theirs = median_latencies([lambda: model.run(inputs), lambda: rival.run(inputs)], rounds)
-        row += [f"{ours * 1e3:.1f}", f"{theirs * 1e3:.1f}", f"{ours / theirs:.2f}"]
-    return row, error
+    rivals = rivals_for(entry, path, inputs, list(results), threads)
+    error = worst_error(results, rivals[0].run(inputs))
+    if rounds == 0:
+        return error, 0, 0
+    ours, *theirs = median_latencies([partial(each.run, inputs) for each in (model, *rivals)], rounds)
+    return error, ours, min(theirs)
+
+
+def measure(entry: Entry, rounds: int, emulate: bool) -> tuple[list[str], float, list[float]]:
+    """A row of the table, the error, and the speed on each number of threads."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, artifact = entry.fetch()[0], Path(folder) / "model.sshot"
+        start = time.perf_counter()
+        sureshot.compile(path, target="cuda:sm_90" if emulate else "host").save(artifact)
+        row = [entry.name, f"{time.perf_counter() - start:.1f}"]
+        if emulate:
+            error = in_child(race, entry, artifact, 1, 0)[0]
+            return [*row, f"{error:.1e}"], error, []
+        races = [in_child(race, entry, artifact, threads, rounds) for threads in THREADS]
+    error, speeds = max(each[0] for each in races), [theirs / ours for _, ours, theirs in races]
+    return (
+        [*row, f"{error:.1e}", milliseconds(races[0][1]), *(f"{speed:.2f}" for speed in speeds)],
+        error,
+        speeds,
+    )
 
 
 def main() -> int:
@@ -66,8 +86,7 @@ def main() -> int:
         description=__doc__, epilog=f"models: {', '.join(entry.name for entry in ENTRIES)}"
     )
     parser.add_argument("names", nargs="*", default=groups, metavar=f"MODEL|{'|'.join(groups)}")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=options.positive, default=3)
     parser.add_argument(
         "--emulate", action="store_true", help="compile for CUDA, run in the emulator, and time nothing"
     )
@@ -76,19 +95,25 @@ def main() -> int:
         parser.error(f"there is no model or group {', '.join(sorted(unknown))}")
 
     rows, failures = [], 0
+    speeds_by_kind = defaultdict(list)
     for entry in (entry for entry in ENTRIES if {entry.name, entry.group} & set(arguments.names)):
         try:
-            row, error = in_child(measure, entry, arguments.threads, arguments.rounds, arguments.emulate)
+            row, error, speeds = measure(entry, arguments.rounds, arguments.emulate)
         except sureshot.Error as refusal:
             print(f"error: {refusal}", file=sys.stderr)
             failures += 1
             continue
         print(" ".join(row), file=sys.stderr)
         rows.append(row)
-        failures += error > TOLERANCE
-    header = ["model", "compile, s", "launches", "error"] + (
-        [] if arguments.emulate else ["ms", "rival, ms", "ratio"]
-    )
+        failures += not error <= TOLERANCE
+        speeds_by_kind[entry.kind].append(speeds)
+
+    header = ["model", "compile, s", "error"]
+    if not arguments.emulate:
+        header += ["ms, 1 thread", *(f"speed, {count_threads(threads)}" for threads in THREADS)]
+        for kind, all_speeds in speeds_by_kind.items():
+            means = (f"{statistics.geometric_mean(each):.2f}" for each in zip(*all_speeds, strict=True))
+            rows.append([f"geometric mean, {kind}", "", "", "", *means])
     print(markdown_table(header, rows))
     return 1 if failures else 0
 

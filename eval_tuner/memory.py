@@ -24,7 +24,7 @@ from eval_tuner.accuracy import TOLERANCE, worst_error
 from eval_tuner.child import in_child
 from eval_tuner.compare import Contest, arena_over_bound
 from eval_tuner.inputs import Tensors
-from eval_tuner.networks import NETWORKS, SWEPT_NETWORKS, Architecture, find_workload
+from eval_tuner.networks import NETWORKS, NINE_NETWORKS, Architecture, find_workload
 from eval_tuner.reference import Reference
 from eval_tuner.report import markdown_table, mebibytes
 from eval_tuner.workload import Workload, WorkloadError
@@ -209,9 +209,7 @@ def depth(_: Sequence[Workload], folder: Path) -> Tables:
 def main() -> int:
     parts = {part.__name__: part for part in (plans, peaks, cuda, large, depth)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "networks", nargs="*", default=sorted((*SWEPT_NETWORKS, "resnet-50")), metavar="NETWORK|FILE"
-    )
+    parser.add_argument("networks", nargs="*", default=NINE_NETWORKS, metavar="NETWORK|FILE")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
     try:

@@ -79,6 +79,7 @@ SWEPT_NETWORKS = (
     "alexnet",
     "bert",
 )
+NINE_NETWORKS = tuple(sorted((*SWEPT_NETWORKS, "resnet-50")))
 DEFAULT_NETWORKS = (*GPU_NETWORKS, "minilm")
 
 

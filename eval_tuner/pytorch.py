@@ -96,11 +96,11 @@ class _Positional(nn.Module):
 
 
 class Eager:
-    """A module from `torch.save`, that runs as our models do."""
+    """A module, or one from `torch.save`, that runs as our models do."""
 
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, module: nn.Module | Path, threads: int) -> None:
         torch.set_num_threads(threads)
-        self._module = torch.load(path, weights_only=False)
+        self._module = torch.load(module, weights_only=False) if isinstance(module, Path) else module
 
     def run(self, inputs: Tensors) -> object:
         with torch.inference_mode():

@@ -1,6 +1,7 @@
 """OpenVINO and ncnn in fp32, run as our models are. Each is installed on first use."""
 
 import importlib
+import importlib.metadata
 import subprocess
 import tempfile
 from pathlib import Path
@@ -47,10 +48,12 @@ class Ncnn:
         options.num_threads = threads
         options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
         options.use_bf16_storage = options.use_vulkan_compute = False
-        converter = Path(importlib.util.find_spec("pnnx").submodule_search_locations[0]) / "pnnx"  # type: ignore[union-attr,index]
+        converter = importlib.metadata.distribution("pnnx").locate_file("pnnx/pnnx")
         with tempfile.TemporaryDirectory() as name:
             (folder := Path(name)).joinpath("model.onnx").symlink_to(path)
-            subprocess.run([converter, "model.onnx", "fp16=0"], cwd=folder, check=True, capture_output=True)
+            subprocess.run(
+                [str(converter), "model.onnx", "fp16=0"], cwd=folder, check=True, capture_output=True
+            )
             self._net.load_param(str(folder / "model.ncnn.param"))
             self._net.load_model(str(folder / "model.ncnn.bin"))
 

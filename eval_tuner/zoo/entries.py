@@ -33,6 +33,7 @@ TORCHVISION = (
     *("vit_b_16", "wide_resnet50_2"),
     *("deeplabv3_mobilenet_v3_large", "fcn_resnet50", "lraspp_mobilenet_v3_large"),
 )
+TRANSFORMERS = (*TRAINED[1:], "maxvit", "swin", "vit")
 KERAS = ("ResNet50", "MobileNetV2", "InceptionV3", "EfficientNetB0")
 
 
@@ -67,6 +68,12 @@ class Entry:
     @property
     def is_frozen(self) -> bool:
         return self.group == "tensorflow"
+
+    @property
+    def kind(self) -> str:
+        if self.is_frozen:
+            return "frozen"
+        return "transformers" if self.name.startswith(TRANSFORMERS) else "convolutional"
 
     def fetch(self) -> tuple[Path, Tensors]:
         """The model's file and its inputs. The folder appears whole or not at all."""

@@ -163,6 +163,7 @@ Scalar Interpreter::compute_node(Frame& frame, Node& node) {
   if (expr.op() == Op::Var) return {DType::I64, frame.variables[expr.id()]};
   if (expr.op() == Op::Guard)
     return value_of(frame, node.args[value_of(frame, node.args[0]).integer != 0 ? 1 : 2]);
+  if (expr.op() == Op::Table) return expr.args().subspan(1)[value_of(frame, node.args[0]).integer].value();
 
   if (expr.op() == Op::Load || expr.op() == Op::Read) {
     node.indices.clear();

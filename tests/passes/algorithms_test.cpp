@@ -2,9 +2,15 @@
 
 #include <gtest/gtest.h>
 
+#include <nlohmann/json.hpp>
+
 #include "driver/compile.h"
 #include "graph/evaluate.h"
 #include "passes/toom_cook.h"
+#include "te/flatten.h"
+#include "te/interpreter.h"
+#include "te/serialize.h"
+#include "te/transform.h"
 #include "tests/common/compare.h"
 #include "tests/common/random_graph.h"
 
@@ -27,6 +33,24 @@ TEST(ToomCook, CorrelatesExactlyForEachCountOfPointsAndTaps) {
       }
     }
   }
+}
+
+TEST(Tables, MeanTheSameToTheInterpreterTheSketchAndARecord) {
+  const std::vector<std::vector<double>> matrix{{1, 0, -2}, {0.5, 3, 0}};
+  const te::Expr data = te::load(0, DType::F32, {floor_div(te::var(0), 2), te::var(2), te::var(1)});
+  const te::Stage stage{
+      {0, 1}, {2}, te::Reducer::Sum, te::entry_of(matrix, mod(te::var(0), 2), te::var(2)) * data};
+  const te::Kernel kernel = te::flatten({{te::dense_operand(DType::F32, {2, 3, 2})},
+                                         te::dense_operand(DType::F32, {3, 2}),
+                                         {{3, 2, 3}, {stage}}});
+
+  const std::vector<float> input{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+  std::vector<float> output(6);
+  te::interpret(kernel, std::array{std::as_bytes(std::span(input)).data()},
+                std::as_writable_bytes(std::span(output)).data());
+  EXPECT_EQ(output, (std::vector<float>{-9, -10, 9.5, 13, -15, -16}));
+  EXPECT_EQ(te::match_transform(kernel).value().matrices.at(0).rows, matrix);
+  EXPECT_EQ(nlohmann::json(kernel).get<te::Kernel>(), kernel);
 }
 
 class Algebra : public testing::Test {
