@@ -12,16 +12,17 @@ using te::Expr;
 using te::Op;
 using te::var;
 
-Convolution::Element Convolution::element_at(const Expr& image, const Expr& in_channel, const Expr& y,
+Convolution::Element Convolution::element_at(const Expr& in_image, const Expr& in_channel, const Expr& y,
                                              const Expr& x) const {
-  const te::Substitution at{{0, image}, {channel, in_channel}, {2, 0}, {3, 0}, {tap[0], y}, {tap[1], x}};
+  const te::Substitution at{{image, in_image}, {channel, in_channel}, {pixel[0], 0},
+                            {pixel[1], 0},     {tap[0], y},           {tap[1], x}};
   const auto reach = [&](int axis) { return (program.extents[axis] - 1) * stride + taps; };
-  return {y < reach(2) && x < reach(3) && te::substitute(inside, at), te::substitute(data, at)};
+  return {y < reach(pixel[0]) && x < reach(pixel[1]) && te::substitute(inside, at), te::substitute(data, at)};
 }
 
 std::optional<Convolution> match_convolution(const Graph& graph, ValueId id) {
   const Value& value = graph[id];
-  if (value.node() == nullptr || value.order != std::vector{0, 2, 3, 1}) return std::nullopt;
+  if (value.node() == nullptr || value.order.size() != 4) return std::nullopt;
   Convolution conv{program_over_values(*value.node())};
   const std::vector<te::Stage>& stages = conv.program.stages;
   const te::Stage& sum = stages.front();
@@ -36,23 +37,32 @@ std::optional<Convolution> match_convolution(const Graph& graph, ValueId id) {
   if (is_padded) conv.inside = sum.body.arg(0);
   conv.data = term.arg(0);
   conv.weights = term.arg(1).id();
+  conv.image = value.order[0];
+  conv.pixel = {value.order[1], value.order[2]};
+  conv.filter = value.order[3];
   conv.channel = sum.reduced[0];
   conv.tap = {sum.reduced[1], sum.reduced[2]};
   conv.taps = conv.program.extents[conv.tap[0]].value();
 
-  const std::array filter{1, conv.channel, conv.tap[0], conv.tap[1]};
   const Value& weights = graph[conv.weights];
-  if (weights.constant() == nullptr || !std::ranges::equal(term.arg(1).args(), te::as_indices(filter)) ||
-      weights.shape != conv.program.extents_of(filter) || weights.shape[3] != conv.taps)
+  const std::span<const Expr> indices = term.arg(1).args();
+  if (weights.constant() == nullptr || indices.size() != 4 || conv.program.extents[conv.tap[1]] != conv.taps)
     return std::nullopt;
+  const std::array variables{conv.filter, conv.channel, conv.tap[0], conv.tap[1]};
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const auto axis = std::ranges::find(indices, var(variables.at(i))) - indices.begin();
+    if (axis == 4 || weights.shape[axis] != conv.program.extents[variables.at(i)]) return std::nullopt;
+    conv.weight_strides.at(i) = row_major_strides(weights.shape)[axis].value();
+  }
 
   const te::Ranges ranges = te::ranges_of(conv.program.extents);
   const auto slides = [&](const Expr& expr) {
-    const te::Substitution slid{{2, 0},
-                                {3, 0},
-                                {conv.tap[0], var(2) * conv.stride + var(conv.tap[0])},
-                                {conv.tap[1], var(3) * conv.stride + var(conv.tap[1])}};
-    return !te::depends_on(expr, 1) &&
+    te::Substitution slid;
+    for (const int side : {0, 1}) {
+      slid[conv.pixel.at(side)] = 0;
+      slid[conv.tap.at(side)] = var(conv.pixel.at(side)) * conv.stride + var(conv.tap.at(side));
+    }
+    return !te::depends_on(expr, conv.filter) &&
            te::simplify(te::substitute(expr, slid), ranges) == te::simplify(expr, ranges);
   };
   for (; conv.stride < conv.taps; ++conv.stride) {

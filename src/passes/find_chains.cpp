@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "passes/regions.h"
 #include "support/arithmetic.h"
@@ -13,8 +14,9 @@ namespace {
 constexpr int kLongestChain = 12;
 constexpr int64_t kFewestStrips = 4;
 constexpr int64_t kMostStrips = 256;
+constexpr int64_t kMostHeads = 32;
 constexpr double kWorkOfAnElement = 16;  // beside its arithmetic: it is stored, and loaded again
-constexpr double kWorkOfAWeightByte = 1;
+constexpr double kWorkOfAnInputByte = 1;
 
 int64_t count_strips(const Shape& shape, const std::vector<int64_t>& strip) {
   int64_t count = 1;
@@ -22,23 +24,32 @@ int64_t count_strips(const Shape& shape, const std::vector<int64_t>& strip) {
   return count;
 }
 
-/// Strips are contiguous in memory: the inner axes are whole, one is cut, and the outer go one value at a
-/// time.
-std::vector<std::vector<int64_t>> strip_sizes(const Value& value) {
-  std::vector<std::vector<int64_t>> sizes;
-  if (element_count(value.shape) == 0 || value.order.empty()) return sizes;
-  std::vector<int64_t> strip = values_of(value.shape);
+/// From `strip` down: the inner axes stay as they are, one is cut, and the outer go one granule at a time.
+void add_strip_sizes(const Value& value, std::vector<int64_t> strip, std::set<std::vector<int64_t>>& sizes) {
   for (const int axis : std::span(value.order).first(value.order.size() - 1)) {
     const int64_t granule = granule_of(*value.node(), axis);
     const int64_t all = ceil_div(strip[axis], granule);
-    for (int64_t height = all * 2 / 3; height >= 1; height = std::min(height - 1, height * 3 / 4)) {
+    for (int64_t height = all; height >= 1; height = std::min(height - 1, height * 3 / 4)) {
       height = ceil_div(all, ceil_div(all, height));
-      strip[axis] = height * granule;
+      strip[axis] = std::min(height * granule, strip[axis]);
       const int64_t count = count_strips(value.shape, strip);
-      if (count > kMostStrips) return sizes;
-      if (count >= kFewestStrips) sizes.push_back(strip);
+      if (count > kMostStrips) return;
+      if (count >= kFewestStrips) sizes.insert(strip);
     }
   }
+}
+
+/// Strips that are contiguous in memory, and those that take one value of a short inner axis, such as one
+/// head.
+std::set<std::vector<int64_t>> strip_sizes(const Value& value) {
+  std::set<std::vector<int64_t>> sizes;
+  if (element_count(value.shape) == 0 || value.order.empty()) return sizes;
+  std::vector<int64_t> strip = values_of(value.shape);
+  add_strip_sizes(value, strip, sizes);
+  if (value.order.size() < 3) return sizes;
+  const int inner = value.order.end()[-2];
+  if (std::exchange(strip[inner], 1) <= kMostHeads && granule_of(*value.node(), inner) == 1)
+    add_strip_sizes(value, strip, sizes);
   return sizes;
 }
 
@@ -97,9 +108,12 @@ class Finder {
   double work_of(int node, const Demand& demand) const {
     const Value& value = value_at(node);
     if (value.node()->joins_along) return 0;
+    double input_bytes = 0;
+    for (const ValueId input : value.node()->inputs)
+      input_bytes += demand.has(input) ? bytes_in(demand, input) : 0;
     const double elements = element_count(shape_of(demand.of(lifetimes_.nodes[node].value))).value();
     return elements / std::max<int64_t>(element_count(value.shape).value(), 1) * flops_[node] +
-           elements * kWorkOfAnElement + weight_bytes(node, demand) * kWorkOfAWeightByte + costs_.launch;
+           elements * kWorkOfAnElement + input_bytes * kWorkOfAnInputByte + costs_.launch;
   }
 
   /// What it adds to move these bytes, where they are among so many that are in use.

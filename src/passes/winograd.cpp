@@ -32,11 +32,13 @@ void apply(const ToomCook::Matrix& matrix, const float* from, int64_t length, fl
   }
 }
 
-/// [filters, channels, taps, taps] becomes [points, points, phases and channels, filters], as it is packed.
-Value transformed_weights(const Value& weights, int64_t stride, const ToomCook::Matrix& matrix) {
-  const int64_t filters = weights.shape[0].value();
-  const int64_t channels = weights.shape[1].value();
-  const int64_t side = weights.shape[2].value();
+/// They become [points, points, phases and channels, filters], as they are packed.
+Value transformed_weights(const Value& weights, const Convolution& conv, const ToomCook::Matrix& matrix) {
+  const int64_t filters = conv.program.extents[conv.filter].value();
+  const int64_t channels = conv.program.extents[conv.channel].value();
+  const int64_t side = conv.taps;
+  const int64_t stride = conv.stride;
+  const std::array<int64_t, 4> strides = conv.weight_strides;
   const int64_t depth = stride * stride * channels;
   const int64_t points = std::ssize(matrix);
   const int64_t taps = std::ssize(matrix.front());
@@ -52,7 +54,8 @@ Value transformed_weights(const Value& weights, int64_t stride, const ToomCook::
         const int64_t y = tap / taps * stride + phase / stride;
         const int64_t x = tap % taps * stride + phase % stride;
         for (int64_t filter = 0; filter < filters && std::max(y, x) < side; ++filter) {
-          const int64_t offset = ((filter * channels + line % channels) * side + y) * side + x;
+          const int64_t offset =
+              filter * strides[0] + line % channels * strides[1] + y * strides[2] + x * strides[3];
           std::memcpy(&given[tap * filters + filter], source.data() + offset * sizeof(float), sizeof(float));
         }
       }
@@ -82,14 +85,14 @@ Value stage_of(const Shape& shape, const Shape& reduced, const Expr& body,
 std::vector<int64_t> Winograd::tiles(ValueId id) const {
   const std::optional<Convolution> conv = match_convolution(graph_, id);
   if (!conv) return {};
-  const Shape& shape = graph_[id].shape;
+  const Shape pixels = conv->program.extents_of(conv->pixel);
   std::vector<int64_t> sides;
   for (const int64_t points : ToomCook::kPointCounts) {
     const int64_t tile = points + 1 - ceil_div(conv->taps, conv->stride);
     if (tile < 2) continue;
     const Dim products =
-        ceil_div(shape[2], tile) * ceil_div(shape[3], tile) * points * points * conv->stride * conv->stride;
-    if (3 * products.value() <= 2 * (shape[2] * shape[3] * conv->taps * conv->taps).value())
+        ceil_div(pixels[0], tile) * ceil_div(pixels[1], tile) * points * points * conv->stride * conv->stride;
+    if (3 * products.value() <= 2 * (element_count(pixels) * conv->taps * conv->taps).value())
       sides.push_back(tile);
   }
   return sides;
@@ -107,7 +110,12 @@ Value Winograd::rewrite(ValueId id, int64_t tile) {
 
   // The two values between the transforms have the axes: image, two of tiles, two of points, and channels.
   const Dim depth = extents[conv.channel] * stride * stride;
-  Shape shape{extents[0], ceil_div(extents[2], tile), ceil_div(extents[3], tile), points, points, depth};
+  Shape shape{extents[conv.image],
+              ceil_div(extents[conv.pixel[0]], tile),
+              ceil_div(extents[conv.pixel[1]], tile),
+              points,
+              points,
+              depth};
   const auto add_tiled = [&](const Shape& reduced, const Expr& term) {
     Value value = stage_of(shape, reduced, term, sources);
     value.row_axes = 3;
@@ -131,10 +139,9 @@ Value Winograd::rewrite(ValueId id, int64_t tile) {
                     (te::entry_of(matrices.data, var(4), var(7)) * element.value);
   const ValueId data = add_tiled({points, points}, guard(element.exists, term, zero));
 
-  const auto [weights, is_new] = transformed_.try_emplace({conv.weights, stride, tile});
-  if (is_new)
-    weights->second = graph_.add(transformed_weights(graph_[conv.weights], stride, matrices.weights));
-  shape.back() = extents[1];
+  const auto [weights, is_new] = transformed_.try_emplace({conv.weights, conv.weight_strides, stride, tile});
+  if (is_new) weights->second = graph_.add(transformed_weights(graph_[conv.weights], conv, matrices.weights));
+  shape.back() = extents[conv.filter];
   const ValueId products =
       add_tiled({depth}, te::load(data, DType::F32, te::as_indices(std::array{0, 1, 2, 3, 4, 6})) *
                              te::load(weights->second, DType::F32, te::as_indices(std::array{3, 4, 6, 5})));
@@ -145,12 +152,14 @@ Value Winograd::rewrite(ValueId id, int64_t tile) {
   conv.program.extents[conv.channel] = 1;
   const Expr product =
       te::load(products, DType::F32,
-               {var(0), floor_div(var(2), tile), floor_div(var(3), tile), var(row), var(column), var(1)});
+               {var(conv.image), floor_div(var(conv.pixel[0]), tile), floor_div(var(conv.pixel[1]), tile),
+                var(row), var(column), var(conv.filter)});
   conv.program.stages.front().body =
-      te::entry_of(matrices.result, mod(var(2), tile), var(row)) *
-      (te::entry_of(matrices.result, mod(var(3), tile), var(column)) * product);
+      te::entry_of(matrices.result, mod(var(conv.pixel[0]), tile), var(row)) *
+      (te::entry_of(matrices.result, mod(var(conv.pixel[1]), tile), var(column)) * product);
   Node node = node_over_operands(te::simplify(std::move(conv.program)), sources);
-  node.tile = {1, 1, tile, tile};
+  node.tile.assign(4, 1);
+  for (const int axis : conv.pixel) node.tile[axis] = tile;
   return {old.type, old.shape, old.order, std::move(node)};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 
 #include "graph/graph.h"
@@ -26,8 +27,8 @@ class Winograd {
 
  private:
   Graph& graph_;
-  std::map<std::tuple<ValueId, int64_t, int64_t>, ValueId>
-      transformed_;  // by the weights, the stride and the tile
+  // By the weights, how they are read, the stride and the tile.
+  std::map<std::tuple<ValueId, std::array<int64_t, 4>, int64_t, int64_t>, ValueId> transformed_;
 };
 
 }  // namespace sureshot

@@ -55,3 +55,14 @@ def test_layers_that_share_weights_share_their_transform():
     model = sureshot.compile(parse(text, w=floats(64, 64, 3, 3)))
     assert uses_winograd(model)
     assert model.info["weights_bytes"] <= 8 * 8 * 64 * 64 * 4
+
+
+@pytest.mark.parametrize("order", ["0, 2, 3, 1", "0, 3, 2, 1", "3, 2, 1, 0"])
+def test_any_order_of_the_axes_of_the_result_and_the_weights(order):
+    text = f"""g (float[1, 64, 56, 41] x) => (y) {{
+        w = Transpose<perm = [3, 2, 0, 1]>(stored) c = Conv<pads = [1, 1, 0, 1]>(x, w)
+        t = Transpose<perm = [{order}]>(c) y = Tanh(t) }}"""
+    source, inputs = parse(text, stored=floats(3, 3, 64, 80) / 24), {"x": floats(1, 64, 56, 41)}
+    model = sureshot.compile(source)
+    assert uses_winograd(model) or order != "0, 2, 3, 1"
+    assert worst_error(model.run(inputs), Reference(source.SerializeToString()).run(inputs)) <= TOLERANCE / 5
