@@ -68,6 +68,20 @@ Value transformed_weights(const Value& weights, const Convolution& conv, const T
   return {DType::F32, {points, points, depth, filters}, {}, Constant{.recipe = recipe}};
 }
 
+/// Such weights blur or count. Their sums keep the data's sign and its exact zeros, and a model may rely on
+/// that, by taking a root or by comparing with zero. The transforms subtract, which keeps neither.
+bool has_one_sign(Value weights) {
+  std::get<Constant>(weights.definition).scale.reset();
+  const Bytes bytes = plain_bytes(weights);
+  std::array<bool, 2> seen{};
+  for (size_t i = 0; i < bytes.size() && !(seen[0] && seen[1]); i += sizeof(float)) {
+    float weight = 0;
+    std::memcpy(&weight, bytes.data() + i, sizeof weight);
+    if (weight != 0) seen[weight > 0 ? 1 : 0] = true;
+  }
+  return seen[0] != seen[1];
+}
+
 /// A row-major value. Its variables are its axes, and then those that it sums over.
 Value stage_of(const Shape& shape, const Shape& reduced, const Expr& body,
                const std::vector<std::string>& sources) {
@@ -84,7 +98,7 @@ Value stage_of(const Shape& shape, const Shape& reduced, const Expr& body,
 
 std::vector<int64_t> Winograd::tiles(ValueId id) const {
   const std::optional<Convolution> conv = match_convolution(graph_, id);
-  if (!conv) return {};
+  if (!conv || has_one_sign(graph_[conv->weights])) return {};
   const Shape pixels = conv->program.extents_of(conv->pixel);
   std::vector<int64_t> sides;
   for (const int64_t points : ToomCook::kPointCounts) {

@@ -175,10 +175,10 @@ Graph one_convolution(Random& random) {
   const auto window = [&, taps = taps, stride = stride] {
     return ops::Window{.size = taps,
                        .stride = stride,
-                       .pad_before = random.between(0, taps / 2),
+                       .pad_before = random.one_in(2) ? 0 : random.between(0, taps / 2),
                        .pad_after = random.between(0, taps / 2)};
   };
-  const auto side = [&, taps = taps, stride = stride] { return taps + random.between(2, 13) * stride; };
+  const auto side = [&, taps = taps, stride = stride] { return taps + random.between(2, 19) * stride; };
   const int64_t channels = stride > 1 ? 2 : random.among({2, 3, 18});
   Tensor x = builder.input("x", DType::F32, {random.between(1, 2), channels, side(), side()});
   if (random.one_in(2)) x = ops::tanh(x);

@@ -41,7 +41,7 @@ def script(*arguments):
 
 
 def anchored(model, anchor):
-    (kernel,) = [kernel for kernel in tuner.kernels(model) if anchor in kernel.nodes]
+    (kernel,) = [kernel for kernel in tuner.kernels(model, as_written=True) if anchor in kernel.nodes]
     return kernel
 
 

@@ -214,7 +214,8 @@ def test_a_search_leaves_references_that_score_reads(tmp_path):
         "eval_tuner/search.py", tmp_path / "net.onnx", "--n_trial", "22", "--save", tmp_path, "--no_latency"
     )
     assert result.returncode == 0, result.stderr
-    assert set(Counter(record.kernel for record in tuner.read_records(tmp_path)).values()) == {22}
+    counts = Counter(record.kernel for record in tuner.read_records(tmp_path))
+    assert counts == {kernel: len(kernel.space.sample(22)) for kernel in tuner.kernels(convolutions())}
     for flags in ([], ["--measure"]):
         result = script(
             "eval_tuner/score.py", "--references", tmp_path, "--model_path", SHIPPED / "cpu.predictor", *flags
@@ -251,7 +252,7 @@ def test_tune_takes_a_picker_from_the_working_folder(tmp_path):
 
 def test_tune_leaves_the_files_that_get_result_reads(tmp_path):
     model = tmp_path / "=net.onnx"
-    onnx.save(convolutions(), model)
+    onnx.save(dense(seeded(160, 80), 64), model)
     result = script(
         "eval_tuner/tune.py", "--network", model, "--optimizer", "ga", "--n_trial", "3", "--save", tmp_path
     )
@@ -261,7 +262,7 @@ def test_tune_leaves_the_files_that_get_result_reads(tmp_path):
     kernels = {kernel["name"] for kernel in sureshot.compile(model).info["kernels"]}
     assert json.loads((folder / "config.json").read_text())["measurements"] == 3 * len(kernels)
     flops = np.load(folder / "flops.npy") * np.load(folder / "second.npy") / 1000
-    np.testing.assert_allclose(flops, 2 * 900 * 9 * (8 * 32 + 32 * 24), rtol=0.02)
+    np.testing.assert_allclose(flops, 2 * 64 * 160 * 80, rtol=0.02)
 
     results.write_csv(results.read_results(tmp_path), tmp_path / "results.csv")
     assert (tmp_path / "results.csv").read_text().splitlines()[1].startswith("'=net,")

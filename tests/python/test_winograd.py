@@ -23,6 +23,9 @@ def uses_winograd(model):
     [
         ((1, 64, 57, 43), (72, 64, 3, 3), "pads = [1, 1, 1, 1]"),
         ((3, 40, 101, 99), (64, 40, 3, 3), "pads = [0, 2, 1, 0]"),
+        ((1, 80, 56, 56), (64, 80, 3, 3), "pads = [0, 0, 0, 1]"),
+        ((1, 64, 250, 231), (64, 64, 3, 3), "pads = [0, 0, 1, 1]"),
+        ((1, 128, 64, 64), (128, 128, 2, 2), 'auto_pad = "SAME_UPPER"'),
         ((1, 48, 29, 31), (96, 48, 5, 5), "pads = [2, 2, 2, 2]"),
         ((1, 3, 227, 227), (96, 3, 11, 11), "strides = [4, 4]"),
     ],
@@ -47,6 +50,16 @@ def test_what_is_not_finite_stays_so_and_spreads_only_within_its_tiles(value):
     assert not is_finite[0, :, 22:25, 23:26].any()
     is_finite[0, :, 16:32, 16:32] = True
     assert is_finite.all()
+
+
+def test_weights_of_one_sign_keep_the_sign_and_the_zeros_of_the_data():
+    text = """g (float[1, 64, 56, 56] x) => (y) {
+        squares = Mul(x, x) c = Conv<pads = [1, 1, 1, 1]>(squares, w) y = Sqrt(c) }"""
+    source, x = parse(text, w=np.abs(floats(64, 64, 3, 3))), floats(1, 64, 56, 56)
+    x[:, :, 15:] = 0
+    y = sureshot.compile(source).run({"x": x})["y"]
+    assert (y[:, :, :16] > 0).all()
+    assert (y[:, :, 16:] == 0).all()
 
 
 def test_layers_that_share_weights_share_their_transform():

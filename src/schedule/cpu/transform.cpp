@@ -99,7 +99,7 @@ class Lowering {
 
   Expr meets_no_padding() const {
     if (te::depends_on(form_.inside, form_.axes.back())) return te::boolean(false);
-    std::vector<Expr> conditions = te::conjuncts(te::substitute(form_.inside, corner_));
+    std::vector<Expr> conditions = te::conjuncts(form_.inside);
     for (const int axis : form_.reduced) {
       std::vector<Expr> unrolled;
       for (const Expr& condition : conditions) {
@@ -108,7 +108,8 @@ class Lowering {
       }
       conditions = std::move(unrolled);
     }
-    return te::conjunction(conditions);
+    // The corner comes last, as the loops number their variables as the kernel does its axes.
+    return te::substitute(te::conjunction(conditions), corner_);
   }
 
   void write_tile(const Expr& inside) {
