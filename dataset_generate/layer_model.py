@@ -12,11 +12,16 @@ from dataset_generate.steps import STEPS
 VOCABULARY = 1000
 
 
-def layer_model(layer: Layer, layout: str = "NCHW") -> tuple[onnx.ModelProto, str]:
-    """The model, and the name of a node in the layer's kernel. `layout` is that of an input image."""
+def layer_model(layer: Layer, layout: str = "NCHW", attends: bool = False) -> tuple[onnx.ModelProto, str]:
+    """The model, and the name of a node in the layer's kernel. `layout` is that of an input image.
+
+    With `attends`, the rest of attention follows a layer of scores, so that all may become one kernel.
+    """
     net = Network()
     anchor = _anchor(net, layer, layout)
     result = _apply(net, anchor, layer.epilogue)
+    if attends:
+        result = _mix(net, net.node("Softmax", result), layer)
     if layer.kind in (Kind.COPY, Kind.TRANSPOSE):
         net.output(result)  # only there does a view move data
     else:
@@ -61,9 +66,7 @@ def _anchor(net: Network, layer: Layer, layout: str) -> Tensor:
             return net.node("MatMul", queries, keys, shape=[*queries.shape[:3], layer.width])
         case Kind.MIX:
             shares = net.activation([layer.batch, layer.groups, layer.height, layer.width])
-            values = _heads(net, layer, layer.width, 0, 2, 1, 3)
-            shape = [*shares.shape[:3], values.channels]
-            return net.node("MatMul", _apply(net, shares, layer.prologue), values, shape=shape)
+            return _mix(net, _apply(net, shares, layer.prologue), layer)
         case Kind.SOFTMAX:
             return net.node("Softmax", _rows(net, layer))
         case Kind.LAYER_NORM:
@@ -102,6 +105,11 @@ def _heads(net: Network, layer: Layer, tokens: int, *order: int) -> Tensor:
     x = net.activation([layer.batch, tokens, layer.channels], gap=layer.input_gap)
     x = net.reshape(x, layer.batch, tokens, layer.groups, layer.channels // layer.groups)
     return net.transpose(x, *order)
+
+
+def _mix(net: Network, shares: Tensor, layer: Layer) -> Tensor:
+    values = _heads(net, layer, layer.width, 0, 2, 1, 3)
+    return net.node("MatMul", shares, values, shape=[*shares.shape[:3], values.channels])
 
 
 def _merged_heads(net: Network, layer: Layer) -> Tensor:

@@ -15,6 +15,7 @@ MOST_ELEMENTS = 5e6  # of one tensor
 
 UNPERTURBED = 0.2  # the share of draws that keep their row's sizes
 ODD = 0.1  # the share of perturbed widths that are left unrounded
+WHOLE_ATTENTION = 0.5  # the share of scores that their softmax and values follow, some on longer texts
 SPREAD = 0.3  # the standard deviation of a size's logarithm
 
 
@@ -32,7 +33,10 @@ def draw_task(rng: random.Random, prior: Prior | None, batch: int, layout: str) 
     else:
         row = prior.draw(rng)
         network, layer = row.network, row.layer if rng.random() < UNPERTURBED else _perturb(rng, row.layer)
-    return Task(*layer_model(_shrink(replace(layer, batch=layer.batch * batch)), layout), network)
+    attends = layer.kind is Kind.SCORES and rng.random() < WHOLE_ATTENTION
+    if attends:
+        layer = _scale_sides(layer, rng.choice([1, 1, 2, 4]))
+    return Task(*layer_model(_shrink(replace(layer, batch=layer.batch * batch)), layout, attends), network)
 
 
 def _perturb(rng: random.Random, layer: Layer) -> Layer:

@@ -30,7 +30,8 @@ const Predictor::Model* PredictingPicker::model_for(const Space& space) {
   const Analysis analysis = space.analyze(any.front());
   const auto fresh = std::ranges::find_if(
       predictors_, [&](const Predictor& p) { return p.model_for(space, analysis) != nullptr; });
-  if (fresh != predictors_.begin()) {
+  const bool has_own = predictors_.size() > 1;  // the shipped one is last
+  if (has_own && fresh != predictors_.begin()) {
     const std::scoped_lock lock(mutex_);
     warnings_.insert(fmt::format("the predictor was not trained on today's {} sketch, so the {} picks for it",
                                  space.sketch(),

@@ -26,6 +26,14 @@
 namespace sureshot {
 namespace {
 
+/// Attention in one kernel would give up the tensor cores.
+Algorithms algorithms_for(const CompileOptions& options) {
+  const bool on_cpu = !options.target.gpu;
+  return {.winograd = on_cpu && options.goal == Goal::Speed,
+          .online_softmax = options.precision == te::Precision::Fp32,
+          .on_cpu = on_cpu};
+}
+
 std::vector<Chain> chains_for(const Graph& graph, const CompileOptions& options) {
   const bool for_speed = options.goal == Goal::Speed;
   if (options.target.gpu)
@@ -64,8 +72,8 @@ Prepared prepare(Graph graph, const CompileOptions& options) {
   if (!options.as_written) pass("10-pool-early", pool_early);
   pass("11-recompute", recompute);
   if (options.precision == te::Precision::Fp16) pass("12-halves", store_halves);
-  if (on_cpu && for_speed && options.judge != nullptr && !options.as_written)
-    pass("13-algorithms", choose_algorithms,
+  if (options.judge != nullptr && !options.as_written)
+    pass("13-algorithms", choose_algorithms, algorithms_for(options),
          std::bind_front(predict_times, std::cref(options.target), std::ref(*options.judge)));
   pass("14-order", order_nodes);
 

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "support/error.h"
+#include "te/flatten.h"
 #include "te/simplify.h"
 #include "te/visit.h"
 
@@ -49,6 +50,12 @@ te::Kernel dense_kernel(const Graph& graph, const Node& node) {
     kernel.inputs.push_back(te::dense_operand(value.type, value.shape, value.constant() != nullptr));
   }
   return kernel;
+}
+
+te::Kernel flat_kernel(const Graph& graph, const Value& value) {
+  te::Kernel kernel{{}, operand_in_order(value), value.node()->program};
+  for (const ValueId input : value.node()->inputs) kernel.inputs.push_back(operand_in_order(graph[input]));
+  return te::flatten(kernel);
 }
 
 void verify(const Graph& graph) {

@@ -121,6 +121,9 @@ bool is_elementwise(const te::Program& program, const te::Expr& load, const Valu
 /// A node as a kernel over dense, row-major tensors.
 te::Kernel dense_kernel(const Graph& graph, const Node& node);
 
+/// A computed value's kernel, flattened, with each tensor dense and in its own order.
+te::Kernel flat_kernel(const Graph& graph, const Value& value);
+
 /// Checks the order of the values, and each node against its inputs. A failure is a bug.
 void verify(const Graph& graph);
 

@@ -5,7 +5,6 @@
 
 #include "passes/prune.h"
 #include "passes/splice.h"
-#include "te/flatten.h"
 #include "te/forms.h"
 #include "te/visit.h"
 
@@ -99,9 +98,8 @@ class Pair {
   }
 
   te::Kernel flat_kernel(const Node& node, ValueId result) const {
-    te::Kernel kernel{{}, operand_in_order(graph_[result]), node.program};
-    for (const ValueId input : node.inputs) kernel.inputs.push_back(operand_in_order(graph_[input]));
-    return te::flatten(kernel);
+    const Value& old = graph_[result];
+    return sureshot::flat_kernel(graph_, {old.type, old.shape, old.order, node});
   }
 
   bool is_contraction(const Node& node, ValueId result) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/overloaded.h"
+#include "te/attention.h"
 #include "te/forms.h"
 #include "te/simplify.h"
 #include "te/visit.h"
@@ -27,6 +28,7 @@ bool can_overwrite(const te::Kernel& kernel, int input) {
     }
   }
 
+  if (te::match_attention(kernel)) return false;
   // Spare lanes and threads repeat others' terms, and drop them. They must not fail on what they find.
   return std::visit(Overloaded{[&](const te::Pointwise& form) {
                                  return form.reducer == te::Reducer::None ||

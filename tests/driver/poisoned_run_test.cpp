@@ -13,6 +13,7 @@
 #include "te/transform.h"
 #include "tests/common/compare.h"
 #include "tests/common/guarded_run.h"
+#include "tests/common/random_attention.h"
 #include "tests/common/random_chains.h"
 #include "tests/common/random_graph.h"
 
@@ -209,6 +210,25 @@ TEST(PoisonedRuns, OfWinogradsAlgorithm) {
     }
   }
   EXPECT_EQ(points, (std::set<int64_t>{4, 6, 8}));
+}
+
+TEST(PoisonedRuns, OfAttention) {
+  constexpr int kGraphs = 60;
+  MergingJudge judge;
+  int merged = 0;
+  for (int seed = GTEST_FLAG_GET(random_seed) * kGraphs, end = seed + kGraphs; seed < end; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Random random(seed);
+    const Graph graph = random_attention(random);
+    const CompileOptions options{.target = host_target(), .judge = &judge};
+    const Prepared prepared =
+        seed % 4 == 0 ? prepare_in_strips(graph, random, options) : prepare(graph, options);
+    ASSERT_NO_FATAL_FAILURE(check(graph, prepared, random));
+    merged += std::ranges::any_of(prepared.pipeline.launches, [](const Launch& launch) {
+      return te::match_attention(launch.kernel).has_value();
+    });
+  }
+  EXPECT_GT(merged, kGraphs * 3 / 4);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "support/parallel.h"
 #include "tests/common/compare.h"
 #include "tests/common/emulated_run.h"
-#include "tests/common/random_graph.h"
+#include "tests/common/random_attention.h"
 
 namespace sureshot::test {
 namespace {
@@ -33,14 +33,19 @@ Bytes coarse_elements(Random& random, const te::Operand& operand) {
 // --gtest_random_seed=N draws others.
 Draws draw(size_t quota) {
   Draws draws;
+  MergingJudge judge;
   std::map<std::string_view, size_t> counts;
   for (int seed = GTEST_FLAG_GET(random_seed) * 10000; draws.launches.size() < quota * cuda::kSketches.size();
        ++seed) {
     Random random(seed);
     const auto precision =
         random.among({te::Precision::Fp32, te::Precision::Fp32, te::Precision::Tf32, te::Precision::Fp16});
-    for (const Launch& launch :
-         prepare(RandomGraph(seed).build(), {kTarget, Goal::Speed, precision}).pipeline.launches) {
+    const bool attends = counts[cuda::kAttention.name] < quota;
+    const Prepared prepared = attends
+                                  ? prepare(random_attention(random), {.target = kTarget, .judge = &judge})
+                                  : prepare(RandomGraph(seed).build(), {kTarget, Goal::Speed, precision});
+    for (const Launch& launch : prepared.pipeline.launches) {
+      if (attends && !te::match_attention(launch.kernel)) continue;
       const auto space = cuda::space_of(launch.kernel, *kTarget.gpu);
       if (counts[space->sketch()]++ >= quota) continue;
       const Point point = space->sample(1, random.engine).at(0);
@@ -84,6 +89,7 @@ TEST(RandomCudaSchedules, MatchTheInterpreterInTheEmulator) {
   EXPECT_EQ(draws.knobs_moved["cuda_tensor"].size(), 7);
   EXPECT_EQ(draws.knobs_moved["cuda_window"].size(), 4);
   EXPECT_EQ(draws.knobs_moved["cuda_row"].size(), 4);
+  EXPECT_EQ(draws.knobs_moved["cuda_attention"].size(), 4);
   EXPECT_EQ(draws.knobs_moved["cuda_map"].size(), 3);
 }
 

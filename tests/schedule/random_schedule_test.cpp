@@ -4,6 +4,7 @@
 #include "schedule/cpu/sketches.h"
 #include "tests/common/compare.h"
 #include "tests/common/guarded_run.h"
+#include "tests/common/random_attention.h"
 #include "tests/common/random_graph.h"
 
 namespace sureshot::test {
@@ -61,6 +62,20 @@ TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
   EXPECT_EQ(knobs_moved["window"].size(), 6);
   EXPECT_EQ(knobs_moved["row"].size(), 3);
   EXPECT_EQ(knobs_moved["map"].size(), 4);
+}
+
+TEST(RandomSchedules, OfAttention) {
+  constexpr int kGraphs = 30;
+  MergingJudge judge;
+  std::map<std::string, std::set<std::string>> knobs_moved;
+  for (int seed = GTEST_FLAG_GET(random_seed) * kGraphs, end = seed + kGraphs; seed < end; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Random random(seed);
+    for (const Launch& launch :
+         prepare(random_attention(random), {.target = host_target(), .judge = &judge}).pipeline.launches)
+      ASSERT_NO_FATAL_FAILURE(check_kernel(launch.kernel, random, knobs_moved));
+  }
+  EXPECT_EQ(knobs_moved["attention"].size(), 4);
 }
 
 }  // namespace

@@ -150,7 +150,9 @@ TEST(ShippedPredictors, AreFreshForEverySketch) {
       sketches.emplace(space->sketch());
     }
   }
-  EXPECT_EQ(sketches.size(), 4 + cuda::kSketches.size());
+  EXPECT_EQ(sketches.size(), 4 + cuda::kSketches.size() - 1);  // no GPU has timed attention
+  for (const char* algorithm : {"transform", "attention"})
+    EXPECT_TRUE(shipped_predictor(Machine::Cpu).models.contains(algorithm));
 }
 
 /// Two families of cards, on which the estimate is right but for a factor that depends on the block's size.

@@ -4,6 +4,7 @@
 
 #include "schedule/space.h"
 #include "target/target.h"
+#include "te/attention.h"
 #include "te/forms.h"
 #include "te/transform.h"
 
@@ -19,6 +20,10 @@ std::unique_ptr<Space> contraction_space(const te::Kernel& kernel, const te::Con
 /// Small matrices applied to tiles, as in Winograd's algorithm: a whole tile at a time, one axis after the
 /// other.
 std::unique_ptr<Space> transform_space(const te::Kernel& kernel, const te::Transform& form,
+                                       const Target& target);
+
+/// Attention with an online softmax: vectors along the queries, and a block of keys at a time.
+std::unique_ptr<Space> attention_space(const te::Kernel& kernel, const te::Attention& form,
                                        const Target& target);
 
 /// Softmax, norms and reductions along memory: a row at a time, in vectors along it.

@@ -5,6 +5,7 @@
 namespace sureshot::cuda {
 
 std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Gpu& gpu) {
+  if (const auto form = te::match_attention(kernel)) return attention_space(kernel, *form, gpu);
   return std::visit(
       Overloaded{[&](const te::Contraction& form) { return contraction_space(kernel, form, gpu); },
                  [&](const te::Rows& form) { return row_space(kernel, form, gpu); },

@@ -5,6 +5,7 @@
 
 #include "schedule/space.h"
 #include "target/gpu.h"
+#include "te/attention.h"
 #include "te/forms.h"
 
 /// Sketches for GPUs. A task is a block of threads, its scratch is shared memory, and a vector is what one
@@ -19,7 +20,8 @@ constexpr Sketch kTensor{"cuda_tensor", 1};
 constexpr Sketch kWindow{"cuda_window", 1};
 constexpr Sketch kRow{"cuda_row", 1};
 constexpr Sketch kMap{"cuda_map", 1};
-inline constexpr std::array kSketches{kContraction, kTensor, kWindow, kRow, kMap};
+constexpr Sketch kAttention{"cuda_attention", 1};
+inline constexpr std::array kSketches{kContraction, kTensor, kWindow, kRow, kMap, kAttention};
 
 /// The schedules of a flattened kernel, from the sketch that its loop structure matches.
 std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Gpu& gpu);
@@ -28,6 +30,9 @@ std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Gpu& gpu);
 /// on tensor cores.
 std::unique_ptr<Space> contraction_space(const te::Kernel& kernel, const te::Contraction& form,
                                          const Gpu& gpu);
+
+/// Attention with an online softmax: a block for a tile of queries, and the keys through shared memory.
+std::unique_ptr<Space> attention_space(const te::Kernel& kernel, const te::Attention& form, const Gpu& gpu);
 
 /// Softmax, norms and reductions along memory: a group of threads for each row.
 std::unique_ptr<Space> row_space(const te::Kernel& kernel, const te::Rows& form, const Gpu& gpu);

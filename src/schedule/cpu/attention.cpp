@@ -1,0 +1,348 @@
+// The attention sketch. A task takes a tile of queries, which lie along the vectors. So the softmax needs no
+// reduction across lanes, and keys and values are broadcast from where they are, with no copy:
+//
+//     stage the queries as [depth][query]
+//     for each block of keys:
+//       scores[key][query] = score(sum over the depth)            a few keys at a time, in registers
+//       raise the peaks; scores = exp(scores - peak); add to the masses
+//       mix[column][query] = mix * shrink + sum over the block    a few columns at a time, in registers
+//     result = epilogue(mix / mass)
+
+#include <algorithm>
+
+#include "loop/split.h"
+#include "schedule/cpu/cost.h"
+#include "schedule/cpu/sketches.h"
+#include "schedule/panels.h"
+#include "support/arithmetic.h"
+
+namespace sureshot::cpu {
+namespace {
+
+using loop::Array;
+using te::Attention;
+using te::Expr;
+
+constexpr int kVersion = 1;
+
+struct Knobs {
+  explicit Knobs(const Point& p) : vectors(p[0]), rows(p[1]), block(p[1] * p[2]), unroll(p[3]) {}
+
+  int64_t vectors;  // of queries
+  int64_t rows;     // keys, or columns, whose totals are in registers together
+  int64_t block;    // of keys
+  int64_t unroll;
+};
+
+struct Problem {
+  Problem(te::Kernel flat, Attention attention, Target cpu)
+      : kernel(std::move(flat)), form(std::move(attention)), target(std::move(cpu)), lanes(lanes_of(target)) {
+    te::Pointwise sweep{.term = form.score,
+                        .epilogue = form.epilogue + form.queries + form.keys + form.values};
+    biases = weights_across(kernel, sweep, form.query);
+  }
+
+  int64_t extent(int axis) const { return kernel.program.extents[axis].value(); }
+  int64_t tiles(const Knobs& knobs) const { return ceil_div(extent(form.query), knobs.vectors * lanes); }
+  int64_t batches() const { return element_count(kernel.program.extents_of(form.batch)).value(); }
+
+  te::Kernel kernel;
+  Attention form;
+  Target target;
+  int64_t lanes;
+  std::vector<Expr> biases;  // constants in the score, which are packed with the queries innermost
+};
+
+Expr zero() { return te::constant(DType::F32, 0); }
+
+class Lowering {
+ public:
+  Lowering(const Problem& problem, const Knobs& knobs)
+      : problem_(problem),
+        form_(problem.form),
+        knobs_(knobs),
+        width_(knobs.vectors * problem.lanes),
+        writer_(problem.kernel, problem.batches() * problem.tiles(knobs)),
+        staged_(writer_.scratch(DType::F32, problem.extent(form_.depth) * width_)),
+        scores_(writer_.scratch(DType::F32, std::min(knobs.block, problem.extent(form_.key)) * width_)),
+        mix_(writer_.scratch(DType::F32, problem.extent(form_.column) * width_)),
+        peak_(writer_.scratch(DType::F32, width_)),
+        mass_(writer_.scratch(DType::F32, width_)),
+        shrink_(writer_.scratch(DType::F32, width_)) {}
+
+  Lowered run() && {
+    Shape counts = problem_.kernel.program.extents_of(form_.batch);
+    counts.emplace_back(problem_.tiles(knobs_));
+    te::Indices place = te::unflatten(loop::Writer::task(), counts);
+    for (Expr& index : place) index = writer_.hoist(index);
+    at_ = te::pair_up(form_.batch, std::span(place).first(form_.batch.size()));
+
+    loop::split(writer_, problem_.extent(form_.query), width_, {place.back(), place.back() + 1},
+                [&](const Expr& tile, int64_t queries) {
+                  tile_ = tile;
+                  queries_ = queries;
+                  start();
+                  each_piece(problem_.extent(form_.key), knobs_.block, [&](const Expr& first, int64_t keys) {
+                    multiply_keys(first, keys);
+                    weigh(first, keys);
+                    mix_values(first, keys);
+                  });
+                  conclude();
+                });
+    return finish(std::move(writer_), std::move(packings_));
+  }
+
+ private:
+  /// The body gets a piece's start and size.
+  void each_piece(int64_t extent, int64_t size, const loop::PieceBody& body) {
+    loop::split(writer_, extent, size, {0, ceil_div(extent, size)},
+                [&](const Expr& piece, int64_t length) { body(piece * size, length); });
+  }
+
+  /// Whole vectors. The lanes past the last query compute on zeros, and nothing is stored from them.
+  void each_lane(const loop::Writer::Body& body) {
+    loop::vectorize(writer_, round_up(queries_, problem_.lanes), problem_.lanes, body);
+  }
+
+  te::Substitution with(std::initializer_list<te::Substitution::value_type> more) const {
+    te::Substitution at = at_;
+    at.insert(more);
+    return at;
+  }
+
+  void start() {
+    const auto fill = [&](const Array& array, const Expr& row, const Expr& value) {
+      each_lane([&](const Expr& lane) { writer_.store(array, row * width_ + lane, value); });
+    };
+    writer_.loop(0, problem_.extent(form_.depth), [&](const Expr& step) {
+      if (queries_ % problem_.lanes != 0) fill(staged_, step, zero());
+      loop::vectorize(writer_, queries_, problem_.lanes, [&](const Expr& lane) {
+        const auto at = with({{form_.query, tile_ * width_ + lane}, {form_.depth, step}});
+        writer_.store(staged_, step * width_ + lane, te::substitute(form_.queries, at));
+      });
+    });
+    writer_.loop(0, problem_.extent(form_.column), [&](const Expr& column) { fill(mix_, column, zero()); });
+    fill(peak_, 0, Attention::least_peak());
+    fill(mass_, 0, zero());
+  }
+
+  /// `to[row] = from(to[row]) + sum over steps of factor(row, step) * lines[step]`, for each of `rows`.
+  void multiply(const Array& to, int64_t rows,
+                const std::function<Expr(const Expr& old, const Expr& lane)>& from, const Array& lines,
+                int64_t steps, const std::function<Expr(const Expr& row, const Expr& step)>& factor) {
+    each_piece(rows, knobs_.rows, [&](const Expr& first, int64_t count) {
+      const Array totals = writer_.registers(DType::F32, count * width_);
+      const auto each_total = [&](const std::function<void(int64_t, const Expr&, const Expr&)>& body) {
+        for (int64_t row = 0; row < count; ++row)
+          each_lane([&](const Expr& lane) { body(row, lane, lane + row * width_); });
+      };
+      each_total([&](int64_t, const Expr& lane, const Expr& slot) {
+        writer_.store(totals, slot, from(to[first * width_ + slot], lane));
+      });
+      each_piece(steps, knobs_.unroll, [&](const Expr& start, int64_t length) {
+        for (int64_t i = 0; i < length; ++i) {
+          each_total([&](int64_t row, const Expr& lane, const Expr& slot) {
+            writer_.store(totals, slot,
+                          totals[slot] + factor(first + row, start + i) * lines[(start + i) * width_ + lane]);
+          });
+          writer_.fence();
+        }
+      });
+      each_total([&](int64_t, const Expr&, const Expr& slot) {
+        writer_.store(to, first * width_ + slot, totals[slot]);
+      });
+    });
+  }
+
+  void multiply_keys(const Expr& first, int64_t keys) {
+    multiply(
+        scores_, keys, [](const Expr&, const Expr&) { return zero(); }, staged_, problem_.extent(form_.depth),
+        [&](const Expr& key, const Expr& step) {
+          return te::substitute(form_.keys, with({{form_.key, first + key}, {form_.depth, step}}));
+        });
+  }
+
+  void mix_values(const Expr& first, int64_t keys) {
+    multiply(
+        mix_, problem_.extent(form_.column),
+        [&](const Expr& old, const Expr& lane) { return old * shrink_[lane]; }, scores_, keys,
+        [&](const Expr& column, const Expr& key) {
+          return te::substitute(form_.values, with({{form_.key, first + key}, {form_.column, column}}));
+        });
+  }
+
+  Expr score_of(const Expr& key, const Expr& lane, const Expr& product) {
+    const te::Substitution at = with({{form_.query, tile_ * width_ + lane}, {form_.key, key}});
+    std::map<int, Expr> addresses;
+    for (const Expr& bias : problem_.biases) {
+      Panels panels{.column = form_.query, .width = width_};
+      for (const int axis : te::variables_in(bias)) {
+        if (axis != form_.query) (axis == form_.key ? panels.depth : panels.outer).push_back(axis);
+      }
+      packings_[bias.id()] = panels.packing(problem_.kernel.program, bias);
+      addresses[bias.id()] = panels.address(problem_.kernel.program, at, tile_, lane);
+    }
+    return te::rewrite(form_.score_at(at, product), [&](const Expr& node) {
+      const bool is_bias = node.op() == te::Op::Load && addresses.contains(node.id());
+      return is_bias ? node.with_args({addresses.at(node.id())}) : node;
+    });
+  }
+
+  void weigh(const Expr& first, int64_t keys) {
+    const Array peak = writer_.registers(DType::F32, width_);
+    const Array mass = writer_.registers(DType::F32, width_);
+    const auto exp = [](const Expr& x) { return te::apply(te::Op::Exp, {x}); };
+    each_lane([&](const Expr& lane) { writer_.store(peak, lane, peak_[lane]); });
+    writer_.loop(0, keys, [&](const Expr& key) {
+      loop::vectorize(writer_, queries_, problem_.lanes, [&](const Expr& lane) {
+        writer_.store(scores_, key * width_ + lane,
+                      score_of(first + key, lane, scores_[key * width_ + lane]));
+      });
+      each_lane([&](const Expr& lane) {
+        writer_.store(peak, lane, Attention::higher(peak[lane], scores_[key * width_ + lane]));
+      });
+    });
+    each_lane([&](const Expr& lane) {
+      writer_.store(shrink_, lane, exp(peak_[lane] - peak[lane]));
+      writer_.store(peak_, lane, peak[lane]);
+      writer_.store(mass, lane, mass_[lane] * shrink_[lane]);
+      writer_.store(shrink_, lane, form_.mixed(shrink_[lane]));
+    });
+    writer_.loop(0, keys, [&](const Expr& key) {
+      each_lane([&](const Expr& lane) {
+        const Expr weight = exp(scores_[key * width_ + lane] - peak[lane]);
+        writer_.store(mass, lane, mass[lane] + weight);
+        writer_.store(scores_, key * width_ + lane, form_.mixed(weight));
+      });
+    });
+    each_lane([&](const Expr& lane) { writer_.store(mass_, lane, mass[lane]); });
+  }
+
+  void conclude() {
+    each_lane([&](const Expr& lane) { writer_.store(mass_, lane, form_.normalizer(mass_[lane])); });
+    const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
+    writer_.loop(0, queries_, [&](const Expr& query) {
+      each_piece(problem_.extent(form_.column), problem_.lanes, [&](const Expr& first, int64_t columns) {
+        writer_.vector(columns, [&](const Expr& lane) {
+          const auto at = with({{form_.query, tile_ * width_ + query}, {form_.column, first + lane}});
+          writer_.store(writer_.output(), te::substitute(address, at),
+                        form_.finish(at, mix_[(first + lane) * width_ + query] * mass_[query]));
+        });
+      });
+    });
+  }
+
+  const Problem& problem_;
+  const Attention& form_;
+  Knobs knobs_;
+  int64_t width_;
+  loop::Writer writer_;
+  std::map<int, te::Packing> packings_;
+  Array staged_;
+  Array scores_;
+  Array mix_;
+  Array peak_;
+  Array mass_;
+  Array shrink_;
+
+  // The task.
+  te::Substitution at_;
+  Expr tile_;
+  int64_t queries_ = 0;
+};
+
+class AttentionSpace : public Space {
+ public:
+  explicit AttentionSpace(Problem problem)
+      : Space({"attention", kVersion}),
+        problem_(std::move(problem)),
+        footprint_(footprint_of(problem_.kernel)) {
+    const Attention& form = problem_.form;
+    set_knobs({{"vectors", up_to({1, 2, 3, 4}, ceil_div(problem_.extent(form.query), problem_.lanes))},
+               {"rows", {4, 5, 6, 8, 12}},
+               {"block_tiles", doublings(4, ceil_div(problem_.extent(form.key), 4), 64)},
+               {"unroll", {1, 2, 4}}});
+  }
+
+  bool is_valid(const Point& point) const override {
+    const Knobs knobs(point);
+    const bool is_smallest = knobs.vectors == 1 && point[2] == 4;
+    return (knobs.rows + 1) * knobs.vectors < problem_.target.vector_registers &&
+           (is_smallest || scratch_bytes(knobs) <= limits().scratch_bytes);
+  }
+
+  Analysis analyze(const Point& point) const override {
+    const Knobs knobs(point);
+    const Attention& form = problem_.form;
+    const Target& target = problem_.target;
+    const int64_t keys = problem_.extent(form.key);
+    const int64_t depth = problem_.extent(form.depth);
+    const int64_t columns = problem_.extent(form.column);
+    const double blocks = ceil_div(keys, knobs.block);
+    const int64_t tasks = problem_.batches() * problem_.tiles(knobs);
+    const double vectors = problem_.batches() * ceil_div(problem_.extent(form.query), problem_.lanes);
+    const double in_tile = vectors / tasks;
+
+    // Cycles for one vector of queries.
+    const auto product = [&](int64_t rows, double steps, const Expr& factor) {
+      const double tiles = ceil_div(rows, knobs.rows);
+      const double work = rows * (1 + cost_of(factor, form.query).operations / in_tile);
+      return steps *
+             std::max({work, rows / in_tile + tiles, tiles * kLatency * kOperationsPerCycle / in_tile}) /
+             kOperationsPerCycle;
+    };
+    const double products = product(keys, depth, form.keys) + product(columns, keys, form.values);
+    VectorCost score = cost_of(form.score, form.query);
+    score.gathers -= problem_.biases.size();
+    const double softmax =
+        keys * (cycles_of(score, target) + kWeightCycles) + blocks * (columns + kWeightCycles);
+    const double transposing = (depth + columns) * problem_.lanes;
+    const double streamed = static_cast<double>(keys) * (depth + columns) * sizeof(float);
+    const double compute = vectors * (products + softmax + transposing) + tasks * kTaskCycles;
+    const double traffic = cycles_of(footprint_, target) + tasks * reload_cycles(streamed, streamed, target);
+    const double cycles = overlapped(compute, traffic);
+    return {cycles / kCyclesPerMicrosecond,
+            tasks,
+            {{"vectors", in_tile},
+             {"rows", knobs.rows},
+             {"totals_over_registers", in_tile * knobs.rows / target.vector_registers},
+             {"unroll", knobs.unroll},
+             {"block", std::min(knobs.block, keys)},
+             {"blocks", blocks},
+             {"depth", depth},
+             {"last_columns", (columns - 1) % knobs.rows + 1},
+             {"lane_fill", problem_.batches() * problem_.extent(form.query) / (vectors * problem_.lanes)},
+             {"gathers", score.gathers},
+             {"score_operations", score.operations},
+             {"softmax_over_products", softmax / products},
+             {"transposing_over_products", transposing / products},
+             {"scratch_over_l1", static_cast<double>(scratch_bytes(knobs)) / target.l1_bytes},
+             {"streamed_over_l2", streamed / target.l2_bytes},
+             {"traffic_over_compute", traffic / compute},
+             {"cycles", cycles}}};
+  }
+
+  Lowered lower(const Point& point) const override { return Lowering(problem_, Knobs(point)).run(); }
+
+ private:
+  static constexpr double kWeightCycles = 10;  // a maximum, an exponential and a sum
+
+  int64_t scratch_bytes(const Knobs& knobs) const {
+    const Attention& form = problem_.form;
+    const int64_t lines = problem_.extent(form.depth) + std::min(knobs.block, problem_.extent(form.key)) +
+                          problem_.extent(form.column) + 3;
+    return lines * knobs.vectors * problem_.target.vector_bytes;
+  }
+
+  Problem problem_;
+  Footprint footprint_;
+};
+
+}  // namespace
+
+std::unique_ptr<Space> attention_space(const te::Kernel& kernel, const te::Attention& form,
+                                       const Target& target) {
+  return std::make_unique<AttentionSpace>(Problem(kernel, form, target));
+}
+
+}  // namespace sureshot::cpu

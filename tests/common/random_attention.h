@@ -1,0 +1,53 @@
+#pragma once
+
+#include "driver/compile.h"
+#include "ops/attention.h"
+#include "te/attention.h"
+#include "tests/common/random_graph.h"
+
+namespace sureshot::test {
+
+/// Has attention computed in one kernel wherever it can be.
+class MergingJudge : public Picker {
+ public:
+  std::vector<Pick> rank(const te::Kernel& kernel, const Space&) override {
+    return {{{}, te::match_attention(kernel) ? 0.0 : 1.0}};
+  }
+  std::string description() const override { return "merging"; }
+};
+
+/// With awkward sizes, shared heads, masks of each shape, and prologues and epilogues.
+inline Graph random_attention(Random& random) {
+  Builder builder;
+  const auto input = [&](const Shape& shape) {
+    return builder.input("x" + std::to_string(builder.graph().inputs.size()), DType::F32, shape);
+  };
+  const auto operand = [&](const Shape& shape) {
+    if (!random.one_in(3)) return input(shape);
+    return builder.constant(DType::F32, shape, random.elements(DType::F32, element_count(shape).value()));
+  };
+  const int64_t batch = random.between(1, 2);
+  const int64_t shared = random.between(1, 2);
+  const int64_t heads = shared * random.between(1, 2);
+  const int64_t queries = random.among({2, 7, 16, 21, 37});
+  const int64_t keys = random.among({2, 5, 16, 35, 70});
+  const int64_t depth = random.among({2, 4, 7, 12});
+
+  Tensor q = ops::split_heads(input({batch, queries, heads * depth}), heads);
+  Tensor k = ops::split_heads(operand({batch, keys, shared * depth}), shared);
+  if (random.one_in(4)) q = ops::tanh(q);
+  if (random.one_in(3)) k = random.one_in(2) ? ops::scale(k, 0.5) : ops::relu(k);
+  Tensor scores = ops::attention_scores(q, k, 2.0);
+  if (!random.one_in(4))
+    scores = ops::add(
+        scores, operand({random.among<int64_t>({1, heads}), random.among<int64_t>({1, queries}), keys}));
+  if (random.one_in(3)) scores = ops::mask_future(scores, 0, -INFINITY);
+
+  Tensor y =
+      ops::attend(ops::softmax(scores, {3}), operand({batch, shared, keys, random.among({2, 8, 13, 20})}));
+  if (random.one_in(2)) y = ops::add(y, operand(y.shape()));
+  builder.output("y", random.one_in(8) ? ops::merge_heads(y) : y);
+  return std::move(builder).finish();
+}
+
+}  // namespace sureshot::test
