@@ -50,7 +50,7 @@ CORES = (
 
 
 def inner_loops(workload: Workload, target: str) -> Iterator[tuple[str, int]]:
-    """Of each product, the loop with the most multiply-adds and no activation, and all the operations of its launches."""
+    """Each product's loop with the most multiply-adds and no activation, and the product's operations."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         compile_seconds(workload, folder / "model.sshot", [f"--target={target}", f"--dump={folder}"])

@@ -64,6 +64,15 @@ std::optional<te::Program> prepend(te::Program reader, ValueId value, const te::
   return merged;
 }
 
+/// The last axis of a peak, if the values of the node that mixes them do not change along it.
+std::optional<int> query_axis(const Node& mix, const te::Stage& peak) {
+  if (peak.axes.empty()) return std::nullopt;
+  const auto is_shared = [&](const Expr& load) { return !te::depends_on(load, peak.axes.back()); };
+  const bool has_queries =
+      std::ranges::any_of(te::find_all(mix.program.stages.front().body, te::Op::Load), is_shared);
+  return has_queries ? std::optional(peak.axes.back()) : std::nullopt;
+}
+
 }  // namespace
 
 /// One that nothing else reads, and that starts with this reducer.
@@ -98,11 +107,12 @@ std::optional<AttentionMerger::Merged> AttentionMerger::merge(ValueId id) {
   program = te::simplify(std::move(*program));
   merged.result.definition = node_over_operands(*program, sources);
   if (!te::match_attention(flat_kernel(graph_, merged.result))) return std::nullopt;
-  if (!queries_innermost_) return merged;
 
-  const te::Stage peak = *std::ranges::find(program->stages, te::Reducer::Max, &te::Stage::reducer);
+  const auto peak = std::ranges::find(program->stages, te::Reducer::Max, &te::Stage::reducer);
+  const std::optional<int> query = queries_innermost_ ? query_axis(*graph_[id].node(), *peak) : std::nullopt;
+  if (!query) return merged;
   const auto redirect = [&](const Expr& load) {
-    return with_queries_innermost(load, *program, peak.axes.back(), peak.reduced.back());
+    return with_queries_innermost(load, *program, *query, peak->reduced.back());
   };
   merged.result.definition = node_over_operands(rewrite_loads(*program, redirect), sources);
   return merged;

@@ -18,8 +18,8 @@ bool has_the_reductions(const std::vector<Stage>& stages) {
     return false;
   for (int i = kProduct; i <= kMix; ++i) {
     const Stage& stage = stages[i];
-    if (stage.reducer != (i == kPeak ? Reducer::Max : Reducer::Sum) || stage.reduced.size() != 1 ||
-        stage.body.type() != DType::F32 || (i > kPeak && stage.reduced != stages[kPeak].reduced))
+    if (stage.reducer != (i == kPeak ? Reducer::Max : Reducer::Sum) || stage.body.type() != DType::F32 ||
+        (i > kPeak && stage.reduced != stages[kPeak].reduced))
       return false;
   }
   return stages[kProduct].body.op() == Op::Mul && stages[kMix].body.op() == Op::Mul &&
@@ -38,19 +38,29 @@ bool find_values(Attention& form, const Expr& term, const Expr& power, const Exp
   return false;
 }
 
-/// `rows` are the axes of a peak. The longest of them that shares its keys and values counts the queries.
-bool sort_axes(Attention& form, const Program& program, const std::vector<int>& rows) {
-  std::vector<int> columns;
-  std::ranges::set_difference(form.axes, rows, std::back_inserter(columns));
-  std::vector<int> sharing = rows;
-  std::erase_if(sharing,
-                [&](int axis) { return depends_on(form.keys, axis) || depends_on(form.values, axis); });
-  if (columns.size() != 1 || sharing.empty()) return false;
-  form.column = columns.front();
-  form.query = std::ranges::max(sharing, {}, [&](int axis) { return program.extents[axis].range().max; });
-  form.batch = rows;
-  std::erase(form.batch, form.query);
-  return true;
+int add_axis(Attention& form, const Dim& extent) {
+  form.extents.push_back(extent);
+  return static_cast<int>(form.extents.size()) - 1;
+}
+
+/// One axis that runs through all of these.
+int join_axes(Attention& form, const Program& program, const std::vector<int>& axes) {
+  if (axes.size() == 1) return axes.front();
+  const Shape extents = program.extents_of(axes);
+  const int joined = add_axis(form, element_count(extents));
+  const Substitution parts = pair_up(axes, unflatten(var(joined), extents));
+  for (Expr* expr : {&form.queries, &form.keys, &form.values, &form.score}) *expr = substitute(*expr, parts);
+  return joined;
+}
+
+/// Takes the longest axis of some kind out of the batch.
+int take_axis(Attention& form, const std::function<bool(int)>& is_of_kind) {
+  std::vector<int> axes;
+  std::ranges::copy_if(form.batch, std::back_inserter(axes), is_of_kind);
+  if (axes.empty()) return add_axis(form, 1);
+  const int longest = std::ranges::max(axes, {}, [&](int axis) { return form.extents[axis].range().max; });
+  std::erase(form.batch, longest);
+  return longest;
 }
 
 }  // namespace
@@ -81,9 +91,9 @@ std::optional<Attention> match_attention(const Kernel& kernel) {
   const auto reads_only = [](const Expr& expr, const Expr& allowed) {
     return std::ranges::all_of(find_all(expr, Op::Read), [&](const Expr& each) { return each == allowed; });
   };
-  Attention form{.axes = stages.back().axes,
-                 .key = stages[kPeak].reduced.front(),
-                 .depth = stages[kProduct].reduced.front(),
+  Attention form{.extents = kernel.program.extents,
+                 .axes = stages.back().axes,
+                 .batch = stages.back().axes,
                  .score = stages[kPeak].body,
                  .epilogue = stages.size() > kMix + 1 ? stages.back().body : total_of(kMix)};
 
@@ -94,13 +104,21 @@ std::optional<Attention> match_attention(const Kernel& kernel) {
 
   form.queries = stages[kProduct].body.arg(0);
   form.keys = stages[kProduct].body.arg(1);
-  if (depends_on(form.queries, form.key)) std::swap(form.queries, form.keys);
+  const auto has_keys = [&](const Expr& factor) {
+    return std::ranges::any_of(stages[kPeak].reduced, [&](int axis) { return depends_on(factor, axis); });
+  };
+  if (has_keys(form.queries)) std::swap(form.queries, form.keys);
+  if (has_keys(form.queries)) return std::nullopt;
   if (form.keys.op() == Op::Mul && form.keys.arg(1).op() == Op::Const) {
     form.queries = form.queries * form.keys.arg(1);
     form.keys = Expr(form.keys.arg(0));
   }
-  if (depends_on(form.queries, form.key) || !sort_axes(form, kernel.program, stages[kPeak].axes))
-    return std::nullopt;
+
+  form.key = join_axes(form, kernel.program, stages[kPeak].reduced);
+  form.depth = join_axes(form, kernel.program, stages[kProduct].reduced);
+  form.column = take_axis(form, [&](int axis) { return std::ranges::count(stages[kPeak].axes, axis) == 0; });
+  form.query = take_axis(
+      form, [&](int axis) { return !depends_on(form.keys, axis) && !depends_on(form.values, axis); });
   return form;
 }
 

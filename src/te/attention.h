@@ -25,6 +25,9 @@ struct Attention {
   Expr score_at(const Substitution& at, const Expr& product) const;
   Expr finish(const Substitution& at, const Expr& total) const;
 
+  int64_t extent(int axis) const { return extents[axis].value(); }
+
+  Shape extents;  ///< the kernel's, then those of axes that stand in for none of its own, or for several
   std::vector<int> axes;  ///< of the result
   std::vector<int> batch;
   int query = 0;
@@ -40,6 +43,7 @@ struct Attention {
   bool drops_nan = false;  ///< a softmax that is NaN counts as 0, as in PyTorch's exports
 };
 
+/// What matches still does when it is cropped, or its operands get other strides.
 std::optional<Attention> match_attention(const Kernel& kernel);
 
 }  // namespace sureshot::te

@@ -29,12 +29,16 @@ inline Graph random_attention(Random& random) {
   const int64_t batch = random.between(1, 2);
   const int64_t shared = random.between(1, 2);
   const int64_t heads = shared * random.between(1, 2);
-  const int64_t queries = random.among({2, 7, 16, 21, 37});
+  const int64_t queries = random.among({1, 2, 7, 16, 21, 37});
   const int64_t keys = random.among({2, 5, 16, 35, 70});
   const int64_t depth = random.among({2, 4, 7, 12});
 
   Tensor q = ops::split_heads(input({batch, queries, heads * depth}), heads);
   Tensor k = ops::split_heads(operand({batch, keys, shared * depth}), shared);
+  if (keys % 5 == 0 && random.one_in(2)) {  // they come in another order, so that two axes count them
+    const Tensor grid = ops::transpose(input({batch, shared, 5, keys / 5, depth}), {0, 1, 3, 2, 4});
+    k = ops::reshape(grid, {batch, shared, keys, depth});
+  }
   if (random.one_in(4)) q = ops::tanh(q);
   if (random.one_in(3)) k = random.one_in(2) ? ops::scale(k, 0.5) : ops::relu(k);
   Tensor scores = ops::attention_scores(q, k, 2.0);
@@ -44,7 +48,7 @@ inline Graph random_attention(Random& random) {
   if (random.one_in(3)) scores = ops::mask_future(scores, 0, -INFINITY);
 
   Tensor y =
-      ops::attend(ops::softmax(scores, {3}), operand({batch, shared, keys, random.among({2, 8, 13, 20})}));
+      ops::attend(ops::softmax(scores, {3}), operand({batch, shared, keys, random.among({1, 2, 8, 13, 20})}));
   if (random.one_in(2)) y = ops::add(y, operand(y.shape()));
   builder.output("y", random.one_in(8) ? ops::merge_heads(y) : y);
   return std::move(builder).finish();

@@ -42,7 +42,7 @@ struct Problem {
     biases = weights_across(kernel, sweep, form.query);
   }
 
-  int64_t extent(int axis) const { return kernel.program.extents[axis].value(); }
+  int64_t extent(int axis) const { return form.extent(axis); }
   int64_t tiles(const Knobs& knobs) const { return ceil_div(extent(form.query), knobs.vectors * lanes); }
   int64_t batches() const { return element_count(kernel.program.extents_of(form.batch)).value(); }
 
@@ -179,8 +179,8 @@ class Lowering {
       for (const int axis : te::variables_in(bias)) {
         if (axis != form_.query) (axis == form_.key ? panels.depth : panels.outer).push_back(axis);
       }
-      packings_[bias.id()] = panels.packing(problem_.kernel.program, bias);
-      addresses[bias.id()] = panels.address(problem_.kernel.program, at, tile_, lane);
+      packings_[bias.id()] = panels.packing({form_.extents}, bias);
+      addresses[bias.id()] = panels.address({form_.extents}, at, tile_, lane);
     }
     return te::rewrite(form_.score_at(at, product), [&](const Expr& node) {
       const bool is_bias = node.op() == te::Op::Load && addresses.contains(node.id());

@@ -34,7 +34,7 @@ constexpr int64_t kRun = kAccessBytes / sizeof(float);
 constexpr double kOptimism = 1.75;
 
 struct Problem {
-  int64_t extent(int axis) const { return kernel.program.extents[axis].value(); }
+  int64_t extent(int axis) const { return form.extent(axis); }
 
   te::Kernel kernel;
   Attention form;
