@@ -37,9 +37,8 @@ struct Knobs {
 struct Problem {
   Problem(te::Kernel flat, Attention attention, Target cpu)
       : kernel(std::move(flat)), form(std::move(attention)), target(std::move(cpu)), lanes(lanes_of(target)) {
-    te::Pointwise sweep{.term = form.score,
-                        .epilogue = form.epilogue + form.queries + form.keys + form.values};
-    biases = weights_across(kernel, sweep, form.query);
+    const Expr elsewhere = te::cast(DType::F32, form.epilogue) + form.queries + form.keys + form.values;
+    biases = weights_across(kernel, {.term = form.score, .epilogue = elsewhere}, form.query);
   }
 
   int64_t extent(int axis) const { return form.extent(axis); }
