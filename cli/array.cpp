@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
+#include "support/arithmetic.h"
 #include "support/dtype.h"
 #include "support/error.h"
 #include "support/half.h"
@@ -20,15 +22,23 @@ std::vector<double> widen(const Array& array) {
 
 }  // namespace
 
-std::vector<Array> zeros_like(std::span<const sureshot_tensor> tensors) {
+std::vector<Array> zeros_like(std::span<const sureshot_tensor> tensors, std::span<const int64_t> dims) {
   std::vector<Array> arrays;
-  for (const sureshot_tensor& tensor : tensors) {
-    arrays.push_back({.name = tensor.name,
-                      .dtype = tensor.dtype,
-                      .shape = {tensor.shape, tensor.shape + tensor.rank},
-                      .data = std::vector<std::byte>(tensor.bytes)});
-  }
+  for (const sureshot_tensor& tensor : tensors)
+    arrays.push_back({tensor.name, tensor.dtype, std::vector<int64_t>(tensor.rank)});
+  resize(arrays, dims);
   return arrays;
+}
+
+void resize(std::vector<Array>& arrays, std::span<const int64_t> dims) {
+  for (Array& array : arrays) {
+    int64_t bytes = size_of(dtype_named(array.dtype).value());
+    for (int64_t& extent : array.shape) {
+      extent = std::exchange(dims, dims.subspan(1)).front();
+      bytes = checked_mul(bytes, extent);
+    }
+    array.data.resize(bytes);
+  }
 }
 
 std::vector<sureshot_tensor> as_tensors(std::vector<Array>& arrays) {

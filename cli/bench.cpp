@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <chrono>
@@ -10,7 +11,9 @@
 #include "cli/npz.h"
 #include "cli/table.h"
 #include "runtime/client/client.h"
+#include "support/error.h"
 #include "support/half.h"
+#include "support/text.h"
 
 namespace sureshot::cli {
 namespace {
@@ -34,10 +37,53 @@ void fill_uniform(Array& array, std::mt19937& random) {
                   [&] { return static_cast<T>(uniform(random)); });
 }
 
+/// What `--dim` gives, what the model requires, or else the largest.
+std::vector<int64_t> symbols_for(const artifact::Manifest& manifest,
+                                 const std::map<std::string, int64_t>& given) {
+  std::vector<int64_t> values;
+  std::vector<std::string> names;
+  for (const Symbol& symbol : manifest.symbols) {
+    values.push_back(given.contains(symbol.name) ? given.at(symbol.name) : symbol.range.max);
+    if (!symbol.from_data) names.push_back(in_quotes(symbol.name));
+  }
+  for (const auto& [name, value] : given) {
+    if (std::ranges::count(names, in_quotes(name)) == 0)
+      refuse("--dim: the model has no range for {}; it has {}", in_quotes(name),
+             names.empty() ? "none" : fmt::format("those of {}", fmt::join(names, ", ")));
+    const Symbol& symbol = *std::ranges::find(manifest.symbols, name, &Symbol::name);
+    if (value < symbol.range.min || value > symbol.range.max)
+      refuse("--dim: the model was compiled for {} in {}, not {}", in_quotes(name), describe_values(symbol),
+             value);
+  }
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Symbol& symbol = manifest.symbols[i];
+    if (symbol.equals && !given.contains(symbol.name)) values[i] = symbol.equals->evaluate(values);
+  }
+  return values;
+}
+
+/// Those that the inputs' shapes give. A size that the data decides is taken as its largest.
+std::vector<int64_t> symbols_of(const artifact::Manifest& manifest, const std::vector<Array>& inputs) {
+  std::vector<int64_t> values = symbols_for(manifest, {});
+  for (const artifact::Tensor& tensor : manifest.inputs) {
+    const auto given = std::ranges::find_if(
+        inputs, [&](const Array& a) { return a.name == tensor.name || a.name + ":0" == tensor.name; });
+    for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+      for (const int index : symbols_in(tensor.shape[axis])) values[index] = given->shape[axis];
+    }
+  }
+  return values;
+}
+
 /// Integers stay zero, the one index that every table has.
-std::vector<Array> seeded_inputs(const client::Model& model) {
+std::vector<Array> seeded_inputs(const client::Model& model, const artifact::Manifest& manifest,
+                                 std::span<const int64_t> symbols) {
   std::mt19937 random(0);
-  std::vector<Array> inputs = zeros_like(client::inputs_of(model));
+  std::vector<int64_t> dims;
+  for (const artifact::Tensor& input : manifest.inputs) {
+    for (const Dim& size : input.shape) dims.push_back(size.evaluate(symbols));
+  }
+  std::vector<Array> inputs = zeros_like(client::inputs_of(model), dims);
   for (Array& input : inputs) {
     if (input.dtype == "float16") fill_uniform<Half>(input, random);
     if (input.dtype == "bfloat16") fill_uniform<Bfloat>(input, random);
@@ -80,11 +126,13 @@ std::vector<double> time_kernels(const client::Model& model, const Tensors& inpu
   return medians;
 }
 
-void print_profile(const std::vector<artifact::Kernel>& kernels, const std::vector<double>& microseconds) {
+void print_profile(const artifact::Manifest& manifest, std::span<const int64_t> symbols,
+                   const std::vector<double>& microseconds) {
+  const std::vector<artifact::Kernel>& kernels = manifest.kernels;
   const double total_us = std::reduce(microseconds.begin(), microseconds.end());
   std::vector<Row> rows{{"step", "kernel", "time us", "share", "predicted us", "GFLOP/s", "nodes"}};
   const auto add_row = [&](const std::string& step, const artifact::Kernel& kernel, double us) {
-    const double gflops = us > 0 ? static_cast<double>(kernel.flops) / us / 1e3 : 0;
+    const double gflops = us > 0 ? static_cast<double>(kernel.flops.evaluate(symbols)) / us / 1e3 : 0;
     rows.push_back({step, kernel.name, fmt::format("{:.1f}", us),
                     fmt::format("{:.1f}%", total_us > 0 ? 100 * us / total_us : 0),
                     fmt::format("{:.1f}", kernel.predicted_us), fmt::format("{:.1f}", gflops),
@@ -93,8 +141,10 @@ void print_profile(const std::vector<artifact::Kernel>& kernels, const std::vect
 
   artifact::Kernel total{.name = "total"};
   for (size_t i = 0; i < kernels.size(); ++i) {
+    if (kernels[i].target != best_target(manifest) || (kernels[i].when && !kernels[i].when->holds(symbols)))
+      continue;
     add_row(std::to_string(kernels[i].step), kernels[i], microseconds[i]);
-    total.flops += kernels[i].flops;
+    total.flops = total.flops + kernels[i].flops;
     total.predicted_us += kernels[i].predicted_us;
   }
   add_row("", total, total_us);
@@ -106,19 +156,23 @@ void print_profile(const std::vector<artifact::Kernel>& kernels, const std::vect
 void bench(const BenchOptions& options) {
   const client::Model model =
       client::load(options.artifact, {.threads = options.threads, .emulate = options.emulate});
-  std::vector<Array> input_arrays = options.inputs.empty() ? seeded_inputs(model) : read_npz(options.inputs);
-  std::vector<Array> output_arrays = zeros_like(client::outputs_of(model));
+  const auto manifest = nlohmann::json::parse(sureshot_info(model.get())).get<artifact::Manifest>();
+  std::vector<Array> input_arrays = options.inputs.empty()
+                                        ? seeded_inputs(model, manifest, symbols_for(manifest, options.dims))
+                                        : read_npz(options.inputs);
   const Tensors inputs = as_tensors(input_arrays);
+  std::vector<int64_t> dims = client::output_dims(model, inputs);
+  std::vector<Array> output_arrays = zeros_like(client::outputs_of(model), dims);
   const Tensors outputs = as_tensors(output_arrays);
+  const auto run_once = [&] { client::run(model, inputs, outputs, dims); };
 
-  const auto run_once = [&] { client::run(model, inputs, outputs); };
   time_runs(kWarmUp, run_once);
   const std::vector<double> times = time_runs(kTiming, run_once);
   if (options.as_json) return fmt::print("{}\n", nlohmann::json{{"ms", times}}.dump());
 
-  const auto manifest = nlohmann::json::parse(sureshot_info(model.get())).get<artifact::Manifest>();
   if (options.profile) {
-    print_profile(manifest.kernels, time_kernels(model, inputs, outputs, manifest.kernels.size()));
+    print_profile(manifest, symbols_of(manifest, input_arrays),
+                  time_kernels(model, inputs, outputs, manifest.kernels.size()));
     fmt::print("\n");
   }
   const int32_t threads = sureshot_threads(model.get());

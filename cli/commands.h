@@ -30,6 +30,7 @@ void run(const RunOptions& options);
 struct BenchOptions {
   std::string artifact;
   std::string inputs;
+  std::map<std::string, int64_t> dims;
   int32_t threads = 0;
   bool profile = false;
   bool as_json = false;

@@ -17,25 +17,25 @@ std::optional<int64_t> parse_size(std::string_view text) {
   return value;
 }
 
-std::optional<std::vector<int64_t>> parse_shape(std::string_view text) {
-  std::vector<int64_t> shape;
-  if (text.empty()) return shape;
-  while (true) {
-    const size_t cross = text.find('x');
-    const std::optional<int64_t> extent = parse_size(text.substr(0, cross));
-    if (!extent) return std::nullopt;
-    shape.push_back(*extent);
-    if (cross == std::string_view::npos) return shape;
-    text.remove_prefix(cross + 1);
-  }
-}
-
 std::optional<Interval> parse_range(std::string_view text) {
   const size_t dots = text.find("..");
   const std::optional<int64_t> min = parse_size(text.substr(0, dots));
   const std::optional<int64_t> max = dots == std::string_view::npos ? min : parse_size(text.substr(dots + 2));
   if (!min || !max || *min > *max) return std::nullopt;
   return Interval{*min, *max};
+}
+
+std::optional<std::vector<Interval>> parse_shape(std::string_view text) {
+  std::vector<Interval> shape;
+  if (text.empty()) return shape;
+  while (true) {
+    const size_t cross = text.find('x');
+    const std::optional<Interval> extent = parse_range(text.substr(0, cross));
+    if (!extent) return std::nullopt;
+    shape.push_back(*extent);
+    if (cross == std::string_view::npos) return shape;
+    text.remove_prefix(cross + 1);
+  }
 }
 
 template <typename Value>
@@ -55,7 +55,12 @@ void add_named(std::map<std::string, Value>& values, std::string_view argument,
 }  // namespace
 
 void add_shape(CompileRequest& request, const std::string& argument) {
-  add_named(request.shapes, argument, parse_shape, "--shape", "the form NAME=1x3x224x224");
+  add_named(request.shapes, argument, parse_shape, "--shape",
+            "the form NAME=1x3x224x224 or NAME=1..8x3x224x224");
+}
+
+void add_size(std::map<std::string, int64_t>& sizes, const std::string& argument) {
+  add_named(sizes, argument, parse_size, "--dim", "the form NAME=128");
 }
 
 void add_dim(CompileRequest& request, const std::string& argument) {

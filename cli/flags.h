@@ -19,4 +19,7 @@ void add_shape(CompileRequest& request, const std::string& argument);
 /// `--dim seq=128` or `--dim seq=1..512`.
 void add_dim(CompileRequest& request, const std::string& argument);
 
+/// For `bench --dim`.
+void add_size(std::map<std::string, int64_t>& sizes, const std::string& argument);
+
 }  // namespace sureshot::cli

@@ -16,9 +16,14 @@ namespace {
 void print_summary(const artifact::Artifact& artifact) {
   const artifact::Manifest& manifest = artifact.manifest;
   std::vector<Row> rows{{"target", manifest.target.name}};
+  for (const Target& target : manifest.better_targets) rows.front().back() += ", " + target.name;
+  for (const Symbol& symbol : manifest.symbols)
+    rows.push_back(
+        {"dimension", fmt::format("{} {}", in_quotes(symbol.name), printable(describe_values(symbol)))});
   const auto add_tensors = [&](const char* role, const std::vector<artifact::Tensor>& tensors) {
     for (const auto& [name, dtype, shape] : tensors) {
-      rows.push_back({role, fmt::format("{} {}", in_quotes(name), describe_type(name_of(dtype), shape))});
+      rows.push_back(
+          {role, fmt::format("{} {} {}", in_quotes(name), name_of(dtype), printable(to_string(shape)))});
     }
   };
   add_tensors("input", manifest.inputs);
@@ -39,17 +44,28 @@ void print_summary(const artifact::Artifact& artifact) {
   } else {
     rows.push_back({"scratch", describe_bytes(manifest.scratch_bytes_per_thread) + " per thread"});
   }
-  rows.push_back({"launches", std::to_string(manifest.kernels.size())});
+  rows.push_back({"launches", std::to_string(count_launches(manifest))});
   rows.push_back({"predictor", manifest.predictor});
   rows.push_back({"measurements", std::to_string(manifest.measurements)});
   print_table("<<", rows);
 }
 
-void print_kernels(const std::vector<artifact::Kernel>& kernels) {
+/// With the target and the sizes that it is for, unless it is for all.
+std::string label_of(const artifact::Kernel& kernel, const artifact::Manifest& manifest) {
+  std::string label = kernel.name;
+  if (kernel.target > 0) label += " on " + manifest.better_targets[kernel.target - 1].name;
+  if (const std::optional<Case>& when = kernel.when)
+    label +=
+        fmt::format(" for {} in {}..{}", printable(to_string(when->size)), when->range.min, when->range.max);
+  return label;
+}
+
+void print_kernels(const artifact::Manifest& manifest) {
   std::vector<Row> rows{{"step", "kernel", "tasks", "MFLOP", "predicted us", "nodes", "schedule"}};
-  for (const artifact::Kernel& kernel : kernels) {
-    rows.push_back({std::to_string(kernel.step), kernel.name, std::to_string(kernel.tasks),
-                    fmt::format("{:.2f}", static_cast<double>(kernel.flops) / 1e6),
+  for (const artifact::Kernel& kernel : manifest.kernels) {
+    rows.push_back({std::to_string(kernel.step), label_of(kernel, manifest),
+                    std::to_string(kernel.tasks.most()),
+                    fmt::format("{:.2f}", static_cast<double>(kernel.flops.most()) / 1e6),
                     fmt::format("{:.1f}", kernel.predicted_us), summarize_nodes(kernel), kernel.schedule});
   }
   print_table("><>>><<", rows);
@@ -65,7 +81,7 @@ void inspect(const std::string& path, bool as_json) {
   }
   print_summary(artifact);
   fmt::print("\n");
-  print_kernels(artifact.manifest.kernels);
+  print_kernels(artifact.manifest);
 }
 
 }  // namespace sureshot::cli

@@ -69,12 +69,13 @@ void run(const RunOptions& options) {
   const client::Model model =
       client::load(options.artifact, {.threads = options.threads, .emulate = options.emulate});
   std::vector<Array> inputs = read_npz(options.inputs);
-  std::vector<Array> outputs = zeros_like(client::outputs_of(model));
+  std::vector<int64_t> dims = client::output_dims(model, as_tensors(inputs));
+  std::vector<Array> outputs = zeros_like(client::outputs_of(model), dims);
+  client::run(model, as_tensors(inputs), as_tensors(outputs), dims);
+  resize(outputs, dims);
+
   std::vector<Array> expected;
   if (!options.expect.empty()) expected = read_expected(options.expect, outputs);
-
-  client::run(model, as_tensors(inputs), as_tensors(outputs));
-
   const double error = report(outputs, expected);
   if (!options.output.empty()) write_npz(options.output, outputs);
   if (const double tolerance = tolerance_of(model); error > tolerance) {

@@ -7,9 +7,11 @@ is refused or wrong.
 
 import argparse
 import contextlib
+import copy
 import multiprocessing
 import runpy
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -24,7 +26,7 @@ import onnx
 import sureshot
 from eval_tuner.accuracy import TOLERANCE
 from eval_tuner.fuzz.layers import LAYERS
-from eval_tuner.fuzz.sketchpad import Sketchpad, Unfit, model_of
+from eval_tuner.fuzz.sketchpad import Sketchpad, Unfit, model_of, session_of
 from eval_tuner.inputs import Tensors
 from sureshot import backend
 
@@ -85,26 +87,70 @@ def check(seed: int, emulate: bool = False) -> str:
     return ""
 
 
+def _open(example: Example, seed: int) -> tuple[onnx.ModelProto, int]:
+    """The model with every axis of one size, in all its inputs, named "n"; and that size, or 0."""
+    sizes = sorted({size for x in example.feed.values() for size in x.shape if size > 1})
+    size = sizes[seed % len(sizes)] if sizes else 0
+    model = copy.deepcopy(example.model)
+    for dim in (dim for value in model.graph.input for dim in value.type.tensor_type.shape.dim):
+        if dim.dim_value == size:
+            dim.dim_param = "n"
+    return model, size
+
+
+def check_range(seed: int, emulate: bool = False) -> str | None:
+    """As `check`, with a range for one size. None if the graph holds to that size, as many do."""
+    example, random = draw(seed), np.random.default_rng(seed)
+    model, size = _open(example, seed)
+    for low in (1, size) if size else ():
+        with contextlib.suppress(sureshot.Error), tempfile.TemporaryDirectory() as folder:
+            path, dims = Path(folder) / "model.sshot", {"n": (low, 2 * size + 1)}
+            sureshot.compile(model, target="cuda:sm_90" if emulate else "host", dims=dims).save(path)
+            compiled = sureshot.load(path, emulate=emulate)
+            break
+    else:
+        return None
+
+    (symbol,) = compiled.info["symbols"]
+    values = range(symbol["min"], symbol["max"] + 1, symbol["step"])
+    reference = session_of(model)
+    for n in (values[0], values[-1], *random.choice(values, 3)):
+        feed = {}
+        for name, x in example.feed.items():
+            feed[name] = random.uniform(
+                x.min(initial=0), x.max(initial=0), [n if s == size else s for s in x.shape]
+            ).astype(x.dtype)
+        try:
+            expected = dict(zip(example.expected, reference.run(None, feed), strict=True))
+        except Exception:  # ONNX Runtime's have no common base; an index of the graph's is now out of range
+            continue
+        if complaint := _complaint(compiled.run(feed), expected):
+            return f"seed {seed}: with n = {n}, {complaint}"
+    return ""
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0, metavar="SEED")
     parser.add_argument("--emulate", action="store_true", help="compile for CUDA, and run in the emulator")
+    parser.add_argument("--ranges", action="store_true", help="give one size of each graph a range")
     parser.add_argument("--save", type=Path, metavar="FILE", help="only write the first seed's model")
     arguments = parser.parse_args()
     if arguments.save:
         onnx.save(draw(arguments.first).model, arguments.save)
         return 0
 
-    failures = 0
+    checked = failures = 0
     seeds = range(arguments.first, arguments.first + arguments.count)
+    checker = partial(check_range if arguments.ranges else check, emulate=arguments.emulate)
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for complaint in filter(
-            None, pool.map(partial(check, emulate=arguments.emulate), seeds, chunksize=8)
-        ):
-            print(complaint, flush=True)
-            failures += 1
-    print(f"{len(seeds) - failures} of {len(seeds)} graphs are right")
+        for complaint in pool.map(checker, seeds, chunksize=8):
+            checked += complaint is not None
+            if complaint:
+                print(complaint, flush=True)
+                failures += 1
+    print(f"{checked - failures} of {checked} graphs are right")
     return 1 if failures else 0
 
 

@@ -67,19 +67,30 @@ py::dict run(const Model& model, const std::vector<Input>& given) {
                       .data = const_cast<void*>(array.data())});
   }
 
-  std::vector<py::array> arrays;  // outlive the run even where two outputs share a name
+  const std::vector<int64_t> room = client::output_dims(model.loaded, inputs);
+  std::vector<py::array> arrays;
   std::vector<sureshot_tensor> outputs;
-  py::dict results;
+  const int64_t* next = room.data();
   for (sureshot_tensor output : client::outputs_of(model.loaded)) {
-    const std::vector<int64_t> shape(output.shape, output.shape + output.rank);
-    output.data = arrays.emplace_back(dtype_of(output), shape).mutable_data();
+    output.shape = std::exchange(next, next + output.rank);
+    output.data = arrays.emplace_back(dtype_of(output), std::vector(output.shape, next)).mutable_data();
+    output.bytes = arrays.back().nbytes();
     outputs.push_back(output);
-    results[output.name] = arrays.back();
   }
 
+  std::vector<int64_t> dims(room.size());
   {
     const py::gil_scoped_release unlocked;
-    client::run(model.loaded, inputs, outputs);
+    client::run(model.loaded, inputs, outputs, dims);
+  }
+  py::dict results;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::span shape = std::span(dims).subspan(outputs[i].shape - room.data(), outputs[i].rank);
+    const bool fills = std::equal(shape.begin(), shape.end(), outputs[i].shape);
+    // Given data and no owner, an array copies it.
+    results[outputs[i].name] =
+        fills ? arrays[i]
+              : py::array(arrays[i].dtype(), std::vector(shape.begin(), shape.end()), outputs[i].data);
   }
   return results;
 }
@@ -107,12 +118,17 @@ void bind_compiler(py::module_& module) {
       .def(py::init())
       .def_readwrite("model_path", &CompileRequest::model_path)
       .def_readwrite("target", &CompileRequest::target)
-      .def_readwrite("shapes", &CompileRequest::shapes)
       .def_readwrite("outputs", &CompileRequest::outputs)
       .def_readwrite("optimize", &CompileRequest::optimize)
       .def_readwrite("precision", &CompileRequest::precision)
       .def_readwrite("predictor_path", &CompileRequest::predictor_path)
       .def_readwrite("picker", &CompileRequest::picker)
+      .def("set_shape",
+           [](CompileRequest& request, const std::string& name,
+              const std::vector<std::pair<int64_t, int64_t>>& ranges) {
+             std::vector<Interval>& shape = request.shapes[name] = {};
+             for (const auto& [min, max] : ranges) shape.push_back({min, max});
+           })
       .def("set_dim", [](CompileRequest& request, const std::string& name, int64_t min,
                          int64_t max) { request.dims[name] = {min, max}; })
       .def(

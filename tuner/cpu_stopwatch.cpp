@@ -55,7 +55,7 @@ class CpuStopwatch : public Stopwatch {
     buffers.push_back(trial_.output().data());
 
     sureshot_launch launch{reinterpret_cast<sureshot_kernel*>(code_.data() + entries_[candidate]),
-                           buffers.data(), candidates_[candidate].function.tasks};
+                           buffers.data(), candidates_[candidate].function.tasks.value()};
     const sureshot_program program{&launch, 1, nullptr, reinterpret_cast<char*>(scratch_.data())};
     int64_t nanoseconds = 0;
     if (sureshot_run_steps(&program, nullptr, &nanoseconds) >= 0)

@@ -58,7 +58,7 @@ class CudaStopwatch : public Stopwatch {
       if (input.master.address != 0) stream_.copy(input.live.address, input.master.address, input.bytes);
     }
     stream_.record(start_);
-    stream_.launch(candidate.kernel, candidate.lowered.function.tasks, candidate.arguments);
+    stream_.launch(candidate.kernel, candidate.lowered.function.tasks.value(), candidate.arguments);
     stream_.record(end_);
     if (keep_result) stream_.download(trial_.output(), output_.address);
     stream_.wait();
@@ -96,7 +96,7 @@ class CudaStopwatch : public Stopwatch {
     }
     if (loop::checks_indices(function)) arguments.push_back(zeros(sizeof(uint32_t)));
     // A GPU takes longer over a kernel's first launch.
-    if (!emulated_) stream_.launch(candidate.kernel, function.tasks, arguments);
+    if (!emulated_) stream_.launch(candidate.kernel, function.tasks.value(), arguments);
   }
 
   const Operand& operand(const Lowered& candidate, int input) {

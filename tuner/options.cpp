@@ -1,6 +1,8 @@
 #include "tuner/options.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <ranges>
 
 #include "frontend/format.h"
 #include "frontend/onnx/import.h"
@@ -24,6 +26,26 @@ CompileOptions options_of(const CompileRequest& request, const Target& target) {
           Dump(request.dump_directory)};
 }
 
+std::vector<Target> targets_named(const std::string& list) {
+  std::error_code ignored;
+  if (list.find(',') == std::string::npos || std::filesystem::exists(list, ignored))
+    return {find_target(list)};
+  std::vector<Target> targets;
+  for (const auto name : std::views::split(list, ','))
+    targets.push_back(find_target(std::string(name.begin(), name.end())));
+  std::ranges::stable_sort(targets, {}, [](const Target& target) { return target.features.size(); });
+  for (size_t i = 1; i < targets.size(); ++i) {
+    const Target& lesser = targets[i - 1];
+    const auto has = [&](const std::string& feature) {
+      return std::ranges::count(targets[i].features, feature) > 0;
+    };
+    if (lesser.gpu || targets[i].gpu || lesser.architecture != targets[i].architecture ||
+        lesser.features.size() == targets[i].features.size() || !std::ranges::all_of(lesser.features, has))
+      refuse("--target {}: of several targets, each must be a CPU with all that another has and more", list);
+  }
+  return targets;
+}
+
 Optimizer optimizer_named(const std::string& name) {
   if (name.empty()) return Optimizer::Climbing;
   if (name != "sa" && name != "ga") refuse("the optimizer is sa or ga, not {:?}", name);
@@ -31,16 +53,9 @@ Optimizer optimizer_named(const std::string& name) {
 }
 
 Graph import(const CompileRequest& request) {
-  frontend::ImportOptions options{request.shapes, {}, request.outputs, request.values};
-  for (const auto& [name, range] : request.dims) {
-    if (range.min != range.max) {
-      refuse(
-          "--dim {0}={1}..{2}: this version compiles for one size of each dimension; give one, such as --dim "
-          "{0}={2}",
-          name, range.min, range.max);
-    }
-    options.dims[name] = range.min;
-  }
+  frontend::ImportOptions options{
+      {}, {request.dims.begin(), request.dims.end()}, request.outputs, request.values};
+  for (const auto& [name, shape] : request.shapes) options.shapes[name] = {shape.begin(), shape.end()};
   const Bytes model = request.model_bytes ? *request.model_bytes : frontend::map_model(request.model_path);
   const frontend::Format format =
       frontend::within(request.model_path, [&] { return frontend::format_of(model); });

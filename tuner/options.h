@@ -18,4 +18,7 @@ Graph import(const CompileRequest& request);
 /// The one at `path`, unless that is empty, and then the shipped one for this kind of target.
 std::vector<Predictor> predictors_of(const std::string& path, const Target& target);
 
+/// One target, or CPUs with commas between them; the least able first.
+std::vector<Target> targets_named(const std::string& list);
+
 }  // namespace sureshot::tuner

@@ -68,13 +68,17 @@ std::vector<Pick> CallbackPicker::rank(const te::Kernel& kernel, const Space& sp
   const std::string kernel_text = nlohmann::json(kernel).dump();
   const std::string target_text = nlohmann::json(target_).dump();
   std::vector<Pick> picks;
+  bool has_own = false;
   const auto cost = [&](std::span<const Point> points, std::span<const Analysis>) {
-    if (!picks.empty()) return std::vector<double>(points.size());
+    if (has_own) return std::vector<double>(points.size());
     std::vector<std::string> schedules;
     for (const Point& point : points) schedules.push_back(to_string(space.schedule_at(point)));
     auto [scores, found] = callback_(kernel_text, target_text, schedules);
-    for (const std::string& schedule : found) {
-      const Point point = space.point_at(nlohmann::json::parse(schedule));
+    has_own = !found.empty();
+    for (const std::string& text : found) {
+      const Schedule schedule = nlohmann::json::parse(text);
+      if (space.holds_a_knob() && !space.point_of(schedule)) continue;  // the picker cannot know of that
+      const Point point = space.point_at(schedule);
       picks.push_back({point, space.analyze(point).estimate_us});
     }
     scores.resize(points.size());
@@ -83,7 +87,7 @@ std::vector<Pick> CallbackPicker::rank(const te::Kernel& kernel, const Space& sp
     return scores;
   };
   const std::vector<Candidate> candidates = search(space, cost);
-  if (!picks.empty()) return picks;
+  if (has_own) return picks;
   for (const Candidate& candidate : candidates)
     picks.push_back({candidate.point, candidate.analysis.estimate_us});
   return picks;

@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "target/cuda_driver.h"
 #include "te/serialize.h"
+#include "te/symbols.h"
 #include "tuner/bench.h"
 #include "tuner/borrow.h"
 #include "tuner/options.h"
@@ -80,17 +81,20 @@ json target(const json& request) { return json(find_target(request.at("name"))).
 json gpu_name(const json&) { return cuda::installed_driver().name_of(0); }
 
 json kernels(const json& request) {
-  CompileRequest model{.model_path = request.at("model"),
-                       .shapes = request.at("shapes"),
-                       .precision = request.at("precision")};
+  CompileRequest model{.model_path = request.at("model"), .precision = request.at("precision")};
+  for (const auto& [name, shape] : request.at("shapes").items()) {
+    std::vector<Interval>& ranges = model.shapes[name];
+    for (const auto& range : shape) ranges.push_back({range.at(0), range.at(1)});
+  }
   for (const auto& [name, range] : request.at("dims").items()) model.dims[name] = {range.at(0), range.at(1)};
   CompileOptions options = options_of(model, target_in(request));
   PredictingPicker judge(predictors_of("", options.target));
   options.judge = &judge;
   options.as_written = request.at("as_written");
   json result = json::array();
-  for (const Launch& launch : prepare(import(model), options).pipeline.launches)
-    result.push_back({json(launch.kernel).dump(), launch.sources});
+  for (const Launch& launch : prepare(import(model), options).pipeline.launches) {
+    if (te::is_fixed(launch.kernel)) result.push_back({json(launch.kernel).dump(), launch.sources});
+  }
   return result;
 }
 

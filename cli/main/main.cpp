@@ -53,9 +53,11 @@ void add_request(CLI::App& command, CompileRequest& request) {
           "host (default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, cuda (this machine's GPU), cuda:sm_75 "
           "(or 80, 86, 87, 89, 90), or a file from `sureshot target`")
       ->type_name("TARGET");
-  add_repeated(command, "--shape", "NAME=1x3x224x224", "Fixes an input's shape; may repeat",
+  add_repeated(command, "--shape", "NAME=1x3x224x224",
+               "An input's shape; a size may be a range, as in 1..8x3; may repeat",
                [&](const std::string& value) { add_shape(request, value); });
-  add_repeated(command, "--dim", "NAME=128", "Fixes a named dimension; may repeat",
+  add_repeated(command, "--dim", "NAME=128",
+               "A named dimension's size, or a range such as 1..512; may repeat",
                [&](const std::string& value) { add_dim(request, value); });
   add_repeated(command, "--output", "TENSOR", "Returns this tensor in place of the model's own; may repeat",
                [&](const std::string& value) { request.outputs.push_back(value); });
@@ -82,7 +84,7 @@ CompileRequest& add_compiling(CLI::App& command) {
 
 void add_compile(CLI::App& app) {
   CLI::App& command = add_command(app, "compile", "Compile a model into one file of code and weights",
-                                  "bert.onnx -o bert.sshot --dim batch=1 --dim seq=128");
+                                  "bert.onnx -o bert.sshot --dim batch=1 --dim seq=1..512");
   command
       .add_option("--dump", add_compiling(command).dump_directory, "Writes every stage of the compiler here")
       ->type_name("DIR");
@@ -156,8 +158,18 @@ void add_bench(CLI::App& app) {
       add_command(app, "bench", "Time a compiled model", "resnet.sshot --threads 1 --profile");
   const auto options = std::make_shared<BenchOptions>();
   add_artifact(command, options->artifact);
-  command.add_option("--inputs", options->inputs, "Arrays to run on (default: seeded ones)")
-      ->type_name("IN.npz");
+  CLI::Option* inputs =
+      command.add_option("--inputs", options->inputs, "Arrays to run on (default: seeded ones)")
+          ->type_name("IN.npz");
+  const auto add_sizes = [=](const std::vector<std::string>& arguments) {
+    for (const std::string& argument : arguments) add_size(options->dims, argument);
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--dim", add_sizes, "The size of a dimension that has a range (default: its largest); may repeat")
+      ->type_name("NAME=128")
+      ->allow_extra_args(false)
+      ->excludes(inputs);
   add_threads(command, options->threads);
   CLI::Option* profile = command.add_flag("--profile", options->profile,
                                           "Also shows each kernel's time, predicted time and GFLOP/s");

@@ -139,15 +139,16 @@ class Sketchpad:
         return f"t{self._names}"
 
 
-def _evaluate(node: onnx.NodeProto, feed: Tensors) -> list[NDArray[Any]]:
+def session_of(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def _evaluate(node: onnx.NodeProto, feed: Tensors) -> list[NDArray[Any]]:
     try:
-        session = onnxruntime.InferenceSession(
-            model_of([node], feed, {}, node.output).SerializeToString(), options
-        )
-        return list(session.run(None, feed))
+        return list(session_of(model_of([node], feed, {}, node.output)).run(None, feed))
     except Exception as error:  # its errors have no common class
         raise Unfit from error

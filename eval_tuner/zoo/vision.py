@@ -13,7 +13,7 @@ from eval_tuner.pytorch import Seeded
 from eval_tuner.reference import Reference
 
 
-class _Segmenter(nn.Module):
+class Segmenter(nn.Module):
     """Gives a tensor in place of a dictionary."""
 
     def __init__(self, name: str) -> None:
@@ -34,7 +34,7 @@ def write(name: str, path: Path) -> Tensors:
     torch.backends.mha.set_fastpath_enabled(False)  # it cannot be exported
     segments = name in torchvision.models.list_models(torchvision.models.segmentation)
     settings = {"init_weights": False} if name in ("googlenet", "inception_v3") else {}
-    module = _Segmenter(name) if segments else torchvision.models.get_model(name, **settings)
+    module = Segmenter(name) if segments else torchvision.models.get_model(name, **settings)
     Seeded(module, sample, ["output"]).write(path)
     reference = Reference(path)
     check_depends_on_input(reference.run(sample(1, 0)), reference.run(sample(1, 1)), least=0.05)

@@ -64,7 +64,8 @@ SURESHOT_API void sureshot_free(sureshot_model* model);
 /* Why this thread's latest failed call failed. Valid until its next one fails. */
 SURESHOT_API const char* sureshot_last_error(void);
 
-/* The model's tensors in its order, with null `data`; valid until it is freed. `count` may be null. */
+/* The model's tensors in its order, with null `data` and, where a size has a range, at their largest; valid
+ * until it is freed. `count` may be null. */
 SURESHOT_API const sureshot_tensor* sureshot_inputs(const sureshot_model* model, size_t* count);
 SURESHOT_API const sureshot_tensor* sureshot_outputs(const sureshot_model* model, size_t* count);
 
@@ -79,7 +80,20 @@ SURESHOT_API sureshot_status sureshot_run(const sureshot_model* model, const sur
                                           size_t input_count, const sureshot_tensor* outputs,
                                           size_t output_count);
 
-/* Runs the model and times each of its kernels. `kernel_count` is the manifest's "launches". */
+/* For a model that was compiled for ranges: the shapes that the outputs must have for these inputs, whose
+ * data is not read. `dims` receives them end to end, in the model's order, so `dim_count` is the sum of their
+ * ranks. Where the data decides a size, it gets the most that this can be. */
+SURESHOT_API sureshot_status sureshot_output_shapes(const sureshot_model* model,
+                                                    const sureshot_tensor* inputs, size_t input_count,
+                                                    int64_t* dims, size_t dim_count);
+
+/* Runs as sureshot_run does, into outputs of those shapes, and then writes to `dims` the shapes that the
+ * results have. Each result is dense in its own shape, at the start of its buffer. */
+SURESHOT_API sureshot_status sureshot_run_shaped(const sureshot_model* model, const sureshot_tensor* inputs,
+                                                 size_t input_count, const sureshot_tensor* outputs,
+                                                 size_t output_count, int64_t* dims, size_t dim_count);
+
+/* Runs the model and times each of the manifest's "kernels", of which there are `kernel_count`. */
 SURESHOT_API sureshot_status sureshot_profile(const sureshot_model* model, const sureshot_tensor* inputs,
                                               size_t input_count, const sureshot_tensor* outputs,
                                               size_t output_count, int64_t* kernel_nanoseconds,

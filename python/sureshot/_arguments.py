@@ -3,7 +3,7 @@
 import importlib
 import operator
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from sureshot._error import Error
 
 StrPath = str | os.PathLike[str]
-Shapes = Mapping[str, Sequence[int]]
+Shapes = Mapping[str, Sequence[int | tuple[int, int]]]
 Dims = Mapping[str, int | tuple[int, int]]
 
 
@@ -36,7 +36,7 @@ def check_model(model: object) -> None:
         raise Error(f"a model is a path or an onnx.ModelProto, not {type(model).__name__}")
 
 
-def checked_shapes(shapes: Shapes | None) -> dict[str, list[int]]:
+def checked_shapes(shapes: Shapes | None) -> dict[str, list[tuple[int, int]]]:
     return {name: _shape_of(name, shape) for name, shape in (shapes or {}).items()}
 
 
@@ -53,15 +53,24 @@ def _sizes_of(values: Any) -> list[int] | None:
     return sizes if all(0 <= size < 2**63 for size in sizes) else None
 
 
-def _shape_of(name: str, shape: Sequence[int]) -> list[int]:
-    sizes = _sizes_of(shape)
-    if sizes is None:
-        raise Error(f'shapes: "{name}" must be a sequence of sizes such as (1, 3, 224, 224), not {shape!r}')
-    return sizes
-
-
-def _range_of(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
+def _bounds_of(size: Any) -> tuple[int, int] | None:
     match _sizes_of(size if isinstance(size, Sequence) else (size, size)):
         case [low, high] if low <= high:
             return low, high
+    return None
+
+
+def _shape_of(name: str, shape: Sequence[int | tuple[int, int]]) -> list[tuple[int, int]]:
+    ranges = [_bounds_of(size) for size in shape] if isinstance(shape, Iterable) else [None]
+    if None in ranges:
+        raise Error(
+            f'shapes: "{name}" must be a sequence of sizes such as (1, 3, 224, 224), or with ranges such as '
+            f"((1, 8), 3, 224, 224), not {shape!r}"
+        )
+    return [bounds for bounds in ranges if bounds]
+
+
+def _range_of(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
+    if bounds := _bounds_of(size):
+        return bounds
     raise Error(f'dims: "{name}" must be a size such as 128 or a range such as (1, 512), not {size!r}')

@@ -27,8 +27,9 @@ def compile(
 
     Args:
         target: "host", "cuda", a name such as "x86-64-v3" or "cuda:sm_90", or a file from `sureshot target`.
+            Several CPUs may have commas between them.
             A model for another machine can be saved and inspected, but not run.
-        shapes: The shapes of inputs, by name.
+        shapes: The shapes of inputs, by name. A size may be a range, as in `((1, 8), 3, 224, 224)`.
         dims: The sizes of named dimensions: each a number, or a range `(low, high)`.
         outputs: Tensors to return in place of the model's own.
         optimize: "speed" or "memory".
@@ -40,7 +41,8 @@ def compile(
     """
     request = _native.CompileRequest()
     request.target = encode_path(target)
-    request.shapes = checked_shapes(shapes)
+    for name, ranges in checked_shapes(shapes).items():
+        request.set_shape(name, ranges)
     for name, (low, high) in checked_dims(dims).items():
         request.set_dim(name, low, high)
     request.outputs = [outputs] if isinstance(outputs, str) else list(outputs or ())

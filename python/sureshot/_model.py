@@ -25,7 +25,7 @@ class Model:
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Returns a new array for each output, in the model's order.
 
-        Each input must have the model's type and shape; its layout in memory may be any.
+        Each input must have the model's type, and a shape that it takes; its layout in memory may be any.
         """
         if not isinstance(inputs, Mapping):
             raise Error(f"run takes a dict from input names to arrays, not {type(inputs).__name__}")

@@ -14,12 +14,12 @@ class Model:
 class CompileRequest:
     model_path: bytes
     target: bytes
-    shapes: dict[str, list[int]]
     outputs: list[str]
     optimize: str
     precision: str
     predictor_path: bytes
     picker: Callable[[str, str, list[str]], tuple[list[float], list[str]]] | None
+    def set_shape(self, name: str, ranges: Sequence[tuple[int, int]], /) -> None: ...
     def set_dim(self, name: str, low: int, high: int, /) -> None: ...
     def set_value(self, name: str, value: NDArray[Any], /) -> None: ...
 

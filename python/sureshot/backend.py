@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from onnx.backend import base
 
 from sureshot import _native
+from sureshot._arguments import checked_shapes
 from sureshot._compile import build, compile
 from sureshot._error import Error
 from sureshot._model import Model, encode_path, prepare_input
@@ -90,7 +91,8 @@ class BackendRep(base.BackendRep):
     def _compile(self, feed: _Feed) -> _Variant:
         request = _native.CompileRequest()
         request.target = encode_path(self._target)
-        request.shapes = {name: list(shape) for name, shape in _shapes_of(feed).items()}
+        for name, ranges in checked_shapes(_shapes_of(feed)).items():
+            request.set_shape(name, ranges)
         for info in self._model.graph.input:
             expected = onnx.helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type)
             if info.name in feed and feed[info.name].dtype != expected:

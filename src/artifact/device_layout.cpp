@@ -20,6 +20,7 @@ DeviceLayout::DeviceLayout(const Manifest& manifest) {
   status = take(status_bytes);
   counters = take(manifest.cuda.value().counters_bytes);
   arena_end = bytes;
+  symbols = take(kSymbolBytes * std::ssize(manifest.symbols));
   for (const Tensor& tensor : manifest.inputs) inputs.push_back(take(byte_size(tensor)));
   for (const Tensor& tensor : manifest.outputs) outputs.push_back(take(byte_size(tensor)));
 }
@@ -30,6 +31,7 @@ int64_t DeviceLayout::offset_of(const Buffer& buffer) const {
     case Space::Output: return outputs[buffer.index] + buffer.offset;
     case Space::Status: return status + buffer.offset;
     case Space::Counters: return counters + buffer.offset;
+    case Space::Symbols: return symbols + buffer.offset;
     default: return buffer.offset;
   }
 }

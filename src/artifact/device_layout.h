@@ -16,6 +16,7 @@ struct DeviceLayout {
   int64_t status_bytes = 0;  ///< 0 if no kernel checks an index
   int64_t counters = 0;
   int64_t arena_end = 0;  ///< the status and the counters included; they start out as zeros
+  int64_t symbols = 0;
   std::vector<int64_t> inputs;
   std::vector<int64_t> outputs;
   int64_t bytes = 0;

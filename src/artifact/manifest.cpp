@@ -15,6 +15,7 @@ constexpr int64_t kMostTasksInStep = INT32_MAX;
 int64_t size_of_space(const Manifest& manifest, const Buffer& buffer) {
   if (buffer.space == Space::Arena) return manifest.arena_bytes;
   if (buffer.space == Space::Weights) return manifest.weights_bytes;
+  if (buffer.space == Space::Symbols) return kSymbolBytes * std::ssize(manifest.symbols);
   if (buffer.space == Space::Status || buffer.space == Space::Counters) {
     if (!manifest.cuda) refuse("a buffer lies in a space that only CUDA has");
     return buffer.space == Space::Status ? kStatusBytes * std::ssize(manifest.kernels)
@@ -28,13 +29,16 @@ int64_t size_of_space(const Manifest& manifest, const Buffer& buffer) {
 }
 
 void verify_kernel(const Manifest& manifest, const Kernel& kernel, int64_t code_bytes) {
-  if (kernel.tasks < 0) refuse("the kernel {} has {} tasks", in_quotes(kernel.name), kernel.tasks);
+  if (kernel.tasks.most() < 0)
+    refuse("the kernel {} has {} tasks", in_quotes(kernel.name), to_string(kernel.tasks));
+  if (kernel.target < 0 || kernel.target > std::ssize(manifest.better_targets))
+    refuse("the kernel {} is for target {}", in_quotes(kernel.name), kernel.target);
   if (manifest.cuda) {
     if (kernel.entry < 0 || kernel.entry >= std::ssize(manifest.cuda->modules))
       refuse("the kernel {} is module {} of {}", in_quotes(kernel.name), kernel.entry,
              manifest.cuda->modules.size());
   } else if (kernel.entry < 0 || kernel.entry > code_bytes ||
-             (kernel.entry == code_bytes && kernel.tasks > 0)) {
+             (kernel.entry == code_bytes && kernel.tasks != 0)) {
     refuse("the kernel {} begins at byte {} of {} of code", in_quotes(kernel.name), kernel.entry, code_bytes);
   }
   for (const Buffer& buffer : kernel.buffers) {
@@ -86,12 +90,30 @@ void verify_uploads(const Manifest& manifest, const std::vector<Upload>& uploads
   }
 }
 
+void verify_inputs(const Manifest& manifest) {
+  std::set<int> given;
+  for (const Tensor& input : manifest.inputs) {
+    for (const Dim& size : input.shape) {
+      if (size.is_constant()) continue;
+      const int index = *symbols_in(size).begin();
+      if (size != dim_of(manifest.symbols, index))
+        refuse("the input {} has a formula for a size", in_quotes(input.name));
+      given.insert(index);
+    }
+  }
+  for (int i = 0; i < manifest.symbols.size(); ++i) {
+    if (given.contains(i) == manifest.symbols[i].from_data)
+      refuse("the symbol {} must come either from the inputs or from a kernel",
+             in_quotes(manifest.symbols[i].name));
+  }
+}
+
 void verify_steps(const std::vector<Kernel>& kernels) {
   int64_t step = 0;
   int64_t tasks = 0;
   for (const Kernel& kernel : kernels) {
     if (kernel.step < step) refuse("step {} follows step {}", kernel.step, step);
-    tasks = checked_add(kernel.step == step ? tasks : 0, kernel.tasks);
+    tasks = checked_add(kernel.step == step ? tasks : 0, kernel.tasks.most());
     step = kernel.step;
     if (tasks > kMostTasksInStep) refuse("step {} has more than {} tasks", step, kMostTasksInStep);
   }
@@ -101,11 +123,33 @@ void verify_steps(const std::vector<Kernel>& kernels) {
 
 int64_t byte_size(const Tensor& tensor) {
   int64_t bytes = size_of(tensor.dtype);
-  for (const int64_t extent : tensor.shape) {
+  for (const Dim& size : tensor.shape) {
+    const int64_t extent = size.most();
     if (extent < 0) refuse("the tensor {} has a dimension of {}", in_quotes(tensor.name), extent);
     bytes = checked_mul(bytes, extent);
   }
   return bytes;
+}
+
+int64_t best_target(const Manifest& manifest) {
+  const auto is_beyond = [](const Target& target) { return !missing_on_host(target).empty(); };
+  return std::ranges::find_if(manifest.better_targets, is_beyond) - manifest.better_targets.begin();
+}
+
+int64_t count_launches(const Manifest& manifest) {
+  return std::ranges::count_if(manifest.kernels, [](const Kernel& kernel) {
+    return kernel.target == 0 && (!kernel.when || kernel.when->range.max >= kernel.when->size.most());
+  });
+}
+
+std::vector<std::span<const Kernel>> phases_of(const Manifest& manifest) {
+  std::vector<std::span<const Kernel>> phases;
+  for (std::span rest = manifest.kernels; !rest.empty(); rest = rest.subspan(phases.back().size())) {
+    const auto setter = std::ranges::find_if(rest, &Kernel::sets_symbol);
+    phases.emplace_back(rest.begin(), std::find_if(setter, rest.end(),
+                                                   [&](const Kernel& k) { return k.step > setter->step; }));
+  }
+  return phases;
 }
 
 void verify(const Manifest& manifest, int64_t code_bytes) {
@@ -119,6 +163,7 @@ void verify(const Manifest& manifest, int64_t code_bytes) {
     verify_modules(*manifest.cuda, code_bytes);
     verify_uploads(manifest, manifest.cuda->uploads);
   }
+  verify_inputs(manifest);
   verify_steps(manifest.kernels);
 }
 

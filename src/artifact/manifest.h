@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/dtype.h"
+#include "support/symbol.h"
 #include "target/target.h"
 
 namespace sureshot::artifact {
@@ -15,18 +16,20 @@ namespace sureshot::artifact {
 struct Tensor {
   std::string name;
   DType dtype = DType::F32;
-  std::vector<int64_t> shape;
+  Shape shape;  ///< an input's has only constants and plain symbols
 
   bool operator==(const Tensor&) const = default;
 };
 
+/// At its largest.
 int64_t byte_size(const Tensor& tensor);
 
-/// The last two are CUDA's, and hold zeros between runs: a status word for each launch, and what blocks count
-/// with.
-enum class Space : uint8_t { Input, Output, Arena, Weights, Status, Counters };
+/// Status and counters are CUDA's, and hold zeros between runs: a status word for each launch, and what
+/// blocks count with.
+enum class Space : uint8_t { Input, Output, Arena, Weights, Status, Counters, Symbols };
 
 constexpr int64_t kStatusBytes = 4;
+constexpr int64_t kSymbolBytes = 8;
 
 /// Where one of a kernel's pointers points.
 struct Buffer {
@@ -42,12 +45,20 @@ struct Kernel {
   std::string name;
   std::vector<std::string> nodes;  ///< those of the source model that it computes
   std::string schedule = "{}";     ///< a JSON object, on one line
-  int64_t flops = 0;
+  Dim flops;
   double predicted_us = 0;
   int64_t entry = 0;  ///< its function's offset in the code, or its CUDA module; equal kernels share one
-  int64_t tasks = 0;
+  Dim tasks;
   int64_t step = 0;  ///< never decreases; kernels of one step may run at once
   std::vector<Buffer> buffers;
+  std::optional<Case> when;
+  int64_t target = 0;        ///< 0 for the manifest's, 1 for the first of the better ones, and so on
+  bool sets_symbol = false;  ///< the tasks of later steps may depend on it
+
+  /// In a run with these symbols.
+  int64_t tasks_at(std::span<const int64_t> symbols) const {
+    return !when || when->holds(symbols) ? tasks.evaluate(symbols) : 0;
+  }
 
   bool operator==(const Kernel&) const = default;
 };
@@ -115,9 +126,20 @@ struct Manifest {
   std::string precision = "fp32";
   double tolerance = kTolerance;  ///< the relative L2 error of results that counts as right
   std::optional<CudaCode> cuda;   ///< set if the target is a GPU
+  std::vector<Symbol> symbols;
+  std::vector<Target> better_targets;  ///< a CPU runs the kernels of the last that it can
 
   bool operator==(const Manifest&) const = default;
 };
+
+/// The number of the target whose kernels this machine runs.
+int64_t best_target(const Manifest& manifest);
+
+/// Of one run, at the largest sizes.
+int64_t count_launches(const Manifest& manifest);
+
+/// The kernels in phases, each up to the end of a step that sets a symbol, or of the run.
+std::vector<std::span<const Kernel>> phases_of(const Manifest& manifest);
 
 /// Refuses a manifest with a size that is negative or overflows, an entry outside the code, a buffer outside
 /// its space, steps or uploads out of order, or uploads beside weights that are used where they lie.

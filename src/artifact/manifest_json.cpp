@@ -5,6 +5,7 @@
 
 #include "artifact/commands.h"
 #include "artifact/device_layout.h"
+#include "artifact/formula_json.h"
 #include "artifact/manifest.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -14,23 +15,10 @@ namespace sureshot::artifact {
 using nlohmann::json;
 
 // In the order of the enumeration.
-constexpr std::array<std::string_view, 6> kSpaceNames{"input",   "output", "arena",
-                                                      "weights", "status", "counters"};
+constexpr std::array<std::string_view, 7> kSpaceNames{"input",  "output",   "arena",  "weights",
+                                                      "status", "counters", "symbols"};
 
 // nlohmann finds conversions through their argument's namespace, so these cannot be in an unnamed one.
-
-static void to_json(json& object, const Tensor& tensor) {
-  object = {{"name", tensor.name}, {"dtype", name_of(tensor.dtype)}, {"shape", tensor.shape}};
-}
-
-static void from_json(const json& object, Tensor& tensor) {
-  const auto type_name = object.at("dtype").get<std::string>();
-  const std::optional<DType> dtype = dtype_named(type_name);
-  if (!dtype) refuse("the type {} is unknown", in_quotes(type_name));
-  tensor.dtype = *dtype;
-  object.at("name").get_to(tensor.name);
-  object.at("shape").get_to(tensor.shape);
-}
 
 static void to_json(json& object, const Buffer& buffer) {
   object = {{"space", kSpaceNames.at(static_cast<size_t>(buffer.space))}, {"offset", buffer.offset}};
@@ -46,30 +34,76 @@ static void from_json(const json& object, Buffer& buffer) {
   object.at("offset").get_to(buffer.offset);
 }
 
-static void to_json(json& object, const Kernel& kernel) {
-  object = {
+namespace {
+
+using Symbols = std::span<const Symbol>;
+
+json write(const Tensor& tensor, Symbols symbols) {
+  json shape = json::array();
+  for (const Dim& size : tensor.shape) shape.push_back(formula_to_json(size, symbols));
+  return {{"name", tensor.name}, {"dtype", name_of(tensor.dtype)}, {"shape", shape}};
+}
+
+void read(const json& object, Symbols symbols, Tensor& tensor) {
+  const auto type_name = object.at("dtype").get<std::string>();
+  const std::optional<DType> dtype = dtype_named(type_name);
+  if (!dtype) refuse("the type {} is unknown", in_quotes(type_name));
+  tensor.dtype = *dtype;
+  object.at("name").get_to(tensor.name);
+  for (const json& size : object.at("shape").get_ref<const json::array_t&>())
+    tensor.shape.push_back(formula_from_json(size, symbols));
+}
+
+json write(const Kernel& kernel, Symbols symbols) {
+  json object{
       {"name", kernel.name},
       {"nodes", kernel.nodes},
       {"schedule", json::parse(kernel.schedule)},
-      {"flops", kernel.flops},
+      {"flops", kernel.flops.most()},
       {"predicted_us", std::isfinite(kernel.predicted_us) ? kernel.predicted_us : 0},  // JSON has no NaN
       {"entry", kernel.entry},
-      {"tasks", kernel.tasks},
+      {"tasks", formula_to_json(kernel.tasks, symbols)},
       {"step", kernel.step},
       {"buffers", kernel.buffers}};
+  if (!kernel.flops.is_constant()) object["flops_formula"] = formula_to_json(kernel.flops, symbols);
+  if (const std::optional<Case>& when = kernel.when)
+    object["when"] = {
+        {"size", formula_to_json(when->size, symbols)}, {"min", when->range.min}, {"max", when->range.max}};
+  if (kernel.target != 0) object["target"] = kernel.target;
+  if (kernel.sets_symbol) object["sets_symbol"] = true;
+  return object;
 }
 
-static void from_json(const json& object, Kernel& kernel) {
+void read(const json& object, Symbols symbols, Kernel& kernel) {
   object.at("name").get_to(kernel.name);
   object.at("nodes").get_to(kernel.nodes);
   kernel.schedule = object.at("schedule").dump();
-  object.at("flops").get_to(kernel.flops);
+  kernel.flops = formula_from_json(object.value("flops_formula", object.at("flops")), symbols);
   object.at("predicted_us").get_to(kernel.predicted_us);
   object.at("entry").get_to(kernel.entry);
-  object.at("tasks").get_to(kernel.tasks);
+  kernel.tasks = formula_from_json(object.at("tasks"), symbols);
   object.at("step").get_to(kernel.step);
   object.at("buffers").get_to(kernel.buffers);
+  if (const auto when = object.find("when"); when != object.end())
+    kernel.when = Case{formula_from_json(when->at("size"), symbols), {when->at("min"), when->at("max")}};
+  kernel.target = object.value("target", int64_t{0});
+  kernel.sets_symbol = object.value("sets_symbol", false);
 }
+
+template <typename T>
+json write(const std::vector<T>& all, Symbols symbols) {
+  json list = json::array();
+  for (const T& one : all) list.push_back(write(one, symbols));
+  return list;
+}
+
+template <typename T>
+void read(const json& list, Symbols symbols, std::vector<T>& all) {
+  all.clear();
+  for (const json& one : list.get_ref<const json::array_t&>()) read(one, symbols, all.emplace_back());
+}
+
+}  // namespace
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slice, offset, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Module, name, threads, shared_bytes, registers, spilled_bytes, cubin, ptx,
@@ -79,10 +113,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CudaCode, nvrtc_version, counters_bytes, prel
 
 void to_json(json& object, const Manifest& manifest) {
   object = {{"target", manifest.target},
-            {"inputs", manifest.inputs},
-            {"outputs", manifest.outputs},
-            {"kernels", manifest.kernels},
-            {"launches", manifest.kernels.size()},
+            {"inputs", write(manifest.inputs, manifest.symbols)},
+            {"outputs", write(manifest.outputs, manifest.symbols)},
+            {"kernels", write(manifest.kernels, manifest.symbols)},
+            {"symbols", symbols_to_json(manifest.symbols)},
+            {"launches", count_launches(manifest)},
             {"arena_bytes", manifest.arena_bytes},
             {"arena_lower_bound_bytes", manifest.arena_lower_bound_bytes},
             {"scratch_bytes_per_thread", manifest.scratch_bytes_per_thread},
@@ -91,6 +126,7 @@ void to_json(json& object, const Manifest& manifest) {
             {"predictor", manifest.predictor},
             {"precision", manifest.precision},
             {"tolerance", manifest.tolerance}};
+  if (!manifest.better_targets.empty()) object["better_targets"] = manifest.better_targets;
   if (!manifest.cuda) return;
   object["cuda"] = *manifest.cuda;
   object["device_bytes"] = device_bytes(manifest);
@@ -99,9 +135,11 @@ void to_json(json& object, const Manifest& manifest) {
 
 void from_json(const json& object, Manifest& manifest) {
   object.at("target").get_to(manifest.target);
-  object.at("inputs").get_to(manifest.inputs);
-  object.at("outputs").get_to(manifest.outputs);
-  object.at("kernels").get_to(manifest.kernels);
+  manifest.better_targets = object.value("better_targets", std::vector<Target>());
+  manifest.symbols = symbols_from_json(object.value("symbols", json::array()));
+  read(object.at("inputs"), manifest.symbols, manifest.inputs);
+  read(object.at("outputs"), manifest.symbols, manifest.outputs);
+  read(object.at("kernels"), manifest.symbols, manifest.kernels);
   object.at("arena_bytes").get_to(manifest.arena_bytes);
   object.at("arena_lower_bound_bytes").get_to(manifest.arena_lower_bound_bytes);
   object.at("scratch_bytes_per_thread").get_to(manifest.scratch_bytes_per_thread);

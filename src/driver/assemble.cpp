@@ -17,9 +17,11 @@ namespace {
 
 std::vector<artifact::Tensor> describe(const Graph& graph, const std::vector<Port>& ports) {
   std::vector<artifact::Tensor> tensors;
-  for (const Port& port : ports)
-    tensors.push_back(
-        {port.name, port.half.value_or(graph[port.value].type), values_of(graph[port.value].shape)});
+  for (const Port& port : ports) {
+    const Value& value = graph[port.value];
+    if (!port.symbol)
+      tensors.push_back({port.name, port.half.value_or(value.type), port.declared.value_or(value.shape)});
+  }
   return tensors;
 }
 
@@ -34,31 +36,33 @@ void add_once(std::vector<T>& all, const T& one) {
   if (std::ranges::count(all, one) == 0) all.push_back(one);
 }
 
+using WeightOffsets = std::map<std::pair<ValueId, std::optional<te::Packing>>, int64_t>;
+
+/// Adds one variant to an assembly. All have the same storages and steps, and so the same plan.
 class Assembler {
  public:
-  Assembler(const Prepared& prepared, const Selection& selection)
+  Assembler(const Prepared& prepared, const Variant& variant, Assembly& assembly, WeightOffsets& offsets)
       : graph_(prepared.graph),
-        pipeline_(prepared.pipeline),
-        selection_(selection),
-        window_bytes_(prepared.weights_window_bytes) {}
+        pipeline_(variant.pipeline),
+        selection_(variant.selection),
+        code_(variant.code),
+        window_bytes_(prepared.weights_window_bytes),
+        assembly_(assembly),
+        offsets_(offsets) {}
 
-  Assembly run(const Code& code, const CompileOptions& options) && {
-    artifact::Manifest& manifest = assembly_.manifest;
-    manifest = {.target = options.target,
-                .inputs = describe(graph_, graph_.inputs),
-                .outputs = describe(graph_, graph_.outputs),
-                .measurements = selection_.measurements,
-                .predictor = selection_.picked_by,
-                .precision = std::string(name_of(options.precision)),
-                .tolerance = tolerance_of(graph_.origin, options.precision),
-                .cuda = code.cuda};
-    plan_arena();
-    for (const Dispatch& dispatch : code.dispatches) {
+  void run(int64_t target) && {
+    constexpr int64_t kPage = 4096;
+    const int64_t start = round_up(std::ssize(assembly_.code), kPage);
+    assembly_.code.resize(start);
+    assembly_.code.insert(assembly_.code.end(), code_.bytes.begin(), code_.bytes.end());
+    if (target == 0) plan_arena();
+    for (const Dispatch& dispatch : code_.dispatches) {
       artifact::Kernel kernel = summary_of(dispatch);
+      kernel.entry += start;
+      kernel.target = target;
       add_buffers(kernel, dispatch);
-      manifest.kernels.push_back(std::move(kernel));
+      assembly_.manifest.kernels.push_back(std::move(kernel));
     }
-    return std::move(assembly_);
   }
 
  private:
@@ -110,17 +114,21 @@ class Assembler {
       const Launch& launch = pipeline_.launches[number];
       const Choice& choice = selection_.choice_of(number);
       for (const std::string& source : launch.sources) add_once(kernel.nodes, source);
-      if (!launch.strip || launch.strip->number == dispatch.tasks / 2)
+      if (!launch.strip || launch.strip->number == dispatch.tasks.value() / 2)
         schedules.push_back(to_string(choice.schedule()));
-      kernel.flops += te::count_flops(launch.kernel.program);
+      kernel.flops = kernel.flops + te::count_flops(launch.kernel.program);
+      kernel.when = launch.when;
       kernel.predicted_us += choice.pick.predicted_us;
       kernel.step = launch.step;
+      const Storage& result = pipeline_.storages[launch.output.storage];
+      kernel.sets_symbol |=
+          result.kind == Storage::Kind::Output && graph_.outputs[result.index].symbol.has_value();
     }
     const std::string parts = fmt::format(R"("parts":[{}])", fmt::join(schedules, ","));
     if (dispatch.chain) {
       kernel.schedule =
-          fmt::format(R"({{"knobs":{{"strips":{}}},{},"sketch":"{}","version":{}}})", dispatch.tasks, parts,
-                      cpu::chain::kSketch.name, cpu::chain::kSketch.version);
+          fmt::format(R"({{"knobs":{{"strips":{}}},{},"sketch":"{}","version":{}}})", dispatch.tasks.value(),
+                      parts, cpu::chain::kSketch.name, cpu::chain::kSketch.version);
     } else {
       kernel.schedule =
           schedules.size() == 1 ? schedules.front() : fmt::format(R"({{{},"sketch":"pack"}})", parts);
@@ -165,6 +173,7 @@ class Assembler {
         counters_bytes += round_up(buffer.elements * size_of(buffer.type), kAlignment);
       }
     }
+    if (!loop::symbols_in(function).empty()) kernel.buffers.push_back({artifact::Space::Symbols});
     if (loop::checks_indices(function))
       kernel.buffers.push_back(
           {artifact::Space::Status, 0, std::ssize(assembly_.manifest.kernels) * artifact::kStatusBytes});
@@ -175,7 +184,10 @@ class Assembler {
     const Storage& storage = pipeline_.storages[number];
     switch (storage.kind) {
       case Storage::Kind::Input: return {artifact::Space::Input, storage.index, offset};
-      case Storage::Kind::Output: return {artifact::Space::Output, storage.index, offset};
+      case Storage::Kind::Output:
+        if (const std::optional<int> symbol = graph_.outputs[storage.index].symbol)
+          return {artifact::Space::Symbols, 0, *symbol * artifact::kSymbolBytes};
+        return {artifact::Space::Output, storage.index, offset};
       case Storage::Kind::Constant:
         return {artifact::Space::Weights, 0, place_weight(storage.index, argument.packing) + offset};
       default: return {artifact::Space::Arena, 0, assembly_.arena.storages.at(number) + offset};
@@ -195,23 +207,38 @@ class Assembler {
   const Graph& graph_;
   const Pipeline& pipeline_;
   const Selection& selection_;
+  const Code& code_;
   std::optional<int64_t> window_bytes_;
   WeightStream stream_;
   std::map<size_t, size_t> workspace_of_launch_;  // among the arena's other buffers
-  Assembly assembly_;
-  std::map<std::pair<ValueId, std::optional<te::Packing>>, int64_t> offsets_;
+  Assembly& assembly_;
+  WeightOffsets& offsets_;
 };
 
 }  // namespace
 
-Assembly assemble(const Prepared& prepared, const Selection& selection, const Code& code,
+Assembly assemble(const Prepared& prepared, std::span<const Variant> variants,
                   const CompileOptions& options) {
-  return Assembler(prepared, selection).run(code, options);
+  const Graph& graph = prepared.graph;
+  Assembly assembly{{.target = options.target,
+                     .inputs = describe(graph, graph.inputs),
+                     .outputs = describe(graph, graph.outputs),
+                     .measurements = variants.back().selection.measurements,
+                     .predictor = variants.back().selection.picked_by,
+                     .precision = std::string(name_of(options.precision)),
+                     .tolerance = tolerance_of(graph.origin, options.precision),
+                     .cuda = variants.front().code.cuda,
+                     .symbols = graph.symbols,
+                     .better_targets = options.better_targets}};
+  WeightOffsets offsets;
+  for (int target = 0; target < variants.size(); ++target)
+    Assembler(prepared, variants[target], assembly, offsets).run(target);
+  std::ranges::stable_sort(assembly.manifest.kernels, {}, &artifact::Kernel::step);
+  return assembly;
 }
 
-void write_artifact(const std::filesystem::path& destination, const Assembly& assembly, const Graph& graph,
-                    const Code& code) {
-  artifact::write_artifact(destination, assembly.manifest, code.bytes,
+void write_artifact(const std::filesystem::path& destination, const Assembly& assembly, const Graph& graph) {
+  artifact::write_artifact(destination, assembly.manifest, assembly.code,
                            [&](const artifact::WeightSink& append) {
                              constexpr std::array<std::byte, kAlignment> kZeros{};
                              int64_t end = 0;

@@ -21,13 +21,12 @@ struct Assembly {
   artifact::Manifest manifest;
   StoragePlan arena;
   std::vector<Weight> weights;
+  std::vector<std::byte> code;
 };
 
-Assembly assemble(const Prepared& prepared, const Selection& selection, const Code& code,
-                  const CompileOptions& options);
+Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, const CompileOptions& options);
 
 /// Packs the weights from the model's file straight into the artifact.
-void write_artifact(const std::filesystem::path& destination, const Assembly& assembly, const Graph& graph,
-                    const Code& code);
+void write_artifact(const std::filesystem::path& destination, const Assembly& assembly, const Graph& graph);
 
 }  // namespace sureshot

@@ -3,6 +3,7 @@
 #include "driver/assemble.h"
 #include "driver/select.h"
 #include "driver/share_tables.h"
+#include "driver/split_ranges.h"
 #include "passes/assign_views.h"
 #include "passes/choose_algorithms.h"
 #include "passes/choose_chains.h"
@@ -90,27 +91,39 @@ Prepared prepare(Graph graph, const CompileOptions& options) {
   pipeline = dump.checked("18-overwrite", overwrite_inputs(std::move(pipeline), free_bytes / 16));
   if (!window_bytes)
     pipeline = dump.checked("19-steps", overwrite_inputs(group_steps(std::move(pipeline), free_bytes)));
+  if (!window_bytes) pipeline = split_ranges(std::move(pipeline), graph.symbols);
   return {std::move(graph), std::move(pipeline), window_bytes};
+}
+
+Variant build_variant(const Prepared& prepared, const Target& target, const CompileOptions& options,
+                      Picker& picker, const Layouts& layouts) {
+  Pipeline pipeline = prepared.pipeline;
+  Limits limits = limits_for(pipeline, options.goal);
+  if (!options.better_targets.empty()) limits.panel_granule = options.better_targets.back().vector_bytes;
+
+  Selection selection = select_schedules(pipeline, target, picker, limits, layouts);
+  join_ranges(pipeline, selection);
+  if (!target.gpu) share_tables(pipeline, selection);
+  options.dump.write("20-loops.txt", [&] { return to_string(selection); });
+
+  Code code = target.gpu ? generate_for_cuda(pipeline, selection, *target.gpu, options.dump)
+                         : generate_for_cpu(pipeline, selection, target, options.dump);
+  return {std::move(pipeline), std::move(selection), std::move(code)};
 }
 
 void compile(Graph graph, const CompileOptions& options, Picker& picker,
              const std::filesystem::path& destination) {
-  const Dump& dump = options.dump;
-  const Target& target = options.target;
   const Prepared prepared = prepare(std::move(graph), options);
 
-  Selection selection =
-      select_schedules(prepared.pipeline, target, picker, limits_for(prepared.pipeline, options.goal));
-  if (!target.gpu) share_tables(prepared.pipeline, selection);
-  dump.write("20-loops.txt", [&] { return to_string(selection); });
+  std::vector<Variant> variants;
+  variants.push_back(build_variant(prepared, options.target, options, picker, {}));
+  for (const Target& target : options.better_targets)
+    variants.push_back(build_variant(prepared, target, options, picker, variants.back().selection.layouts));
 
-  const Code code = target.gpu ? generate_for_cuda(prepared.pipeline, selection, *target.gpu, dump)
-                               : generate_for_cpu(prepared.pipeline, selection, target, dump);
+  const Assembly assembly = assemble(prepared, variants, options);
+  options.dump.write("23-manifest.json", [&] { return artifact::to_json_text(assembly.manifest, 2); });
 
-  const Assembly assembly = assemble(prepared, selection, code, options);
-  dump.write("23-manifest.json", [&] { return artifact::to_json_text(assembly.manifest, 2); });
-
-  write_artifact(destination, assembly, prepared.graph, code);
+  write_artifact(destination, assembly, prepared.graph);
 }
 
 }  // namespace sureshot

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "driver/dump.h"
+#include "driver/generate.h"
 #include "driver/picker.h"
 #include "graph/graph.h"
 #include "passes/pipeline.h"
@@ -22,6 +23,8 @@ struct CompileOptions {
   /// Keeps one kernel for each layer, of the layer's own size: no algebra, no other algorithm, no strips for
   /// speed.
   bool as_written = false;
+  /// CPUs with all the features of the one before, and more. Each gets code of its own, on the same weights.
+  std::vector<Target> better_targets;
 };
 
 /// The first half of a compile: from a graph as it was imported to the graph and kernels that will run.
@@ -33,6 +36,15 @@ struct Prepared {
 };
 
 Prepared prepare(Graph graph, const CompileOptions& options);
+
+/// What one target runs.
+struct Variant {
+  Pipeline pipeline;
+  Selection selection;
+  Code code;
+};
+Variant build_variant(const Prepared& prepared, const Target& target, const CompileOptions& options,
+                      Picker& picker, const Layouts& layouts = {});
 
 /// The whole of it. The artifact is written whole or not at all.
 void compile(Graph graph, const CompileOptions& options, Picker& picker,

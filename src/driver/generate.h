@@ -12,7 +12,7 @@ namespace sureshot {
 struct Dispatch {
   std::string name;
   int64_t entry = 0;
-  int64_t tasks = 0;
+  Dim tasks;
   std::vector<size_t> launches;  ///< in the order of its parameters
   std::optional<LinkedChain> chain;
 };

@@ -30,7 +30,7 @@ std::string heading(const Choice& choice) {
 }
 
 bool can_launch(const loop::Function& function, const Gpu& gpu) {
-  return function.tasks <= Gpu::kMostBlocks && function.threads <= Gpu::kMostThreads &&
+  return function.tasks.most() <= Gpu::kMostBlocks && function.threads <= Gpu::kMostThreads &&
          function.scratch_bytes <= gpu.shared_bytes_per_block;
 }
 
@@ -74,7 +74,7 @@ class Modules {
     cuda_.prelude = append(sources);
   }
 
-  void dispatch(const Built& built, int64_t blocks, std::vector<size_t> launches) {
+  void dispatch(const Built& built, const Dim& blocks, std::vector<size_t> launches) {
     const auto [entry, is_new] = numbers_.emplace(&built, numbers_.size());
     code_.dispatches.push_back({built.name, entry->second, blocks, std::move(launches)});
     if (!is_new) return;

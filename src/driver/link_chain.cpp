@@ -35,7 +35,7 @@ LinkedChain link_chain(const Pipeline& pipeline, const Selection& selection,
     for (size_t i = 0; i < strip.size(); ++i) {
       const size_t launch = number_of(strip[i]);
       parts.push_back({static_cast<int64_t>(selection.choice_of_launch[launch]),
-                       selection.choice_of(launch).lowered.function.tasks,
+                       selection.choice_of(launch).lowered.function.tasks.value(),
                        {{.offset = plan.others[i]}}});
       for (const Argument& argument : selection.arguments_of(pipeline, launch)) {
         const auto [storage, offset] = argument.location;

@@ -13,7 +13,8 @@ namespace backend = codegen::cuda;
 /// A kernel's parameters may take 4 KiB.
 constexpr size_t kMostParameters = 500;
 
-std::vector<LaunchGroup> pack_step(std::vector<size_t> launches, const Selection& selection, const Gpu& gpu) {
+std::vector<LaunchGroup> pack_step(std::vector<size_t> launches, const Pipeline& pipeline,
+                                   const Selection& selection, const Gpu& gpu) {
   const auto function_of = [&](size_t launch) -> const loop::Function& {
     return selection.choice_of(launch).lowered.function;
   };
@@ -25,8 +26,9 @@ std::vector<LaunchGroup> pack_step(std::vector<size_t> launches, const Selection
   std::vector<size_t> room;  // for parameters, in each group
   for (const size_t launch : launches) {
     const loop::Function& function = function_of(launch);
-    const bool shares = !loop::checks_indices(function) &&
-                        2 * function.tasks * function.threads <= gpu.multiprocessors * gpu.threads_per_sm;
+    const bool shares =
+        !loop::checks_indices(function) && function.tasks.is_constant() && !pipeline.launches[launch].when &&
+        2 * function.tasks.value() * function.threads <= gpu.multiprocessors * gpu.threads_per_sm;
     const size_t parameters = shares ? backend::parameters_of(function).size() : kMostParameters;
     size_t i = 0;
     while (i < groups.size() && (room[i] < parameters || (groups[i].pack.threads != function.threads &&
@@ -51,7 +53,7 @@ std::vector<LaunchGroup> pack_launches(const Pipeline& pipeline, const Selection
     steps[pipeline.launches[launch].step].push_back(launch);
   std::vector<LaunchGroup> groups;
   for (const auto& [step, launches] : steps)
-    std::ranges::move(pack_step(launches, selection, gpu), std::back_inserter(groups));
+    std::ranges::move(pack_step(launches, pipeline, selection, gpu), std::back_inserter(groups));
   return groups;
 }
 

@@ -27,8 +27,6 @@ void share_layouts(const Pipeline& pipeline, Picker& picker, Selection& selectio
   std::ranges::stable_sort(launches, std::greater(),
                            [&](size_t launch) { return total_us[selection.choice_of_launch[launch]]; });
 
-  // By the weights' place: their layout, and its knob's value.
-  std::map<std::pair<int, int64_t>, std::pair<te::Packing, int64_t>> layouts;
   std::vector<bool> is_settled(selection.choices.size());
   for (const size_t number : launches) {
     const Launch& launch = pipeline.launches[number];
@@ -37,13 +35,16 @@ void share_layouts(const Pipeline& pipeline, Picker& picker, Selection& selectio
     if (!knob || choice.lowered.packings.size() != 1) continue;
     const auto [input, packing] = *choice.lowered.packings.begin();
     const std::pair place(launch.inputs[input].storage, launch.inputs[input].offset);
-    const auto& [wanted, value] = layouts.try_emplace(place, packing, choice.pick.point[*knob]).first->second;
+    const te::Packing& wanted = selection.layouts.try_emplace(place, packing).first->second;
+    const int64_t unit = packing.width / choice.pick.point[*knob];
 
     te::Packing widened = packing;
     widened.width = wanted.width;
     const bool may_change = !is_settled[selection.choice_of_launch[number]];
     is_settled[selection.choice_of_launch[number]] = true;
-    if (!may_change || packing == wanted || widened != wanted || !choice.space->hold(*knob, value)) continue;
+    if (!may_change || packing == wanted || widened != wanted || wanted.width % unit != 0 ||
+        !choice.space->hold(*knob, wanted.width / unit))
+      continue;
     if (std::vector<Pick> ranked = picker.rank(launch.kernel, *choice.space); !ranked.empty()) {
       choice.ranked = std::move(ranked);
       choice.take(0);
@@ -79,8 +80,9 @@ std::vector<Argument> Selection::arguments_of(const Pipeline& pipeline, size_t l
   return arguments;
 }
 
-Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker, Limits limits) {
-  Selection selection;
+Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker, Limits limits,
+                           Layouts layouts) {
+  Selection selection{.layouts = std::move(layouts)};
   std::map<std::tuple<std::string, Limits, std::optional<int>>, size_t> seen;
   std::vector<const te::Kernel*> kernels;
   for (const Launch& launch : pipeline.launches) {

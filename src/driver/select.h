@@ -36,9 +36,13 @@ struct Argument {
   int64_t bytes = 0;                   ///< that the kernel may touch
 };
 
+/// By the storage and offset of weights, how they are packed.
+using Layouts = std::map<std::pair<int, int64_t>, te::Packing>;
+
 struct Selection {
   std::vector<Choice> choices;
   std::vector<size_t> choice_of_launch;
+  Layouts layouts;
   std::string picked_by;
   int64_t measurements = 0;
 
@@ -47,9 +51,10 @@ struct Selection {
   std::vector<Argument> arguments_of(const Pipeline& pipeline, size_t launch) const;
 };
 
-/// Picks and lowers each distinct kernel once. Kernels that share weights agree on their layout.
-Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker,
-                           Limits limits = {});
+/// Picks and lowers each distinct kernel once. Kernels that share weights agree on their layout, which is
+/// that in `layouts` if it can be.
+Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker, Limits limits = {},
+                           Layouts layouts = {});
 
 /// Of each kernel's best pick. The picker must be safe for threads.
 std::vector<double> predict_times(const Target& target, Picker& picker, std::span<const te::Kernel> kernels);

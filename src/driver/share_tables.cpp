@@ -40,8 +40,8 @@ void share_tables(const Pipeline& pipeline, Selection& selection) {
       if (packing) {
         if (holds_each_once(*packing, elements)) packed.emplace(location.storage, *packing);
       } else {
-        const bool reads_few =
-            location.offset == 0 && element_count(kernel.program.extents).value() <= elements / kLineElements;
+        const bool reads_few = location.offset == 0 &&
+                               element_count(kernel.program.extents).typical() <= elements / kLineElements;
         plain_reads[{selection.choice_of_launch[launch], i}].insert(reads_few ? location.storage : -1);
       }
     }

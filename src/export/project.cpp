@@ -80,8 +80,8 @@ Fields tensor_fields(const Manifest& manifest) {
     for (size_t i = 0; i < tensors.size(); ++i) {
       const auto& [name, dtype, shape] = tensors[i];
       const std::string variable = fmt::format("{}{}", role, i);
-      fields["TENSORS"] +=
-          fmt::format(" *   {}: {} {}\n", variable, for_comment(name), describe_type(name_of(dtype), shape));
+      fields["TENSORS"] += fmt::format(" *   {}: {} {}\n", variable, for_comment(name),
+                                       describe_type(name_of(dtype), values_of(shape)));
       fields["PARAMETERS"] +=
           fmt::format("{}{}* {}, ", role == "input" ? "const " : "", c_type(dtype), variable);
       if (byte_size(tensors[i]) > 0) fields["POINTERS"] += fmt::format("{}, ", variable);
@@ -118,8 +118,8 @@ std::string call_for(const artifact::Command& command, const Manifest& manifest,
         const artifact::Module& module = manifest.cuda.value().modules[kernel.entry];
         std::vector<std::string> pointers;
         for (const artifact::Buffer& buffer : kernel.buffers) pointers.push_back(pointer_to(buffer, layout));
-        return fmt::format("launch({}, {}, {}, {}, stream, {})", module.name, kernel.tasks, module.threads,
-                           module.shared_bytes, fmt::join(pointers, ", "));
+        return fmt::format("launch({}, {}, {}, {}, stream, {})", module.name, kernel.tasks.value(),
+                           module.threads, module.shared_bytes, fmt::join(pointers, ", "));
       },
       [](const artifact::Copy& copy) {
         return fmt::format("upload({}, {}, {}, {})", copy.from, copy.through, copy.to, copy.bytes);

@@ -20,6 +20,10 @@ std::string flag(std::string_view option, std::string_view name, std::string_vie
   return shell_flag(option, fmt::format("{}={}", name, value));
 }
 
+std::string to_text(const Interval& sizes) {
+  return sizes.min == sizes.max ? std::to_string(sizes.min) : fmt::format("{}..{}", sizes.min, sizes.max);
+}
+
 std::string describe(const std::vector<Dimension>& shape) {
   Names parts;
   for (const auto& [value, symbol] : shape) {
@@ -36,9 +40,9 @@ void require_listed(const std::string& flag, const std::string& name, std::strin
 }
 
 /// The values that the options give to the symbols of a model's inputs.
-class Symbols {
+class Bindings {
  public:
-  Symbols(const std::vector<DeclaredInput>& inputs, const ImportOptions& options) {
+  Bindings(const std::vector<DeclaredInput>& inputs, const ImportOptions& options) {
     Names input_names;
     Names symbol_names;
     for (const DeclaredInput& input : inputs) {
@@ -49,47 +53,49 @@ class Symbols {
       }
     }
     for (const auto& [name, value] : options.dims) {
-      const std::string origin = flag("--dim", name, std::to_string(value));
+      const std::string origin = flag("--dim", name, to_text(value));
       require_listed(origin, name, "open dimension", symbol_names);
       require_size(value, origin);
       bind(name, value, origin);
     }
     for (const auto& [name, shape] : options.shapes) {
-      const std::string origin = flag("--shape", name, fmt::format("{}", fmt::join(shape, "x")));
+      Names sizes(shape.size());
+      std::ranges::transform(shape, sizes.begin(), to_text);
+      const std::string origin = flag("--shape", name, fmt::format("{}", fmt::join(sizes, "x")));
       require_listed(origin, name, "input", input_names);
-      for (const int64_t value : shape) require_size(value, origin);
+      for (const Interval& value : shape) require_size(value, origin);
       const DeclaredInput& input = *std::ranges::find(inputs, name, &DeclaredInput::name);
       if (input.shape) match(*input.shape, shape, origin);
     }
   }
 
-  std::optional<int64_t> value_of(const Dimension& dimension) const {
-    if (dimension.value) return dimension.value;
+  std::optional<Interval> value_of(const Dimension& dimension) const {
+    if (dimension.value) return Sizes(*dimension.value);
     const auto binding = bindings_.find(dimension.symbol);
     return binding == bindings_.end() ? std::nullopt : std::optional(binding->second.value);
   }
 
  private:
   struct Binding {
-    int64_t value;
+    Interval value;
     std::string origin;
   };
 
-  static void require_size(int64_t value, const std::string& origin) {
-    if (value < 0) refuse("{}: a dimension cannot be negative", origin);
+  static void require_size(const Interval& value, const std::string& origin) {
+    if (value.min < 0) refuse("{}: a dimension cannot be negative", origin);
   }
 
-  void bind(std::string_view symbol, int64_t value, const std::string& origin) {
+  void bind(std::string_view symbol, const Interval& value, const std::string& origin) {
     const Binding& first = bindings_.try_emplace(symbol, Binding{value, origin}).first->second;
     if (first.value == value) return;
-    refuse(R"({} makes the dimension "{}" {}, but {} makes it {})", origin, symbol, value, first.origin,
-           first.value);
+    refuse(R"({} makes the dimension "{}" {}, but {} makes it {})", origin, symbol, to_text(value),
+           first.origin, to_text(first.value));
   }
 
-  void match(const std::vector<Dimension>& declared, const std::vector<int64_t>& given,
+  void match(const std::vector<Dimension>& declared, const std::vector<Sizes>& given,
              const std::string& origin) {
-    const auto fits = [](const Dimension& dimension, int64_t value) {
-      return dimension.value.value_or(value) == value;
+    const auto fits = [](const Dimension& dimension, const Interval& value) {
+      return !dimension.value || Sizes(*dimension.value) == value;
     };
     if (!std::ranges::equal(declared, given, fits)) {
       refuse("{} does not fit the shape that the model declares, {}", origin, describe(declared));
@@ -104,19 +110,20 @@ class Symbols {
 };
 
 /// The input's shape. If that is still open, nothing; the flags that would fix it join `missing`.
-std::optional<Shape> shape_of(const DeclaredInput& input, const Symbols& symbols, Names& missing) {
+std::optional<std::vector<Sizes>> shape_of(const DeclaredInput& input, const Bindings& symbols,
+                                           Names& missing) {
   if (!input.shape) {
     missing.push_back(flag("--shape", input.name, "NxNx..."));
     return std::nullopt;
   }
-  Shape shape;
+  std::vector<Sizes> shape;
   Names pattern;
   std::vector<std::string_view> open;
   for (const Dimension& dimension : *input.shape) {
-    const std::optional<int64_t> value = symbols.value_of(dimension);
+    const std::optional<Interval> value = symbols.value_of(dimension);
     if (!value) open.push_back(dimension.symbol);
-    shape.emplace_back(value.value_or(0));
-    pattern.push_back(value ? std::to_string(*value) : "N");
+    shape.emplace_back(value.value_or(Interval()));
+    pattern.push_back(value ? to_text(*value) : "N");
   }
   if (open.empty()) return shape;
 
@@ -128,26 +135,45 @@ std::optional<Shape> shape_of(const DeclaredInput& input, const Symbols& symbols
   return std::nullopt;
 }
 
+/// A range on an axis without a name gets one from its input and position.
+Shape with_symbols(const DeclaredInput& input, const std::vector<Sizes>& sizes,
+                   std::vector<Symbol>& symbols) {
+  Shape shape;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis].min == sizes[axis].max) {
+      shape.emplace_back(sizes[axis].min);
+      continue;
+    }
+    std::string name(input.shape ? (*input.shape)[axis].symbol : "");
+    if (name.empty()) name = fmt::format("{}[{}]", input.name, axis);
+    const auto index = std::ranges::find(symbols, name, &Symbol::name) - symbols.begin();
+    if (index == std::ssize(symbols)) symbols.push_back({name, sizes[axis]});
+    shape.push_back(dim_of(symbols, static_cast<int>(index)));
+  }
+  return shape;
+}
+
 }  // namespace
 
-std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options) {
-  const Symbols symbols(inputs, options);
+std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options,
+                                    std::vector<Symbol>& symbols) {
+  const Bindings bindings(inputs, options);
   std::vector<Shape> shapes;
   Names missing;
   std::string open_inputs;
   for (const DeclaredInput& input : inputs) {
     if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
-      shapes.emplace_back(given->second.begin(), given->second.end());
-    } else if (const std::optional<Shape> shape = shape_of(input, symbols, missing)) {
-      shapes.push_back(*shape);
+      shapes.push_back(with_symbols(input, given->second, symbols));
+    } else if (const auto sizes = shape_of(input, bindings, missing)) {
+      shapes.push_back(with_symbols(input, *sizes, symbols));
     } else {
       open_inputs +=
           fmt::format("\n  \"{}\" is {}", input.name, input.shape ? describe(*input.shape) : "of any rank");
     }
   }
   if (missing.empty()) return shapes;
-  refuse("the inputs have open dimensions; add {}, with a size for each N{}", fmt::join(missing, " "),
-         open_inputs);
+  refuse("the inputs have open dimensions; add {}, with a size for each N, or a range such as 1..16{}",
+         fmt::join(missing, " "), open_inputs);
 }
 
 }  // namespace sureshot::frontend

@@ -1,11 +1,23 @@
 #include "frontend/operands.h"
 
 #include <algorithm>
+#include <array>
 
+#include "ops/arithmetic.h"
+#include "ops/create.h"
 #include "ops/require.h"
 #include "support/error.h"
 
 namespace sureshot::frontend {
+namespace {
+
+Shape require_sizes(Shape shape) {
+  if (std::ranges::any_of(shape, [](const Dim& size) { return size.most() < 0; }))
+    refuse("the sizes {} cannot be negative", to_string(shape));
+  return shape;
+}
+
+}  // namespace
 
 Results::Results(const std::vector<Typed>& several) {
   for (const auto& [tensor, type] : several) {
@@ -60,7 +72,19 @@ Integers Operands::known_integers(size_t i) {
   return values;
 }
 
-Shape Operands::known_shape(size_t i) { return as_shape(known_integers(i)); }
+Shape Operands::known_sizes(size_t i) {
+  ops::require_integer(input(i));
+  if (std::optional<Shape> sizes = builder_.known_sizes(input(i))) return *std::move(sizes);
+  const Integers values = known_integers(i);
+  return {values.begin(), values.end()};
+}
+
+Dim Operands::known_size(size_t i) {
+  const std::optional<Shape> sizes = builder_.known_sizes(input(i));
+  return sizes && sizes->size() == 1 ? sizes->front() : known_integer(i);
+}
+
+Shape Operands::known_shape(size_t i) { return require_sizes(known_sizes(i)); }
 
 std::vector<Typed> Operands::conclude(const Results& results) const {
   std::optional<DType> first_float;
@@ -83,14 +107,29 @@ std::vector<Typed> Operands::conclude(const Results& results) const {
 std::vector<te::Scalar> require_known(const Tensor& tensor, std::string_view what) {
   tensor.builder().specialize(tensor);
   if (auto elements = tensor.builder().known_elements(tensor)) return *std::move(elements);
+  if (const std::optional<Shape> sizes = tensor.builder().known_sizes(tensor))
+    refuse("{} must be fixed when compiling, but is {}; give one value in place of a range", what,
+           to_string(*sizes));
   refuse("{} must be known when compiling, but depends on the values of the model's inputs", what);
 }
 
-Shape as_shape(const Integers& values) {
-  Shape shape(values.begin(), values.end());
-  if (std::ranges::any_of(values, [](int64_t value) { return value < 0; }))
-    refuse("the sizes {} cannot be negative", to_string(shape));
-  return shape;
+Shape as_shape(const Integers& values) { return require_sizes({values.begin(), values.end()}); }
+
+Tensor range_of(Operands& node, DType counted_in) {
+  Builder& builder = node.builder();
+  const auto whole = [&](size_t i) -> std::optional<Dim> {
+    const Tensor bound = node.input(i);
+    const auto down = builder.known_sizes(is_float(bound.type()) ? ops::floor(bound) : bound);
+    const auto up = builder.known_sizes(is_float(bound.type()) ? ops::ceil(bound) : bound);
+    return down && down->size() == 1 && down == up ? std::optional(down->front()) : std::nullopt;
+  };
+  if (!builder.is_known(node.input(0)) || !builder.is_known(node.input(1))) {
+    const std::optional<Dim> start = whole(0), limit = whole(1), step = whole(2);
+    if (start && limit && step)
+      return ops::range(builder, node.input(0).type(), *start, *limit, step->value());
+  }
+  const std::array bounds = {node.known_scalar(0), node.known_scalar(1), node.known_scalar(2)};
+  return ops::range(builder, bounds[0], bounds[1], bounds[2], counted_in);
 }
 
 }  // namespace sureshot::frontend

@@ -46,7 +46,10 @@ class Operands {
   te::Scalar known_scalar(size_t i);
   int64_t known_integer(size_t i) { return known_scalar(i).cast(DType::I64).integer; }
   Integers known_integers(size_t i);
-  /// Likewise, for dimensions: none is negative.
+  // Likewise, but they may also follow from the inputs' shapes.
+  Shape known_sizes(size_t i);
+  Dim known_size(size_t i);
+  /// None is negative.
   Shape known_shape(size_t i);
 
   /// Gives each result its type. Refuses an input that was not read.
@@ -64,5 +67,7 @@ std::vector<te::Scalar> require_known(const Tensor& tensor, std::string_view wha
 
 /// Integers as dimensions. Refuses a negative one.
 Shape as_shape(const Integers& values);
+/// The range that a node's three inputs give: a start, a limit and a step.
+Tensor range_of(Operands& node, DType counted_in);
 
 }  // namespace sureshot::frontend

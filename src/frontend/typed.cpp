@@ -23,7 +23,11 @@ Bytes as_zeros_and_ones(const Bytes& bytes) {
 Typed add_input(Builder& builder, const std::string& name, DType type, const Shape& shape,
                 const ImportOptions& options) {
   builder.set_source(name);
-  const Tensor given = builder.input(name, type, shape);
+  Shape formulas;
+  for (const Dim& size : shape)
+    formulas.push_back(substitute(size, [&](int i) { return formula_of(builder.graph().symbols, i); }));
+  const Tensor given = builder.input(name, type, formulas);
+  builder.declare_shape(shape);
   if (const auto value = options.values.find(name); value != options.values.end()) {
     if (value->second.size() != element_count(shape).value() * size_of(type))
       refuse("its value has the wrong size");

@@ -90,6 +90,9 @@ void Walk::convert(size_t node, bool is_supported, const std::function<void()>& 
   } else {
     try {
       step();
+    } catch (const Mismatch& error) {
+      throw Mismatch(fmt::format(R"(node "{}" ({}): {})", vertex.label, vertex.op, error.what()), error.a,
+                     error.b);
     } catch (const UserError& error) {
       states_[node] = State::Refused;
       vertex.fault = error.what();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "support/error.h"
+#include "support/symbol.h"
 
 namespace sureshot::frontend {
 
@@ -14,6 +15,8 @@ template <typename Step>
 auto within(const std::string& place, const Step& step) {
   try {
     return step();
+  } catch (const Mismatch& error) {
+    throw Mismatch(fmt::format("{}: {}", place, error.what()), error.a, error.b);
   } catch (const UserError& error) {
     refuse("{}: {}", place, error.what());
   }

@@ -1,5 +1,7 @@
 #include "graph/builder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -8,6 +10,7 @@
 #include "graph/operands.h"
 #include "support/arithmetic.h"
 #include "te/simplify.h"
+#include "te/symbols.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -28,6 +31,8 @@ int Tensor::rank() const { return static_cast<int>(builder_->graph()[id_].shape.
 
 te::Expr Tensor::operator()(te::Indices indices) const {
   CHECK_EQ(static_cast<int>(indices.size()), rank());
+  const auto formulas = builder_->formulas_.find(id_);
+  if (formulas != builder_->formulas_.end() && formulas->second.size() == 1) return formulas->second.front();
   return te::load(id_, type(), std::move(indices));
 }
 
@@ -35,15 +40,83 @@ Tensor Builder::add(Value value) {
   checked_mul(element_count(value.shape).range().max, size_of(value.type));  // later stages count bytes
   const ValueId id = graph_.add(std::move(value));
   is_known_.push_back(false);
+  if (!graph_.symbols.empty() && graph_[id].node() != nullptr) fold_formulas(id);
   note_if_known(id);
   return {*this, id};
 }
 
+/// Such a value needs no inputs. If its symbols cancel or are not chosen, it is a constant.
+void Builder::fold_formulas(ValueId id) {
+  const Node node = *graph_[id].node();
+  const auto is_small = [](const Shape& shape) {
+    return is_fixed(shape) && element_count(shape).value() <= kMostFormulas;
+  };
+  const auto has_formulas = [&](ValueId input) { return formulas_.contains(input); };
+  const auto is_at_hand = [&](ValueId input) {
+    return has_formulas(input) || (is_known_[input] && is_small(graph_[input].shape));
+  };
+  if (!is_small(node.program.extents) || !std::ranges::all_of(node.inputs, is_at_hand) ||
+      (te::is_fixed(node.program) && std::ranges::none_of(node.inputs, has_formulas)))
+    return;
+
+  std::vector<Formulas> operands;
+  for (const ValueId input : node.inputs) {
+    const std::vector<te::Scalar> known = known_elements({*this, input}).value_or(std::vector<te::Scalar>());
+    operands.push_back(has_formulas(input) ? formulas_.at(input) : Formulas(known.begin(), known.end()));
+  }
+  const std::optional<Formulas> formulas = evaluate_formulas(graph_, node, operands);
+  if (!formulas) return;
+  const Shape shape = graph_[id].shape;
+  te::Stage stage{axes_from(0, shape.size())};
+  stage.body = formula_at(*formulas, te::flat_index(te::as_indices(stage.axes), shape));
+  graph_[id].definition = Node{{}, te::simplify({shape, {stage}}), node.sources};
+  if (stage.body.has_symbols()) formulas_.emplace(id, *formulas);
+}
+
+std::optional<Shape> Builder::known_sizes(const Tensor& tensor) {
+  Shape sizes;
+  if (const auto elements = known_elements(tensor)) {
+    for (const te::Scalar& element : *elements) sizes.emplace_back(element.cast(DType::I64).integer);
+    return sizes;
+  }
+  if (!formulas_.contains(tensor.id())) return std::nullopt;
+  for (const te::Expr& formula : formulas_.at(tensor.id())) {
+    const std::optional<Dim> size = te::as_dim(te::cast(DType::I64, formula));
+    if (!size) return std::nullopt;
+    sizes.push_back(*size);
+  }
+  return sizes;
+}
+
+Dim Builder::size_from(const Tensor& count, int64_t most) {
+  if (const std::optional<Shape> known = known_sizes(count)) return known->front();
+  if (most == 0) return 0;
+  const int index = static_cast<int>(graph_.symbols.size());
+  const auto [entry, is_new] = symbols_of_counts_.try_emplace(
+      {numbering_.number_of(graph_, count.id(), ancestors_of(count)), most}, index);
+  if (!is_new) return dim_of(graph_.symbols, entry->second);
+
+  std::string name = fmt::format("count{}", sizes_.size());
+  while (std::ranges::count(graph_.symbols, name, &Symbol::name) > 0) name += "_";
+  const Tensor own =
+      compute({}, [&](const te::Indices&) { return clamp(count(te::Indices(count.rank())), 0, most); });
+  graph_.symbols.push_back({.name = name, .range = {0, most}, .from_data = true});
+  sizes_.push_back({.name = source_, .value = own.id(), .symbol = index});
+  return dim_of(graph_.symbols, index);
+}
+
+Graph Builder::finish() && {
+  graph_.outputs.insert(graph_.outputs.end(), sizes_.begin(), sizes_.end());
+  return std::move(graph_);
+}
+
 void Builder::note_if_known(ValueId id) {
   const Node* node = graph_[id].node();
-  is_known_[id] = node == nullptr ? graph_[id].constant() != nullptr
-                                  : std::ranges::all_of(
-                                        node->inputs, [&](ValueId input) { return bool(is_known_[input]); });
+  is_known_[id] = node == nullptr
+                      ? graph_[id].constant() != nullptr
+                      : te::is_fixed(node->program) && std::ranges::all_of(node->inputs, [&](ValueId input) {
+                          return bool(is_known_[input]);
+                        });
 }
 
 Tensor Builder::input(std::string name, DType type, Shape shape) {

@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "graph/formulas.h"
 #include "graph/graph.h"
+#include "graph/numbering.h"
 
 namespace sureshot {
 
@@ -66,6 +68,15 @@ class Builder {
   std::optional<std::vector<te::Scalar>> known_elements(const Tensor& tensor);
   bool is_known(const Tensor& tensor) const { return is_known_[tensor.id()]; }
 
+  /// Likewise for integers that may also follow from symbols, as a shape does.
+  std::optional<Shape> known_sizes(const Tensor& tensor);
+  /// The symbols of the inputs, and an input's shape as the model declares it.
+  void set_symbols(std::vector<Symbol> symbols) { graph_.symbols = std::move(symbols); }
+  void declare_shape(Shape shape) { graph_.inputs.back().declared = std::move(shape); }
+  /// A size that the data decides: the one element of `count`, which lies in [0, most]. Counts that are
+  /// computed alike give the same size, as exporters find the true elements of one mask again for each of its
+  /// uses.
+  Dim size_from(const Tensor& count, int64_t most);
   /// Says which value an input will have, in case a shape depends on it.
   void offer(const Tensor& input, Bytes value) { offers_.emplace(input.id(), std::move(value)); }
   /// Makes a tensor known by building in the inputs that it depends on, if all their values were offered.
@@ -73,16 +84,23 @@ class Builder {
 
   Origin& origin() { return graph_.origin; }
   const Graph& graph() const { return graph_; }
-  Graph finish() && { return std::move(graph_); }
+  Graph finish() &&;
 
  private:
+  friend class Tensor;
+
   Tensor add(Value value);
+  void fold_formulas(ValueId id);
   /// The values that a tensor depends on, itself included, but for constants.
   std::set<ValueId> ancestors_of(const Tensor& tensor) const;
   void note_if_known(ValueId id);
 
   Graph graph_;
-  std::vector<bool> is_known_;  // of each value: it follows from constants alone
+  std::vector<bool> is_known_;            // of each value: it follows from constants alone
+  std::map<ValueId, Formulas> formulas_;  // of the values that follow from symbols, and perhaps constants
+  std::vector<Port> sizes_;
+  Numbering numbering_;
+  std::map<std::pair<int, int64_t>, int> symbols_of_counts_;  // by the count's number and its bound
   std::map<ValueId, Bytes> offers_;
   std::string source_;
 };

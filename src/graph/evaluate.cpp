@@ -5,6 +5,7 @@
 #include "graph/operands.h"
 #include "support/error.h"
 #include "te/interpreter.h"
+#include "te/symbols.h"
 
 namespace sureshot {
 
@@ -27,14 +28,26 @@ std::vector<float> evaluate_along(const Graph& graph, const Shape& extents, int 
   return values;
 }
 
-std::vector<Bytes> evaluate(Graph graph, const std::vector<Bytes>& inputs) {
+std::vector<Bytes> evaluate(Graph graph, const std::vector<Bytes>& inputs, std::vector<int64_t> symbols) {
   CHECK_EQ(inputs.size(), graph.inputs.size());
+  symbols.resize(graph.symbols.size());
   for (size_t i = 0; i < inputs.size(); ++i) graph[graph.inputs[i].value].definition = Constant{inputs[i]};
-  for (Value& value : graph.values) {
-    if (const Node* node = value.node()) value.definition = evaluate(graph, *node);
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    Value& value = graph[id];
+    value.shape = te::fixed_at(std::move(value.shape), symbols);
+    if (Node* node = value.node()) {
+      node->program = te::fixed_at(std::move(node->program), symbols);
+      value.definition = evaluate(graph, *node);
+    }
+    for (const Port& port : graph.outputs) {
+      if (port.symbol && port.value == id)
+        symbols[*port.symbol] = te::Scalar::read(DType::I64, plain_bytes(value).data()).integer;
+    }
   }
   std::vector<Bytes> outputs;
-  for (const Port& port : graph.outputs) outputs.push_back(plain_bytes(graph[port.value]));
+  for (const Port& port : graph.outputs) {
+    if (!port.symbol) outputs.push_back(plain_bytes(graph[port.value]));
+  }
   return outputs;
 }
 

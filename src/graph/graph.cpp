@@ -7,6 +7,7 @@
 #include "support/error.h"
 #include "te/flatten.h"
 #include "te/simplify.h"
+#include "te/symbols.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -25,6 +26,11 @@ std::vector<int> count_readers(const Graph& graph) {
   }
   for (const Port& port : graph.outputs) ++readers[port.value];
   return readers;
+}
+
+bool is_fixed(const Graph& graph, const Node& node) {
+  return te::is_fixed(node.program) &&
+         std::ranges::all_of(node.inputs, [&](ValueId input) { return is_fixed(graph[input].shape); });
 }
 
 te::Operand operand_in_order(const Value& value) {

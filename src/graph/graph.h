@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "support/bytes.h"
+#include "support/symbol.h"
 #include "te/kernel.h"
 
 namespace sureshot {
@@ -85,6 +86,9 @@ struct Port {
   std::string name;
   ValueId value = 0;
   std::optional<DType> half;  ///< the caller's type, if that is a 16-bit float; the value holds its bits
+  std::optional<Shape>
+      declared;               ///< an input's shape in plain symbols, where its value's has formulas for them
+  std::optional<int> symbol;  ///< such an output is not the caller's, but sets this symbol; these come last
 };
 
 /// What an importer has to say beside the graph.
@@ -102,6 +106,7 @@ struct Graph {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Origin origin;
+  std::vector<Symbol> symbols;
 
   const Value& operator[](ValueId id) const { return values[id]; }
   Value& operator[](ValueId id) { return values[id]; }
@@ -111,6 +116,9 @@ struct Graph {
 
 /// How often each value is read: once for each node that does, and once for each output that it is.
 std::vector<int> count_readers(const Graph& graph);
+
+/// Whether a node's sizes, and those of its inputs, are all known when compiling.
+bool is_fixed(const Graph& graph, const Node& node);
 
 /// A dense tensor whose axes lie in the value's order, or row-major if it has none.
 te::Operand operand_in_order(const Value& value);

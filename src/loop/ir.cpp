@@ -31,6 +31,7 @@ class Verifier {
                        check(s.body, with(s.variable));
                      },
                      [&](const Vector& s) {
+                       check(s.active.value_or(0), scope);
                        lane_ = s.variable;
                        check(s.body, with(s.variable));
                        lane_ = -1;
@@ -106,7 +107,10 @@ void print(const Block& block, int depth, std::string& text) {
               nest(fmt::format("for i{} in {} .. {}", s.variable, to_string(s.begin), to_string(s.end)),
                    s.body);
             },
-            [&](const Vector& s) { nest(fmt::format("vector i{} of {}", s.variable, s.lanes), s.body); },
+            [&](const Vector& s) {
+              const std::string active = s.active ? ", up to " + to_string(*s.active) : "";
+              nest(fmt::format("vector i{} of {}{}", s.variable, s.lanes, active), s.body);
+            },
             [&](const Let& s) { line(fmt::format("i{} = {}", s.variable, to_string(s.value))); },
             [&](const If& s) {
               nest("if " + to_string(s.condition), s.then);
@@ -138,7 +142,7 @@ std::string to_string(const Function& function) {
     text += fmt::format("x{}: {} {}[{}]\n", i, kPlaces.at(static_cast<size_t>(buffer.place)),
                         name_of(buffer.type), buffer.elements);
   }
-  text += fmt::format("task i{} of {}, ", Function::kTask, function.tasks);
+  text += fmt::format("task i{} of {}, ", Function::kTask, to_string(function.tasks));
   text += function.threads > 0 ? fmt::format("thread i{} of {}:\n", Function::kThread, function.threads)
                                : fmt::format("in a call that starts at i{}:\n", Function::kFirstTask);
   print(function.body, 1, text);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -32,6 +33,7 @@ struct Vector {
   int variable = 0;
   int64_t lanes = 0;
   Block body;
+  std::optional<Expr> active;  ///< on a CPU, only so many of the lanes, and at least one, have any effect
 };
 
 /// Names an index for the rest of its block.
@@ -119,7 +121,7 @@ struct Function {
 
   std::vector<Buffer> buffers;
   int output = 0;  ///< among the buffers
-  int64_t tasks = 0;
+  Dim tasks;
   int64_t threads = 0;  ///< of a block; 0 on a CPU
   int64_t scratch_bytes = 0;
   Block body;

@@ -1,6 +1,7 @@
 #include "loop/split.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace sureshot::loop {
 namespace {
@@ -17,27 +18,39 @@ void nest_from(Writer& writer, std::span<const Range> ranges, te::Indices& at,
 
 }  // namespace
 
-void split(Writer& writer, int64_t extent, int64_t size, const Range& pieces, const PieceBody& body,
-           std::span<const int64_t> cuts) {
-  const auto run = [&](int64_t from, int64_t to, int64_t piece_size) {
-    if (from >= to || piece_size == 0) return;
+void split(Writer& writer, const Expr& extent, int64_t size, const Range& pieces, Rest rest,
+           const PieceBody& body, std::span<const int64_t> cuts) {
+  const auto run = [&](const Expr& from, const Expr& to, int64_t length) {
+    if (length == 0 || writer.simplify(from >= to) == te::boolean(true)) return;
     writer.loop(max(pieces.begin, from), min(pieces.end, to),
-                [&](const Expr& piece) { body(piece, piece_size); });
+                [&](const Expr& piece) { body({piece, piece * size, length, length}); });
   };
-  const int64_t whole = extent / size;
-  int64_t done = 0;
-  for (const int64_t cut : cuts) {
-    run(done, std::min(cut, whole), size);
-    done = cut;
-  }
+  const Expr whole = writer.simplify(floor_div(extent, size));
+  Expr done = 0;
+  for (const int64_t cut : cuts) run(std::exchange(done, cut), min(whole, cut), size);
   run(done, whole, size);
-  run(whole, whole + 1, extent % size);
+
+  const Expr left = writer.simplify(mod(extent, size));
+  if (const auto length = left.as_integer()) return run(whole, whole + 1, *length);
+  writer.when(left > 0 && pieces.begin <= whole && whole < pieces.end, [&] {
+    if (rest == Rest::Masked) return body({whole, whole * size, size, writer.hoist(left)});
+    writer.loop(0, left, [&](const Expr& i) { body({whole, whole * size + i, 1, 1}); });
+  });
+}
+
+void split(Writer& writer, const Expr& extent, int64_t size, Rest rest, const PieceBody& body) {
+  split(writer, extent, size, {0, floor_div(extent, size) + 1}, rest, body);
+}
+
+void vectorize(Writer& writer, const Piece& piece, int64_t lanes, const Writer::Body& body) {
+  for (int64_t start = 0; start < piece.size; start += lanes) {
+    writer.vector(std::min(lanes, piece.size - start), piece.count - start,
+                  [&](const Expr& lane) { body(lane + start); });
+  }
 }
 
 void vectorize(Writer& writer, int64_t size, int64_t lanes, const Writer::Body& body) {
-  for (int64_t start = 0; start < size; start += lanes) {
-    writer.vector(std::min(lanes, size - start), [&](const Expr& lane) { body(lane + start); });
-  }
+  vectorize(writer, {0, 0, size, size}, lanes, body);
 }
 
 void vector_loop(Writer& writer, const Expr& extent, int64_t lanes, const Writer::Body& body) {

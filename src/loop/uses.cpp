@@ -20,7 +20,8 @@ void visit_nodes(const Block& block, const Action& action) {
   for (const Statement& statement : block) {
     std::visit(
         Overloaded{[&](const For& s) { all({s.begin, s.end}, {&s.body}); },
-                   [&](const Vector& s) { all({}, {&s.body}); }, [&](const Let& s) { all({s.value}); },
+                   [&](const Vector& s) { all({s.active.value_or(0)}, {&s.body}); },
+                   [&](const Let& s) { all({s.value}); },
                    [&](const If& s) { all({s.condition}, {&s.then, &s.otherwise}); },
                    [&](const Store& s) { all({te::load(s.buffer, s.value.type(), {s.index}), s.value}); },
                    [&](const Prefetch& s) { all({s.index}); }, [&](const Call& s) { all(s.args); },
@@ -69,6 +70,17 @@ bool remove_lets(Block& block, const std::set<int>& read) {
 }  // namespace
 
 std::set<int> buffers_in(const Function& function) { return ids_of(function.body, te::Op::Load); }
+
+std::vector<Expr> symbols_in(const Function& function) {
+  std::vector<Expr> found;
+  const Action add = [&](const Expr& node) {
+    if (node.op() != te::Op::Symbol || std::ranges::count(found, node) > 0) return;
+    te::visit(Expr(node.atom()->a) + node.atom()->b, add);
+    found.push_back(node);
+  };
+  visit_nodes(function.body, add);
+  return found;
+}
 
 bool checks_indices(const Function& function) { return !ids_of(function.body, te::Op::Checked).empty(); }
 

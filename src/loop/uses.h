@@ -18,4 +18,7 @@ bool has_barriers(const Function& function);
 /// Removes each `Let` that nothing reads.
 void remove_unused(Block& block);
 
+/// Each comes after those that it is made of.
+std::vector<Expr> symbols_in(const Function& function);
+
 }  // namespace sureshot::loop

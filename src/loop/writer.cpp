@@ -21,7 +21,7 @@ Expr without_tables(const Expr& value) {
 
 }  // namespace
 
-Writer::Writer(const te::Kernel& kernel, int64_t tasks, int64_t threads) {
+Writer::Writer(const te::Kernel& kernel, const Dim& tasks, int64_t threads) {
   function_.tasks = tasks;
   function_.threads = threads;
   const auto add_operand = [&](const te::Operand& operand) {
@@ -29,8 +29,10 @@ Writer::Writer(const te::Kernel& kernel, int64_t tasks, int64_t threads) {
   };
   for (const te::Operand& input : kernel.inputs) add_operand(input);
   function_.output = add_operand(kernel.output);
-  CHECK_EQ(new_variable(Interval{0, tasks - 1}, "block"), Function::kTask);
-  CHECK_EQ(new_variable(Interval{0, (threads > 0 ? threads : tasks) - 1}, "thread"), Function::kThread);
+  CHECK_EQ(new_variable(Interval{0, tasks.most() - 1}, "block"), Function::kTask);
+  CHECK_EQ(new_variable(Interval{0, (threads > 0 ? threads : tasks.most()) - 1}, "thread"),
+           Function::kThread);
+  if (!tasks.is_constant()) function_.ranges.ends[Function::kTask] = tasks;
 }
 
 Array Writer::add(Buffer buffer) {
@@ -69,7 +71,7 @@ void Writer::loop(const Expr& begin, const Expr& end, const Body& body) {
   const auto from = te::bounds_of(first, function_.ranges);
   const auto to = te::bounds_of(last, function_.ranges);
   CHECK(from && to) << "a loop from " << to_string(first) << " to " << to_string(last) << " has no bounds";
-  if (simplify(last < first) == te::boolean(true)) return;
+  if (simplify(last < first) == te::boolean(true) || from->min > to->max) return;
   if (from->min == to->max) return when(first <= last, [&] { body(from->min); });
   if (first == last) return body(hoist(first));
 
@@ -78,7 +80,7 @@ void Writer::loop(const Expr& begin, const Expr& end, const Body& body) {
   if (!inner.empty()) block_.emplace_back(For{variable, first, simplify(end), std::move(inner)});
 }
 
-void Writer::repeat(const std::string& name, int64_t count, const Body& body) {
+void Writer::repeat(const std::string& name, const Dim& count, const Body& body) {
   counted_loop(name, count, body, false);
 }
 
@@ -86,18 +88,23 @@ void Writer::unrolled(const std::string& name, int64_t count, const Body& body) 
   counted_loop(name, count, body, true);
 }
 
-void Writer::counted_loop(const std::string& name, int64_t count, const Body& body, bool unrolled) {
-  if (count <= 1) return count == 1 ? body(0) : void();
-  const int variable = new_variable(Interval{0, count - 1}, name);
+void Writer::counted_loop(const std::string& name, const Dim& count, const Body& body, bool unrolled) {
+  if (count.most() <= 1) return when(Expr(0) < count, [&] { body(0); });
+  const int variable = new_variable(Interval{0, count.most() - 1}, name);
   Block inner = capture([&] { body(te::var(variable)); });
   if (!inner.empty()) block_.emplace_back(For{variable, 0, count, std::move(inner), unrolled});
 }
 
-void Writer::vector(int64_t lanes, const Body& body) {
-  if (lanes == 1) return body(0);
-  const int variable = new_variable(Interval{0, lanes - 1}, "lane");
-  Block inner = capture([&] { body(te::var(variable)); });
-  if (!inner.empty()) block_.emplace_back(Vector{variable, lanes, std::move(inner)});
+void Writer::vector(int64_t lanes, const Expr& count, const Body& body) {
+  when(count > 0, [&] {
+    if (lanes == 1) return body(0);
+    const Expr active = simplify(min(count, lanes));
+    const int variable = new_variable(Interval{0, lanes - 1}, "lane");
+    Block inner = capture([&] { body(te::var(variable)); });
+    if (inner.empty()) return;
+    block_.emplace_back(
+        Vector{variable, lanes, std::move(inner), active == lanes ? std::nullopt : std::optional(active)});
+  });
 }
 
 void Writer::when(const Expr& condition, const std::function<void()>& then,
@@ -135,7 +142,7 @@ Expr Writer::hoist(const Expr& index) {
   const te::Linear sum = te::linearize(simplify(index));
   te::Linear hoisted{{}, sum.constant};
   for (const auto& [atom, coefficient] : sum.terms) {
-    if (atom.op() == te::Op::Var) {
+    if (atom.args().empty()) {
       hoisted.add(atom, coefficient);
       continue;
     }

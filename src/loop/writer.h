@@ -25,7 +25,7 @@ class Writer {
 
   /// The kernel's operands keep their numbers, so its expressions can be used as they are.
   /// `threads` is that of a block on a GPU.
-  Writer(const te::Kernel& kernel, int64_t tasks, int64_t threads = 0);
+  Writer(const te::Kernel& kernel, const Dim& tasks, int64_t threads = 0);
 
   Array input(int operand) const { return {operand, function_.buffers[operand].type}; }
   Array output() const { return input(function_.output); }
@@ -45,9 +45,11 @@ class Writer {
 
   void loop(const Expr& begin, const Expr& end, const Body& body);
   /// From zero, with a name for the variable.
-  void repeat(const std::string& name, int64_t count, const Body& body);
+  void repeat(const std::string& name, const Dim& count, const Body& body);
   void unrolled(const std::string& name, int64_t count, const Body& body);
-  void vector(int64_t lanes, const Body& body);
+  void vector(int64_t lanes, const Body& body) { vector(lanes, lanes, body); }
+  /// Only the lanes below `count` have any effect, if there are such.
+  void vector(int64_t lanes, const Expr& count, const Body& body);
   void when(const Expr& condition, const std::function<void()>& then,
             const std::function<void()>& otherwise = {});
   void store(const Array& array, const Expr& index, const Expr& value);
@@ -66,7 +68,7 @@ class Writer {
  private:
   Array add(Buffer buffer);
   int new_variable(std::optional<Interval> range, const std::string& name = {});
-  void counted_loop(const std::string& name, int64_t count, const Body& body, bool unrolled);
+  void counted_loop(const std::string& name, const Dim& count, const Body& body, bool unrolled);
   Block capture(const std::function<void()>& write);
 
   Function function_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/symbol.h"
 
 namespace sureshot::ops {
 
@@ -36,7 +37,9 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
   for (const Dim& other : shorter) {
     if (*dim == 1) *dim = other;
     if (other != 1 && other != *dim) {
-      refuse("the shapes {} and {} do not broadcast together", to_string(a), to_string(b));
+      refuse_unequal(
+          {*dim}, {other},
+          fmt::format("the shapes {} and {} do not broadcast together", to_string(a), to_string(b)));
     }
     ++dim;
   }

@@ -4,6 +4,7 @@
 #include "ops/require.h"
 #include "ops/view.h"
 #include "support/error.h"
+#include "support/symbol.h"
 
 namespace sureshot::ops {
 
@@ -14,7 +15,10 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
   for (const Tensor& part : parts) {
     require_same_type(first, part);
     if (part.rank() != first.rank() || with_axis(part.shape(), axis, first.dim(axis)) != first.shape()) {
-      refuse("cannot join {} and {} along axis {}", to_string(first.shape()), to_string(part.shape()), axis);
+      refuse_unequal(first.shape(),
+                     part.rank() == first.rank() ? with_axis(part.shape(), axis, first.dim(axis)) : Shape(),
+                     fmt::format("cannot join {} and {} along axis {}", to_string(first.shape()),
+                                 to_string(part.shape()), axis));
     }
     if (part.dim(axis) == 0) continue;
     kept.push_back(part);

@@ -83,20 +83,20 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weights, const std::optiona
   for (const Window& window : windows) {
     const Dim extent = x.dim(static_cast<int>(shape.size()));
     const Dim size = swept_by(window, extent);
-    if (size.value() < 1)
-      refuse("the pads {} and {} leave nothing of the result", window.pad_before, window.pad_after);
+    if (!never_exceeds(1, size))
+      refuse("the pads {} and {} leave nothing of the result", to_string(window.pad_before),
+             to_string(window.pad_after));
     expected.emplace_back(window.size);
     shape.push_back(size);
     parts.emplace_back(window.stride);
 
     // Uncropped, the position p is the phase p % stride of the plain result p / stride.
     const int64_t taps = ceil_div(span_of(window), window.stride).value();
-    const int64_t first = std::min(floor_div(window.pad_before, window.stride), taps - 1);
-    const int64_t last = floor_div(size + window.pad_before - 1, window.stride).value();
-    plain.push_back({.size = taps,
-                     .pad_before = taps - 1 - first,
-                     .pad_after = std::max<int64_t>(last + 1 - extent.value(), 0)});
-    shifts.push_back(window.pad_before - first * window.stride);
+    const int64_t first = std::min(floor_div(window.pad_before.value(), window.stride), taps - 1);
+    const Dim last = floor_div(size + window.pad_before - 1, window.stride);
+    plain.push_back(
+        {.size = taps, .pad_before = taps - 1 - first, .pad_after = greater(last + 1 - extent, 0)});
+    shifts.push_back(window.pad_before.value() - first * window.stride);
   }
   require_shape(weights, expected);
   parts.push_back(weights.dim(1));

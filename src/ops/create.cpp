@@ -54,4 +54,18 @@ Tensor range(Builder& builder, const te::Scalar& start, const te::Scalar& limit,
   });
 }
 
+Tensor sizes(Builder& builder, const Shape& values) {
+  if (is_fixed(values)) return integers(builder, values_of(values));
+  return builder.compute({std::ssize(values)}, [&](const te::Indices& at) {
+    return formula_at(Formulas(values.begin(), values.end()), at[0]);
+  });
+}
+
+Tensor range(Builder& builder, DType type, const Dim& start, const Dim& limit, int64_t step) {
+  if (step == 0 || step == INT64_MIN) refuse("the step of a range cannot be {}", step);
+  const Dim count = greater(ceil_div(step > 0 ? limit - start : start - limit, std::abs(step)), 0);
+  return builder.compute({count},
+                         [&](const te::Indices& at) { return te::cast(type, at[0] * step + start); });
+}
+
 }  // namespace sureshot::ops

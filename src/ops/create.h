@@ -17,4 +17,9 @@ Tensor full(Builder& builder, const Shape& shape, const te::Scalar& value);
 Tensor range(Builder& builder, const te::Scalar& start, const te::Scalar& limit, const te::Scalar& step,
              DType counted_in = DType::F64);
 
+/// Sizes as a vector of int64.
+Tensor sizes(Builder& builder, const Shape& values);
+/// Integers from `start` up to `limit`, or down to it.
+Tensor range(Builder& builder, DType type, const Dim& start, const Dim& limit, int64_t step);
+
 }  // namespace sureshot::ops

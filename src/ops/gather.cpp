@@ -8,7 +8,7 @@ namespace sureshot::ops {
 namespace {
 
 void require_in_range(int64_t index, const Tensor& x, int axis) {
-  const int64_t extent = x.dim(axis).value();
+  const int64_t extent = x.dim(axis).most();
   if (index < -extent || index >= extent)
     refuse("the index {} is out of range for axis {} of {}", index, axis, to_string(x.shape()));
 }
@@ -16,7 +16,7 @@ void require_in_range(int64_t index, const Tensor& x, int axis) {
 /// Refuses indices that are bound to fail. Returns their values if they are constants.
 std::optional<std::vector<te::Scalar>> check_indices(const Tensor& x, const Tensor& indices, int axis) {
   require_indices(indices);
-  const int64_t extent = x.dim(axis).value();
+  const int64_t extent = x.dim(axis).most();
   if (extent == 0 && element_count(indices.shape()) != 0) {
     refuse("no index is in range for axis {} of {}", axis, to_string(x.shape()));
   }
@@ -48,7 +48,8 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch) {
   std::optional<Dim> fixed;
   if (const auto known = check_indices(x, indices, axis); known && known->size() == 1) {
     const int64_t index = known->front().integer;
-    fixed = index < 0 ? x.dim(axis) + index : index;
+    if (never_exceeds(index < 0 ? -index : index + 1, x.dim(axis)))
+      fixed = index < 0 ? x.dim(axis) + index : index;
   }
 
   Shape shape = x.shape();

@@ -73,6 +73,9 @@ Expr weighted(const Expr& element, const Expr& weight) {
 Tensor interpolate(const Tensor& x, int axis, const Tensor& coordinates, const Filter& filter) {
   require_float(x);
   const Taps taps = taps_at(coordinates, x.dim(axis), filter, x.type());
+  // Tables that are made when running hold each tap's entries together, so that vectors can go along the
+  // result.
+  for (const Tensor& table : {taps.positions, taps.weights}) x.builder().set_order(table, {1, 0});
   return x.builder().reduce(with_axis(x.shape(), axis, coordinates.dim(0)), te::Reducer::Sum, {taps.count()},
                             [&](const auto& at, const auto& r) {
                               return weighted(x(with_axis(at, axis, taps.positions({at[axis], r[0]}))),

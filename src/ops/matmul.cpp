@@ -8,6 +8,7 @@
 #include "ops/require.h"
 #include "ops/view.h"
 #include "support/error.h"
+#include "support/symbol.h"
 
 namespace sureshot::ops {
 namespace {
@@ -49,8 +50,9 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   const bool is_row = a.rank() == 1;
   const bool is_column = b.rank() == 1;
   if (a.dim(a.rank() - 1) != b.dim(is_column ? 0 : b.rank() - 2)) {
-    refuse("cannot multiply {} by {}: their inner dimensions differ", to_string(a.shape()),
-           to_string(b.shape()));
+    refuse_unequal({a.dim(a.rank() - 1)}, {b.dim(is_column ? 0 : b.rank() - 2)},
+                   fmt::format("cannot multiply {} by {}: their inner dimensions differ",
+                               to_string(a.shape()), to_string(b.shape())));
   }
 
   const Tensor left = is_row ? unsqueeze(a, {0}) : a;

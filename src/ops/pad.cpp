@@ -27,7 +27,7 @@ Cropped crop(const Tensor& x, std::vector<Margins> margins) {
     auto& [before, after] = margins[axis];
     const Dim start = Dim(0) - std::min<int64_t>(before, 0);
     const Dim count = x.dim(axis) - start + std::min<int64_t>(after, 0);
-    if (count.value() < 0) {
+    if (x.dim(axis).is_constant() ? count.value() < 0 : count != x.dim(axis) && !never_exceeds(0, count)) {
       refuse("the pads {} and {} remove more than axis {} of {} holds", before, after, axis,
              to_string(x.shape()));
     }

@@ -1,7 +1,10 @@
 #include "ops/require.h"
 
+#include <algorithm>
+
 #include "ops/axes.h"
 #include "support/error.h"
+#include "support/symbol.h"
 
 namespace sureshot::ops {
 namespace {
@@ -41,12 +44,20 @@ void require_rank_at_least(const Tensor& x, int rank) {
 
 void require_shape(const Tensor& x, const Shape& shape) {
   if (x.shape() != shape)
-    refuse("expects the shape {}, but is given {}", to_string(shape), to_string(x.shape()));
+    refuse_unequal(
+        shape, x.shape(),
+        fmt::format("expects the shape {}, but is given {}", to_string(shape), to_string(x.shape())));
 }
 
 void require_broadcasts_to(const Tensor& x, const Shape& shape) {
   if (broadcasts_to(x.shape(), shape)) return;
-  refuse("the shape {} does not broadcast to {}", to_string(x.shape()), to_string(shape));
+  Shape wanted(shape.end() - std::min<int64_t>(x.rank(), std::ssize(shape)), shape.end());
+  for (int axis = 0; axis < wanted.size(); ++axis) {
+    if (x.dim(axis) == 1) wanted[axis] = 1;
+  }
+  refuse_unequal(
+      x.shape(), wanted,
+      fmt::format("the shape {} does not broadcast to {}", to_string(x.shape()), to_string(shape)));
 }
 
 void require_one_per_channel(const Tensor& parameter, const Tensor& x) {
@@ -61,7 +72,7 @@ void require_element_indices(const Tensor& indices, const Tensor& x, int axis) {
   require_indices(indices);
   require_rank(indices, x.rank());
   for (int other = 0; other < x.rank(); ++other) {
-    if (other == axis || indices.dim(other).value() <= x.dim(other).value()) continue;
+    if (other == axis || never_exceeds(indices.dim(other), x.dim(other))) continue;
     refuse("the indices {} are longer than the data {} along axis {}", to_string(indices.shape()),
            to_string(x.shape()), other);
   }

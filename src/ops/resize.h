@@ -4,13 +4,13 @@
 
 namespace sureshot::ops {
 
-/// The new size of one axis. `scale` is about `size / extent`, but models may give the two apart.
+/// The new size of one axis.
 struct Stretch {
   int axis = 0;
-  int64_t size = 0;
-  float scale = 1;
-  /// The distance between positions, for a framework that multiplies by it, and so rounds differently.
-  std::optional<float> step;
+  Dim size;
+  std::optional<float> scale;  ///< about `size / extent`, if a model gives the two apart
+  /// Multiplies by the distance between positions, as some frameworks do, and so rounds differently.
+  bool by_steps = false;
   std::optional<Tensor> region;  ///< for `Coordinates::Crop`: its two ends, where the whole axis is 0 to 1
 };
 

@@ -16,16 +16,16 @@ Tensor scan(const Tensor& x, te::Reducer reducer, int axis, bool exclusive, bool
   require_number(x);
   if (backwards) return reverse(scan(reverse(x, {axis}), reducer, axis, exclusive, false), {axis});
 
-  const int64_t extent = x.dim(axis).value();
+  const Dim extent = x.dim(axis);
   const auto term = [&](const te::Indices& at, const Expr& position, const Expr& end) {
     return guard(position < end, x(with_axis(at, axis, position)), te::identity_of(reducer, x.type()));
   };
   Builder& builder = x.builder();
-  const Tensor within =
-      builder.reduce(x.shape(), reducer, {std::min(extent, kBlock)}, [&](const auto& at, const auto& r) {
+  const Tensor within = builder.reduce(
+      x.shape(), reducer, {std::min(extent.most(), kBlock)}, [&](const auto& at, const auto& r) {
         return term(at, floor_div(at[axis], kBlock) * kBlock + r[0], at[axis] + (exclusive ? 0 : 1));
       });
-  if (extent <= kBlock) return within;
+  if (extent.most() <= kBlock) return within;
 
   const Tensor totals = builder.reduce(
       with_axis(x.shape(), axis, ceil_div(x.dim(axis), kBlock)), reducer, {kBlock},

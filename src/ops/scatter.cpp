@@ -27,13 +27,13 @@ Lookup by_table(const std::vector<te::Scalar>& places, const Tensor& updates, co
 
 Lookup by_sorting(const Tensor& places, const Tensor& updates, const Dim& rows, Reducer reducer) {
   Builder& builder = places.builder();
-  const int64_t count = places.dim(0).value();
+  const Dim count = places.dim(0);
   const Sorted sorted = sort(places, 0, Order::Ascending, count);
   Tensor totals = builder.compute(
       updates.shape(), [&](const te::Indices& at) { return updates({sorted.positions({at[0]}), at[1]}); });
 
   // Each step doubles how far back a row has taken in those with the same place.
-  for (int64_t reach = 1; reach < count && reducer != Reducer::None; reach *= 2) {
+  for (int64_t reach = 1; reach < count.most() && reducer != Reducer::None; reach *= 2) {
     totals = builder.compute(totals.shape(), [&](const te::Indices& at) {
       const Expr earlier = max(at[0] - reach, 0);
       const Expr joins = at[0] >= reach && equal(sorted.values({earlier}), sorted.values({at[0]}));
@@ -41,9 +41,9 @@ Lookup by_sorting(const Tensor& places, const Tensor& updates, const Dim& rows, 
     });
   }
   return {totals, builder.compute({rows}, [&](const te::Indices& at) {
-            const Expr last =
-                bisect(0, count - 1, count - 1, [&](const Expr& i) { return sorted.values({i}) <= at[0]; });
-            return select(equal(sorted.values({last}), at[0]), last, -1);
+            const Expr last = bisect(0, count - 1, count.most() - 1,
+                                     [&](const Expr& i) { return sorted.values({i}) <= at[0]; });
+            return guard(Expr(count) > 0, select(equal(sorted.values({last}), at[0]), last, -1), -1);
           })};
 }
 
@@ -60,15 +60,16 @@ Tensor scatter_rows(const Tensor& x, int depth, const Tensor& places, const Tens
   const Dim width = element_count(std::span(shape).subspan(depth));
   const Dim count = element_count(places.shape());
   const Tensor listed = reshape(updates, {count, width});
-  const auto known = reducer == Reducer::None ? x.builder().known_elements(places) : std::nullopt;
+  const auto known =
+      reducer == Reducer::None && rows.is_constant() ? x.builder().known_elements(places) : std::nullopt;
   const Lookup lookup =
       known ? by_table(*known, listed, rows) : by_sorting(reshape(places, {count}), listed, rows, reducer);
 
   return x.builder().compute(shape, [&](const te::Indices& at) {
     const Expr row = lookup.row({te::flat_index(std::span(at).first(depth), std::span(shape).first(depth))});
     const Expr column = te::flat_index(std::span(at).subspan(depth), std::span(shape).subspan(depth));
-    return select(row < 0, x(at),
-                  te::combine(reducer, x(at), lookup.totals({clamp(row, 0, count - 1), column})));
+    const Expr update = te::combine(reducer, x(at), lookup.totals({clamp(row, 0, count - 1), column}));
+    return guard(Expr(count) > 0, select(row < 0, x(at), update), x(at));
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "ops/axes.h"
 #include "ops/require.h"
+#include "ops/view.h"
 #include "support/arithmetic.h"
 
 namespace sureshot::ops {
@@ -28,14 +29,21 @@ struct Runs {
 };
 
 Runs merge_pairs(const Tensor& x, int axis, Order order, const Runs& runs, int64_t count) {
-  const int64_t extent = x.dim(axis).value();
+  const Dim extent = x.dim(axis);
   Runs merged{2 * runs.span, std::min(2 * runs.kept, count)};
-  const int64_t slots = extent / merged.span * merged.kept + std::min(extent % merged.span, merged.kept);
+  const Dim whole = floor_div(extent, merged.span);
+  const Dim slots = merged.kept == merged.span     ? extent
+                    : merged.span >= extent.most() ? lesser(extent, merged.kept)
+                    : extent.is_constant()
+                        ? whole * merged.kept + lesser(extent - whole * merged.span, merged.kept)
+                        : ceil_div(extent, merged.span) * merged.kept;
 
   merged.positions = x.builder().compute(with_axis(x.shape(), axis, slots), [&](const te::Indices& at) {
     const Expr pair = floor_div(at[axis], merged.kept);
     const Expr rank = mod(at[axis], merged.kept);
-    const auto length = [&](int side) { return clamp(extent - (pair * 2 + side) * runs.span, 0, runs.kept); };
+    const auto length = [&](int side) {
+      return clamp(Expr(extent) - (pair * 2 + side) * runs.span, 0, runs.kept);
+    };
     const auto position = [&](int side, const Expr& i) {
       return clamp(runs.at(at, axis, (pair * 2 + side) * runs.kept + i), 0, extent - 1);
     };
@@ -55,17 +63,17 @@ Runs merge_pairs(const Tensor& x, int axis, Order order, const Runs& runs, int64
 
 }  // namespace
 
-Sorted sort(const Tensor& x, int axis, Order order, int64_t count) {
+Sorted sort(const Tensor& x, int axis, Order order, const Dim& count) {
   require_number(x);
-  const int64_t extent = x.dim(axis).value();
-  if (count < 0 || count > extent)
-    refuse("cannot take {} elements from axis {} of {}", count, axis, to_string(x.shape()));
+  const Dim extent = x.dim(axis);
+  if (count.most() < 0 || !never_exceeds(count, extent))
+    refuse("cannot take {} elements from axis {} of {}", to_string(count), axis, to_string(x.shape()));
   Runs runs;
-  while (runs.span < extent && count > 0) runs = merge_pairs(x, axis, order, runs, count);
+  while (runs.span < extent.most() && count != 0) runs = merge_pairs(x, axis, order, runs, count.most());
 
   const Shape shape = with_axis(x.shape(), axis, count);
   const Tensor positions = runs.positions
-                               ? *runs.positions
+                               ? slice(*runs.positions, {{axis, 0, count}})
                                : x.builder().compute(shape, [](const te::Indices&) { return Expr(0); });
   return {x.builder().compute(shape,
                               [&](const te::Indices& at) { return x(with_axis(at, axis, positions(at))); }),

@@ -16,7 +16,7 @@ struct Sorted {
 ///
 /// It is a merge sort with a map for each level, in which every element of the result finds its source by
 /// bisection. Runs are cut to `count`, so the best few of many cost little.
-Sorted sort(const Tensor& x, int axis, Order order, int64_t count);
+Sorted sort(const Tensor& x, int axis, Order order, const Dim& count);
 
 /// The greatest i from `least` to `most` such that `holds` for all of (least, i]. It must hold up to some
 /// point and no further, and is asked only about that range, or about `most`. No range is longer than

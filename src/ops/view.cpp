@@ -5,14 +5,33 @@
 #include "ops/map.h"
 #include "ops/require.h"
 #include "support/arithmetic.h"
+#include "support/symbol.h"
 
 namespace sureshot::ops {
 namespace {
 
 Dim count_blocks(const Tensor& x, int axis, const Dim& block) {
   const std::optional<Dim> count = block.range().min > 0 ? exact_div(x.dim(axis), block) : std::nullopt;
-  if (!count) refuse("axis {} of {} is not a multiple of {}", axis, to_string(x.shape()), to_string(block));
-  return *count;
+  if (count) return *count;
+  const Dim nearest =
+      block.is_constant() && block.value() > 0 ? floor_div(x.dim(axis), block.value()) * block : x.dim(axis);
+  refuse_unequal(
+      {x.dim(axis)}, {nearest},
+      fmt::format("axis {} of {} is not a multiple of {}", axis, to_string(x.shape()), to_string(block)));
+}
+
+/// Where an element of a reshaped tensor was. Each run of axes that holds as much in both shapes is numbered
+/// apart, so that no index is multiplied and divided by a symbol for nothing.
+te::Indices regroup(std::span<const te::Expr> at, std::span<const Dim> shape, std::span<const Dim> from) {
+  for (size_t i = 1; i < shape.size() && !is_fixed(shape); ++i) {
+    for (size_t j = 1; j < from.size(); ++j) {
+      if (element_count(shape.first(i)) != element_count(from.first(j))) continue;
+      te::Indices all = te::unflatten(te::flat_index(at.first(i), shape.first(i)), from.first(j));
+      std::ranges::copy(regroup(at.subspan(i), shape.subspan(i), from.subspan(j)), std::back_inserter(all));
+      return all;
+    }
+  }
+  return te::unflatten(te::flat_index(at, shape), from);
 }
 
 void require_image_and_block(const Tensor& x, int64_t block) {
@@ -26,22 +45,25 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   const Shape from = x.shape();
   if (from == shape) return x;
   if (element_count(from) != element_count(shape)) {
-    refuse("cannot reshape {} to {}: they differ in size", to_string(from), to_string(shape));
+    refuse_unequal(
+        {element_count(from)}, {element_count(shape)},
+        fmt::format("cannot reshape {} to {}: they differ in size", to_string(from), to_string(shape)));
   }
-  return x.builder().compute(
-      shape, [&](const te::Indices& at) { return x(te::unflatten(te::flat_index(at, shape), from)); });
+  return x.builder().compute(shape, [&](const te::Indices& at) { return x(regroup(at, shape, from)); });
 }
 
 Tensor reshape_inferring(const Tensor& x, Shape shape) {
   const auto open = std::ranges::find(shape, -1);
   const std::string given = to_string(shape);
   if (open != shape.end()) *open = 1;
-  const bool is_valid = std::ranges::all_of(shape, [](const Dim& size) { return size.range().min >= 0; });
+  const bool is_valid = std::ranges::all_of(shape, [](const Dim& size) { return size.most() >= 0; });
   const std::optional<Dim> rest =
       is_valid ? exact_div(element_count(x.shape()), element_count(shape)) : std::nullopt;
-  if (!is_valid || (open != shape.end() && !rest))
+  const Dim others = is_valid ? element_count(shape) : 0;
+  const bool may_divide = !is_fixed(x.shape()) && others.is_constant() && others != 0;
+  if (!is_valid || (open != shape.end() && !rest && !may_divide))
     refuse("cannot reshape {} to {}", to_string(x.shape()), given);
-  if (open != shape.end()) *open = *rest;
+  if (open != shape.end()) *open = rest ? *rest : floor_div(element_count(x.shape()), others.value());
   return reshape(x, shape);
 }
 
@@ -95,16 +117,20 @@ Tensor tile(const Tensor& x, const Shape& repeats) {
   });
 }
 
-Slice clamped_slice(int axis, int64_t extent, int64_t start, int64_t end, int64_t step) {
+Slice clamped_slice(int axis, const Dim& extent, const Dim& start, const Dim& end, int64_t step) {
   if (step == 0) refuse("a step cannot be zero");
   if (extent == 0) return {.axis = axis};
-  const auto clamped = [&](int64_t index, int64_t least, int64_t most) {
-    return std::clamp(index < 0 ? index + extent : index, least, most);
+  const int64_t far = extent.most() + 1;
+  const auto clamped = [&](Dim index, const Dim& least, const Dim& most) {
+    if (index.is_constant()) index = std::clamp(index.value(), -far, far);
+    if (index.most() >= 0 && !never_exceeds(0, index))
+      refuse("the bound {} may count from either end of its axis; narrow the ranges", to_string(index));
+    return lesser(greater(index.most() < 0 ? index + extent : index, least), most);
   };
-  start = step > 0 ? clamped(start, 0, extent) : clamped(start, 0, extent - 1);
-  end = step > 0 ? clamped(end, 0, extent) : clamped(end, -1, extent - 1);
-  step = std::clamp(step, -extent, extent);
-  return {axis, start, std::max<int64_t>(ceil_div(end - start, step), 0), step};
+  const Dim first = clamped(start, 0, step > 0 ? extent : extent - 1);
+  const Dim length = step > 0 ? clamped(end, 0, extent) - first : first - clamped(end, -1, extent - 1);
+  step = std::clamp(step, 1 - far, far - 1);
+  return {axis, first, greater(ceil_div(length, std::abs(step)), 0), step};
 }
 
 Tensor slice(const Tensor& x, const std::vector<Slice>& slices) {
@@ -127,7 +153,9 @@ std::vector<Tensor> split(const Tensor& x, int axis, const Shape& sizes) {
     total = total + size;
   }
   if (total != x.dim(axis)) {
-    refuse("the parts {} do not add up to axis {} of {}", to_string(sizes), axis, to_string(x.shape()));
+    refuse_unequal({total}, {x.dim(axis)},
+                   fmt::format("the parts {} do not add up to axis {} of {}", to_string(sizes), axis,
+                               to_string(x.shape())));
   }
   std::vector<Tensor> parts;
   parts.reserve(slices.size());

@@ -29,7 +29,7 @@ struct Slice {
 };
 
 /// As in Python: a negative bound counts from the end, and any may lie far outside the axis.
-Slice clamped_slice(int axis, int64_t extent, int64_t start, int64_t end, int64_t step);
+Slice clamped_slice(int axis, const Dim& extent, const Dim& start, const Dim& end, int64_t step);
 
 Tensor slice(const Tensor& x, const std::vector<Slice>& slices);
 std::vector<Tensor> split(const Tensor& x, int axis, const Shape& sizes);

@@ -26,6 +26,11 @@ Dim count_positions(const Window& window, const Dim& extent) {
   const Dim room = extent + window.pad_before + window.pad_after - span_of(window);
   if (!window.round_up) return floor_div(room, window.stride) + 1;
   const Dim last = ceil_div(room, window.stride);
+  if (!extent.is_constant()) {
+    const bool always_starts_inside = never_exceeds(window.pad_after + window.stride, span_of(window));
+    return always_starts_inside ? last + 1
+                                : lesser(last + 1, ceil_div(extent + window.pad_before, window.stride));
+  }
   const bool starts_in_padding = (last * window.stride - window.pad_before).value() >= extent.value();
   return starts_in_padding ? last : last + 1;
 }
@@ -48,8 +53,10 @@ Dim swept_by(const Window& window, const Dim& positions) {
 Window pad_same(Window window, const Dim& extent, OddPad odd) {
   check(window);
   const Dim missing = sweep_of(window, ceil_div(extent, window.stride)) - extent;
-  const int64_t total = std::max<int64_t>(missing.value(), 0);
-  window.pad_before = odd == OddPad::Before ? total - total / 2 : total / 2;
+  const Dim total = never_exceeds(window.stride, span_of(window)) ? missing
+                    : span_of(window) == 1                        ? 0
+                                                                  : greater(missing, 0);
+  window.pad_before = odd == OddPad::Before ? ceil_div(total, 2) : floor_div(total, 2);
   window.pad_after = total - window.pad_before;
   window.round_up = false;
   return window;
@@ -67,12 +74,14 @@ Sliding::Sliding(Dim batch, Shape extents, std::vector<Window> windows)
   for (size_t axis = 0; axis < windows_.size(); ++axis) {
     const Window& window = windows_[axis];
     check(window);
-    if (window.pad_before < 0 || window.pad_after < 0)
-      refuse("a window's pads cannot be negative, but are {} and {}", window.pad_before, window.pad_after);
+    if (window.pad_before.most() < 0 || window.pad_after.most() < 0)
+      refuse("a window's pads cannot be negative, but are {} and {}", to_string(window.pad_before),
+             to_string(window.pad_after));
     positions_.push_back(count_positions(window, extents_[axis]));
-    if (extents_[axis] == 0 || positions_.back().value() < 1) {
+    if (extents_[axis] == 0 || !never_exceeds(1, positions_.back())) {
       refuse("a window that spans {} elements does not fit axis {} of the image {}, padded by {} and {}",
-             to_string(span_of(window)), axis, to_string(extents_), window.pad_before, window.pad_after);
+             to_string(span_of(window)), axis, to_string(extents_), to_string(window.pad_before),
+             to_string(window.pad_after));
     }
   }
 }
@@ -108,8 +117,9 @@ Expr Sliding::inside(std::span<const Expr> position, std::span<const Expr> tap, 
     const Expr index = coordinate(axis, position[axis], tap[axis]);
     const Dim end = with_padding ? extents_[axis] + window.pad_after : extents_[axis];
     const Dim reach = sweep_of(window, positions_[axis]) - window.pad_before;
-    if (window.pad_before > 0 && !with_padding) require(index >= 0);
-    if (reach.value() > end.value()) require(index < end);
+    if (window.pad_before != 0 && !with_padding) require(index >= 0);
+    if (!never_exceeds(reach, end) && (window.round_up || (window.pad_after != 0 && !with_padding)))
+      require(index < end);
   }
   return all.value_or(te::boolean(true));
 }

@@ -11,8 +11,8 @@ struct Window {
   int64_t size = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t pad_before = 0;
-  int64_t pad_after = 0;
+  Dim pad_before;
+  Dim pad_after;
   /// Adds a last position that hangs over the padded end, if it starts before the padding does.
   bool round_up = false;
 };

@@ -7,6 +7,7 @@
 #include "support/arithmetic.h"
 #include "te/flatten.h"
 #include "te/simplify.h"
+#include "te/symbols.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -33,8 +34,8 @@ te::Operand with_padded_rows(const Value& value) {
   std::erase_if(axes, [&](int axis) { return value.shape[axis] == 1; });
   if (axes.size() <= value.row_axes) return operand;
 
-  const int64_t row = operand.strides[axes.end()[-1 - value.row_axes]].value();
-  if (row * size_of(value.type) % kAliasingPitch != 0) return operand;
+  const Dim row = operand.strides[axes.end()[-1 - value.row_axes]];
+  if (!row.is_constant() || row.value() * size_of(value.type) % kAliasingPitch != 0) return operand;
   Dim stride = row + kCacheLine / size_of(value.type);
   for (const int axis : axes | std::views::reverse | std::views::drop(value.row_axes)) {
     operand.strides[axis] = stride;
@@ -49,6 +50,7 @@ te::Operand with_padded_rows(const Value& value) {
 void narrow_input(Launch& launch, int input) {
   te::Program& program = launch.kernel.program;
   te::Operand& operand = launch.kernel.inputs[input];
+  if (!is_fixed(operand.shape)) return;
   const Interval whole{0, operand.span() - 1};
   Interval read{whole.max, whole.min};
   for (const te::Stage& stage : program.stages) {
@@ -85,12 +87,17 @@ class ViewAssigner {
     for (int i = 0; i < graph_.outputs.size(); ++i) {
       outputs.push_back(row_major(graph_.outputs[i].value, Storage::Kind::Output, i));
       offer(graph_.outputs[i].value, outputs.back());
+      if (const std::optional<int> symbol = graph_.outputs[i].symbol) {
+        setters_[*symbol] = outputs.back().location.storage;
+        copy(graph_.outputs[i].value, outputs.back(),
+             {graph_.outputs[i].name});  // if it has become a constant
+      }
     }
     // Later concatenations go first, since they are the ones that hold the earlier.
     for (ValueId id = graph_.size() - 1; id >= 0; --id) place(id);
 
     for (ValueId id = 0; id < graph_.size(); ++id) launch(id);
-    for (size_t i = 0; i < outputs.size(); ++i)
+    for (size_t i = 0; i < outputs.size() && !graph_.outputs[i].symbol; ++i)
       copy(graph_.outputs[i].value, outputs[i], {graph_.outputs[i].name});
     return std::move(pipeline_);
   }
@@ -110,15 +117,18 @@ class ViewAssigner {
     if (!views_[id]) views_[id] = view;
   }
 
-  /// Where each part of a concatenation belongs, if the whole lies at `whole`.
+  /// Where each part of a concatenation belongs, if the whole lies at `whole`. Nothing if a part would begin
+  /// where a symbol decides; the concatenation is then computed like any node.
   std::vector<View> slots(const Node& join, View whole) const {
     const int axis = *join.joins_along;
     std::vector<View> parts;
+    Dim offset = whole.location.offset;
     for (const ValueId part : join.inputs) {
+      if (!offset.is_constant()) return {};
       whole.operand.shape = graph_[part].shape;
+      whole.location.offset = offset.value();
       parts.push_back(whole);
-      whole.location.offset +=
-          (whole.operand.shape[axis] * whole.operand.strides[axis]).value() * size_of(whole.operand.type);
+      offset = offset + whole.operand.shape[axis] * whole.operand.strides[axis] * size_of(whole.operand.type);
     }
     return parts;
   }
@@ -128,6 +138,7 @@ class ViewAssigner {
     std::optional<View> whole = views_[join.inputs.front()];
     if (!whole) return std::nullopt;
     const std::vector<View> wanted = slots(join, *whole);
+    if (wanted.empty()) return std::nullopt;
     for (size_t i = 0; i < wanted.size(); ++i) {
       const std::optional<View>& part = views_[join.inputs[i]];
       if (!part || !part->is_same_as(wanted[i])) return std::nullopt;
@@ -155,8 +166,8 @@ class ViewAssigner {
   void launch(ValueId id) {
     const Node* node = graph_[id].node();
     if (node == nullptr) return;
-    if (!node->joins_along) return add_launch(*node, *views_[id]);
-    const std::vector<View> parts = slots(*node, *views_[id]);
+    const std::vector<View> parts = node->joins_along ? slots(*node, *views_[id]) : std::vector<View>();
+    if (parts.empty()) return add_launch(*node, *views_[id]);
     for (size_t i = 0; i < parts.size(); ++i) copy(node->inputs[i], parts[i], node->sources, node->strip);
   }
 
@@ -184,6 +195,9 @@ class ViewAssigner {
       launch.kernel.inputs[i].aligned = launch.inputs[i].offset % kWidestAccess == 0;
     }
     launch.kernel.output.aligned = launch.output.offset % kWidestAccess == 0;
+    for (const int symbol : te::symbols_in(launch.kernel)) {
+      if (setters_.contains(symbol)) launch.waits.push_back(setters_.at(symbol));
+    }
     if (!options_.strips_in_scratch) launch.strip.reset();
     pipeline_.launches.push_back(std::move(launch));
   }
@@ -198,6 +212,7 @@ class ViewAssigner {
   const Graph& graph_;
   ViewOptions options_;
   std::vector<std::optional<View>> views_;
+  std::map<int, int> setters_;  // the storage of each symbol that a kernel sets
   Pipeline pipeline_;
 };
 

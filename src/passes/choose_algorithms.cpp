@@ -14,6 +14,8 @@ namespace {
 /// What Winograd's algorithm has to gain. It rounds more, and its weights are larger.
 constexpr double kWinogradMargin = 1.1;
 
+constexpr double kSymbolicAttentionMargin = 0.25;
+
 /// The ways to compute some of a graph's values.
 class Market {
  public:
@@ -68,7 +70,9 @@ Graph choose_algorithms(Graph graph, const Algorithms& allowed, const Judge& jud
   for (ValueId id = 0, end = graph.size(); id < end; ++id) {
     if (const auto merged = allowed.online_softmax ? attention.merge(id) : std::nullopt) {
       market.offer(id, graph[id], std::span(merged->parts).first(2));
-      market.offer(id, merged->result);
+      // The scores of the longest text would need room, whichever is faster for the typical one.
+      market.offer(id, merged->result, {},
+                   is_fixed(graph[merged->parts.front()].shape) ? 1 : kSymbolicAttentionMargin);
     }
     const std::vector<int64_t> tiles = allowed.winograd ? winograd.tiles(id) : std::vector<int64_t>();
     if (!tiles.empty()) market.offer(id, graph[id]);

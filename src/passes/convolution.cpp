@@ -42,7 +42,7 @@ std::optional<Convolution> match_convolution(const Graph& graph, ValueId id) {
   conv.filter = value.order[3];
   conv.channel = sum.reduced[0];
   conv.tap = {sum.reduced[1], sum.reduced[2]};
-  conv.taps = conv.program.extents[conv.tap[0]].value();
+  conv.taps = conv.program.extents[conv.tap[0]].most();
 
   const Value& weights = graph[conv.weights];
   const std::span<const Expr> indices = term.arg(1).args();

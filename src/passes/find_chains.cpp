@@ -7,6 +7,7 @@
 #include "passes/regions.h"
 #include "support/arithmetic.h"
 #include "target/imbalance.h"
+#include "te/forms.h"
 
 namespace sureshot {
 namespace {
@@ -71,7 +72,7 @@ class Finder {
   std::vector<Stretch> run() && {
     for (int last = 0; last < lifetimes_.size(); ++last) {
       const Value& value = value_at(last);
-      flops_.push_back(te::count_flops(value.node()->program));
+      flops_.push_back(te::count_flops(value.node()->program).most());
       const Demand all = demand_of(last, whole(value.shape));
       found_.push_back(
           {.first = last,
@@ -79,6 +80,7 @@ class Finder {
            .arena_bytes =
                lifetimes_.nodes[last].bytes_during + (costs_.holds_weights ? weight_bytes(last, all) : 0),
            .work = work_of(last, all) + traffic_of(bytes_of(value), lifetimes_.nodes[last].bytes_during)});
+      if (!can_cut(last)) continue;
       for (const std::vector<int64_t>& strip : strip_sizes(value)) add_chains(last, strip);
     }
     return std::move(found_);
@@ -86,6 +88,11 @@ class Finder {
 
  private:
   const Value& value_at(int node) const { return graph_[lifetimes_.nodes[node].value]; }
+
+  bool can_cut(int node) const {
+    const Node& definition = *value_at(node).node();
+    return is_fixed(graph_, definition) && !te::recurrent_axis(definition.program);
+  }
 
   Demand demand_of(int node, const Region& region) const {
     Demand demand(graph_, lifetimes_.nodes[node].value, region);
@@ -112,7 +119,7 @@ class Finder {
     for (const ValueId input : value.node()->inputs)
       input_bytes += demand.has(input) ? bytes_in(demand, input) : 0;
     const double elements = element_count(shape_of(demand.of(lifetimes_.nodes[node].value))).value();
-    return elements / std::max<int64_t>(element_count(value.shape).value(), 1) * flops_[node] +
+    return elements / std::max<int64_t>(element_count(value.shape).most(), 1) * flops_[node] +
            elements * kWorkOfAnElement + input_bytes * kWorkOfAnInputByte + costs_.launch;
   }
 
@@ -142,7 +149,8 @@ class Finder {
       const Lifetimes::Entry& entry = lifetimes_.nodes[node];
       const Node& definition = *value_at(node).node();
       if (node < last) {
-        if (entry.last_reader > last || !demand.has(entry.value) || element_count(value_at(node).shape) == 0)
+        if (entry.last_reader > last || !can_cut(node) || !demand.has(entry.value) ||
+            element_count(value_at(node).shape) == 0)
           return;
         demand.add(entry.value);
       }

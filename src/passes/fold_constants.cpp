@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "te/simplify.h"
+#include "te/symbols.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -67,7 +68,7 @@ std::optional<Constant> fold(const Graph& graph, const Node& node) {
   const te::Stage& stage = node.program.stages.back();
   const Dim steps = node.program.steps_of(stage);
   const auto is_known = [&](ValueId input) { return graph[input].constant() != nullptr; };
-  if (!steps.is_constant() || !std::ranges::all_of(node.inputs, is_known)) return std::nullopt;
+  if (!te::is_fixed(node.program) || !std::ranges::all_of(node.inputs, is_known)) return std::nullopt;
   if (stage.body.op() == te::Op::Const && stage.reduced.empty() && steps.value() <= kMostFilledElements) {
     return filled(stage.body.value(), steps.value());
   }

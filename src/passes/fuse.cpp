@@ -17,6 +17,8 @@ using te::Stage;
 bool reduces(const Stage& stage) { return stage.reducer != te::Reducer::None; }
 int64_t count_reductions(const Node& node) { return std::ranges::count_if(node.program.stages, reduces); }
 
+bool stays_apart(const Node& node) { return node.joins_along || te::recurrent_axis(node.program); }
+
 /// A value and the only node that reads it, with the ways in which they may merge.
 class Pair {
  public:
@@ -129,8 +131,8 @@ Graph sweep(Graph graph, std::optional<Node> (Pair::*merge)() const) {
 
     ValueId owner = id;
     const ValueId reader = *readers[id].begin();
-    if (readers[id].size() == 1 && reader != kCaller && !node->joins_along &&
-        !graph[reader].node()->joins_along && std::ranges::count(graph[reader].node()->inputs, id) > 0) {
+    if (readers[id].size() == 1 && reader != kCaller && !stays_apart(*node) &&
+        !stays_apart(*graph[reader].node()) && std::ranges::count(graph[reader].node()->inputs, id) > 0) {
       if (std::optional<Node> merged = (Pair(graph, id, reader).*merge)(); merged && is_small(*merged)) {
         graph[reader].definition = std::move(*merged);
         owner = reader;

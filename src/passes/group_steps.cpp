@@ -39,6 +39,7 @@ std::vector<Unit> units_of(Pipeline& pipeline) {
     for (const Launch& launch : launches) {
       for (const Location& input : launch.inputs | std::views::filter(is_shared))
         unit.inputs.insert(owners[input.storage]);
+      unit.inputs.insert(launch.waits.begin(), launch.waits.end());
       if (!is_shared(launch.output)) continue;
       unit.result = owners[launch.output.storage];
       unit.overwrites = launch.overwrites.has_value();

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "te/simplify.h"
+#include "te/symbols.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -34,7 +35,7 @@ int64_t first_stride(const te::Expr& address, int axis, const Shape& extents) {
     moved[axis] = step;
     const te::Expr distance =
         te::simplify(te::substitute(address, moved) - te::substitute(address, start), {});
-    if (const int64_t known = distance.as_integer().value_or(0); known != 0)
+    if (const int64_t known = te::as_dim(distance).value_or(0).most(); known != 0)
       return std::max<int64_t>(std::abs(known) / step, 1);
   }
   return 0;

@@ -99,7 +99,7 @@ int64_t Lifetimes::peak() const {
 }
 
 int64_t bytes_of(const Value& value) {
-  return checked_mul(element_count(value.shape).value(), size_of(value.type));
+  return checked_mul(element_count(value.shape).most(), size_of(value.type));
 }
 
 }  // namespace sureshot

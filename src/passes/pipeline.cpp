@@ -33,7 +33,7 @@ std::vector<int> first_owners(const Pipeline& pipeline) {
 void verify(const Pipeline& pipeline) {
   const auto check_inside = [&](const Location& location, const te::Operand& operand) {
     CHECK_GE(location.offset, 0);
-    CHECK_LE(location.offset + operand.span() * size_of(operand.type),
+    CHECK_LE(location.offset + operand.exact_span().typical() * size_of(operand.type),
              pipeline.storages.at(location.storage).bytes);
   };
   std::vector<int64_t> first_written(pipeline.storages.size(), INT64_MAX);  // the step

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "support/symbol.h"
 
 namespace sureshot {
 
@@ -34,7 +35,9 @@ struct Launch {
   int64_t step = 0;  ///< launches of one step may run at once, but those of one strip run in their order
   std::optional<Strip> strip;
   std::optional<int>
-      overwrites;  ///< an input that dies here, and whose memory the result's storage takes over
+      overwrites;            ///< an input that dies here, and whose memory the result's storage takes over
+  std::vector<int> waits;    ///< the storages that hold the symbols which it uses, if kernels set them
+  std::optional<Case> when;  ///< if other launches of its step do the same for other sizes
 };
 
 /// A graph as kernels in the order that they run, and the memory between them.

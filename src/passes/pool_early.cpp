@@ -69,7 +69,7 @@ void swap(Graph& graph, ValueId id, te::Program pool, const Mix& mix) {
       std::ranges::min(sum.reduced) < axes.size() || te::find_all(sum.body, Op::Load).size() != 1 ||
       (pool.stages.size() > 1 &&
        std::ranges::any_of(te::find_all(pool.stages.back().body, Op::Load), loads_product)) ||
-      2 * element_count(result.shape).value() > element_count(product.shape).value())
+      2 * element_count(result.shape).typical() > element_count(product.shape).typical())
     return;
   std::vector<std::string> sources = product.node()->sources;
   std::ranges::copy(result.node()->sources, std::back_inserter(sources));
@@ -82,7 +82,7 @@ void swap(Graph& graph, ValueId id, te::Program pool, const Mix& mix) {
   const ValueId pooled =
       graph.add({DType::F32, early.shape(), result.order, node_over_operands(te::simplify(early), sources)});
 
-  const Expr taps = te::constant(DType::F32, element_count(pool.extents_of(sum.reduced)).value());
+  const Expr taps = te::cast(DType::F32, element_count(pool.extents_of(sum.reduced)));
   const int channel = static_cast<int>(axes.size());
   pool.extents.resize(channel);
   pool.extents.push_back(mix.program.extents[mix.channel]);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "te/symbols.h"
+
 namespace sureshot {
 namespace {
 
@@ -19,11 +21,22 @@ std::vector<bool> find_needed(const Graph& graph) {
   return needed;
 }
 
+/// The values that set the symbols which a node uses.
+std::vector<ValueId> setters_for(const Graph& graph, const Node& node) {
+  std::vector<ValueId> setters;
+  if (!graph.outputs.back().symbol) return setters;
+  const std::set<int> used = te::symbols_in(node.program);
+  for (const Port& port : graph.outputs) {
+    if (used.contains(port.symbol.value_or(-1))) setters.push_back(port.value);
+  }
+  return setters;
+}
+
 }  // namespace
 
 Graph prune(Graph graph, std::span<const ValueId> first) {
   const std::vector<bool> needed = find_needed(graph);
-  Graph pruned{{}, graph.inputs, graph.outputs, graph.origin};
+  Graph pruned{{}, graph.inputs, graph.outputs, graph.origin, graph.symbols};
   std::vector<std::optional<ValueId>> renamed(graph.size());
   const auto keep = [&](ValueId id) {
     if (!renamed[id]) renamed[id] = pruned.add(std::move(graph[id]));
@@ -35,6 +48,11 @@ Graph prune(Graph graph, std::span<const ValueId> first) {
     for (std::vector<ValueId> stack(needed[id] && is_waiting(id) ? 1 : 0, id); !stack.empty();) {
       std::vector<ValueId>& inputs = graph[stack.back()].node()->inputs;
       if (const auto waiting = std::ranges::find_if(inputs, is_waiting); waiting != inputs.end()) {
+        stack.push_back(*waiting);
+        continue;
+      }
+      const std::vector<ValueId> setters = setters_for(graph, *graph[stack.back()].node());
+      if (const auto waiting = std::ranges::find_if(setters, is_waiting); waiting != setters.end()) {
         stack.push_back(*waiting);
         continue;
       }

@@ -43,7 +43,7 @@ std::vector<ValueId> exact_parts(const Graph& graph, const Node& node, Region re
 
 Region whole(const Shape& shape) {
   Region region;
-  for (const Dim& extent : shape) region.push_back({0, extent.value() - 1});
+  for (const Dim& extent : shape) region.push_back({0, extent.most() - 1});
   return region;
 }
 
@@ -57,7 +57,7 @@ int64_t granule_of(const Node& node, size_t axis) {
   const int variable = node.program.stages.back().axes[axis];
   for (const te::Stage& stage : node.program.stages) {
     if (std::ranges::count(stage.reduced, variable) > 0)
-      return std::max<int64_t>(node.program.extents[variable].value(), 1);
+      return std::max<int64_t>(node.program.extents[variable].most(), 1);
   }
   return node.tile.empty() ? 1 : node.tile[axis];
 }

@@ -23,7 +23,8 @@ constexpr int64_t kMostSmallElements = 16384;
 /// A node with its constants taken out. Those of equal forms merge by joining their constants.
 struct Form {
   te::Fingerprint body;
-  std::vector<std::vector<int64_t>> shapes;  // its extents and its constants', with 0 for the columns
+  std::vector<int> order;
+  std::vector<std::string> shapes;  // its extents and its constants', with 0 for the columns
 
   auto operator<=>(const Form&) const = default;
 };
@@ -106,10 +107,8 @@ class Merger {
   /// `before`.
   std::optional<Link> link_of(ValueId id, int column, std::optional<ValueId> before = {}) const {
     const te::Program program = program_over_values(*graph_[id].node());
-    const std::vector<int>& order = graph_[id].order;
-    Link link{
-        id,
-        {.shapes = {{order.begin(), order.end()}, values_of(ops::with_axis(program.extents, column, 0))}}};
+    Link link{id,
+              {.order = graph_[id].order, .shapes = {to_string(ops::with_axis(program.extents, column, 0))}}};
     bool fits = true;
     const Expr body = te::rewrite(program.stages.back().body, [&](const Expr& node) {
       if (node.op() != Op::Load) return node;
@@ -124,7 +123,7 @@ class Merger {
         return node;
       }
       link.constants.emplace_back(node.id(), axis);
-      link.form.shapes.push_back(values_of(ops::with_axis(value.shape, axis, 0)));
+      link.form.shapes.push_back(to_string(ops::with_axis(value.shape, axis, 0)));
       const te::Indices at(node.args().begin(), node.args().end());
       return te::read(static_cast<int>(link.constants.size()), node.type(), ops::with_axis(at, axis, -1));
     });

@@ -97,7 +97,7 @@ void merge(Graph& graph, const std::vector<Member>& members) {
 }  // namespace
 
 Graph share_weights(Graph graph) {
-  using Key = std::tuple<int, te::Fingerprint, std::vector<int64_t>, std::vector<int64_t>>;
+  using Key = std::tuple<int, te::Fingerprint, std::string, std::string>;
   std::map<Key, size_t> numbers;
   std::vector<std::vector<Member>> groups;
   std::vector<int> depths(graph.size());  // the most reductions on a way to each value
@@ -112,8 +112,8 @@ Graph share_weights(Graph graph) {
         element_count(ops::with_axis(graph[id].shape, product->column, 1)).range().max > kMostRows)
       continue;
     const Expr form = product->body_with(product->data, te::read(0, product->data.type(), {}));
-    const Key key{depths[id], form.fingerprint(), values_of(node->program.extents),
-                  values_of(graph[product->data.id()].shape)};
+    const Key key{depths[id], form.fingerprint(), to_string(node->program.extents),
+                  to_string(graph[product->data.id()].shape)};
     const size_t number = numbers.emplace(key, numbers.size()).first->second;
     groups.resize(numbers.size());
     groups[number].push_back({id, *product});

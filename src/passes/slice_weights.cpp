@@ -88,7 +88,7 @@ int64_t weight_bytes(const Graph& graph, ValueId id, const Region& region) {
 void slice_result(Graph& graph, ValueId id, int64_t most_bytes, const CropConstant& crop_constant) {
   const Region all = whole(graph[id].shape);
   const int64_t total = weight_bytes(graph, id, all);
-  if (total <= most_bytes) return;
+  if (total <= most_bytes || !is_fixed(graph, *graph[id].node())) return;
 
   std::vector<int64_t> best;
   int64_t least = total * 3 / 4;

@@ -6,6 +6,7 @@
 #include "graph/operands.h"
 #include "passes/prune.h"
 #include "support/arithmetic.h"
+#include "te/forms.h"
 #include "te/linear.h"
 #include "te/simplify.h"
 #include "te/visit.h"
@@ -28,7 +29,8 @@ void drop_idle_taps(Node& node) {
   te::Substitution shifts;
   for (const int axis : stage.reduced) {
     Interval used = all.at(axis);
-    if (used.max >= kMostTaps || !te::depends_on(inside, axis)) continue;
+    if (used.max >= kMostTaps || !program.extents[axis].is_constant() || !te::depends_on(inside, axis))
+      continue;
     const auto is_idle = [&](int64_t tap) {
       return te::simplify(te::substitute(inside, {{axis, tap}}), all) == te::boolean(false);
     };
@@ -75,7 +77,7 @@ void drop_skipped_elements(Graph& graph, ValueId id, std::span<const ValueId> re
   te::Stage& stage = program.stages.front();
   for (size_t axis = 0; axis < value.shape.size(); ++axis) {
     const Comb comb = comb_of(loads, axis);
-    if (comb.step == 1 || comb.first >= value.shape[axis].value()) continue;
+    if (comb.step == 1 || !never_exceeds(comb.first + 1, value.shape[axis])) continue;
     const int variable = stage.axes[axis];
     value.shape[axis] = program.extents[variable] = ceil_div(value.shape[axis] - comb.first, comb.step);
     stage.body =
@@ -107,7 +109,7 @@ Graph trim_work(Graph graph) {
   for (ValueId id = graph.size() - 1; id >= 0; --id) {
     Node* node = graph[id].node();
     if (node == nullptr) continue;
-    if (!node->joins_along) {
+    if (!node->joins_along && !te::recurrent_axis(node->program)) {
       drop_idle_taps(*node);
       if (!is_whole[id] && !readers[id].empty()) drop_skipped_elements(graph, id, readers[id]);
     }

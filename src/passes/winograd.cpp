@@ -106,7 +106,7 @@ std::vector<int64_t> Winograd::tiles(ValueId id) const {
     if (tile < 2) continue;
     const Dim products =
         ceil_div(pixels[0], tile) * ceil_div(pixels[1], tile) * points * points * conv->stride * conv->stride;
-    if (3 * products.value() <= 2 * (element_count(pixels) * conv->taps * conv->taps).value())
+    if (3 * products.typical() <= 2 * (element_count(pixels) * conv->taps * conv->taps).typical())
       sides.push_back(tile);
   }
   return sides;

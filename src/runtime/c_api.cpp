@@ -56,6 +56,12 @@ std::span<T> array(T* data, size_t count, const char* argument) {
   return {count > 0 ? required(data, argument) : data, count};
 }
 
+int64_t* room_for_dims(const sureshot_model* model, int64_t* dims, size_t count) {
+  const size_t needed = required(model, "model")->output_dim_count();
+  if (count != needed) refuse("the model's outputs have {} dimensions together, not {}", needed, count);
+  return array(dims, count, "dims").data();
+}
+
 const sureshot_tensor* with_count(std::span<const sureshot_tensor> tensors, size_t* count) {
   if (count != nullptr) *count = tensors.size();
   return tensors.data();
@@ -92,8 +98,26 @@ const char* sureshot_info(const sureshot_model* model) { return model->info().c_
 sureshot_status sureshot_run(const sureshot_model* model, const sureshot_tensor* inputs, size_t input_count,
                              const sureshot_tensor* outputs, size_t output_count) {
   return guarded([&] {
-    required(model, "model");
+    if (required(model, "model")->data_decides_outputs())
+      refuse("the data decides the shapes of this model's outputs, so it needs sureshot_run_shaped");
     model->run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"), nullptr);
+  });
+}
+
+sureshot_status sureshot_output_shapes(const sureshot_model* model, const sureshot_tensor* inputs,
+                                       size_t input_count, int64_t* dims, size_t dim_count) {
+  return guarded([&] {
+    int64_t* const room = room_for_dims(model, dims, dim_count);
+    model->find_output_dims(array(inputs, input_count, "inputs"), room);
+  });
+}
+
+sureshot_status sureshot_run_shaped(const sureshot_model* model, const sureshot_tensor* inputs,
+                                    size_t input_count, const sureshot_tensor* outputs, size_t output_count,
+                                    int64_t* dims, size_t dim_count) {
+  return guarded([&] {
+    int64_t* const room = room_for_dims(model, dims, dim_count);
+    model->run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"), nullptr, room);
   });
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "artifact/manifest.h"
+#include "runtime/sizes.h"
 
 namespace sureshot::runtime {
 
@@ -17,6 +18,7 @@ class Context {
   Context& operator=(const Context&) = delete;
   virtual ~Context() = default;
 
+  Sizes& sizes() { return sizes_; }
   /// The caller's buffers, in the model's order: to be filled in before each run.
   std::span<void*> inputs() { return inputs_; }
   std::span<void*> outputs() { return outputs_; }
@@ -27,9 +29,10 @@ class Context {
 
  protected:
   explicit Context(const artifact::Manifest& manifest)
-      : inputs_(manifest.inputs.size()), outputs_(manifest.outputs.size()) {}
+      : sizes_(manifest), inputs_(manifest.inputs.size()), outputs_(manifest.outputs.size()) {}
 
  private:
+  Sizes sizes_;
   std::vector<void*> inputs_;
   std::vector<void*> outputs_;
 };

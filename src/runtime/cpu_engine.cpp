@@ -26,8 +26,13 @@ size_t count_buffers(const artifact::Manifest& manifest) {
 /// The arena, each thread's scratch, and the launches with their pointers resolved.
 class CpuContext : public Context {
  public:
-  CpuContext(const artifact::Artifact& artifact, const Pages& code, sureshot_pool* pool, int threads)
-      : Context(artifact.manifest), pool_(pool) {
+  CpuContext(const artifact::Artifact& artifact, const Pages& code, sureshot_pool* pool, int threads,
+             int64_t target)
+      : Context(artifact.manifest),
+        manifest_(artifact.manifest),
+        phases_(phases_of(manifest_)),
+        target_(target),
+        pool_(pool) {
     const artifact::Manifest& manifest = artifact.manifest;
     const int64_t stride = scratch_stride(manifest);
     const int64_t scratch_bytes = checked_mul(stride, threads);
@@ -37,21 +42,32 @@ class CpuContext : public Context {
     for (const artifact::Kernel& kernel : manifest.kernels) {
       launches_.push_back({.kernel = reinterpret_cast<sureshot_kernel*>(code.data() + kernel.entry),
                            .buffers = pointers_.data() + pointers_.size(),
-                           .tasks = kernel.tasks,
+                           .tasks = kernel.target == target ? kernel.tasks.most() : 0,
                            .step = kernel.step});
       for (const artifact::Buffer& buffer : kernel.buffers) {
         add_buffer(buffer, memory_.data() + scratch_bytes, artifact.weights.data());
       }
     }
-    program_ = {.launches = launches_.data(),
-                .launch_count = std::ssize(launches_),
+    program_ = {.symbols = sizes().symbols().data(),
                 .scratch = reinterpret_cast<char*>(memory_.data()),
                 .scratch_stride = static_cast<size_t>(stride)};
   }
 
   int64_t run(int64_t* nanoseconds) override {
     for (const Patch& patch : patches_) *patch.pointer = static_cast<std::byte*>(*patch.base) + patch.offset;
-    return sureshot_run_steps(&program_, pool_, nanoseconds);
+    for (const std::span<const artifact::Kernel> phase : phases_) {
+      const int64_t first = phase.data() - manifest_.kernels.data();
+      program_.launches = &launches_[first];
+      program_.launch_count = std::ssize(phase);
+      for (size_t i = 0; i < phase.size() && !manifest_.symbols.empty(); ++i) {
+        if (phase[i].target == target_) program_.launches[i].tasks = phase[i].tasks_at(sizes().symbols());
+      }
+      const int64_t failed =
+          sureshot_run_steps(&program_, pool_, nanoseconds == nullptr ? nullptr : nanoseconds + first);
+      if (failed >= 0) return first + failed;
+    }
+    sizes().settle();
+    return -1;
   }
 
  private:
@@ -69,10 +85,14 @@ class CpuContext : public Context {
       case Input: patches_.push_back({&pointer, &inputs()[buffer.index], buffer.offset}); break;
       case Output: patches_.push_back({&pointer, &outputs()[buffer.index], buffer.offset}); break;
       case Weights: pointer = const_cast<std::byte*>(weights) + buffer.offset; break;
+      case Symbols: pointer = std::as_writable_bytes(sizes().symbols()).data() + buffer.offset; break;
       default: pointer = arena + buffer.offset;
     }
   }
 
+  const artifact::Manifest& manifest_;
+  std::vector<std::span<const artifact::Kernel>> phases_;
+  int64_t target_;
   sureshot_pool* pool_;
   Pages memory_;
   std::vector<void*> pointers_;  // of all launches, end to end
@@ -86,18 +106,20 @@ class CpuEngine : public Engine {
   CpuEngine(const artifact::Artifact& artifact, int threads)
       : artifact_(artifact),
         threads_(threads),
+        target_(best_target(artifact.manifest)),
         code_(Pages::executable(artifact.code.span())),
         pool_(sureshot_pool_create(threads), sureshot_pool_destroy) {
     if (!pool_) throw std::bad_alloc();
   }
 
   std::unique_ptr<Context> make_context() const override {
-    return std::make_unique<CpuContext>(artifact_, code_, pool_.get(), threads_);
+    return std::make_unique<CpuContext>(artifact_, code_, pool_.get(), threads_, target_);
   }
 
  private:
   const artifact::Artifact& artifact_;
   int threads_;
+  int64_t target_;
   Pages code_;
   std::unique_ptr<sureshot_pool, decltype(&sureshot_pool_destroy)> pool_;
 };

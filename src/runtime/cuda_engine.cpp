@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <list>
 #include <optional>
 
 #include "artifact/device_layout.h"
@@ -68,23 +69,23 @@ class CudaEngine : public Engine {
 };
 
 /// One allocation holds all that a run writes, the copies of its inputs and outputs too. So every pointer is
-/// fixed, and the launches are one graph, unless the host has to feed them their weights.
+/// fixed, and the launches for one shape are one graph: unless the host has to feed them their weights, or up
+/// to the first that sets a symbol.
 class CudaContext : public Context {
  public:
   explicit CudaContext(const CudaEngine& engine)
       : Context(engine.manifest),
         engine_(engine),
         manifest_(engine.manifest),
+        phases_(phases_of(manifest_)),
         layout_(manifest_),
         memory_(engine.device.allocate(layout_.bytes, "the arena")),
         stream_(engine.device),
         status_(layout_.status_bytes / sizeof(uint32_t)) {
     if (!manifest_.cuda.value().uploads.empty()) {
       uploader_.emplace(engine.device, engine.artifact, memory_.address);
-    } else if (!manifest_.kernels.empty()) {
-      graph_ = stream_.capture([&] {
-        for (const artifact::Kernel& kernel : manifest_.kernels) launch(kernel);
-      });
+    } else if (manifest_.symbols.empty()) {
+      graph();
     }
   }
 
@@ -104,35 +105,85 @@ class CudaContext : public Context {
   }
 
  private:
-  static std::span<std::byte> bytes_of(void* data, const artifact::Tensor& tensor) {
-    return {static_cast<std::byte*>(data), static_cast<size_t>(byte_size(tensor))};
+  using Phase = std::span<const artifact::Kernel>;
+
+  struct Graph {
+    std::vector<int64_t> symbols;
+    cuda::Resource launches;  // null if there are none
+  };
+
+  /// Of the first phase, for the present sizes. The least recently used gives way.
+  const cuda::Resource& graph() {
+    constexpr size_t kMostGraphs = 32;
+    const std::span<const int64_t> symbols = sizes().symbols();
+    const auto known =
+        std::ranges::find_if(graphs_, [&](const Graph& g) { return std::ranges::equal(g.symbols, symbols); });
+    if (known != graphs_.end()) {
+      graphs_.splice(graphs_.begin(), graphs_, known);
+      return graphs_.front().launches;
+    }
+    const Phase first = phases_.empty() ? Phase() : phases_.front();
+    const bool has_work =
+        std::ranges::any_of(first, [&](const auto& kernel) { return kernel.tasks_at(symbols) > 0; });
+    if (graphs_.size() == kMostGraphs) graphs_.pop_back();
+    graphs_.push_front(
+        {{symbols.begin(), symbols.end()}, has_work ? stream_.capture([&] { launch(first); }) : nullptr});
+    return graphs_.front().launches;
+  }
+
+  static std::span<std::byte> bytes_of(void* data, const sureshot_tensor& tensor) {
+    return {static_cast<std::byte*>(data), tensor.bytes};
   }
 
   void run_and_wait(int64_t* nanoseconds) {
+    const cuda::Resource none;
+    const cuda::Resource& first = uploader_ ? none : graph();
+    stream_.upload(memory_.address + layout_.symbols, std::as_bytes(sizes().symbols()));
     for (size_t i = 0; i < inputs().size(); ++i)
-      stream_.upload(memory_.address + layout_.inputs[i], bytes_of(inputs()[i], manifest_.inputs[i]));
+      stream_.upload(memory_.address + layout_.inputs[i], bytes_of(inputs()[i], sizes().inputs()[i]));
     if (nanoseconds != nullptr && uploader_) {
       upload_and_time(nanoseconds);
     } else if (nanoseconds != nullptr) {
-      launch_and_time(nanoseconds);
+      launch_and_time(first, nanoseconds);
     } else if (uploader_) {
-      uploader_->run(stream_, [&](int64_t i) { launch(manifest_.kernels[i]); });
-    } else if (graph_) {
-      stream_.replay(graph_);
+      uploader_->run(stream_, [&](int64_t i) {
+        launch(manifest_.kernels[i]);
+        fetch_symbols(std::span(manifest_.kernels).subspan(i, 1));
+      });
+    } else {
+      if (first) stream_.replay(first);
+      for (size_t i = 0; i < phases_.size(); ++i) {
+        if (i > 0) launch(phases_[i]);
+        fetch_symbols(phases_[i]);
+      }
     }
+    sizes().settle();
     for (size_t i = 0; i < outputs().size(); ++i)
-      stream_.download(bytes_of(outputs()[i], manifest_.outputs[i]), memory_.address + layout_.outputs[i]);
+      stream_.download(bytes_of(outputs()[i], sizes().outputs()[i]), memory_.address + layout_.outputs[i]);
     stream_.download(std::as_writable_bytes(std::span(status_)), memory_.address + layout_.status);
     stream_.wait();
   }
 
-  void launch(const artifact::Kernel& kernel) const {
+  /// Waits for those that these kernels set.
+  void fetch_symbols(Phase kernels) {
+    if (std::ranges::none_of(kernels, &artifact::Kernel::sets_symbol)) return;
+    stream_.download(std::as_writable_bytes(sizes().symbols()), memory_.address + layout_.symbols);
+    stream_.wait();
+  }
+
+  void launch(Phase kernels) {
+    for (const artifact::Kernel& kernel : kernels) launch(kernel);
+  }
+
+  void launch(const artifact::Kernel& kernel) {
+    const int64_t blocks = kernel.tasks_at(sizes().symbols());
+    if (blocks == 0) return;
     std::vector<DevicePointer> arguments;
     for (const artifact::Buffer& buffer : kernel.buffers) {
       arguments.push_back(buffer.space == Space::Weights ? engine_.weights.address + buffer.offset
                                                          : memory_.address + layout_.offset_of(buffer));
     }
-    stream_.launch(engine_.kernels[kernel.entry], kernel.tasks, std::move(arguments));
+    stream_.launch(engine_.kernels[kernel.entry], blocks, std::move(arguments));
   }
 
   std::vector<cuda::Resource> make_marks(size_t count) const {
@@ -141,17 +192,17 @@ class CudaContext : public Context {
     return marks;
   }
 
-  void launch_and_time(int64_t* nanoseconds) const {
+  void launch_and_time(const cuda::Resource& graph, int64_t* nanoseconds) {
     const std::vector<cuda::Resource> marks = make_marks(manifest_.kernels.size() + 1);
 
     // Queueing a launch takes the host longer than most kernels run, so it gets a head start.
     constexpr int kHeadStartRuns = 8;
-    for (int i = 0; i < kHeadStartRuns && graph_ && !engine_.device.is_emulated(); ++i)
-      stream_.replay(graph_);
+    for (int i = 0; i < kHeadStartRuns && graph && !engine_.device.is_emulated(); ++i) stream_.replay(graph);
     stream_.record(marks.front());
     for (size_t i = 0; i < manifest_.kernels.size(); ++i) {
       launch(manifest_.kernels[i]);
       stream_.record(marks[i + 1]);
+      fetch_symbols(std::span(manifest_.kernels).subspan(i, 1));
     }
     stream_.wait();
     for (size_t i = 0; i + 1 < marks.size(); ++i)
@@ -159,13 +210,14 @@ class CudaContext : public Context {
   }
 
   /// Each launch has two marks, so that its wait for weights is left out.
-  void upload_and_time(int64_t* nanoseconds) const {
+  void upload_and_time(int64_t* nanoseconds) {
     const std::vector<cuda::Resource> starts = make_marks(manifest_.kernels.size());
     const std::vector<cuda::Resource> ends = make_marks(manifest_.kernels.size());
     uploader_->run(stream_, [&](int64_t i) {
       stream_.record(starts[i]);
       launch(manifest_.kernels[i]);
       stream_.record(ends[i]);
+      fetch_symbols(std::span(manifest_.kernels).subspan(i, 1));
     });
     stream_.wait();
     for (size_t i = 0; i < starts.size(); ++i)
@@ -174,10 +226,11 @@ class CudaContext : public Context {
 
   const CudaEngine& engine_;
   const artifact::Manifest& manifest_;
+  std::vector<Phase> phases_;
   artifact::DeviceLayout layout_;
   cuda::Allocation memory_;
   cuda::Stream stream_;
-  cuda::Resource graph_;
+  std::list<Graph> graphs_;  // the latest first
   std::optional<Uploader> uploader_;
   std::vector<uint32_t> status_;
   bool has_clear_words_ = false;  // the status and the counters, as a good run leaves them

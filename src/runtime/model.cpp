@@ -55,8 +55,7 @@ std::unique_ptr<Engine> make_engine(const artifact::Artifact& artifact, int thre
 Model::Model(const std::filesystem::path& path, const sureshot_options& options)
     : threads_(choose_threads(options.threads)),
       artifact_(read_artifact(path, options.skip_weights_checksum ? Checks::AllButWeights : Checks::All)),
-      inputs_(describe(artifact_.manifest.inputs)),
-      outputs_(describe(artifact_.manifest.outputs)),
+      largest_(artifact_.manifest),
       info_(reinterpret_cast<const char*>(artifact_.manifest_text.data()), artifact_.manifest_text.size()) {
   try {
     engine_ = make_engine(artifact_, threads_, options.emulate);
@@ -67,8 +66,15 @@ Model::Model(const std::filesystem::path& path, const sureshot_options& options)
   }
 }
 
+void Model::find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* dims) const {
+  Sizes sizes(artifact_.manifest);
+  sizes.read_from(inputs);
+  check_shapes("input", sizes.inputs(), inputs);
+  std::ranges::copy(sizes.output_dims(), dims);
+}
+
 void Model::run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
-                int64_t* nanoseconds) const {
+                int64_t* nanoseconds, int64_t* dims) const {
   if (!obstacle_.empty()) refuse("{}", obstacle_);
 
   std::unique_ptr<Context> owned = idle_.take();
@@ -76,10 +82,13 @@ void Model::run(std::span<const sureshot_tensor> inputs, std::span<const suresho
   const auto give_back = [this](Context* context) { idle_.put(std::unique_ptr<Context>(context)); };
   const std::unique_ptr<Context, decltype(give_back)> context(owned.release(), give_back);
 
-  bind_tensors("input", inputs_, inputs, context->inputs());
-  bind_tensors("output", outputs_, outputs, context->outputs());
+  Sizes& sizes = context->sizes();
+  sizes.read_from(inputs);
+  bind_tensors("input", sizes.inputs(), inputs, context->inputs());
+  bind_tensors("output", sizes.outputs(), outputs, context->outputs());
   const int64_t failed = context->run(nanoseconds);
   if (failed >= 0) refuse_index(artifact_.manifest.kernels[failed]);
+  if (dims != nullptr) std::ranges::copy(sizes.output_dims(), dims);
 }
 
 }  // namespace sureshot::runtime

@@ -19,21 +19,25 @@ class Model {
   Model(const std::filesystem::path& path, const sureshot_options& options);
 
   const artifact::Artifact& artifact() const { return artifact_; }
-  std::span<const sureshot_tensor> inputs() const { return inputs_; }
-  std::span<const sureshot_tensor> outputs() const { return outputs_; }
+  std::span<const sureshot_tensor> inputs() const { return largest_.inputs(); }
+  std::span<const sureshot_tensor> outputs() const { return largest_.outputs(); }
   const std::string& info() const { return info_; }
   int threads() const { return threads_; }
 
-  /// `nanoseconds` is null, or has room for each kernel's time.
+  bool data_decides_outputs() const { return largest_.data_decides_outputs(); }
+  /// Of all outputs, end to end.
+  size_t output_dim_count() const { return largest_.output_dims().size(); }
+  void find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* dims) const;
+
+  /// `nanoseconds` is null, or has room for each kernel's time; `dims` likewise for the outputs' dimensions.
   void run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
-           int64_t* nanoseconds) const;
+           int64_t* nanoseconds, int64_t* dims = nullptr) const;
 
  private:
   int threads_;
   artifact::Artifact artifact_;
   std::string obstacle_;  // why this machine cannot run the code; empty if it can
-  std::vector<sureshot_tensor> inputs_;
-  std::vector<sureshot_tensor> outputs_;
+  Sizes largest_;
   std::string info_;
   std::unique_ptr<Engine> engine_;
   mutable IdleContexts idle_;

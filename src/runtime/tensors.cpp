@@ -24,20 +24,6 @@ std::string list_of(std::string_view role, std::span<const sureshot_tensor> tens
   return text;
 }
 
-/// The position of `name`, or the size if there is none. Trying `guess` first makes the usual order cost one
-/// comparison, and tells apart outputs that a model lists twice.
-size_t position_of(std::string_view name, std::span<const sureshot_tensor> tensors, size_t guess) {
-  if (guess < tensors.size() && name == tensors[guess].name) return guess;
-  const auto is_exact = [&](const sureshot_tensor& tensor) { return name == tensor.name; };
-  const auto is_short_form = [&](const sureshot_tensor& tensor) {  // TensorFlow's "x" for "x:0"
-    const std::string_view full = tensor.name;
-    return full.starts_with(name) && full.substr(name.size()) == ":0";
-  };
-  auto found = std::ranges::find_if(tensors, is_exact);
-  if (found == tensors.end()) found = std::ranges::find_if(tensors, is_short_form);
-  return found - tensors.begin();
-}
-
 void check_tensor(std::string_view role, const sureshot_tensor& expected, const sureshot_tensor& given) {
   if (std::strcmp(given.dtype, expected.dtype) != 0) {
     refuse("the {} {} has the wrong type: it is {}, and the model's is {}", role, in_quotes(given.name),
@@ -60,18 +46,16 @@ void check_tensor(std::string_view role, const sureshot_tensor& expected, const 
 
 }  // namespace
 
-std::vector<sureshot_tensor> describe(const std::vector<artifact::Tensor>& tensors) {
-  std::vector<sureshot_tensor> result;
-  result.reserve(tensors.size());
-  for (const artifact::Tensor& tensor : tensors) {
-    const char* dtype = name_of(tensor.dtype).data();  // views a literal, so it is terminated
-    result.push_back({.name = tensor.name.c_str(),
-                      .dtype = dtype,
-                      .rank = tensor.shape.size(),
-                      .shape = tensor.shape.data(),
-                      .bytes = static_cast<size_t>(byte_size(tensor))});
-  }
-  return result;
+size_t position_of(std::string_view name, std::span<const sureshot_tensor> tensors, size_t guess) {
+  if (guess < tensors.size() && name == tensors[guess].name) return guess;
+  const auto is_exact = [&](const sureshot_tensor& tensor) { return name == tensor.name; };
+  const auto is_short_form = [&](const sureshot_tensor& tensor) {  // TensorFlow's "x" for "x:0"
+    const std::string_view full = tensor.name;
+    return full.starts_with(name) && full.substr(name.size()) == ":0";
+  };
+  auto found = std::ranges::find_if(tensors, is_exact);
+  if (found == tensors.end()) found = std::ranges::find_if(tensors, is_short_form);
+  return found - tensors.begin();
 }
 
 void bind_tensors(std::string_view role, std::span<const sureshot_tensor> expected,
@@ -97,6 +81,14 @@ void bind_tensors(std::string_view role, std::span<const sureshot_tensor> expect
     if (buffers[i] != nullptr) continue;
     refuse("the {} {} is missing; {}", role, in_quotes(expected[i].name), list_of(role, expected));
   }
+}
+
+void check_shapes(std::string_view role, std::span<const sureshot_tensor> expected,
+                  std::span<const sureshot_tensor> given) {
+  std::vector without_data(expected.begin(), expected.end());
+  for (sureshot_tensor& tensor : without_data) tensor.bytes = 0;
+  std::vector<void*> buffers(expected.size());
+  bind_tensors(role, without_data, given, buffers);
 }
 
 }  // namespace sureshot::runtime

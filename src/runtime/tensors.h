@@ -10,8 +10,13 @@
 
 namespace sureshot::runtime {
 
-/// The tensors as the C API shows them, without data. The result points into `tensors`.
-std::vector<sureshot_tensor> describe(const std::vector<artifact::Tensor>& tensors);
+/// The position of `name`, or the size if there is none. Trying `guess` first makes the usual order cost one
+/// comparison, and tells apart outputs that a model lists twice.
+size_t position_of(std::string_view name, std::span<const sureshot_tensor> tensors, size_t guess);
+
+/// Refuses as `bind_tensors` does, but asks for no data.
+void check_shapes(std::string_view role, std::span<const sureshot_tensor> expected,
+                  std::span<const sureshot_tensor> given);
 
 /// Puts the data of each given tensor into `buffers`, at the position that its name has in `expected`.
 /// Refuses any that is unknown, repeated, missing, unaligned, or of another type or shape. `role` is "input"

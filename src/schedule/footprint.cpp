@@ -53,16 +53,16 @@ Footprint footprint_of(const te::Kernel& kernel) {
   for (const te::Stage& stage : kernel.program.stages) {
     for (const te::Expr& load : te::find_all(stage.body, Op::Load)) {
       double steps = 1;
-      for (const int axis : te::variables_in(load)) steps *= kernel.program.extents[axis].value();
+      for (const int axis : te::variables_in(load)) steps *= kernel.usual_extent(axis);
       touched[load.id()] += steps;
     }
   }
-  Footprint footprint{.output = static_cast<double>(element_count(kernel.output.shape).value() *
+  Footprint footprint{.output = static_cast<double>(kernel.usual_value(element_count(kernel.output.shape)) *
                                                     size_of(kernel.output.type))};
   for (size_t i = 0; i < touched.size(); ++i) {
     const te::Operand& input = kernel.inputs[i];
     (input.constant ? footprint.constants : footprint.inputs) +=
-        std::min<double>(touched[i], input.span()) * size_of(input.type);
+        std::min<double>(touched[i], kernel.usual_value(input.exact_span())) * size_of(input.type);
   }
   return footprint;
 }

@@ -17,6 +17,10 @@ bool is_packable(const te::Kernel& kernel, const te::Expr& expr) {
   if (expr.op() != te::Op::Load || !kernel.inputs[expr.id()].constant ||
       !te::linearize(expr.arg(0)).is_affine())
     return false;
+  const auto is_fixed = [&](int axis) {
+    return axis < kernel.program.extents.size() && kernel.program.extents[axis].is_constant();
+  };
+  if (expr.has_symbols() || !std::ranges::all_of(te::variables_in(expr), is_fixed)) return false;
   const auto range = te::bounds_of(expr.arg(0), te::ranges_of(kernel.program.extents));
   if (!range || range->min < 0 || range->max >= kernel.inputs[expr.id()].span()) return false;
   return std::ranges::all_of(kernel.program.stages, [&](const te::Stage& stage) {
@@ -49,8 +53,8 @@ te::Packing Panels::packing(const te::Program& program, const te::Expr& load) co
 
 bool is_right_packable(const te::Kernel& kernel, const te::Contraction& form) {
   const te::Expr load = te::without_cast(form.right);
-  return is_packable(kernel, load) && !has_load(form.epilogue, load) && !has_load(form.left, load) &&
-         !has_load(form.inside, load);
+  return is_packable(kernel, load) && is_fixed(kernel.program.extents_of(form.reduced)) &&
+         !has_load(form.epilogue, load) && !has_load(form.left, load) && !has_load(form.inside, load);
 }
 
 std::vector<te::Expr> weights_across(const te::Kernel& kernel, const te::Pointwise& form, int axis) {

@@ -16,6 +16,7 @@ Lowered finish(loop::Writer writer, std::map<int, te::Packing> packings) {
 bool Space::hold(size_t knob, int64_t value) {
   if (std::ranges::count(knobs_.at(knob).values, value) == 0) return false;
   knobs_[knob].values = {value};
+  holds_a_knob_ = true;
   return true;
 }
 

@@ -20,8 +20,8 @@ struct Sketch {
 
 struct Knob {
   std::string_view name;
-  /// Those worth trying for this kernel. The first values of all knobs make a valid schedule, and the first
-  /// is what a record holds for a knob that is newer than the record.
+  /// Those worth trying for this kernel. At fixed sizes, the first values of all knobs make a valid schedule.
+  /// The first is what a record holds for a knob that is newer than the record.
   std::vector<int64_t> values;
 };
 
@@ -57,6 +57,7 @@ Lowered finish(loop::Writer writer, std::map<int, te::Packing> packings);
 struct Limits {
   int64_t scratch_bytes = INT64_MAX;  ///< only the smallest schedules of a kernel may take more
   int64_t padding_bytes = INT64_MAX;  ///< that a panel wider than a vector may add to the weights
+  int64_t panel_granule = 1;          ///< in bytes: other targets, with wider vectors, share the weights
   bool one_thread = false;            ///< it runs within a strip, so its tasks need not balance
 
   auto operator<=>(const Limits&) const = default;
@@ -80,6 +81,7 @@ class Space {
   /// Leaves a knob only one of its values. False if it lacks that one.
   bool hold(size_t knob, int64_t value);
 
+  bool holds_a_knob() const { return holds_a_knob_; }
   const Limits& limits() const { return limits_; }
   void restrict_to(const Limits& limits) { limits_ = limits; }
 
@@ -111,6 +113,7 @@ class Space {
   int version_;
   std::vector<Knob> knobs_;
   Limits limits_;
+  bool holds_a_knob_ = false;
 };
 
 /// `first`, doubled again and again until it reaches `enough` or `most`.

@@ -3,18 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
 
 #include "support/arithmetic.h"
 
 namespace sureshot {
-
-/// A symbol, or the quotient `numerator / divisor` rounded down. Atoms are equal if their text is.
-struct Dim::Atom {
-  std::string text;
-  Interval range;
-  Dim numerator;
-  int64_t divisor = 0;  // zero for a symbol
-};
 
 namespace {
 
@@ -31,13 +26,91 @@ Interval multiply(Interval a, Interval b) {
   return {least, most};
 }
 
+using Atom = Dim::Atom;
+using Kind = Atom::Kind;
+
+Dim make_atom(Atom atom) {
+  return atom.range.min == atom.range.max ? Dim(atom.range.min)
+                                          : Dim(std::make_shared<const Atom>(std::move(atom)));
+}
+
+/// The atom that a formula is, but for its constant.
+const Atom* lone_atom(const Dim& dim) {
+  const std::span<const Dim::Term> terms = dim.terms();
+  const bool is_lone = terms.size() == 1 && terms[0].coefficient == 1 && terms[0].factors.size() == 1;
+  return is_lone ? terms[0].factors[0].get() : nullptr;
+}
+
+template <typename ValueOf>
+int64_t evaluate_with(const Dim& dim, const ValueOf& value_of) {
+  int64_t sum = dim.constant();
+  for (const Dim::Term& term : dim.terms()) {
+    int64_t product = term.coefficient;
+    for (const auto& atom : term.factors) {
+      const int64_t a = evaluate_with(atom->a, value_of);
+      const int64_t b = evaluate_with(atom->b, value_of);
+      product = checked_mul(product, atom->kind == Kind::Symbol     ? value_of(*atom)
+                                     : atom->kind == Kind::Quotient ? floor_div(a, b)
+                                     : atom->kind == Kind::Min      ? std::min(a, b)
+                                                                    : std::max(a, b));
+    }
+    sum = checked_add(sum, product);
+  }
+  return sum;
+}
+
+/// With each factor of a term as a variable of its own, a polynomial is linear in each, so it has its
+/// extremes at the corners of their ranges. Nothing if there are too many.
+std::optional<Interval> range_over_corners(const Dim& dim) {
+  constexpr size_t kMostVariables = 8;
+  std::map<std::pair<std::string_view, int64_t>, size_t> bits;  // by the atom and how often it came before
+  std::vector<std::vector<size_t>> bits_of_terms;
+  for (const auto& [factors, coefficient] : dim.terms()) {
+    bits_of_terms.emplace_back();
+    for (auto factor = factors.begin(); factor != factors.end(); ++factor) {
+      const int64_t repeats = factor - std::ranges::lower_bound(factors, *factor, kByText);
+      bits_of_terms.back().push_back(bits.try_emplace({(*factor)->text, repeats}, bits.size()).first->second);
+    }
+  }
+  if (bits.size() > kMostVariables) return std::nullopt;
+
+  Interval range{INT64_MAX, INT64_MIN};
+  for (size_t corner = 0; corner < size_t{1} << bits.size(); ++corner) {
+    int64_t sum = dim.constant();
+    for (size_t t = 0; t < bits_of_terms.size(); ++t) {
+      int64_t product = dim.terms()[t].coefficient;
+      for (size_t f = 0; f < bits_of_terms[t].size(); ++f) {
+        const Interval& ends = dim.terms()[t].factors[f]->range;
+        product = checked_mul(product, (corner >> bits_of_terms[t][f] & 1) != 0 ? ends.max : ends.min);
+      }
+      sum = checked_add(sum, product);
+    }
+    range = {std::min(range.min, sum), std::max(range.max, sum)};
+  }
+  return range;
+}
+
+Dim extreme_of(Kind kind, const Dim& a, const Dim& b) {
+  const bool is_min = kind == Kind::Min;
+  if (never_exceeds(a, b)) return is_min ? a : b;
+  if (never_exceeds(b, a)) return is_min ? b : a;
+  if (to_string(a) < to_string(b)) return extreme_of(kind, b, a);
+  const auto pick = [&](int64_t x, int64_t y) { return is_min ? std::min(x, y) : std::max(x, y); };
+  return make_atom({kind,
+                    fmt::format("{}({}, {})", is_min ? "min" : "max", to_string(a), to_string(b)),
+                    {pick(a.range().min, b.range().min), pick(a.most(), b.most())},
+                    a,
+                    b});
+}
+
 }  // namespace
 
-Dim Dim::symbol(std::string name, Interval range) {
-  if (range.min == range.max) return range.min;
-  Dim dim;
-  dim.add({{std::make_shared<const Atom>(Atom{std::move(name), range})}, 1});
-  return dim;
+Dim Dim::symbol(const std::string& name, Interval range, int index) {
+  const auto is_letter = [](char c) { return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
+  const bool is_word = !name.empty() && is_letter(name[0]) && std::ranges::all_of(name, [&](char c) {
+    return is_letter(c) || (c >= '0' && c <= '9');
+  });
+  return make_atom({Kind::Symbol, is_word ? name : fmt::format("{:?}", name), range, index});
 }
 
 void Dim::add(const Term& term) {
@@ -52,7 +125,8 @@ void Dim::add(const Term& term) {
 }
 
 int64_t Dim::value() const {
-  CHECK(is_constant()) << "the dimension " << to_string(*this) << " is not a constant";
+  if (!is_constant())
+    refuse("the size {} must be fixed when compiling; give one value in place of a range", to_string(*this));
   return constant_;
 }
 
@@ -63,21 +137,26 @@ Interval Dim::range() const {
     for (const auto& atom : term.factors) product = multiply(product, atom->range);
     sum = {checked_add(sum.min, product.min), checked_add(sum.max, product.max)};
   }
-  return sum;
+  const auto is_product = [](const Term& term) { return term.factors.size() > 1; };
+  const auto subtracts = [](const Term& term) { return term.coefficient < 0; };
+  const bool may_cancel = std::ranges::any_of(terms_, is_product) && std::ranges::any_of(terms_, subtracts);
+  return may_cancel ? range_over_corners(*this).value_or(sum) : sum;
 }
 
-int64_t Dim::evaluate(const std::map<std::string, int64_t>& symbols) const {
-  int64_t sum = constant_;
-  for (const Term& term : terms_) {
-    int64_t product = term.coefficient;
-    for (const auto& atom : term.factors) {
-      product = checked_mul(product, atom->divisor == 0
-                                         ? symbols.at(atom->text)
-                                         : floor_div(atom->numerator.evaluate(symbols), atom->divisor));
-    }
-    sum = checked_add(sum, product);
-  }
-  return sum;
+int64_t Dim::evaluate(std::span<const int64_t> symbols) const {
+  return evaluate_with(*this, [&](const Atom& symbol) { return symbols[symbol.a.constant()]; });
+}
+
+int64_t Dim::typical() const {
+  return evaluate_with(*this, [](const Atom& symbol) { return middle_of(symbol.range); });
+}
+
+/// By degree, and then by the factors. Multiplying two formulas multiplies their leading terms.
+Dim::Term Dim::leading_term() const {
+  if (is_constant()) return {{}, constant_};
+  return std::ranges::max(terms_, [](const Term& a, const Term& b) {
+    return a.factors.size() != b.factors.size() ? a.factors.size() < b.factors.size() : comes_before(a, b);
+  });
 }
 
 Dim operator+(const Dim& a, const Dim& b) {
@@ -114,25 +193,32 @@ Dim floor_div(const Dim& a, int64_t divisor) {
       rest.add(term);
     }
   }
-  const Interval range{floor_div(rest.range().min, divisor), floor_div(rest.range().max, divisor)};
-  if (range.min == range.max) return whole + range.min;
-  const std::string text = fmt::format("floor(({}) / {})", to_string(rest), divisor);
-  whole.add({{std::make_shared<const Dim::Atom>(Dim::Atom{text, range, rest, divisor})}, 1});
-  return whole;
+  if (rest.is_constant()) return whole;
+
+  // Quotients that are always equal should look alike: common factors cancel, and nested divisions merge.
+  int64_t common = divisor;
+  for (const Dim::Term& term : rest.terms_) common = std::gcd(common, term.coefficient);
+  if (common > 1) return whole + floor_div(floor_div(rest, common), divisor / common);
+  if (const Atom* inner = lone_atom(rest); inner != nullptr && inner->kind == Kind::Quotient)
+    return whole + floor_div(inner->a + inner->b * rest.constant_, (inner->b * divisor).value());
+
+  const bool is_bare = lone_atom(rest) != nullptr && rest.constant_ == 0;
+  const std::string numerator = is_bare ? to_string(rest) : "(" + to_string(rest) + ")";
+  return whole + make_atom({Kind::Quotient,
+                            fmt::format("floor({} / {})", numerator, divisor),
+                            {floor_div(rest.range().min, divisor), floor_div(rest.most(), divisor)},
+                            rest,
+                            divisor});
 }
 
 Dim ceil_div(const Dim& a, int64_t divisor) { return floor_div(a + (divisor - 1), divisor); }
 
 std::optional<Dim> exact_div(const Dim& a, const Dim& b) {
   if (b == 0) return std::nullopt;
-  if (a == b) return 1;
-  if (!b.is_constant() && (b.constant_ != 0 || b.terms_.size() > 1)) return std::nullopt;
-
-  const Dim::Term divisor = b.is_constant() ? Dim::Term{{}, b.constant_} : b.terms_.front();
-  std::vector<Dim::Term> terms = a.terms_;
-  if (a.constant_ != 0) terms.push_back({{}, a.constant_});
+  const Dim::Term divisor = b.leading_term();
   Dim quotient;
-  for (const Dim::Term& term : terms) {
+  for (Dim rest = a; rest != 0; rest = a - quotient * b) {
+    const Dim::Term term = rest.leading_term();
     if (term.coefficient % divisor.coefficient != 0) return std::nullopt;
     if (!std::ranges::includes(term.factors, divisor.factors, kByText)) return std::nullopt;
     Dim::Term part{{}, term.coefficient / divisor.coefficient};
@@ -140,6 +226,54 @@ std::optional<Dim> exact_div(const Dim& a, const Dim& b) {
     quotient.add(part);
   }
   return quotient;
+}
+
+Dim lesser(const Dim& a, const Dim& b) { return extreme_of(Kind::Min, a, b); }
+Dim greater(const Dim& a, const Dim& b) { return extreme_of(Kind::Max, a, b); }
+
+bool never_exceeds(const Dim& a, const Dim& b) {
+  if (a.most() <= b.range().min) return true;
+  if (a.range().min > b.most()) return false;
+  if ((a - b).most() <= 0) return true;
+  if (const Atom* min = lone_atom(a); min != nullptr && min->kind == Kind::Min)
+    return never_exceeds(min->a + a.constant(), b) || never_exceeds(min->b + a.constant(), b);
+  const Atom* max = lone_atom(b);
+  return max != nullptr && max->kind == Kind::Max &&
+         (never_exceeds(a, max->a + b.constant()) || never_exceeds(a, max->b + b.constant()));
+}
+
+std::set<int> symbols_in(const Dim& dim) {
+  std::set<int> indices;
+  for (const Dim::Term& term : dim.terms()) {
+    for (const auto& atom : term.factors) {
+      if (atom->kind == Kind::Symbol) indices.insert(static_cast<int>(atom->a.constant()));
+      indices.merge(symbols_in(atom->a));
+      indices.merge(symbols_in(atom->b));
+    }
+  }
+  return indices;
+}
+
+Dim substitute(const Dim& dim, const std::function<Dim(int index)>& symbol) {
+  Dim sum = dim.constant();
+  for (const Dim::Term& term : dim.terms()) {
+    Dim product = term.coefficient;
+    for (const auto& atom : term.factors) {
+      const Dim a = substitute(atom->a, symbol);
+      const Dim b = substitute(atom->b, symbol);
+      product = product * (atom->kind == Kind::Symbol     ? symbol(static_cast<int>(a.value()))
+                           : atom->kind == Kind::Quotient ? floor_div(a, b.value())
+                                                          : extreme_of(atom->kind, a, b));
+    }
+    sum = sum + product;
+  }
+  return sum;
+}
+
+int64_t middle_of(const Interval& range) {
+  const double product =
+      static_cast<double>(std::max<int64_t>(range.min, 1)) * static_cast<double>(range.max);
+  return std::clamp(static_cast<int64_t>(std::sqrt(product)), range.min, range.max);
 }
 
 bool operator==(const Dim& a, const Dim& b) {
@@ -172,6 +306,8 @@ Shape row_major_strides(const Shape& shape) {
   for (size_t i = shape.size(); i > 1; --i) strides[i - 2] = strides[i - 1] * shape[i - 1];
   return strides;
 }
+
+bool is_fixed(std::span<const Dim> shape) { return std::ranges::all_of(shape, &Dim::is_constant); }
 
 std::vector<int64_t> values_of(std::span<const Dim> shape) {
   std::vector<int64_t> values;

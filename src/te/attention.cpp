@@ -119,7 +119,9 @@ std::optional<Attention> match_attention(const Kernel& kernel) {
   form.column = take_axis(form, [&](int axis) { return std::ranges::count(stages[kPeak].axes, axis) == 0; });
   form.query = take_axis(
       form, [&](int axis) { return !depends_on(form.keys, axis) && !depends_on(form.values, axis); });
-  return form;
+  return form.extents[form.depth].is_constant() && form.extents[form.column].is_constant()
+             ? std::optional(form)
+             : std::nullopt;
 }
 
 }  // namespace sureshot::te

@@ -25,8 +25,6 @@ struct Attention {
   Expr score_at(const Substitution& at, const Expr& product) const;
   Expr finish(const Substitution& at, const Expr& total) const;
 
-  int64_t extent(int axis) const { return extents[axis].value(); }
-
   Shape extents;  ///< the kernel's, then those of axes that stand in for none of its own, or for several
   std::vector<int> axes;  ///< of the result
   std::vector<int> batch;

@@ -4,6 +4,8 @@
 #include <unordered_map>
 
 #include "support/arithmetic.h"
+#include "te/linear.h"
+#include "te/symbols.h"
 
 namespace sureshot::te {
 namespace {
@@ -30,11 +32,12 @@ Bounds combine(Op op, Interval a, Interval b) {
     case Op::Select:
     case Op::Guard: return Interval{std::min(a.min, b.min), std::max(a.max, b.max)};
     case Op::FloorDiv:
+      if (b.min == 0 && b.max > 0) return Interval{std::min<int64_t>(a.min, 0), std::max<int64_t>(a.max, 0)};
       if (b.min <= 0) return std::nullopt;
       return spanning({sureshot::floor_div(a.min, b.min), sureshot::floor_div(a.min, b.max),
                        sureshot::floor_div(a.max, b.min), sureshot::floor_div(a.max, b.max)});
     case Op::Mod:
-      if (b.min <= 0) return std::nullopt;
+      if (b.min < 0 || b.max == 0) return std::nullopt;
       return Interval{0, a.min >= 0 ? std::min(a.max, b.max - 1) : b.max - 1};
     default: return std::nullopt;
   }
@@ -43,6 +46,7 @@ Bounds combine(Op op, Interval a, Interval b) {
 Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<Expr, Bounds>& done) {
   if (index.type() != DType::I64 || index.op() == Op::Load || index.op() == Op::Read) return std::nullopt;
   if (const auto value = index.as_integer()) return spanning({*value});
+  if (index.op() == Op::Symbol) return spanning({index.atom()->range.min, index.atom()->range.max});
   if (index.op() == Op::Var) {
     const auto found = ranges.find(index.id());
     return found == ranges.end() ? Bounds() : found->second;
@@ -56,12 +60,47 @@ Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<E
   return done[index] = a && b ? combine(index.op(), *a, *b) : std::nullopt;
 }
 
+std::optional<Expr> extreme_of(const Expr& index, bool greatest, const Ranges& ranges);
+
+/// Of a factor that varies, and has these bounds.
+Expr greatest_of(const Expr& factor, Interval bounds, const Ranges& ranges) {
+  if (factor.op() == Op::Var)
+    return ranges.ends.contains(factor.id()) ? ranges.ends.at(factor.id()) - 1 : bounds.max;
+  const std::optional<Dim> other = factor.args().size() == 2 ? as_dim(factor.arg(1)) : std::nullopt;
+  if (!other) return bounds.max;
+  if (factor.op() == Op::Mod && !other->is_constant()) return *other - 1;
+  if (factor.op() == Op::Min && !other->is_constant()) return *other;
+  if (factor.op() != Op::FloorDiv) return bounds.max;
+  const std::optional<Expr> most = extreme_of(factor.arg(0), true, ranges);
+  const std::optional<Dim> numerator = most ? as_dim(*most) : std::nullopt;
+  if (numerator && other->is_constant()) return floor_div(*numerator, other->value());
+  const std::optional<Dim> count = numerator ? exact_div(*numerator + 1, *other) : std::nullopt;
+  return count ? Expr(*count - 1) : bounds.max;
+}
+
+/// A formula of symbols that an index does not pass.
+std::optional<Expr> extreme_of(const Expr& index, bool greatest, const Ranges& ranges) {
+  const Linear sum = linearize(index);
+  Expr result = sum.constant;
+  for (const auto& [atom, coefficient] : sum.terms) {
+    const auto [scale, varying] = split_product(atom);
+    const Bounds of_scale = bounds_of(scale, ranges);
+    const Bounds of_varying = bounds_of(varying, ranges);
+    if (!of_scale || !of_varying || (atom.varies() && of_scale->min < 0)) return std::nullopt;
+    const bool rises = atom.varies() && (coefficient > 0) == greatest;
+    result =
+        result + scale * (rises ? greatest_of(varying, *of_varying, ranges) : of_varying->min) * coefficient;
+  }
+  return linearize(result).to_expr();
+}
+
 }  // namespace
 
 Ranges ranges_of(const Shape& extents) {
   Ranges ranges;
   for (size_t i = 0; i < extents.size(); ++i) {
-    ranges[static_cast<int>(i)] = {0, std::max<int64_t>(extents[i].range().max - 1, 0)};
+    ranges[static_cast<int>(i)] = {0, std::max<int64_t>(extents[i].most() - 1, 0)};
+    if (!extents[i].is_constant()) ranges.ends[static_cast<int>(i)] = extents[i];
   }
   return ranges;
 }
@@ -69,6 +108,18 @@ Ranges ranges_of(const Shape& extents) {
 std::optional<Interval> bounds_of(const Expr& index, const Ranges& ranges) {
   std::unordered_map<Expr, Bounds> done;
   return bounds_once(index, ranges, done);
+}
+
+std::optional<Interval> symbolic_bounds_of(const Expr& index, const Ranges& ranges) {
+  Bounds bounds = bounds_of(index, ranges);
+  if (!bounds || !index.has_symbols()) return bounds;
+  for (const bool greatest : {false, true}) {
+    const std::optional<Expr> extreme = extreme_of(index, greatest, ranges);
+    const Bounds known = extreme ? bounds_of(*extreme, ranges) : std::nullopt;
+    if (known && greatest) bounds->max = std::min(bounds->max, known->max);
+    if (known && !greatest) bounds->min = std::max(bounds->min, known->min);
+  }
+  return bounds;
 }
 
 }  // namespace sureshot::te

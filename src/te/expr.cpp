@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <unordered_map>
@@ -19,7 +20,7 @@ struct Spelling {
 };
 
 // In the order of the enumeration. The names are part of the format of tuning records.
-constexpr std::array<Spelling, 40> kSpellings{{
+constexpr std::array<Spelling, 42> kSpellings{{
     {"const"},
     {"var"},
     {"load"},
@@ -60,8 +61,10 @@ constexpr std::array<Spelling, 40> kSpellings{{
     {"shift_right", ">>"},
     {"reinterpret"},
     {"table"},
+    {"symbol"},
+    {"earlier"},
 }};
-static_assert(kSpellings.size() == static_cast<size_t>(Op::Table) + 1);
+static_assert(kSpellings.size() == static_cast<size_t>(Op::Earlier) + 1);
 
 Fingerprint mix(Fingerprint a, Fingerprint b) {
   const std::array<Fingerprint, 2> both{a, b};
@@ -126,6 +129,7 @@ class Printer {
     switch (node.op()) {
       case Op::Const: return to_string(node.value());
       case Op::Var: return fmt::format("i{}", node.id());
+      case Op::Symbol: return node.atom()->text;
       case Op::Load: return fmt::format("x{}[{}]", node.id(), fmt::join(args, ", "));
       case Op::Read: return fmt::format("s{}[{}]", node.id(), fmt::join(args, ", "));
       case Op::Cast: return fmt::format("{}({})", name_of(node.type()), args[0]);
@@ -156,7 +160,26 @@ Expr::Expr(const Scalar& value)
 
 Expr::Expr(Op op, DType type, std::vector<Expr> args, int id) {
   const Fingerprint fingerprint = fingerprint_of(op, id, {type}, args);
-  node_ = std::make_shared<const Node>(Node{op, id, {type}, std::move(args), fingerprint});
+  const bool varies = op == Op::Var || op == Op::Load || op == Op::Read || op == Op::Earlier ||
+                      std::ranges::any_of(args, &Expr::varies);
+  const bool has_symbols = std::ranges::any_of(args, &Expr::has_symbols);
+  node_ =
+      std::make_shared<const Node>(Node{op, id, {type}, std::move(args), fingerprint, varies, has_symbols});
+}
+
+Expr::Expr(const std::shared_ptr<const Dim::Atom>& atom) {
+  const XXH128_hash_t hash = XXH3_128bits(atom->text.data(), atom->text.size());
+  const Fingerprint fingerprint =
+      mix(fingerprint_of(Op::Symbol, 0, {DType::I64}, {}), {hash.high64, hash.low64});
+  node_ = std::make_shared<const Node>(Node{Op::Symbol, 0, {DType::I64}, {}, fingerprint, false, true, atom});
+}
+
+Expr::Expr(const Dim& extent) : Expr(extent.constant()) {
+  for (const Dim::Term& term : extent.terms()) {
+    Expr product = term.coefficient;
+    for (const auto& atom : term.factors) product = product == 1 ? Expr(atom) : product * Expr(atom);
+    *this = *this == 0 ? product : product + *this;
+  }
 }
 
 std::optional<int64_t> Expr::as_integer() const {

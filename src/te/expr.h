@@ -64,6 +64,8 @@ enum class Op : uint8_t {
   ShiftRight,   ///< brings in zeros
   Reinterpret,  ///< the same bits, as another type of the same size; neither is bool
   Table,        ///< an index that is in range, then constants: the one that it numbers
+  Symbol,       ///< one atom of a `Dim`
+  Earlier,      ///< position, axis: the stage's own total at an earlier position along that axis
 };
 
 std::string_view name_of(Op op);
@@ -84,7 +86,7 @@ class Expr {
   Expr() : Expr(0) {}
   template <std::integral Integer>
   Expr(Integer index) : Expr(Scalar::of_integer(DType::I64, static_cast<int64_t>(index))) {}
-  Expr(const Dim& extent) : Expr(extent.value()) {}
+  Expr(const Dim& extent);
   explicit Expr(const Scalar& value);
   /// Any node but a constant. The functions below are more convenient, and work out the type.
   Expr(Op op, DType type, std::vector<Expr> args, int id = 0);
@@ -96,6 +98,12 @@ class Expr {
   std::span<const Expr> args() const { return node_->args; }
   const Expr& arg(size_t i) const { return node_->args[i]; }
   Fingerprint fingerprint() const { return node_->fingerprint; }
+
+  /// Of a Symbol.
+  const std::shared_ptr<const Dim::Atom>& atom() const { return node_->atom; }
+  /// Whether it holds a variable, a load or a read. If not, it is the same all through a run of its kernel.
+  bool varies() const { return node_->varies; }
+  bool has_symbols() const { return node_->has_symbols; }
 
   /// The value of an integer or bool constant.
   std::optional<int64_t> as_integer() const;
@@ -112,7 +120,12 @@ class Expr {
     Scalar value;
     std::vector<Expr> args;
     Fingerprint fingerprint;
+    bool varies = false;
+    bool has_symbols = false;
+    std::shared_ptr<const Dim::Atom> atom;
   };
+
+  explicit Expr(const std::shared_ptr<const Dim::Atom>& atom);
 
   std::shared_ptr<const Node> node_;
 };
@@ -126,6 +139,10 @@ Expr load(int operand, DType type, Indices indices);
 Expr read(int stage, DType type, Indices indices);
 Expr cast(DType type, const Expr& x);
 Expr reinterpret(DType type, const Expr& x);
+/// Only in a stage that reduces over `position`, and under the guard `position < axis`.
+inline Expr earlier(DType type, const Expr& position, const Expr& axis) {
+  return {Op::Earlier, type, {position, axis}};
+}
 Expr table(const Expr& index, std::vector<Expr> entries);
 /// What a cast converts, or any other expression itself.
 inline Expr without_cast(const Expr& x) { return x.op() == Op::Cast ? x.arg(0) : x; }

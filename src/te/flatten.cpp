@@ -7,6 +7,7 @@
 #include "support/error.h"
 #include "te/linear.h"
 #include "te/simplify.h"
+#include "te/symbols.h"
 #include "te/visit.h"
 
 namespace sureshot::te {
@@ -73,20 +74,20 @@ class Nest {
       flat.program.extents.emplace_back(extent(axis));
       if (!is_output(axis)) continue;
       flat.output.shape.emplace_back(extent(axis));
-      flat.output.strides.emplace_back(axis == kept_ ? 1 : stride_along(output_, axis).value());
+      flat.output.strides.emplace_back(axis == kept_ ? 1 : formula_stride_along(output_, axis).value());
     }
     for (const Stage& stage : program_.stages)
       flat.program.stages.push_back(rename(stage, order, renamed, flat.program));
     flat.program = simplify(std::move(flat.program));
     for (const Operand& input : kernel_.inputs) {
-      flat.inputs.push_back(dense_operand(input.type, {input.span()}, input.constant));
+      flat.inputs.push_back(dense_operand(input.type, {input.exact_span()}, input.constant));
     }
     return flat;
   }
 
  private:
   int axis_count() const { return static_cast<int>(program_.extents.size()); }
-  int64_t extent(int axis) const { return program_.extents[axis].value(); }
+  Dim extent(int axis) const { return program_.extents[axis]; }
   bool is_output(int axis) const { return has(program_.stages.back().axes, axis); }
 
   std::vector<int> live_axes() const {
@@ -104,16 +105,18 @@ class Nest {
   }
 
   bool split_for(const Expr& division) {
-    const int64_t divisor = division.arg(1).as_integer().value_or(0);
-    if (divisor <= 0 || division.type() != DType::I64) return false;
+    const Dim divisor = as_dim(division.arg(1)).value_or(0);
+    if (divisor.most() <= 0 || division.type() != DType::I64) return false;
     for (const auto& [atom, coefficient] : linearize(division.arg(0)).terms) {
       if (atom.op() != Op::Var) continue;
       const int axis = atom.id();
-      const int64_t factor = divisor / std::gcd(divisor, coefficient);
-      if (factor == 1 || factor >= extent(axis) || extent(axis) % factor != 0) continue;
+      const Dim factor = divisor.is_constant() ? divisor.value() / std::gcd(divisor.value(), coefficient)
+                                               : exact_div(divisor, std::abs(coefficient)).value_or(divisor);
+      const Dim rest = exact_div(extent(axis), factor).value_or(1);
+      if (factor == 1 || rest == 1) continue;
 
       const int inner = axis_count();
-      program_.extents[axis] = extent(axis) / factor;
+      program_.extents[axis] = rest;
       program_.extents.emplace_back(factor);
       for (Stage& stage : program_.stages) {
         if (has(stage.axes, axis)) stage.axes.push_back(inner);
@@ -142,7 +145,7 @@ class Nest {
 
   /// Larger keys go first. Constants can be laid out to suit, so they count last.
   std::tuple<bool, int64_t, int64_t> sort_key(int axis) const {
-    if (is_output(axis)) return {true, stride_along(output_, axis).value(), 0};
+    if (is_output(axis)) return {true, formula_stride_along(output_, axis).value().most(), 0};
     int64_t in_variables = 0;
     int64_t in_constants = 0;
     for (const Stage& stage : program_.stages) {
@@ -156,16 +159,17 @@ class Nest {
 
   /// An index that is clamped or mirrored has no one stride, but has a longest step.
   int64_t usual_stride(const Expr& address, int axis) const {
-    if (const std::optional<int64_t> stride = stride_along(address, axis)) return std::abs(*stride);
+    if (const std::optional<Dim> stride = formula_stride_along(address, axis))
+      return std::abs(stride->typical());
     int64_t longest = 0;
     for (const int halves : {0, 1, 2}) {
       Substitution here;
       for (int other = 0; other < axis_count(); ++other)
-        here[other] = (extent(other) - (other == axis ? 2 : 1)) * halves / 2;
+        here[other] = (extent(other).typical() - (other == axis ? 2 : 1)) * halves / 2;
       Substitution next = here;
       next[axis] = here[axis] + 1;
       const Expr step = simplify(substitute(address, next) - substitute(address, here), {});
-      longest = std::max(longest, std::abs(step.as_integer().value_or(0)));
+      longest = std::max(longest, std::abs(as_dim(step).value_or(0).typical()));
     }
     return longest > 0 ? longest : INT64_MAX;
   }

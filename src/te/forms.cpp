@@ -44,7 +44,7 @@ Expr Contraction::right_inside() const {
 }
 
 int Contraction::leading_column(const Program& program, int64_t enough) const {
-  const auto extent = [&](int axis) { return program.extents[axis].value(); };
+  const auto extent = [&](int axis) { return program.extents[axis].typical(); };
   return extent(columns.back()) >= enough ? columns.back() : std::ranges::max(columns, {}, extent);
 }
 
@@ -112,6 +112,12 @@ std::optional<Rows> match_rows(const Kernel& kernel) {
     return stage.axes == rows.outer || stage.axes.size() == kernel.program.extents.size();
   });
   return alike ? std::optional(rows) : std::nullopt;
+}
+
+std::optional<int> recurrent_axis(const Program& program) {
+  if (program.stages.front().reduced.empty()) return std::nullopt;
+  const std::vector<Expr> reads = find_all(program.stages.front().body, Op::Earlier);
+  return reads.empty() ? std::nullopt : std::optional(reads.front().arg(1).id());
 }
 
 std::variant<Contraction, Rows, Pointwise> form_of(const Kernel& kernel) {

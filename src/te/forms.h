@@ -58,6 +58,10 @@ struct Rows {
 
 std::optional<Rows> match_rows(const Kernel& kernel);
 
+/// The axis along which a program of one stage reads its own earlier totals, if it does. It must stay as it
+/// is.
+std::optional<int> recurrent_axis(const Program& program);
+
 /// The form that sketches schedule a kernel by. Fusion leaves no kernel without one.
 std::variant<Contraction, Rows, Pointwise> form_of(const Kernel& kernel);
 

@@ -114,6 +114,8 @@ Interpreter::Interpreter(const Kernel& kernel, std::span<const std::byte* const>
     std::unordered_map<Expr, int> positions;
     visit(stage.body, [&](const Expr& expr) {
       positions.emplace(expr, frame.nodes.size());
+      if (expr.op() == Op::Earlier)
+        frame.recurs_along = std::ranges::find(stage.axes, expr.arg(1).id()) - stage.axes.begin();
       Node& node = frame.nodes.emplace_back(Node{expr});
       for (const Expr& arg : expr.args()) node.args.push_back(positions.at(arg));
     });
@@ -127,6 +129,12 @@ Scalar Interpreter::element(std::span<const int64_t> indices) {
 Scalar Interpreter::compute_stage(size_t position, std::span<const int64_t> indices) {
   const Stage& stage = kernel_.program.stages[position];
   Frame& frame = frames_[position];
+  if (frame.recurs_along) {
+    std::vector<int64_t> earlier(indices.begin(), indices.end());
+    for (int64_t& i = earlier[*frame.recurs_along] = 0; i < indices[*frame.recurs_along]; ++i) {
+      if (!frame.known.contains(earlier)) frame.known[earlier] = compute_stage(position, earlier);
+    }
+  }
   for (size_t i = 0; i < indices.size(); ++i) frame.variables[stage.axes[i]] = indices[i];
   const auto body = [&] {
     ++frame.now;
@@ -165,6 +173,13 @@ Scalar Interpreter::compute_node(Frame& frame, Node& node) {
     return value_of(frame, node.args[value_of(frame, node.args[0]).integer != 0 ? 1 : 2]);
   if (expr.op() == Op::Table) return expr.args().subspan(1)[value_of(frame, node.args[0]).integer].value();
 
+  if (expr.op() == Op::Earlier) {
+    node.indices.clear();
+    for (const int axis : kernel_.program.stages[&frame - frames_.data()].axes)
+      node.indices.push_back(frame.variables[axis]);
+    node.indices[frame.recurs_along.value()] = value_of(frame, node.args[0]).integer;
+    return frame.known.at(node.indices);
+  }
   if (expr.op() == Op::Load || expr.op() == Op::Read) {
     node.indices.clear();
     for (const int arg : node.args) node.indices.push_back(value_of(frame, arg).integer);

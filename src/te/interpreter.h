@@ -35,6 +35,7 @@ class Interpreter {
     std::vector<Node> nodes;
     std::vector<int64_t> variables;
     std::vector<int64_t> reduced_extents;
+    std::optional<size_t> recurs_along;  // among its axes
     uint64_t now = 0;
     std::map<std::vector<int64_t>, Scalar> known;
   };

@@ -79,11 +79,11 @@ Dim Program::steps_of(const Stage& stage) const {
   return element_count(extents_of(stage.axes)) * element_count(extents_of(stage.reduced));
 }
 
-int64_t Operand::span() const {
+Dim Operand::exact_span() const {
   if (element_count(shape) == 0) return 0;
   Dim last = 0;
   for (size_t i = 0; i < shape.size(); ++i) last = last + (shape[i] - 1) * strides[i];
-  return last.range().max + 1;
+  return last + 1;
 }
 
 Expr Operand::address(std::span<const Expr> indices) const {
@@ -108,7 +108,7 @@ std::optional<Precision> precision_named(std::string_view name) {
   return std::nullopt;
 }
 
-int64_t count_flops(const Program& program) {
+Dim count_flops(const Program& program) {
   Dim flops = 0;
   for (const Stage& stage : program.stages) {
     if (!find_all(stage.body, Op::Table).empty()) {  // its matrices are applied one after the other
@@ -123,7 +123,7 @@ int64_t count_flops(const Program& program) {
       flops = flops + element_count(program.extents_of(std::vector(axes.begin(), axes.end())));
     });
   }
-  return flops.range().max;
+  return flops;
 }
 
 void verify(const Kernel& kernel) {
@@ -157,6 +157,7 @@ std::string to_string(const Kernel& kernel) {
   for (size_t i = 0; i < kernel.inputs.size(); ++i) {
     text += fmt::format("  x{}: {}\n", i, to_string(kernel.inputs[i]));
   }
+  if (!kernel.usual.empty()) text += fmt::format("  usually with {}\n", fmt::join(kernel.usual, ", "));
   if (kernel.precision != Precision::Fp32)
     text += fmt::format("  products in {}\n", name_of(kernel.precision));
   return fmt::format("{}{}  result: {}\n", text, to_string(kernel.program), to_string(kernel.output));

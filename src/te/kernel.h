@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -48,8 +49,9 @@ struct Operand {
   bool constant = false;  ///< known when compiling, so a schedule may ask for another layout
   bool aligned = true;    ///< on a GPU, its first element lies on a multiple of 16 bytes
 
-  /// The elements from the first to the last, gaps included.
-  int64_t span() const;
+  /// The elements from the first to the last, gaps included; and the most that this can be.
+  Dim exact_span() const;
+  int64_t span() const { return exact_span().most(); }
   Expr address(std::span<const Expr> indices) const;
 
   bool operator==(const Operand&) const = default;
@@ -63,19 +65,33 @@ enum class Precision : uint8_t { Fp32, Tf32, Fp16 };
 std::string_view name_of(Precision precision);
 std::optional<Precision> precision_named(std::string_view name);
 
+/// A size at these values of the symbols, or at the typical ones if there are none; but at least 1.
+inline int64_t usual_value(const Dim& size, std::span<const int64_t> symbols) {
+  if (size.is_constant()) return size.constant();
+  return std::max<int64_t>(symbols.empty() ? size.typical() : size.evaluate(symbols), 1);
+}
+
 /// A program with the memory that it reads and writes: all that a schedule needs. It holds no names.
 struct Kernel {
   std::vector<Operand> inputs;
   Operand output;
   Program program;
   Precision precision = Precision::Fp32;
+  /// The values of the symbols that its schedule is for, if not the typical ones. It is right for any.
+  std::vector<int64_t> usual;
+
+  int64_t usual_value(const Dim& size) const { return te::usual_value(size, usual); }
+  int64_t usual_extent(int axis) const { return usual_value(program.extents[axis]); }
+  int64_t usual_count(std::span<const int> axes) const {
+    return usual_value(element_count(program.extents_of(axes)));
+  }
 
   bool operator==(const Kernel&) const = default;
 };
 
 /// Floating-point operations, a multiply-add counted as two. Each counts once for each point of the axes that
 /// it depends on, so a prologue is not counted for every column.
-int64_t count_flops(const Program& program);
+Dim count_flops(const Program& program);
 
 /// Checks that every index, axis and type is used as it was declared. A failure is a bug.
 void verify(const Kernel& kernel);

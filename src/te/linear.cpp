@@ -1,9 +1,11 @@
 #include "te/linear.h"
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 #include <unordered_map>
 
+#include "te/symbols.h"
 #include "te/visit.h"
 
 namespace sureshot::te {
@@ -17,6 +19,32 @@ int64_t multiply_add(int64_t a, int64_t b, int64_t c) {
 auto rank_of(const Expr& atom) {
   const bool is_variable = atom.op() == Op::Var;
   return std::tuple(is_variable, is_variable ? atom.id() : 0, atom.fingerprint());
+}
+
+void list_factors(const Expr& product, std::vector<Expr>& factors) {
+  if (product.op() != Op::Mul) return product == 1 ? void() : factors.push_back(product);
+  for (const Expr& factor : product.args()) list_factors(factor, factors);
+}
+
+/// The factors that do not vary come first, in a canonical order.
+Expr product_of(const Expr& scale, const Expr& atom) {
+  const auto [own_scale, varying] = split_product(atom);
+  std::vector<Expr> factors;
+  list_factors(scale * own_scale, factors);
+  std::ranges::sort(factors, {}, &Expr::fingerprint);
+  if (varying != 1) factors.push_back(varying);
+  return std::accumulate(factors.begin() + 1, factors.end(), factors.front(), std::multiplies());
+}
+
+Linear multiply_out(const Linear& scale, const Linear& other) {
+  Linear sum;
+  sum.add(other, scale.constant);
+  for (const auto& [factor, multiple] : scale.terms) {
+    sum.add(factor, multiply_add(multiple, other.constant, 0));
+    for (const auto& [atom, coefficient] : other.terms)
+      sum.add(product_of(factor, atom), multiply_add(multiple, coefficient, 0));
+  }
+  return sum;
 }
 
 Linear linearize_once(const Expr& index, std::unordered_map<Expr, Linear>& done) {
@@ -36,6 +64,9 @@ Linear linearize_once(const Expr& index, std::unordered_map<Expr, Linear>& done)
     sum.add(a, b.constant);
   } else if (a.terms.empty()) {
     sum.add(b, a.constant);
+  } else if (const auto is_fixed = [](const Linear::Term& term) { return !term.atom.varies(); };
+             std::ranges::all_of(a.terms, is_fixed) || std::ranges::all_of(b.terms, is_fixed)) {
+    sum = std::ranges::all_of(a.terms, is_fixed) ? multiply_out(a, b) : multiply_out(b, a);
   } else {
     sum.add(index, 1);
   }
@@ -63,7 +94,9 @@ int64_t Linear::coefficient_of(const Expr& atom) const {
 }
 
 bool Linear::is_affine() const {
-  return std::ranges::all_of(terms, [](const Term& term) { return term.atom.op() == Op::Var; });
+  return std::ranges::all_of(terms, [](const Term& term) {
+    return !term.atom.varies() || split_product(term.atom).second.op() == Op::Var;
+  });
 }
 
 Expr Linear::to_expr() const {
@@ -87,6 +120,24 @@ std::optional<int64_t> stride_along(const Expr& index, int variable) {
     if (term.atom.op() != Op::Var && depends_on(term.atom, variable)) return std::nullopt;
   }
   return linear.coefficient_of(var(variable));
+}
+
+std::optional<Dim> formula_stride_along(const Expr& index, int variable) {
+  Dim stride = 0;
+  for (const auto& [atom, coefficient] : linearize(index).terms) {
+    if (atom.op() == Op::Var ? atom.id() != variable : !depends_on(atom, variable)) continue;
+    const auto [scale, varying] = split_product(atom);
+    const std::optional<Dim> factor = as_dim(scale);
+    if (varying.op() != Op::Var || !factor) return std::nullopt;
+    stride = stride + *factor * coefficient;
+  }
+  return stride;
+}
+
+std::pair<Expr, Expr> split_product(const Expr& atom) {
+  if (!atom.varies()) return {atom, 1};
+  if (atom.op() == Op::Mul && !atom.arg(0).varies()) return {atom.arg(0), atom.arg(1)};
+  return {1, atom};
 }
 
 }  // namespace sureshot::te

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "support/arithmetic.h"
 #include "te/interpreter.h"
 #include "te/linear.h"
+#include "te/symbols.h"
 #include "te/visit.h"
 
 namespace sureshot::te {
@@ -40,7 +42,8 @@ class Simplifier {
   explicit Simplifier(const Ranges& ranges) : ranges_(ranges) {}
 
   Expr apply_rules(const Expr& node) const {
-    if (node.op() == Op::Const || node.op() == Op::Load || node.op() == Op::Read) return node;
+    if (node.op() < Op::Cast && node.op() != Op::Var) return node;
+    if (node.op() == Op::Symbol || node.op() == Op::Earlier) return node;
     if (node.op() == Op::Var) {
       const auto range = bounds(node);
       return range && range->min == range->max ? Expr(range->min) : node;
@@ -66,7 +69,7 @@ class Simplifier {
 
   bool is_below(const Expr& index, const Expr& extent) const {
     const auto range = bounds(index);
-    return range && extent.as_integer() && range->min >= 0 && range->max < *extent.as_integer();
+    return range && range->min >= 0 && compare(index < extent) == boolean(true);
   }
 
   static Expr simplify_logic(const Expr& node) {
@@ -87,7 +90,10 @@ class Simplifier {
       case Op::FloorDiv:
       case Op::Mod: {
         const int64_t divisor = divisor_of(node, node.op());
-        if (divisor == 0 || !bounds(node)) return node;
+        if (!bounds(node)) return node;
+        if (const auto formula = node.op() == Op::FloorDiv ? as_dim(node) : std::nullopt)
+          return linearize(*formula).to_expr();
+        if (divisor == 0) return node.arg(1).varies() ? node : divide_by_formula(node);
         const Division parts = divide(linearize(node.arg(0)), divisor);
         return recombine(node.op() == Op::Mod ? parts.remainder : parts.quotient).to_expr();
       }
@@ -104,7 +110,7 @@ class Simplifier {
     const Expr& a = node.arg(0);
     const Expr& b = node.arg(1);
     if (!bounds(a) || !bounds(b)) return node;
-    const auto gap = bounds(linearize(a - b).to_expr());
+    const auto gap = symbolic_bounds_of(linearize(a - b).to_expr(), ranges_);
     if (!gap) return node;
     switch (node.op()) {
       case Op::Min: return gap->max <= 0 ? a : gap->min >= 0 ? b : node;
@@ -114,6 +120,27 @@ class Simplifier {
       default:
         return gap->min > 0 || gap->max < 0 || gap->min == gap->max ? boolean(*gap == Interval{}) : node;
     }
+  }
+
+  /// `(i * seq + j) // seq` is `i` for `0 <= j < seq`. Each factor that varies is divided apart.
+  Expr divide_by_formula(const Expr& node) const {
+    const std::optional<Dim> divisor = as_dim(node.arg(1));
+    const Linear sum = linearize(node.arg(0));
+    std::map<Fingerprint, std::pair<Expr, Expr>> scales{{Expr(1).fingerprint(), {1, sum.constant}}};
+    for (const auto& [atom, coefficient] : sum.terms) {
+      const auto [scale, varying] = split_product(atom);
+      Expr& all = scales.try_emplace(varying.fingerprint(), varying, 0).first->second.second;
+      all = all + scale * coefficient;
+    }
+    Expr quotient = 0;
+    for (const auto& [varying, scale] : std::views::values(scales)) {
+      const std::optional<Dim> formula = divisor ? as_dim(scale) : std::nullopt;
+      if (formula) quotient = quotient + varying * exact_div(*formula, *divisor).value_or(0);
+    }
+    const Expr rest = linearize(node.arg(0) - quotient * node.arg(1)).to_expr();
+    if (compare(Expr(0) <= rest) != boolean(true) || compare(rest < node.arg(1)) != boolean(true))
+      return node;
+    return node.op() == Op::Mod ? rest : linearize(quotient).to_expr();
   }
 
   /// The term-by-term division, if its remainder provably stays between two multiples of the divisor.

@@ -24,7 +24,7 @@ bool add_matrix(Transform& transform, const Program& program, const Expr& table)
         std::ranges::count(transform.axes.begin(), transform.axes.end() - 1, axis) > 0 &&
         std::ranges::count(transform.matrices, std::optional(axis), &Transform::Matrix::axis) == 0;
     const std::vector<Expr> remainders = find_all(table, Op::Mod);
-    height = remainders.empty() ? program.extents[axis].value()
+    height = remainders.empty() ? program.extents[axis].most()
                                 : remainders.front().arg(1).as_integer().value_or(0);
     const bool repeats =
         remainders.empty() ||
@@ -35,6 +35,7 @@ bool add_matrix(Transform& transform, const Program& program, const Expr& table)
     if (!is_free || !repeats || height < 1) return false;
     matrix.axis = axis;
   }
+  if (!program.extents[*reduced].is_constant()) return false;
   const int64_t width = program.extents[*reduced].value();
   if (std::max(height, width) > kLongestSide) return false;
 

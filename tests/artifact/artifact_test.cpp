@@ -181,5 +181,12 @@ TEST(Manifest, ShowsSchedulesAsObjectsAndCountsLaunches) {
   EXPECT_EQ(json["launches"], 1);
 }
 
+TEST(Manifest, ACpuTakesTheLastTargetThatItHas) {
+  const Target host = host_target();
+  const Target foreign = find_target(host.architecture == Architecture::X86_64 ? "aarch64" : "x86-64-v3");
+  EXPECT_EQ(best_target({.target = host, .better_targets = {foreign}}), 0);
+  EXPECT_EQ(best_target({.target = host, .better_targets = {host, foreign}}), 1);
+}
+
 }  // namespace
 }  // namespace sureshot::artifact

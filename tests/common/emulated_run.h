@@ -53,7 +53,7 @@ inline std::vector<std::vector<std::byte>> run_emulated(std::span<const Emulated
     std::vector<std::byte>& result = results.emplace_back(poisoned(kernel.output));
     for (int run = 0; run < 2; ++run) {
       stream.upload(arguments[function.output], result);
-      stream.launch(loaded, function.tasks, arguments);
+      stream.launch(loaded, function.tasks.value(), arguments);
     }
     stream.download(result, arguments[function.output]);
     stream.wait();

@@ -110,7 +110,7 @@ inline Outcome run_guarded(const te::Kernel& kernel, const Lowered& lowered, con
   const runtime::Pages code =
       runtime::Pages::executable(codegen::compile(std::span(&lowered.function, 1), target).code);
   Outcome outcome{.stayed_inside = true};
-  for (int64_t end = lowered.function.tasks; end > 0;) {
+  for (int64_t end = lowered.function.tasks.value(); end > 0;) {
     const int64_t begin = random.between(0, end - 1);
     const GuardedBuffer scratch(std::vector(lowered.function.scratch_bytes, kPoison), random.one_in(2));
     outcome.stayed_inside &= survives([&] {

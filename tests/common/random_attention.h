@@ -3,18 +3,10 @@
 #include "driver/compile.h"
 #include "ops/attention.h"
 #include "te/attention.h"
+#include "tests/common/pickers.h"
 #include "tests/common/random_graph.h"
 
 namespace sureshot::test {
-
-/// Has attention computed in one kernel wherever it can be.
-class MergingJudge : public Picker {
- public:
-  std::vector<Pick> rank(const te::Kernel& kernel, const Space&) override {
-    return {{{}, te::match_attention(kernel) ? 0.0 : 1.0}};
-  }
-  std::string description() const override { return "merging"; }
-};
 
 /// With awkward sizes, shared heads, masks of each shape, and prologues and epilogues.
 inline Graph random_attention(Random& random) {

@@ -54,9 +54,9 @@ struct Case {
   Tensor (*make)(Operands& o);
 };
 
-constexpr Window kSame{.size = 3, .pad_before = 1, .pad_after = 1};
-constexpr Window kHalving{.size = 3, .stride = 2, .pad_before = 1, .round_up = true};
-constexpr Window kDilated{.size = 2, .dilation = 3, .pad_after = 2};
+const Window kSame{.size = 3, .pad_before = 1, .pad_after = 1};
+const Window kHalving{.size = 3, .stride = 2, .pad_before = 1, .round_up = true};
+const Window kDilated{.size = 2, .dilation = 3, .pad_after = 2};
 
 const std::vector<Case> kCases{
     {"FirstLayer",

@@ -13,25 +13,13 @@
 #include "te/transform.h"
 #include "tests/common/compare.h"
 #include "tests/common/guarded_run.h"
+#include "tests/common/pickers.h"
 #include "tests/common/random_attention.h"
 #include "tests/common/random_chains.h"
 #include "tests/common/random_graph.h"
 
 namespace sureshot::test {
 namespace {
-
-class RandomPicker : public Picker {
- public:
-  explicit RandomPicker(Random& random) : random_(random) {}
-
-  std::vector<Pick> rank(const te::Kernel&, const Space& space) override {
-    return {{space.sample(1, random_.engine).at(0)}};
-  }
-  std::string description() const override { return "chance"; }
-
- private:
-  Random& random_;
-};
 
 /// All but the storages that earlier steps have written and that this one or a later one uses.
 void poison_the_dead(std::span<std::byte> arena, const Pipeline& pipeline, const StoragePlan& plan,
@@ -56,11 +44,10 @@ void poison_the_dead(std::span<std::byte> arena, const Pipeline& pipeline, const
 std::vector<Bytes> run_poisoned(const Prepared& prepared, const std::vector<Bytes>& inputs, Random& random) {
   const CompileOptions options{host_target()};
   RandomPicker picker(random);
-  const Selection selection = select_schedules(prepared.pipeline, options.target, picker);
-  const Code code = generate_for_cpu(prepared.pipeline, selection, options.target, {});
-  const Assembly assembly = assemble(prepared, selection, code, options);
+  const Variant variant = build_variant(prepared, options.target, options, picker);
+  const Assembly assembly = assemble(prepared, std::span(&variant, 1), options);
   const TemporaryFolder folder;
-  write_artifact(folder / "model.sshot", assembly, prepared.graph, code);
+  write_artifact(folder / "model.sshot", assembly, prepared.graph);
   const artifact::Artifact artifact = artifact::read_artifact(folder / "model.sshot");
   const artifact::Manifest& manifest = artifact.manifest;
 
@@ -83,7 +70,7 @@ std::vector<Bytes> run_poisoned(const Prepared& prepared, const std::vector<Byte
     for (const artifact::Kernel& kernel : std::views::reverse(step)) {
       std::vector<void*> pointers;
       std::ranges::transform(kernel.buffers, std::back_inserter(pointers), address);
-      for (int64_t task = kernel.tasks - 1; task >= 0; --task) {
+      for (int64_t task = kernel.tasks.value() - 1; task >= 0; --task) {
         std::ranges::fill(scratch.bytes(), kPoison);
         reinterpret_cast<sureshot_kernel*>(executable.data() + kernel.entry)(
             pointers.data(), nullptr, task, task + 1, scratch.bytes().data(), &status);
@@ -154,18 +141,6 @@ TEST(PoisonedRuns, OfTheUsualBlocks) {
   }
 }
 
-/// Has Winograd's algorithm chosen, with a tile that follows from the kernels alone.
-class BiasedJudge : public Picker {
- public:
-  std::vector<Pick> rank(const te::Kernel& kernel, const Space&) override {
-    const bool is_direct = kernel.program.stages.front().reduced.size() > 1 && !te::match_transform(kernel);
-    return {
-        {{},
-         is_direct ? 1e9 : static_cast<double>(kernel.program.stages.front().body.fingerprint().low % 100)}};
-  }
-  std::string description() const override { return "bias"; }
-};
-
 Graph one_convolution(Random& random) {
   Builder builder;
   const auto weights = [&](const Shape& shape) {
@@ -214,7 +189,7 @@ TEST(PoisonedRuns, OfWinogradsAlgorithm) {
 
 TEST(PoisonedRuns, OfAttention) {
   constexpr int kGraphs = 60;
-  MergingJudge judge;
+  BiasedJudge judge;
   int merged = 0;
   for (int seed = GTEST_FLAG_GET(random_seed) * kGraphs, end = seed + kGraphs; seed < end; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));

@@ -79,12 +79,13 @@ class Algebra : public testing::Test {
     return flops_of(rewritten) / flops_of(prepare(graph, {.as_written = true}));
   }
 
-  static constexpr ops::Window kHalving{.size = 2, .stride = 2};
+  static inline const ops::Window kHalving{.size = 2, .stride = 2};
 
  private:
   static double flops_of(const Prepared& prepared) {
     double flops = 0;
-    for (const Launch& launch : prepared.pipeline.launches) flops += te::count_flops(launch.kernel.program);
+    for (const Launch& launch : prepared.pipeline.launches)
+      flops += te::count_flops(launch.kernel.program).value();
     return flops;
   }
 

@@ -218,7 +218,7 @@ def test_the_advised_flags_cut_the_graph_before_every_obstacle(tmp_path):
         g (float[3] x, int64[1] n, string[1] words) => (y, z, fine, label) {
             a = Neg(x)
             fine = Relu(a)
-            found = NonZero(a)
+            found = Bernoulli(a)
             y = Abs(found)
             size = Abs(n)
             b = Exp(x)
@@ -227,7 +227,7 @@ def test_the_advised_flags_cut_the_graph_before_every_obstacle(tmp_path):
         }""")
     model.graph.node[0].output[0] = model.graph.node[1].input[0] = model.graph.node[2].input[0] = "-it's a"
     message = refusal(model)
-    assert all(text in message for text in ("NonZero", '"size" must be known', "type string"))
+    assert all(text in message for text in ("Bernoulli", '"size" must be known', "type string"))
     flags = shlex.split(message.split("up to there, add")[1])
     onnx.save(model, tmp_path / "model.onnx")
     command("compile", tmp_path / "model.onnx", "-o", tmp_path / "cut.sshot", *flags)

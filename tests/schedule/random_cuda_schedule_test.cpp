@@ -33,7 +33,7 @@ Bytes coarse_elements(Random& random, const te::Operand& operand) {
 // --gtest_random_seed=N draws others.
 Draws draw(size_t quota) {
   Draws draws;
-  MergingJudge judge;
+  BiasedJudge judge;
   std::map<std::string_view, size_t> counts;
   for (int seed = GTEST_FLAG_GET(random_seed) * 10000; draws.launches.size() < quota * cuda::kSketches.size();
        ++seed) {

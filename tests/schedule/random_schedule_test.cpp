@@ -36,7 +36,7 @@ void check_kernel(const te::Kernel& kernel, Random& random,
     ASSERT_TRUE(are_close(kernel.output.type, outcome.result, expected, 1e-4));
 
     const Analysis analysis = space->analyze(point);
-    ASSERT_EQ(analysis.tasks, lowered.function.tasks);
+    ASSERT_EQ(analysis.tasks, lowered.function.tasks.value());
     ASSERT_TRUE(std::isfinite(analysis.estimate_us) && analysis.estimate_us > 0);
     ASSERT_EQ(space->point_of(space->schedule_at(point)), point);
     for (size_t i = 0; i < point.size(); ++i) {
@@ -66,7 +66,7 @@ TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
 
 TEST(RandomSchedules, OfAttention) {
   constexpr int kGraphs = 30;
-  MergingJudge judge;
+  BiasedJudge judge;
   std::map<std::string, std::set<std::string>> knobs_moved;
   for (int seed = GTEST_FLAG_GET(random_seed) * kGraphs, end = seed + kGraphs; seed < end; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));

@@ -2,13 +2,16 @@
 
 #include <gtest/gtest.h>
 
+#include <random>
+
+#include "support/arithmetic.h"
 #include "support/error.h"
 
 namespace sureshot {
 namespace {
 
-const Dim kSeq = Dim::symbol("seq", {1, 512});
-const Dim kBatch = Dim::symbol("batch", {1, 16});
+const Dim kSeq = Dim::symbol("seq", {1, 512}, 0);
+const Dim kBatch = Dim::symbol("batch", {1, 16}, 1);
 
 TEST(Dim, EqualFormulasCompareEqual) {
   EXPECT_EQ((kSeq + 1) * 2, 2 * kSeq + 2);
@@ -27,9 +30,37 @@ TEST(Dim, DividesExactlyOnlyWhereEveryValueDoes) {
 TEST(Dim, RangeHoldsEveryValue) {
   const Dim pooled = floor_div(kSeq - 3, 2) + 1;
   for (int64_t seq = 1; seq <= 512; ++seq) {
-    const int64_t value = pooled.evaluate({{"seq", seq}});
+    const int64_t value = pooled.evaluate(std::array<int64_t, 1>{seq});
     ASSERT_EQ(value, (seq + 1) / 2 - 1);
     ASSERT_TRUE(pooled.range().min <= value && value <= pooled.range().max);
+  }
+}
+
+TEST(Dim, RandomFormulasKeepTheirValuesWithinTheirRanges) {
+  struct Drawn {
+    Dim formula;
+    int64_t value;
+  };
+  std::mt19937 random(0);
+  for (int trial = 0; trial < 2000; ++trial) {
+    const std::array<int64_t, 2> symbols{std::uniform_int_distribution(1, 512)(random),
+                                         std::uniform_int_distribution(1, 16)(random)};
+    std::vector<Drawn> all{{kSeq, symbols[0]}, {kBatch, symbols[1]}, {3, 3}, {-7, -7}};
+    for (int step = 0; step < 5; ++step) {
+      const auto [a, x] = all[random() % all.size()];
+      const auto [b, y] = all[random() % 4];
+      const int64_t divisor = std::uniform_int_distribution(1, 8)(random);
+      const std::array<Drawn, 6> results{{{a + b, x + y},
+                                          {a - b, x - y},
+                                          {a * b, x * y},
+                                          {floor_div(a, divisor), floor_div(x, divisor)},
+                                          {lesser(a, b), std::min(x, y)},
+                                          {greater(a, b), std::max(x, y)}}};
+      const auto& [formula, value] = all.emplace_back(results.at(random() % results.size()));
+      ASSERT_EQ(formula.evaluate(symbols), value) << to_string(formula);
+      ASSERT_TRUE(formula.range().min <= value && value <= formula.most()) << to_string(formula);
+      ASSERT_EQ(exact_div(formula * (kSeq + kBatch), kSeq + kBatch), formula);
+    }
   }
 }
 

@@ -22,7 +22,7 @@ struct CompileRequest {
   std::string model_path;            ///< also names a model that is given as bytes, in messages
   std::optional<Bytes> model_bytes;  ///< a serialised model, in place of the file
   std::string target = "host";
-  std::map<std::string, std::vector<int64_t>> shapes;
+  std::map<std::string, std::vector<Interval>> shapes;
   std::map<std::string, Interval> dims;
   std::vector<std::string> outputs;
   std::map<std::string, Bytes> values;  ///< of inputs; one is built in only if it decides a shape

@@ -97,7 +97,7 @@ def kernels(
     """The distinct kernels that `sureshot.compile` would pick schedules for, given the same keywords.
 
     With `as_written`, each layer stays one kernel of its own size: none is cut into strips, moved, trimmed,
-    or computed by another algorithm.
+    or computed by another algorithm. Kernels whose sizes are not fixed are left out.
     """
     check_model(model)
     described = describe_target(target)

@@ -5,7 +5,9 @@
 #include <array>
 #include <cmath>
 
+#include "loop/uses.h"
 #include "support/error.h"
+#include "te/symbols.h"
 #include "te/visit.h"
 
 namespace sureshot::codegen::cuda {
@@ -103,6 +105,18 @@ std::string ExpressionWriter::declare(int variable) {
   return type_of(te::var(variable), code.is_int) + " " + code.text;
 }
 
+void ExpressionWriter::declare_symbols() {
+  constexpr int kLoaded = -2;
+  for (const Expr& symbol : loop::symbols_in(function_)) {
+    const Code value = write(te::expand(*symbol.atom(), [&](int index) {
+      variables_[kLoaded] = {fmt::format("symbols[{}]", index)};
+      return te::var(kLoaded);
+    }));
+    const Code& code = symbols_[symbol] = {text_.fresh("extent"), kPrimary, fits_int(symbol)};
+    text_.line(fmt::format("const {} {} = {};", type_of(symbol, code.is_int), code.text, value.text));
+  }
+}
+
 /// One short of the limit, so that a loop can count to the end of its range.
 bool ExpressionWriter::fits_int(const Expr& index) const {
   const auto range = te::bounds_of(index, function_.ranges);
@@ -125,6 +139,7 @@ Code ExpressionWriter::compute(const Expr& expr) {
   switch (expr.op()) {
     case Op::Const: return literal(expr.value());
     case Op::Var: return variables_.at(expr.id());
+    case Op::Symbol: return symbols_.at(expr);
     case Op::Load: return {fmt::format("{}[{}]", buffer_names_[expr.id()], value_of(expr.arg(0)).text)};
     case Op::Cast: return convert(expr);
     case Op::Reinterpret:
@@ -226,7 +241,8 @@ Code ExpressionWriter::integer(const Expr& expr) {
     return code;
   };
   if (te::bounds_of(expr, function_.ranges)) {
-    const bool is_natural = te::bounds_of(a, function_.ranges).value().min >= 0;
+    const bool is_natural = te::bounds_of(a, function_.ranges).value().min >= 0 &&
+                            te::bounds_of(b, function_.ranges).value().min > 0;
     const int64_t addend = b.as_integer().value_or(0);
     if (expr.op() == Op::Add) return addend < 0 ? plain("-", -addend, kSum) : plain("+", b, kSum);
     if (expr.op() == Op::Sub) return plain("-", b, kSum);

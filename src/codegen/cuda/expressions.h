@@ -32,6 +32,8 @@ class ExpressionWriter {
 
   /// Names a variable, and returns its declaration, such as "int row".
   std::string declare(int variable);
+  /// Writes a line for each of the function's symbols.
+  void declare_symbols();
   const std::string& name_of(int variable) const { return variables_.at(variable).text; }
   const std::string& buffer_name(int buffer) const { return buffer_names_[buffer]; }
 
@@ -53,6 +55,7 @@ class ExpressionWriter {
   std::vector<std::string> buffer_names_;
   Text& text_;
   std::map<int, Code> variables_;
+  std::unordered_map<te::Expr, Code> symbols_;
   std::unordered_map<te::Expr, int> readers_;  // in the present root
   std::unordered_map<te::Expr, Code> known_;
 };

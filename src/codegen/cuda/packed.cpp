@@ -13,7 +13,7 @@ namespace sureshot::codegen::cuda {
 namespace {
 
 int64_t blocks_for(const loop::Function& part, int64_t threads) {
-  return ceil_div(part.tasks * part.threads, threads);
+  return ceil_div(part.tasks.value() * part.threads, threads);
 }
 
 /// The call of a function for `count` parts, whose blocks begin at `start` and whose parameters end with the
@@ -36,7 +36,7 @@ void write_call(Text& text, const std::string& name, const loop::Function& funct
     return text.line(fmt::format("{}_block(block, threadIdx.x{});", name, arguments));
   text.line(fmt::format("const int worker = block * {} + threadIdx.x;", threads));
   text.line(fmt::format("if (worker < {0}) {1}_block(worker / {2}, worker % {2}{3});",
-                        function.tasks * function.threads, name, function.threads, arguments));
+                        function.tasks.value() * function.threads, name, function.threads, arguments));
 }
 
 }  // namespace

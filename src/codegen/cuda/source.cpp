@@ -53,6 +53,7 @@ class KernelWriter {
     text_.block(fmt::format("static SURESHOT_DEVICE void {}_block(\n    {}, {},\n    {})", name, block,
                             thread, declarations_of(parameters_of(function_))),
                 text_.nested([&] {
+                  expressions_.declare_symbols();
                   declare_local_buffers();
                   write(function_.body);
                 }));
@@ -171,6 +172,10 @@ std::vector<Parameter> parameters_of(const loop::Function& function) {
     parameters.push_back({fmt::format("{}<{}, {}>", kind, type_name(buffer.type), buffer.elements),
                           name_of_buffer(function, i)});
   }
+  int symbols = 0;
+  for (const te::Expr& symbol : loop::symbols_in(function))
+    symbols = std::max(symbols, *symbols_in(Dim(symbol.atom())).rbegin() + 1);
+  if (symbols > 0) parameters.push_back({fmt::format("Input<long long, {}>", symbols), "symbols"});
   if (loop::checks_indices(function)) parameters.push_back({"Global<unsigned, 1>", "status"});
   return parameters;
 }

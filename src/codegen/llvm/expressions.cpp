@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "loop/uses.h"
 #include "support/error.h"
 #include "te/linear.h"
+#include "te/symbols.h"
 
 namespace sureshot::codegen {
 
@@ -23,9 +25,23 @@ ExpressionEmitter::ExpressionEmitter(Builder& builder, const loop::Function& fun
                                      std::vector<Value*> buffers, Value* status)
     : b_(builder), function_(function), buffers_(std::move(buffers)), status_(status) {}
 
-void ExpressionEmitter::enter_vector(int variable, int64_t lanes) {
-  lane_ = variable;
-  lanes_ = lanes;
+void ExpressionEmitter::bind_symbols(Value* symbols) {
+  constexpr int kLoaded = -2;
+  for (const Expr& symbol : loop::symbols_in(function_)) {
+    symbols_[symbol] = emit(te::expand(*symbol.atom(), [&](int index) {
+      bind(kLoaded, b_.CreateLoad(b_.getInt64Ty(), b_.CreateConstGEP1_64(b_.getInt64Ty(), symbols, index)));
+      return te::var(kLoaded);
+    }));
+  }
+}
+
+void ExpressionEmitter::enter_vector(const loop::Vector& vector) {
+  Value* count = vector.active ? b_.CreateTrunc(emit(*vector.active), b_.getInt32Ty()) : nullptr;
+  lane_ = vector.variable;
+  lanes_ = vector.lanes;
+  active_ = count == nullptr
+                ? nullptr
+                : b_.CreateICmpSLT(b_.CreateTrunc(lane_numbers(1), widen(count)->getType()), widen(count));
 }
 
 Value* ExpressionEmitter::emit(const Expr& expr) {
@@ -42,6 +58,13 @@ void ExpressionEmitter::store(const loop::Store& store) {
   Value* value = widen(emit(store.value));
   const Access to = access(store.buffer, store.index);
   value = b_.CreateZExtOrBitCast(value, value->getType()->getWithNewType(to.element));
+  if (active_ != nullptr && function_.buffers[store.buffer].place == loop::Buffer::Place::Registers) {
+    value = b_.CreateSelect(active_, value, b_.CreateAlignedLoad(value->getType(), to.first, to.alignment));
+  } else if (active_ != nullptr) {
+    to.stride == 1 ? b_.CreateMaskedStore(value, to.first, to.alignment, active_)
+                   : b_.CreateMaskedScatter(value, lane_pointers(to), to.alignment, active_);
+    return;
+  }
   if (lanes_ == 1 || to.stride == 1) {
     b_.CreateAlignedStore(value, to.first, to.alignment);
     return;
@@ -62,6 +85,7 @@ Value* ExpressionEmitter::compute(const Expr& expr) {
   switch (expr.op()) {
     case Op::Const: return emit_constant(b_, expr.value());
     case Op::Var: return expr.id() == lane_ ? lane_numbers(1) : variables_.at(expr.id());
+    case Op::Symbol: return symbols_.at(expr);
     case Op::Load: return emit_load(expr);
     case Op::Guard: return emit_guard(expr);
     case Op::Checked: return emit_checked(expr);
@@ -79,7 +103,8 @@ Value* ExpressionEmitter::compute(const Expr& expr) {
   const std::vector<Value*> args = alike(expr.args());
   if (expr.op() == Op::FloorDiv || expr.op() == Op::Mod) {
     const auto range = te::bounds_of(expr.arg(0), function_.ranges);
-    if (range && range->min >= 0 && expr.arg(1).as_integer().value_or(0) > 0) {
+    const auto divisor = te::bounds_of(expr.arg(1), function_.ranges);
+    if (range && range->min >= 0 && divisor && divisor->min > 0) {
       return expr.op() == Op::Mod ? b_.CreateURem(args[0], args[1]) : b_.CreateUDiv(args[0], args[1]);
     }
   }
@@ -91,12 +116,13 @@ Value* ExpressionEmitter::emit_load(const Expr& load) {
   llvm::Type* vector = llvm::FixedVectorType::get(from.element, lanes_);
   Value* zeros = llvm::Constant::getNullValue(vector);
   Value* value = zeros;
-  if (mask_ != nullptr && from.stride == 1) {
-    value = b_.CreateMaskedLoad(vector, from.first, from.alignment, mask_, zeros);
-  } else if (mask_ != nullptr) {
-    Value* pointers =
-        from.stride ? b_.CreateGEP(from.element, from.first, lane_numbers(*from.stride)) : from.first;
-    value = b_.CreateMaskedGather(vector, pointers, from.alignment, mask_, zeros);
+  const bool is_harmless =
+      from.stride == 0 || function_.buffers[load.id()].place == loop::Buffer::Place::Registers;
+  Value* mask = is_harmless ? mask_ : both(mask_, active_);
+  if (mask != nullptr && from.stride == 1) {
+    value = b_.CreateMaskedLoad(vector, from.first, from.alignment, mask, zeros);
+  } else if (mask != nullptr) {
+    value = b_.CreateMaskedGather(vector, lane_pointers(from), from.alignment, mask, zeros);
   } else if (from.stride == 0 || from.stride == 1) {
     value = b_.CreateAlignedLoad(from.stride == 0 ? from.element : vector, from.first, from.alignment);
   } else {
@@ -121,7 +147,7 @@ Value* ExpressionEmitter::emit_arm(const Expr& arm, Value* mask) {
 Value* ExpressionEmitter::emit_guard(const Expr& guard) {
   Value* condition = value_of(guard.arg(0));
   if (condition->getType()->isVectorTy()) {
-    const auto within = [&](Value* lanes) { return mask_ == nullptr ? lanes : b_.CreateAnd(mask_, lanes); };
+    const auto within = [&](Value* lanes) { return both(both(mask_, active_), lanes); };
     Value* then = emit_arm(guard.arg(1), within(condition));
     return b_.CreateSelect(condition, then, emit_arm(guard.arg(2), within(b_.CreateNot(condition))));
   }
@@ -144,7 +170,8 @@ Value* ExpressionEmitter::emit_guard(const Expr& guard) {
 Value* ExpressionEmitter::emit_checked(const Expr& checked) {
   const std::vector<Value*> args = alike(checked.args());
   Value* outside = b_.CreateICmpUGE(args[0], args[1]);
-  Value* failed = mask_ == nullptr ? outside : b_.CreateAnd(mask_, widen(outside));
+  Value* mask = both(mask_, active_);
+  Value* failed = mask == nullptr ? outside : b_.CreateAnd(mask, widen(outside));
 
   llvm::BasicBlock* report = new_block(b_);
   llvm::BasicBlock* after = new_block(b_);
@@ -182,6 +209,15 @@ ExpressionEmitter::Access ExpressionEmitter::access(int buffer, const Expr& inde
 Value* ExpressionEmitter::lane_pointer(const Access& access, int64_t lane) {
   return access.stride ? b_.CreateConstGEP1_64(access.element, access.first, lane * *access.stride)
                        : b_.CreateExtractElement(access.first, lane);
+}
+
+Value* ExpressionEmitter::lane_pointers(const Access& access) {
+  return access.stride ? b_.CreateGEP(access.element, access.first, lane_numbers(*access.stride))
+                       : access.first;
+}
+
+Value* ExpressionEmitter::both(Value* mask, Value* other) {
+  return mask == nullptr ? other : other == nullptr ? mask : b_.CreateAnd(mask, other);
 }
 
 Value* ExpressionEmitter::lane_numbers(int64_t stride) {

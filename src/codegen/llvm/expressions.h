@@ -18,8 +18,10 @@ class ExpressionEmitter {
                     llvm::Value* status);
 
   void bind(int variable, llvm::Value* value) { variables_[variable] = value; }
-  void enter_vector(int variable, int64_t lanes);
-  void leave_vector() { enter_vector(-1, 1); }
+  /// Works out each of the function's symbols, once.
+  void bind_symbols(llvm::Value* symbols);
+  void enter_vector(const loop::Vector& vector);
+  void leave_vector() { enter_vector({-1, 1}); }
 
   llvm::Value* emit(const te::Expr& expr);
   llvm::Value* address(int buffer, const te::Expr& index);
@@ -44,6 +46,8 @@ class ExpressionEmitter {
   llvm::Value* pointer(int buffer, const te::Expr& index);
   Access access(int buffer, const te::Expr& index);
   llvm::Value* lane_pointer(const Access& access, int64_t lane);
+  llvm::Value* lane_pointers(const Access& access);
+  llvm::Value* both(llvm::Value* mask, llvm::Value* other);
   llvm::Value* lane_numbers(int64_t stride);
   llvm::Value* widen(llvm::Value* value);
   std::vector<llvm::Value*> alike(std::span<const te::Expr> exprs);
@@ -55,6 +59,8 @@ class ExpressionEmitter {
   std::map<int, llvm::Value*> variables_;
   int lane_ = -1;
   int64_t lanes_ = 1;
+  std::unordered_map<te::Expr, llvm::Value*> symbols_;
+  llvm::Value* active_ = nullptr;                     // the lanes of the vector that exist; null for all
   llvm::Value* mask_ = nullptr;                       // the lanes that guards leave active; null for all
   std::unordered_map<te::Expr, llvm::Value*> known_;  // within one statement
 };

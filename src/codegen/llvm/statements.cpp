@@ -89,7 +89,7 @@ class StatementEmitter {
   }
 
   void operator()(const loop::Vector& vector) {
-    expressions_.enter_vector(vector.variable, vector.lanes);
+    expressions_.enter_vector(vector);
     emit(vector.body);
     expressions_.leave_vector();
   }
@@ -158,6 +158,7 @@ void emit_function(llvm::Module& module, const loop::Function& function, const s
   Builder builder(llvm::BasicBlock::Create(module.getContext(), "", &code));
   ExpressionEmitter expressions(builder, function, locate_buffers(builder, function, code),
                                 code.getArg(kStatus));
+  expressions.bind_symbols(code.getArg(kSymbols));
   expressions.bind(loop::Function::kFirstTask, code.getArg(kFirstTask));
   StatementEmitter(builder, expressions)
       .emit_loop(loop::Function::kTask, code.getArg(kFirstTask), code.getArg(kEndTask), function.body);

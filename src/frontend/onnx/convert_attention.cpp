@@ -41,8 +41,9 @@ Tensor add_mask(const Tensor& scores, Tensor mask) {
   mask = mask.type() == DType::Bool ? ops::where(mask, ops::scalar_like(scores, 0), never)
                                     : ops::cast(mask, scores.type());
   const int last = mask.rank() - 1;
-  if (const int64_t missing = (scores.dim(3) - mask.dim(last)).value(); missing > 0)
-    mask = ops::pad(mask, ops::with_axis(std::vector<ops::Margins>(mask.rank()), last, {0, missing}), never);
+  if (const Dim missing = scores.dim(3) - mask.dim(last); missing.is_constant() && missing.value() > 0)
+    mask = ops::pad(mask, ops::with_axis(std::vector<ops::Margins>(mask.rank()), last, {0, missing.value()}),
+                    never);
   ops::require_broadcasts_to(mask, scores.shape());
   return ops::add(scores, mask);
 }

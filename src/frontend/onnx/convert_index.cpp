@@ -4,12 +4,14 @@
 
 #include "frontend/onnx/converters.h"
 #include "ops/arithmetic.h"
+#include "ops/compact.h"
 #include "ops/create.h"
 #include "ops/gather.h"
 #include "ops/logic.h"
 #include "ops/require.h"
 #include "ops/scatter.h"
 #include "ops/sort.h"
+#include "ops/suppress.h"
 #include "ops/view.h"
 
 namespace sureshot::onnx {
@@ -55,7 +57,7 @@ Results tensor_scatter(Call& node) {
   ops::require_type(starts, DType::I64);
   ops::require_shape(starts, {cache.dim(0)});
   const Dim room = cache.dim(axis) - update.dim(axis);
-  if (axis == 0 || room.value() < 0)
+  if (axis == 0 || !never_exceeds(0, room))
     refuse("{} does not fit axis {} of {}", to_string(update.shape()), axis, to_string(cache.shape()));
   if (update.dim(axis) == 0) return cache;
 
@@ -71,7 +73,7 @@ Results tensor_scatter(Call& node) {
 Results top_k(Call& node) {
   const Tensor x = node.input(0);
   node.ignore({"sorted"});  // if not, any order will do
-  const int64_t count = node.opset() < 10 ? node.required<int64_t>("k") : node.known_integer(1);
+  const Dim count = node.opset() < 10 ? node.required<int64_t>("k") : node.known_size(1);
   const auto [values, positions] =
       ops::sort(x, node.axis(x, -1),
                 node.flag("largest", true) ? ops::Order::Descending : ops::Order::Ascending, count);
@@ -97,10 +99,42 @@ Results reverse_sequence(Call& node) {
                                 ops::resolve_axis(node.integer("batch_axis", 1), x.rank()));
 }
 
+Results non_zero(Call& node) { return ops::nonzero(node.input(0)); }
+
+/// The first input and the attribute "axis"; without one, all its elements along axis 0.
+std::pair<Tensor, int> along_axis_or_flat(Call& node) {
+  const Tensor x = node.input(0);
+  if (const auto axis = node.find<int64_t>("axis")) return {x, ops::resolve_axis(*axis, x.rank())};
+  return {ops::reshape(x, {element_count(x.shape())}), 0};
+}
+
+Results compress(Call& node) {
+  const auto [x, axis] = along_axis_or_flat(node);
+  return ops::compress(x, node.input(1), axis);
+}
+
+Results unique(Call& node) {
+  const auto [x, axis] = along_axis_or_flat(node);
+  const auto [values, firsts, numbers, counts] = ops::unique(x, axis, node.flag("sorted", true));
+  return std::vector{values, firsts, numbers, counts};
+}
+
+Results non_max_suppression(Call& node) {
+  const auto or_zero = [&](size_t i, DType type) {
+    return node.optional_input(i).value_or(ops::scalar(node.builder(), {type}));
+  };
+  return ops::suppress_overlaps(node.input(0), node.input(1),
+                                {or_zero(2, DType::I64), or_zero(3, DType::F32), node.optional_input(4),
+                                 node.flag("center_point_box")});
+}
+
 constexpr auto kConverters = std::to_array<Converter>({
+    {"Compress", compress},
     {"Gather", gather},
     {"GatherElements", gather_elements},
     {"GatherND", gather_nd},
+    {"NonMaxSuppression", non_max_suppression},
+    {"NonZero", non_zero},
     {"OneHot", one_hot},
     {"ReverseSequence", reverse_sequence},
     {"Scatter", scatter_elements},
@@ -108,6 +142,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"ScatterND", scatter_nd},
     {"TensorScatter", tensor_scatter},
     {"TopK", top_k},
+    {"Unique", unique},
 });
 
 }  // namespace

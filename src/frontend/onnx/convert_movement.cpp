@@ -17,12 +17,18 @@ Integers required_integers(Call& node, std::string_view name, int64_t input_sinc
   return node.opset() < input_since ? node.required<Integers>(name) : node.known_integers(i);
 }
 
+Shape required_sizes(Call& node, std::string_view name, int64_t input_since, size_t i) {
+  if (node.opset() >= input_since) return node.known_sizes(i);
+  const auto values = node.required<Integers>(name);
+  return {values.begin(), values.end()};
+}
+
 Results identity(Call& node) { return node.input(0); }
 
 Results reshape(Call& node) {
   const Tensor x = node.input(0);
-  const Integers given = node.known_integers(1);
-  Shape shape(given.begin(), given.end());
+  const Shape given = node.known_sizes(1);
+  Shape shape = given;
   for (int axis = node.flag("allowzero") ? x.rank() : 0;
        axis < std::min<int64_t>(x.rank(), std::ssize(given)); ++axis) {
     if (given[axis] == 0) shape[axis] = x.dim(axis);
@@ -71,8 +77,8 @@ Results tile(Call& node) { return ops::tile(node.input(0), node.known_shape(1));
 
 Results slice(Call& node) {
   const Tensor x = node.input(0);
-  const Integers starts = required_integers(node, "starts", 10, 1);
-  const Integers ends = required_integers(node, "ends", 10, 2);
+  const Shape starts = required_sizes(node, "starts", 10, 1);
+  const Shape ends = required_sizes(node, "ends", 10, 2);
   const size_t count = starts.size();
   const ops::Axes leading = ops::axes_between(0, static_cast<int>(count));
   const Integers given_axes =
@@ -87,7 +93,7 @@ Results slice(Call& node) {
   std::vector<ops::Slice> slices;
   slices.reserve(count);
   for (size_t i = 0; i < count; ++i) {
-    slices.push_back(ops::clamped_slice(axes[i], x.dim(axes[i]).value(), starts[i], ends[i], steps[i]));
+    slices.push_back(ops::clamped_slice(axes[i], x.dim(axes[i]), starts[i], ends[i], steps[i]));
   }
   return ops::slice(x, slices);
 }
@@ -96,16 +102,19 @@ Results split(Call& node) {
   const Tensor x = node.input(0);
   const int axis = node.axis(x, 0);
   const auto parts = static_cast<int64_t>(node.output_count());
-  Integers sizes = node.moved_integers("split", 13, 1).value_or(Integers());
+  Shape sizes = node.opset() >= 13 && node.optional_input(1)
+                    ? node.known_shape(1)
+                    : frontend::as_shape(node.moved_integers("split", 13, 1).value_or(Integers()));
   if (sizes.empty()) {  // equal parts; from opset 18 the last may be smaller
-    const int64_t extent = x.dim(axis).value();
+    const Dim extent = x.dim(axis);
     sizes.assign(parts, ceil_div(extent, parts));
     if (node.opset() >= 18) sizes.back() = extent - (parts - 1) * sizes.front();
   }
   if (std::ssize(sizes) != parts || node.integer("num_outputs", parts) != parts) {
     refuse("the number of parts is not that of its outputs, {}", parts);
   }
-  return ops::split(x, axis, frontend::as_shape(sizes));
+  if (sizes.back().most() < 0) refuse("the sizes {} cannot be negative", to_string(sizes));
+  return ops::split(x, axis, sizes);
 }
 
 Results concat(Call& node) {

@@ -6,6 +6,7 @@
 #include "ops/require.h"
 #include "ops/resize.h"
 #include "ops/view.h"
+#include "te/symbols.h"
 
 namespace sureshot::onnx {
 namespace {
@@ -29,22 +30,29 @@ std::vector<ops::Stretch> by_scales(const Tensor& x, const ops::Axes& axes,
   std::vector<ops::Stretch> stretches;
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto scale = static_cast<float>(scales[i].real);
-    stretches.push_back({axes[i], truncated(scale * extent_of(x, axes[i])), scale});
+    const te::Expr size = te::cast(DType::F32, x.dim(axes[i])) * te::constant(DType::F32, scale);
+    const std::optional<Dim> formula =
+        size.has_symbols() ? te::as_dim(te::cast(DType::I64, size)) : std::nullopt;
+    stretches.push_back({axes[i],
+                         formula      ? *formula
+                         : scale == 1 ? x.dim(axes[i])
+                                      : truncated(scale * extent_of(x, axes[i])),
+                         scale});
   }
   return stretches;
 }
 
-std::vector<ops::Stretch> by_sizes(const Tensor& x, const ops::Axes& axes, const Integers& sizes,
+std::vector<ops::Stretch> by_sizes(const Tensor& x, const ops::Axes& axes, const Shape& sizes,
                                    AspectRatio policy) {
   require_one_each(sizes.size(), axes);
   std::vector<ops::Stretch> stretches;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    stretches.push_back({axes[i], sizes[i], static_cast<float>(sizes[i]) / extent_of(x, axes[i])});
-  }
+  for (size_t i = 0; i < axes.size(); ++i) stretches.push_back({axes[i], sizes[i]});
   if (policy == AspectRatio::Stretch || stretches.empty()) return stretches;
 
-  const auto [least, most] = std::ranges::minmax(stretches, {}, &ops::Stretch::scale);
-  const float scale = policy == AspectRatio::NotLarger ? least.scale : most.scale;
+  std::vector<float> scales;
+  for (size_t i = 0; i < axes.size(); ++i)
+    scales.push_back(static_cast<float>(sizes[i].value()) / extent_of(x, axes[i]));
+  const float scale = policy == AspectRatio::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales);
   for (ops::Stretch& stretch : stretches) {
     stretch = {stretch.axis, truncated(std::round(scale * extent_of(x, stretch.axis))), scale};
   }
@@ -65,7 +73,7 @@ std::vector<ops::Stretch> read_stretches(Call& node) {
                                                             {"not_smaller", AspectRatio::NotSmaller}});
   const bool has_scales = is_given(node, 2);
   if (has_scales == is_given(node, 3)) refuse("needs either scales or sizes");
-  if (!has_scales) return by_sizes(x, axes, node.known_integers(3), policy);
+  if (!has_scales) return by_sizes(x, axes, node.known_sizes(3), policy);
   ops::require_float(node.input(2));
   return by_scales(x, axes, node.known_input(2));
 }
@@ -133,8 +141,9 @@ Results resize(Call& node) {
     // after.
     const bool spans = crops || (how.coordinates == Coordinates::AlignCorners &&
                                  how.filter.kind != ops::Filter::Kind::Nearest);
-    if (spans && is_given(node, 2) &&
-        stretch.scale * extent_of(x, stretch.axis) - static_cast<float>(stretch.size) > 1e-3F)
+    const float scale = stretch.scale.value_or(1);
+    if (spans && is_given(node, 2) && scale != std::floor(scale) &&
+        scale * extent_of(x, stretch.axis) - static_cast<float>(stretch.size.value()) > 1e-3F)
       refuse("aligned corners are ambiguous with a scale that gives no whole size; export it with sizes");
   }
   return ops::resize(x, stretches, how);

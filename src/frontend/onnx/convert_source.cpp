@@ -36,24 +36,22 @@ Results constant_of_shape(Call& node) {
 
 Results range(Call& node) {
   node.ignore({"stash_type"});  // 16-bit floats are always computed in float32
-  const std::array bounds = {node.known_scalar(0), node.known_scalar(1), node.known_scalar(2)};
-  return ops::range(node.builder(), bounds[0], bounds[1], bounds[2]);
+  return frontend::range_of(node, DType::F64);
 }
 
 Results shape(Call& node) {
-  const Integers dims = values_of(node.input(0).shape());
+  const Shape dims = node.input(0).shape();
   const int64_t rank = std::ssize(dims);
   const auto clamped = [&](int64_t axis) {
     return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
   };
   const int64_t start = clamped(node.integer("start", 0));
   const int64_t end = std::max(start, clamped(node.integer("end", rank)));
-  return ops::integers(node.builder(), {dims.begin() + start, dims.begin() + end});
+  return ops::sizes(node.builder(), {dims.begin() + start, dims.begin() + end});
 }
 
 Results size(Call& node) {
-  const int64_t count = element_count(node.input(0).shape()).value();
-  return ops::scalar(node.builder(), te::Scalar::of_integer(DType::I64, count));
+  return ops::reshape(ops::sizes(node.builder(), {element_count(node.input(0).shape())}), {});
 }
 
 Results eye_like(Call& node) {

@@ -36,7 +36,8 @@ Results conv_transpose(Call& node) {
 
   for (int i = 0; i < rank; ++i) {
     ops::Window& window = windows[i];
-    if (window.pad_before < 0 || window.pad_after < 0 || extra[i] < 0) refuse("its pads cannot be negative");
+    if (window.pad_before.most() < 0 || window.pad_after.most() < 0 || extra[i] < 0)
+      refuse("its pads cannot be negative");
     if (!sizes.empty() || odd) {
       window.pad_before = window.pad_after = 0;
       const Dim size = sizes.empty() ? x.dim(i + 2) * window.stride : sizes[i];
@@ -45,7 +46,7 @@ Results conv_transpose(Call& node) {
       window.pad_before = std::max<int64_t>(odd == ops::OddPad::After ? excess / 2 : excess - excess / 2, 0);
       window.pad_after = excess - window.pad_before;
     }
-    window.pad_after = checked_add(window.pad_after, -extra[i]);
+    window.pad_after = window.pad_after - extra[i];
   }
   return ops::conv_transpose(x, node.input(1), node.optional_input(2), windows, node.integer("group", 1));
 }

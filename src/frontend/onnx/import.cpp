@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "frontend/narrow.h"
 #include "frontend/onnx/scope.h"
 
 namespace sureshot::onnx {
@@ -25,7 +26,8 @@ std::vector<std::string_view> output_names(const GraphProto& graph, const Import
 }
 
 /// An input of a type that is not supported is left out, and is refused only if a node reads it.
-void add_inputs(const GraphProto& graph, const ImportOptions& options, Scope& scope) {
+void add_inputs(const GraphProto& graph, const ImportOptions& options, std::vector<Symbol>& symbols,
+                Scope& scope) {
   std::unordered_set<std::string_view> weights;  // older files list every initializer as an input too
   for (const TensorProto& tensor : graph.initializers) weights.insert(tensor.name);
 
@@ -43,7 +45,8 @@ void add_inputs(const GraphProto& graph, const ImportOptions& options, Scope& sc
       scope.forbid(input.name, reason);
     }
   }
-  const std::vector<Shape> shapes = fix_input_shapes(declared, options);
+  const std::vector<Shape> shapes = fix_input_shapes(declared, options, symbols);
+  scope.shared().builder.set_symbols(symbols);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = declared[i].name;
     scope.define(inputs[i].first, within(fmt::format(R"(input "{}")", name), [&] {
@@ -57,15 +60,17 @@ void add_inputs(const GraphProto& graph, const ImportOptions& options, Scope& sc
 Graph import_model(const Bytes& model, const std::filesystem::path& path, const ImportOptions& options) {
   return within(path.string(), [&] {
     const ModelProto parsed = parse_model(model);
-    Scope::Shared shared(parsed, path.parent_path());
-    shared.builder.origin().name = path.string();
-    Scope scope(shared, parsed.graph, parsed.opset);
-    add_inputs(parsed.graph, options, scope);
+    return frontend::import_narrowing([&](std::vector<Symbol>& symbols) {
+      Scope::Shared shared(parsed, path.parent_path());
+      shared.builder.origin().name = path.string();
+      Scope scope(shared, parsed.graph, parsed.opset);
+      add_inputs(parsed.graph, options, symbols, scope);
 
-    const std::vector<std::string_view> names = output_names(parsed.graph, options);
-    const std::vector<frontend::Typed> outputs = scope.run(names);
-    for (size_t i = 0; i < names.size(); ++i) add_output(std::string(names[i]), outputs[i]);
-    return std::move(shared.builder).finish();
+      const std::vector<std::string_view> names = output_names(parsed.graph, options);
+      const std::vector<frontend::Typed> outputs = scope.run(names);
+      for (size_t i = 0; i < names.size(); ++i) add_output(std::string(names[i]), outputs[i]);
+      return std::move(shared.builder).finish();
+    });
   });
 }
 

@@ -20,10 +20,7 @@ Results identity(Call& node) {
   return node.typed_inputs(0);
 }
 
-Results reshape(Call& node) {
-  const Integers sizes = node.known_integers(1);
-  return ops::reshape_inferring(node.input(0), {sizes.begin(), sizes.end()});
-}
+Results reshape(Call& node) { return ops::reshape_inferring(node.input(0), node.known_sizes(1)); }
 
 Results squeeze(Call& node) {
   const Tensor x = node.input(0);
@@ -77,14 +74,14 @@ Results split_by_sizes(Call& node) {
 Results slice(Call& node) {
   const Tensor x = node.input(0);
   const Shape starts = node.known_shape(1);
-  const Integers sizes = node.known_integers(2);
+  const Shape sizes = node.known_sizes(2);
   if (starts.size() != x.rank() || sizes.size() != x.rank())
     refuse("it needs a start and a size for each axis of {}", to_string(x.shape()));
   std::vector<ops::Slice> slices;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t room = (x.dim(axis) - starts[axis]).value();
-    const int64_t size = sizes[axis] == -1 ? room : sizes[axis];
-    if (size < 0 || size > room)
+    const Dim room = x.dim(axis) - starts[axis];
+    const Dim size = sizes[axis] == -1 ? room : sizes[axis];
+    if (!never_exceeds(0, size) || !never_exceeds(size, room))
       refuse("the slice does not lie within axis {} of {}", axis, to_string(x.shape()));
     slices.push_back({axis, starts[axis], size});
   }
@@ -94,8 +91,8 @@ Results slice(Call& node) {
 /// NumPy's indexing. Each entry is a range, unless a mask makes it one position, a new axis, or "...".
 Results strided_slice(Call& node) {
   const Tensor x = node.input(0);
-  const Integers starts = node.known_integers(1);
-  const Integers ends = node.known_integers(2);
+  const Shape starts = node.known_sizes(1);
+  const Shape ends = node.known_sizes(2);
   const Integers steps = node.known_integers(3);
   const int count = static_cast<int>(starts.size());
   if (ends.size() != count || steps.size() != count || count > 32)
@@ -118,14 +115,16 @@ Results strided_slice(Call& node) {
       for (int j = 0; j < unnamed; ++j) shape.push_back(x.dim(axis++));
     } else if (has(added)) {
       shape.emplace_back(1);
-    } else if (const int64_t extent = x.dim(axis).value(); has(single)) {
-      if (starts[i] < -extent || starts[i] >= extent)
-        refuse("the index {} is out of range for axis {} of {}", starts[i], axis, to_string(x.shape()));
-      slices.push_back({axis++, floor_mod(starts[i], extent), 1});
+    } else if (const Dim extent = x.dim(axis); has(single)) {
+      const Dim index = starts[i].most() < 0 ? starts[i] + extent : starts[i];
+      if (!never_exceeds(0, index) || !never_exceeds(index, extent - 1))
+        refuse("the index {} is out of range for axis {} of {}", to_string(starts[i]), axis,
+               to_string(x.shape()));
+      slices.push_back({axis++, index, 1});
     } else {
       const int64_t first = steps[i] > 0 ? INT64_MIN : INT64_MAX;
-      const int64_t start = has(from_start) ? first : starts[i];
-      const bool is_before_all = steps[i] < 0 && start < -extent;
+      const Dim start = has(from_start) ? first : starts[i];
+      const bool is_before_all = steps[i] < 0 && start.most() < 0 && (start + extent).value() < 0;
       slices.push_back(ops::clamped_slice(axis++, is_before_all ? 0 : extent, start,
                                           has(to_end) ? ~first : ends[i], steps[i]));
       shape.push_back(slices.back().count);

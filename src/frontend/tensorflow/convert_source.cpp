@@ -58,23 +58,20 @@ Results filled_like(Call& node) {
   return ops::full(node.builder(), x.shape(), te::Scalar::of_real(x.type(), kValue));
 }
 
-Results range(Call& node) {
-  const std::array bounds = {node.known_scalar(0), node.known_scalar(1), node.known_scalar(2)};
-  return ops::range(node.builder(), bounds[0], bounds[1], bounds[2], bounds[0].type);
-}
+Results range(Call& node) { return frontend::range_of(node, node.input(0).type()); }
 
-Tensor as_output_type(Call& node, const Integers& values) {
-  return ops::cast(ops::integers(node.builder(), values), node.type("out_type", DType::I32));
+Tensor as_output_type(Call& node, const Shape& values) {
+  return ops::cast(ops::sizes(node.builder(), values), node.type("out_type", DType::I32));
 }
 
 Results shapes(Call& node) {
   std::vector<Tensor> all;
-  for (const Tensor& x : node.inputs()) all.push_back(as_output_type(node, values_of(x.shape())));
+  for (const Tensor& x : node.inputs()) all.push_back(as_output_type(node, x.shape()));
   return all;
 }
 
 Results size(Call& node) {
-  return ops::reshape(as_output_type(node, {element_count(node.input(0).shape()).value()}), {});
+  return ops::reshape(as_output_type(node, {element_count(node.input(0).shape())}), {});
 }
 Results rank(Call& node) { return ops::reshape(as_output_type(node, {node.input(0).rank()}), {}); }
 

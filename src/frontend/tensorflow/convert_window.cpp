@@ -107,7 +107,7 @@ Results conv_backprop_input(Call& node) {
   ops::require_shape(
       x, ops::Sliding(x.dim(0), {image.begin() + 2, image.end()}, windows).result_shape(x.dim(1)));
   for (int i = 0; i < windows.size(); ++i)
-    windows[i].pad_after += (swept_by(windows[i], x.dim(i + 2)) - image[i + 2]).value();
+    windows[i].pad_after = windows[i].pad_after + swept_by(windows[i], x.dim(i + 2)) - image[i + 2];
   const Tensor y = layout.leave(ops::conv_transpose(x, filters, std::nullopt, windows, 1));
   if (sizes.size() == x.rank()) ops::require_shape(y, frontend::as_shape(sizes));
   return y;
@@ -175,14 +175,8 @@ Results resize(Call& node) {
                           {kKind},
                           corners ? ops::Rounding::HalfUp : ops::Rounding::Down};
   std::vector<ops::Stretch> stretches;
-  for (const int axis : {1, 2}) {
-    const auto size = static_cast<float>(sizes[axis - 1]);
-    const auto extent = static_cast<float>(x.tensor.dim(axis).value());
-    stretches.push_back({.axis = axis,
-                         .size = sizes[axis - 1],
-                         .scale = size / extent,
-                         .step = corners ? (extent - 1) / std::max(size - 1, 1.0F) : extent / size});
-  }
+  for (const int axis : {1, 2})
+    stretches.push_back({.axis = axis, .size = sizes[axis - 1], .by_steps = true});
   return Typed{ops::resize(x.tensor, stretches, how), x.type};
 }
 

@@ -4,6 +4,7 @@
 
 #include "frontend/format.h"
 #include "frontend/input_shapes.h"
+#include "frontend/narrow.h"
 #include "frontend/tensorflow/scope.h"
 
 namespace sureshot::tensorflow {
@@ -52,7 +53,8 @@ std::optional<std::vector<frontend::Dimension>> declared_shape(const std::option
 }
 
 /// A placeholder of a type that is not supported is left out, and is refused only if a node reads it.
-void add_inputs(const GraphDef& graph, const ImportOptions& options, Builder& builder, Scope& scope) {
+void add_inputs(const GraphDef& graph, const ImportOptions& options, std::vector<Symbol>& symbols,
+                Builder& builder, Scope& scope) {
   std::vector<frontend::DeclaredInput> declared;
   std::vector<std::pair<std::string_view, DType>> inputs;
   for (const NodeDef& node : graph.nodes) {
@@ -71,7 +73,8 @@ void add_inputs(const GraphDef& graph, const ImportOptions& options, Builder& bu
       scope.forbid(node.name, error.what());
     }
   }
-  const std::vector<Shape> shapes = fix_input_shapes(declared, options);
+  const std::vector<Shape> shapes = fix_input_shapes(declared, options, symbols);
+  builder.set_symbols(symbols);
   for (size_t i = 0; i < inputs.size(); ++i)
     scope.define(inputs[i].first, add_input(builder, declared[i].name, inputs[i].second, shapes[i], options));
 }
@@ -100,19 +103,21 @@ Graph import_model(const Bytes& model, const std::filesystem::path& path, const 
     const GraphDef graph = parse_graph(model);
     const ImportOptions options = with_full_names(given);
     require_frozen(graph);
-    Builder builder;
-    builder.origin().name = path.string();
-    Scope scope(builder, graph);
-    add_inputs(graph, options, builder, scope);
+    return frontend::import_narrowing([&](std::vector<Symbol>& symbols) {
+      Builder builder;
+      builder.origin().name = path.string();
+      Scope scope(builder, graph);
+      add_inputs(graph, options, symbols, builder, scope);
 
-    if (options.outputs.empty()) {
-      for (const auto& [name, value] : scope.run_nodes(last_nodes(graph))) add_output(name, value);
-    } else {
-      const std::vector<Typed> outputs = scope.run(options.outputs);
-      for (size_t i = 0; i < outputs.size(); ++i) add_output(options.outputs[i], outputs[i]);
-    }
-    if (builder.graph().outputs.empty()) refuse("the model has no outputs; name one with --output");
-    return std::move(builder).finish();
+      if (options.outputs.empty()) {
+        for (const auto& [name, value] : scope.run_nodes(last_nodes(graph))) add_output(name, value);
+      } else {
+        const std::vector<Typed> outputs = scope.run(options.outputs);
+        for (size_t i = 0; i < outputs.size(); ++i) add_output(options.outputs[i], outputs[i]);
+      }
+      if (builder.graph().outputs.empty()) refuse("the model has no outputs; name one with --output");
+      return std::move(builder).finish();
+    });
   });
 }
 

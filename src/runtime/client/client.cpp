@@ -31,9 +31,17 @@ std::span<const sureshot_tensor> outputs_of(const Model& model) {
   return {tensors, count};
 }
 
+std::vector<int64_t> output_dims(const Model& model, std::span<const sureshot_tensor> inputs) {
+  std::vector<int64_t> dims;
+  for (const sureshot_tensor& output : outputs_of(model)) dims.resize(dims.size() + output.rank);
+  check(sureshot_output_shapes(model.get(), inputs.data(), inputs.size(), dims.data(), dims.size()));
+  return dims;
+}
+
 void run(const Model& model, std::span<const sureshot_tensor> inputs,
-         std::span<const sureshot_tensor> outputs) {
-  check(sureshot_run(model.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
+         std::span<const sureshot_tensor> outputs, std::span<int64_t> dims) {
+  check(sureshot_run_shaped(model.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size(),
+                            dims.data(), dims.size()));
 }
 
 }  // namespace sureshot::client

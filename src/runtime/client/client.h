@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <vector>
 
 // The C API for its callers in C++, the command and the Python module, which link the shared library.
 namespace sureshot::client {
@@ -19,7 +20,11 @@ Model load(const std::filesystem::path& path, const sureshot_options& options);
 std::span<const sureshot_tensor> inputs_of(const Model& model);
 std::span<const sureshot_tensor> outputs_of(const Model& model);
 
+/// Those of all outputs, end to end, as `sureshot_output_shapes` gives them.
+std::vector<int64_t> output_dims(const Model& model, std::span<const sureshot_tensor> inputs);
+
+/// `dims` is as long as those, and receives the results' own.
 void run(const Model& model, std::span<const sureshot_tensor> inputs,
-         std::span<const sureshot_tensor> outputs);
+         std::span<const sureshot_tensor> outputs, std::span<int64_t> dims);
 
 }  // namespace sureshot::client

@@ -20,6 +20,7 @@ namespace sureshot::cpu {
 namespace {
 
 using loop::Array;
+using loop::Piece;
 using te::Attention;
 using te::Expr;
 
@@ -41,9 +42,16 @@ struct Problem {
     biases = weights_across(kernel, {.term = form.score, .epilogue = elsewhere}, form.query);
   }
 
-  int64_t extent(int axis) const { return form.extent(axis); }
+  const Dim& dim(int axis) const { return form.extents[axis]; }
+  int64_t extent(int axis) const { return kernel.usual_value(dim(axis)); }
   int64_t tiles(const Knobs& knobs) const { return ceil_div(extent(form.query), knobs.vectors * lanes); }
-  int64_t batches() const { return element_count(kernel.program.extents_of(form.batch)).value(); }
+  int64_t batches() const { return kernel.usual_count(form.batch); }
+  /// Of the tasks, along each of the batch axes and the queries.
+  Shape counts(const Knobs& knobs) const {
+    Shape all = kernel.program.extents_of(form.batch);
+    all.push_back(ceil_div(dim(form.query), knobs.vectors * lanes));
+    return all;
+  }
 
   te::Kernel kernel;
   Attention form;
@@ -61,46 +69,61 @@ class Lowering {
         form_(problem.form),
         knobs_(knobs),
         width_(knobs.vectors * problem.lanes),
-        writer_(problem.kernel, problem.batches() * problem.tiles(knobs)),
+        writer_(problem.kernel, element_count(problem.counts(knobs))),
         staged_(writer_.scratch(DType::F32, problem.extent(form_.depth) * width_)),
-        scores_(writer_.scratch(DType::F32, std::min(knobs.block, problem.extent(form_.key)) * width_)),
+        scores_(writer_.scratch(DType::F32, std::min(knobs.block, problem.dim(form_.key).most()) * width_)),
         mix_(writer_.scratch(DType::F32, problem.extent(form_.column) * width_)),
         peak_(writer_.scratch(DType::F32, width_)),
         mass_(writer_.scratch(DType::F32, width_)),
         shrink_(writer_.scratch(DType::F32, width_)) {}
 
   Lowered run() && {
-    Shape counts = problem_.kernel.program.extents_of(form_.batch);
-    counts.emplace_back(problem_.tiles(knobs_));
-    te::Indices place = te::unflatten(loop::Writer::task(), counts);
+    te::Indices place = te::unflatten(loop::Writer::task(), problem_.counts(knobs_));
     for (Expr& index : place) index = writer_.hoist(index);
     at_ = te::pair_up(form_.batch, std::span(place).first(form_.batch.size()));
 
-    loop::split(writer_, problem_.extent(form_.query), width_, {place.back(), place.back() + 1},
-                [&](const Expr& tile, int64_t queries) {
-                  tile_ = tile;
-                  queries_ = queries;
-                  start();
-                  each_piece(problem_.extent(form_.key), knobs_.block, [&](const Expr& first, int64_t keys) {
-                    multiply_keys(first, keys);
-                    weigh(first, keys);
-                    mix_values(first, keys);
+    loop::split(writer_, problem_.dim(form_.query), width_, {place.back(), place.back() + 1},
+                loop::Rest::Masked, [&](const Piece& tile) {
+                  if (tile.count == tile.size) return attend(tile);
+                  // A last tile of any length goes a vector at a time.
+                  const int64_t lanes = problem_.lanes;
+                  writer_.loop(0, floor_div(tile.count + (lanes - 1), lanes), [&](const Expr& vector) {
+                    attend({tile.number, tile.start + vector * lanes, lanes,
+                            min(tile.count - vector * lanes, lanes)});
                   });
-                  conclude();
                 });
     return finish(std::move(writer_), std::move(packings_));
   }
 
  private:
-  /// The body gets a piece's start and size.
-  void each_piece(int64_t extent, int64_t size, const loop::PieceBody& body) {
-    loop::split(writer_, extent, size, {0, ceil_div(extent, size)},
-                [&](const Expr& piece, int64_t length) { body(piece * size, length); });
+  void attend(const Piece& queries) {
+    queries_ = queries;
+    const auto take_keys = [&](const Expr& first, const Expr& keys) {
+      multiply_keys(first, keys);
+      weigh(first, keys);
+      mix_values(first, keys);
+    };
+    start();
+    if (const Dim& keys = problem_.dim(form_.key); keys.is_constant()) {
+      each_piece(keys, knobs_.block, take_keys);
+    } else {
+      writer_.loop(0, ceil_div(keys, knobs_.block), [&](const Expr& block) {
+        take_keys(block * knobs_.block,
+                  writer_.let("keys", clamp(Expr(keys) - block * knobs_.block, 1, knobs_.block)));
+      });
+    }
+    conclude();
+  }
+
+  void each_piece(const Expr& extent, int64_t size,
+                  const std::function<void(const Expr& start, int64_t size)>& body) {
+    loop::split(writer_, extent, size, loop::Rest::Singly,
+                [&](const Piece& piece) { body(piece.start, piece.size); });
   }
 
   /// Whole vectors. The lanes past the last query compute on zeros, and nothing is stored from them.
   void each_lane(const loop::Writer::Body& body) {
-    loop::vectorize(writer_, round_up(queries_, problem_.lanes), problem_.lanes, body);
+    loop::vectorize(writer_, round_up(queries_.size, problem_.lanes), problem_.lanes, body);
   }
 
   te::Substitution with(std::initializer_list<te::Substitution::value_type> more) const {
@@ -114,9 +137,9 @@ class Lowering {
       each_lane([&](const Expr& lane) { writer_.store(array, row * width_ + lane, value); });
     };
     writer_.loop(0, problem_.extent(form_.depth), [&](const Expr& step) {
-      if (queries_ % problem_.lanes != 0) fill(staged_, step, zero());
+      if (queries_.count != round_up(queries_.size, problem_.lanes)) fill(staged_, step, zero());
       loop::vectorize(writer_, queries_, problem_.lanes, [&](const Expr& lane) {
-        const auto at = with({{form_.query, tile_ * width_ + lane}, {form_.depth, step}});
+        const auto at = with({{form_.query, queries_.start + lane}, {form_.depth, step}});
         writer_.store(staged_, step * width_ + lane, te::substitute(form_.queries, at));
       });
     });
@@ -126,9 +149,9 @@ class Lowering {
   }
 
   /// `to[row] = from(to[row]) + sum over steps of factor(row, step) * lines[step]`, for each of `rows`.
-  void multiply(const Array& to, int64_t rows,
+  void multiply(const Array& to, const Expr& rows,
                 const std::function<Expr(const Expr& old, const Expr& lane)>& from, const Array& lines,
-                int64_t steps, const std::function<Expr(const Expr& row, const Expr& step)>& factor) {
+                const Expr& steps, const std::function<Expr(const Expr& row, const Expr& step)>& factor) {
     each_piece(rows, knobs_.rows, [&](const Expr& first, int64_t count) {
       const Array totals = writer_.registers(DType::F32, count * width_);
       const auto each_total = [&](const std::function<void(int64_t, const Expr&, const Expr&)>& body) {
@@ -153,7 +176,7 @@ class Lowering {
     });
   }
 
-  void multiply_keys(const Expr& first, int64_t keys) {
+  void multiply_keys(const Expr& first, const Expr& keys) {
     multiply(
         scores_, keys, [](const Expr&, const Expr&) { return zero(); }, staged_, problem_.extent(form_.depth),
         [&](const Expr& key, const Expr& step) {
@@ -161,7 +184,7 @@ class Lowering {
         });
   }
 
-  void mix_values(const Expr& first, int64_t keys) {
+  void mix_values(const Expr& first, const Expr& keys) {
     multiply(
         mix_, problem_.extent(form_.column),
         [&](const Expr& old, const Expr& lane) { return old * shrink_[lane]; }, scores_, keys,
@@ -171,7 +194,7 @@ class Lowering {
   }
 
   Expr score_of(const Expr& key, const Expr& lane, const Expr& product) {
-    const te::Substitution at = with({{form_.query, tile_ * width_ + lane}, {form_.key, key}});
+    const te::Substitution at = with({{form_.query, queries_.start + lane}, {form_.key, key}});
     std::map<int, Expr> addresses;
     for (const Expr& bias : problem_.biases) {
       Panels panels{.column = form_.query, .width = width_};
@@ -179,7 +202,7 @@ class Lowering {
         if (axis != form_.query) (axis == form_.key ? panels.depth : panels.outer).push_back(axis);
       }
       packings_[bias.id()] = panels.packing({form_.extents}, bias);
-      addresses[bias.id()] = panels.address({form_.extents}, at, tile_, lane);
+      addresses[bias.id()] = panels.address({form_.extents}, at, queries_.number, lane);
     }
     return te::rewrite(form_.score_at(at, product), [&](const Expr& node) {
       const bool is_bias = node.op() == te::Op::Load && addresses.contains(node.id());
@@ -187,7 +210,7 @@ class Lowering {
     });
   }
 
-  void weigh(const Expr& first, int64_t keys) {
+  void weigh(const Expr& first, const Expr& keys) {
     const Array peak = writer_.registers(DType::F32, width_);
     const Array mass = writer_.registers(DType::F32, width_);
     const auto exp = [](const Expr& x) { return te::apply(te::Op::Exp, {x}); };
@@ -220,10 +243,10 @@ class Lowering {
   void conclude() {
     each_lane([&](const Expr& lane) { writer_.store(mass_, lane, form_.normalizer(mass_[lane])); });
     const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
-    writer_.loop(0, queries_, [&](const Expr& query) {
+    writer_.loop(0, queries_.count, [&](const Expr& query) {
       each_piece(problem_.extent(form_.column), problem_.lanes, [&](const Expr& first, int64_t columns) {
         writer_.vector(columns, [&](const Expr& lane) {
-          const auto at = with({{form_.query, tile_ * width_ + query}, {form_.column, first + lane}});
+          const auto at = with({{form_.query, queries_.start + query}, {form_.column, first + lane}});
           writer_.store(writer_.output(), te::substitute(address, at),
                         form_.finish(at, mix_[(first + lane) * width_ + query] * mass_[query]));
         });
@@ -246,8 +269,7 @@ class Lowering {
 
   // The task.
   te::Substitution at_;
-  Expr tile_;
-  int64_t queries_ = 0;
+  Piece queries_;
 };
 
 class AttentionSpace : public Space {
@@ -328,7 +350,7 @@ class AttentionSpace : public Space {
 
   int64_t scratch_bytes(const Knobs& knobs) const {
     const Attention& form = problem_.form;
-    const int64_t lines = problem_.extent(form.depth) + std::min(knobs.block, problem_.extent(form.key)) +
+    const int64_t lines = problem_.extent(form.depth) + std::min(knobs.block, problem_.dim(form.key).most()) +
                           problem_.extent(form.column) + 3;
     return lines * knobs.vectors * problem_.target.vector_bytes;
   }

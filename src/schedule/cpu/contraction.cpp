@@ -12,15 +12,16 @@ namespace contraction {
 namespace {
 
 loop::Grid panel_grid(const Problem& problem, const Knobs& knobs, int64_t width) {
-  std::vector<int64_t> extents = problem.extents(problem.outer_columns);
-  extents.push_back(ceil_div(problem.extent(problem.column), width));
-  return {extents, std::min(knobs.panels, extents.back())};
+  Shape extents = problem.kernel.program.extents_of(problem.outer_columns);
+  extents.push_back(ceil_div(problem.dim(problem.column), width));
+  return {problem.kernel, extents, std::min(knobs.panels, ceil_div(problem.extent(problem.column), width))};
 }
 
 loop::Grid depth_grid(const Problem& problem, const Knobs& knobs, int64_t unit) {
   const std::vector<int>& reduced = problem.form.reduced;
   const int64_t units = ceil_div(problem.extent(reduced.front()), unit);
-  return {{units},
+  return {problem.kernel,
+          {units},
           knobs.depth == 0 ? units : knobs.depth / (unit * problem.count(std::span(reduced).subspan(1)))};
 }
 
@@ -31,11 +32,13 @@ class ContractionSpace : public Space {
     const int64_t rows = problem_.count(problem_.form.rows);
     const int64_t vectors = ceil_div(problem_.extent(problem_.column), lanes_of(problem_.target));
     const int64_t depth = problem_.count(problem_.form.reduced);
-    set_knobs({{"rows", up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, rows)},
+    const bool has_fixed_depth = is_fixed(problem_.kernel.program.extents_of(problem_.form.reduced));
+    set_knobs({{"rows",
+                up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, problem_.has_few_open_rows() ? rows * 3 / 2 : rows)},
                {"vectors", up_to({1, 2, 3, 4, 5, 6, 8, 12}, vectors)},
                {"box_rows", doublings(16, rows, 2048)},
                {"panels", doublings(1, vectors, 64)},
-               {"depth", up_to({0, 128, 256, 512, 1024}, depth * 2 / 3)},
+               {"depth", up_to({0, 128, 256, 512, 1024}, has_fixed_depth ? depth * 2 / 3 : 0)},
                {"unroll", doublings(1, problem_.extent(problem_.form.reduced.back()), 8)},
                {"panels_inner", optional_switch(rows > 1)},
                {"boxes_inner", optional_switch(rows > 1)},
@@ -45,12 +48,17 @@ class ContractionSpace : public Space {
 
   bool is_valid(const Point& point) const override {
     const Knobs knobs(point);
-    // Beside the totals, a step holds one value of the left factor and, if rows share them, those of the
-    // right.
-    const int64_t registers = knobs.rows * knobs.vectors + 1 + (knobs.rows > 1 ? knobs.vectors : 0);
-    if (registers > problem_.target.vector_registers) return false;
-
+    if (!fits_registers(knobs.rows, knobs.vectors)) return false;
+    const auto is_taller = [&](int64_t rows) {
+      return rows > knobs.rows && fits_registers(rows, knobs.vectors);
+    };
+    if (problem_.has_few_open_rows() && std::ranges::any_of(this->knobs()[0].values, is_taller)) return false;
     if (problem_.padding_bytes(knobs.vectors) > limits().padding_bytes) return false;
+
+    const int64_t granule = limits().panel_granule;
+    if (problem_.right_packed && knobs.vectors * problem_.target.vector_bytes % granule != 0 &&
+        problem_.extent(problem_.column) * size_of(DType::F32) >= granule)
+      return false;
 
     // A knob that would change nothing stays at its first value, so that no schedule is there twice.
     const Geometry geometry(problem_, knobs);
@@ -74,6 +82,12 @@ class ContractionSpace : public Space {
   Lowered lower(const Point& point) const override { return contraction::lower(problem_, Knobs(point)); }
 
  private:
+  /// Beside the totals, a step holds one value of the left factor and, if rows share them, those of the
+  /// right.
+  bool fits_registers(int64_t rows, int64_t vectors) const {
+    return rows * vectors + 1 + (rows > 1 ? vectors : 0) <= problem_.target.vector_registers;
+  }
+
   Problem problem_;
 };
 
@@ -119,18 +133,23 @@ int64_t Problem::padding_bytes(int64_t vectors) const {
 
 Geometry::Geometry(const Problem& problem, const Knobs& knobs)
     : width(knobs.vectors * lanes_of(problem.target)),
-      boxes(problem.extents(problem.form.rows), knobs.box_rows, knobs.rows),
+      boxes(problem.kernel, problem.kernel.program.extents_of(problem.form.rows), knobs.box_rows, knobs.rows),
       panel_blocks(panel_grid(problem, knobs, width)),
       depth_unit(problem.form.reduced.size() == 1 ? knobs.unroll : 1),
       depth_blocks(depth_grid(problem, knobs, depth_unit)),
       block_depth(depth_blocks.points_in_box() * depth_unit *
                   problem.count(std::span(problem.form.reduced).subspan(1))),
-      tile_rows(ceil_div(boxes.points_in_box(), ceil_div(boxes.points_in_box(), knobs.rows))),
+      tile_rows(boxes.is_fixed()
+                    ? ceil_div(boxes.points_in_box(), ceil_div(boxes.points_in_box(), knobs.rows))
+                    : knobs.rows),
       tasks(problem.count(problem.form.batch) * boxes.count() * panel_blocks.count()) {
-  if (knobs.stage || !problem.left_in_place) left_copy = problem.staging.layout_for(boxes.box());
-  const int64_t columns = panel_blocks.points_in_box() * width;
-  right_copy_elements = problem.right_packed ? 0 : columns * problem.count(problem.form.reduced);
-  partial_elements = depth_blocks.count() == 1 ? 0 : (boxes.points_in_box() + tile_rows) * columns;
+  if (knobs.stage || !problem.left_in_place) left_copy = problem.staging.layout_for(boxes.capacity());
+  const int64_t columns = panel_blocks.most_points() * width;
+  right_copy_elements =
+      problem.right_packed
+          ? 0
+          : columns * element_count(problem.kernel.program.extents_of(problem.form.reduced)).most();
+  partial_elements = depth_blocks.count() == 1 ? 0 : (boxes.most_points() + tile_rows) * columns;
 }
 
 int64_t Geometry::tiles_in(int64_t box_rows) const { return ceil_div(box_rows, tile_rows); }

@@ -39,12 +39,14 @@ struct Knobs {
 struct Problem {
   Problem(te::Kernel flat, te::Contraction contraction, Target cpu);
 
-  int64_t extent(int axis) const { return kernel.program.extents[axis].value(); }
-  std::vector<int64_t> extents(std::span<const int> axes) const {
-    return values_of(kernel.program.extents_of(axes));
-  }
-  int64_t count(std::span<const int> axes) const {
-    return element_count(kernel.program.extents_of(axes)).value();
+  const Dim& dim(int axis) const { return kernel.program.extents[axis]; }
+  // At the usual sizes.
+  int64_t extent(int axis) const { return kernel.usual_extent(axis); }
+  int64_t count(std::span<const int> axes) const { return kernel.usual_count(axes); }
+  /// Whether a symbol decides the rows, and they are usually few. Each size of tile then has code of its own.
+  bool has_few_open_rows() const {
+    constexpr int64_t kFew = 24;
+    return !is_fixed(kernel.program.extents_of(form.rows)) && count(form.rows) <= kFew;
   }
   /// What packed weights take in panels of this many vectors, beyond what they take in panels of one.
   int64_t padding_bytes(int64_t vectors) const;
@@ -76,7 +78,7 @@ struct Geometry {
   loop::Grid depth_blocks;
   int64_t block_depth;  ///< steps in a block
   int64_t tile_rows;    ///< some tiles have one fewer
-  int64_t tasks;
+  int64_t tasks;        ///< at the usual sizes
   std::optional<Staging::Layout> left_copy;
   int64_t right_copy_elements;
   int64_t partial_elements;  ///< totals that wait for the next block of the depth

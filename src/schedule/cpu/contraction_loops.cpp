@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "schedule/cpu/contraction.h"
 #include "schedule/panels.h"
@@ -8,6 +9,7 @@ namespace sureshot::cpu::contraction {
 namespace {
 
 using loop::Array;
+using loop::Piece;
 using loop::Range;
 using te::Expr;
 
@@ -20,7 +22,8 @@ class Lowering {
         knobs_(knobs),
         geometry_(problem, knobs),
         lanes_(lanes_of(problem.target)),
-        writer_(problem.kernel, geometry_.tasks),
+        writer_(problem.kernel, element_count(program_.extents_of(form_.batch)) * geometry_.boxes.tasks() *
+                                    geometry_.panel_blocks.tasks()),
         panels_{{}, problem.column, form_.reduced, geometry_.width} {}
 
   Lowered run() && {
@@ -33,14 +36,14 @@ class Lowering {
     writer_.loop(0, geometry_.depth_blocks.count(), [&](const Expr& block) {
       block_ = block;
       depth_ = geometry_.depth_blocks.ranges(writer_, block).front();
+      if (const Dim& depth = problem_.dim(form_.reduced.front()); !depth.is_constant())
+        depth_ = {0, ceil_div(depth, geometry_.depth_unit)};
       if (knobs_.panels_inner) {
-        each_strip([&](const Strip& strip) {
-          each_panel([&](const Expr& panel, int64_t columns) { write_tile(strip, panel, columns); });
-        });
+        each_strip(
+            [&](const Strip& strip) { each_panel([&](const Piece& panel) { write_tile(strip, panel); }); });
       } else {
-        each_panel([&](const Expr& panel, int64_t columns) {
-          each_strip([&](const Strip& strip) { write_tile(strip, panel, columns); });
-        });
+        each_panel(
+            [&](const Piece& panel) { each_strip([&](const Strip& strip) { write_tile(strip, panel); }); });
       }
     });
     return finish(std::move(writer_), std::move(packings_));
@@ -56,8 +59,8 @@ class Lowering {
   };
 
   void bind_task() {
-    const Dim boxes = geometry_.boxes.count();
-    const Dim blocks = geometry_.panel_blocks.count();
+    const Dim boxes = geometry_.boxes.tasks();
+    const Dim blocks = geometry_.panel_blocks.tasks();
     Shape counts = program_.extents_of(form_.batch);
     counts.push_back(knobs_.boxes_inner ? blocks : boxes);
     counts.push_back(knobs_.boxes_inner ? boxes : blocks);
@@ -67,6 +70,12 @@ class Lowering {
     at_ = te::pair_up(form_.batch, std::span(place).first(form_.batch.size()));
     box_number_ = place[place.size() - (knobs_.boxes_inner ? 1 : 2)];
     box_ = geometry_.boxes.ranges(writer_, box_number_);
+    for (size_t i = 0; i < box_.size(); ++i) {
+      const int64_t most = geometry_.boxes.capacity()[i];
+      sides_.push_back(geometry_.boxes.is_fixed()
+                           ? Expr(most)
+                           : writer_.let("side", clamp(box_[i].end - box_[i].begin, 1, most)));
+    }
     const std::vector<Range> columns =
         geometry_.panel_blocks.ranges(writer_, place[place.size() - (knobs_.boxes_inner ? 2 : 1)]);
     for (size_t i = 0; i < problem_.outer_columns.size(); ++i)
@@ -98,16 +107,16 @@ class Lowering {
   void stage_right() {
     right_ = writer_.scratch(DType::F32, geometry_.right_copy_elements);
     std::vector<Range> steps;
-    for (const int axis : form_.reduced) steps.push_back({0, problem_.extent(axis)});
+    for (const int axis : form_.reduced) steps.push_back({0, problem_.dim(axis)});
     writer_.when(has_new_panels_, [&] {
-      each_panel([&](const Expr& panel, int64_t columns) {
+      each_panel([&](const Piece& panel) {
         loop::nest(writer_, steps, [&](const te::Indices& step) {
           te::Substitution at = at_;
           at.merge(te::pair_up(form_.reduced, step));
-          loop::vectorize(writer_, columns, lanes_, [&](const Expr& lane) {
-            at[problem_.column] = panel * geometry_.width + lane;
+          loop::vectorize(writer_, panel, lanes_, [&](const Expr& lane) {
+            at[problem_.column] = panel.start + lane;
             writer_.store(
-                right_, right_address(at, panel, lane),
+                right_, right_address(at, panel.number, lane),
                 te::substitute(guard(form_.right_inside(), form_.right, te::constant(DType::F32, 0)), at));
           });
         });
@@ -120,11 +129,13 @@ class Lowering {
   }
 
   void each_panel(const loop::PieceBody& body) {
-    loop::split(writer_, problem_.extent(problem_.column), geometry_.width, panel_range_, body);
+    loop::split(writer_, problem_.dim(problem_.column), geometry_.width, panel_range_, loop::Rest::Masked,
+                body);
   }
 
   /// The full tiles of the box, then those with one row fewer.
   void each_strip(const std::function<void(const Strip&)>& body) {
+    if (!geometry_.boxes.is_fixed()) return each_strip_of_any_box(body);
     const int64_t full = geometry_.tile_rows;
     const int64_t usual = geometry_.boxes.points_in_box();
     const int64_t last = geometry_.boxes.points_in_last_box();
@@ -149,16 +160,50 @@ class Lowering {
                  });
   }
 
+  /// The same, for a box whose sides are known only when running.
+  void each_strip_of_any_box(const std::function<void(const Strip&)>& body) {
+    const int64_t full = geometry_.tile_rows;
+    const Expr rows =
+        writer_.let("rows", std::accumulate(sides_.begin(), sides_.end(), Expr(1), std::multiplies()));
+    const Expr tiles = writer_.hoist(floor_div(rows + (full - 1), full));
+    // Few rows cannot be shared among tiles of two sizes without waste, so there is code for each size.
+    if (problem_.has_few_open_rows()) {
+      const Expr least = writer_.let("least", floor_div(rows, tiles));
+      const Expr longer = writer_.let("longer", mod(rows, tiles));
+      return writer_.loop(0, tiles, [&](const Expr& number) {
+        const Expr first = writer_.let("first", number * least + min(number, longer));
+        const Expr count = writer_.let("count", least + select(number < longer, 1, 0));
+        for (int64_t size = 1; size <= full; ++size)
+          writer_.when(equal(count, size), [&] { body(make_strip(number, first, size, std::nullopt)); });
+      });
+    }
+    const Expr full_tiles = writer_.hoist(max(rows - tiles * (full - 1), 0));
+    writer_.loop(0, full_tiles,
+                 [&](const Expr& number) { body(make_strip(number, number * full, full, std::nullopt)); });
+    if (full == 1) return;
+    const Expr short_tiles = writer_.hoist(floor_div(rows - full_tiles * full, full - 1));
+    writer_.loop(0, short_tiles, [&](const Expr& i) {
+      body(make_strip(full_tiles + i, full_tiles * full + i * (full - 1), full - 1, std::nullopt));
+    });
+    const int64_t half = full / 2;
+    const Expr done = writer_.let("done", full_tiles * full + short_tiles * (full - 1));
+    writer_.loop(0, min(floor_div(rows - done + (half - 1), half), 2),
+                 [&](const Expr& i) { body(make_strip(tiles - 1, done + i * half, half, rows - 1)); });
+  }
+
   Strip make_strip(const Expr& number, const Expr& first, int64_t count,
                    const std::optional<Expr>& last_row) {
-    const std::vector<int64_t>& sizes = geometry_.boxes.box();
-    const auto cut = std::ranges::find_if(sizes, [](int64_t size) { return size > 1; });
+    const size_t cut =
+        std::ranges::find_if(sides_, [](const Expr& side) { return side != 1; }) - sides_.begin();
     Strip strip{number, first, {}, last_row};
     for (int64_t i = 0; i < count; ++i) {
       const Expr row = writer_.hoist(last_row && i > 0 ? min(first + i, *last_row) : first + i);
-      te::Indices& place = strip.rows.emplace_back(cut - sizes.begin());
-      for (const Expr& index : te::unflatten(row, Shape(cut, sizes.end())))
-        place.push_back(writer_.hoist(index));
+      te::Indices& place = strip.rows.emplace_back(cut);
+      for (size_t axis = cut; axis < sides_.size(); ++axis) {
+        const Expr quotient = floor_div(
+            row, std::accumulate(sides_.begin() + axis + 1, sides_.end(), Expr(1), std::multiplies()));
+        place.push_back(writer_.hoist(axis == cut ? quotient : mod(quotient, sides_[axis])));
+      }
     }
     return strip;
   }
@@ -169,7 +214,7 @@ class Lowering {
   }
 
   /// Writes `body` for each vector of a tile. It gets the row, the column in the panel, and the total's slot.
-  void each_vector(const Strip& strip, int64_t columns,
+  void each_vector(const Strip& strip, const Piece& columns,
                    const std::function<void(size_t, const Expr&, const Expr&)>& body,
                    bool skip_repeats = false) {
     for (size_t row = 0; row < strip.rows.size(); ++row) {
@@ -181,11 +226,12 @@ class Lowering {
     }
   }
 
-  void write_tile(const Strip& strip, const Expr& panel, int64_t columns) {
+  void write_tile(const Strip& strip, const Piece& columns) {
+    const Expr& panel = columns.number;
     // Panels are padded to whole vectors, so only the epilogue needs narrow ones.
-    const int64_t padded = round_up(columns, lanes_);
+    const Piece padded{panel, columns.start, round_up(columns.size, lanes_), round_up(columns.size, lanes_)};
     const auto partial = [&](size_t row, const Expr& lane) {
-      return ((strip.first + row) * geometry_.panel_blocks.points_in_box() + panel - panel_range_.begin) *
+      return ((strip.first + row) * geometry_.panel_blocks.most_points() + panel - panel_range_.begin) *
                  geometry_.width +
              lane;
     };
@@ -215,28 +261,28 @@ class Lowering {
         [&] { each_vector(strip, padded, suspend); });
   }
 
-  void write_steps(const Strip& strip, const Expr& panel, int64_t columns) {
+  void write_steps(const Strip& strip, const Expr& panel, const Piece& columns) {
     const int innermost = form_.reduced.back();
     std::vector<Range> ranges;
     for (const int axis : form_.reduced)
-      ranges.push_back({0, ceil_div(problem_.extent(axis), axis == innermost ? knobs_.unroll : 1)});
+      ranges.push_back({0, ceil_div(problem_.dim(axis), axis == innermost ? knobs_.unroll : 1)});
     ranges.front() = depth_;
 
     loop::nest(writer_, std::span(ranges).first(ranges.size() - 1), [&](const te::Indices& outer) {
       te::Substitution at = at_;
       for (size_t i = 0; i < outer.size(); ++i) at[form_.reduced[i]] = outer[i];
-      loop::split(writer_, problem_.extent(innermost), knobs_.unroll, ranges.back(),
-                  [&](const Expr& piece, int64_t steps) {
-                    for (int64_t step = 0; step < steps; ++step) {
-                      at[innermost] = piece * knobs_.unroll + step;
-                      if (knobs_.prefetch && step == 0) write_prefetches(strip, panel, at, steps);
+      loop::split(writer_, problem_.dim(innermost), knobs_.unroll, ranges.back(), loop::Rest::Singly,
+                  [&](const Piece& steps) {
+                    for (int64_t step = 0; step < steps.size; ++step) {
+                      at[innermost] = steps.start + step;
+                      if (knobs_.prefetch && step == 0) write_prefetches(strip, panel, at, steps.size);
                       write_step(strip, panel, columns, at);
                     }
                   });
     });
   }
 
-  void write_step(const Strip& strip, const Expr& panel, int64_t columns, const te::Substitution& at) {
+  void write_step(const Strip& strip, const Expr& panel, const Piece& columns, const te::Substitution& at) {
     std::vector<Expr> lefts;
     for (const te::Indices& row : strip.rows) {
       lefts.push_back(writer_.simplify(geometry_.left_copy
@@ -253,7 +299,9 @@ class Lowering {
   /// Each tile fetches its share of the next panel's block, at an even pace over its steps.
   void write_prefetches(const Strip& strip, const Expr& panel, const te::Substitution& at, int64_t steps) {
     constexpr int64_t kLineElements = 16;
-    const int64_t pace = ceil_div(geometry_.width, geometry_.tiles_in(geometry_.boxes.points_in_box()));
+    const int64_t rows = geometry_.boxes.points_in_box();  // a run may have a few times fewer
+    const int64_t pace =
+        ceil_div(geometry_.width, geometry_.tiles_in(geometry_.boxes.is_fixed() ? rows : ceil_div(rows, 2)));
     te::Substitution start = at;
     for (const int axis : form_.reduced)
       start[axis] = axis == form_.reduced.front() ? depth_.begin * geometry_.depth_unit : 0;
@@ -283,6 +331,7 @@ class Lowering {
   te::Substitution at_;  // its batch and outer column axes
   Expr box_number_;
   std::vector<Range> box_;
+  te::Indices sides_;  // by which its rows are numbered
   Range panel_range_;
   Expr has_new_rows_;
   Expr has_new_panels_;

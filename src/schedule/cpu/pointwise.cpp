@@ -22,6 +22,7 @@
 namespace sureshot::cpu {
 namespace {
 
+using loop::Piece;
 using loop::Range;
 using te::Expr;
 
@@ -60,20 +61,21 @@ struct Problem {
     packed = weights_across(kernel, form, channel);
   }
 
-  int64_t extent(int axis) const { return kernel.program.extents[axis].value(); }
+  const Dim& dim(int axis) const { return kernel.program.extents[axis]; }
+  int64_t extent(int axis) const { return kernel.usual_extent(axis); }
   bool reduces() const { return form.reducer != te::Reducer::None; }
   int64_t width(const Knobs& knobs) const { return knobs.vectors * lanes_of(target); }
 
   int64_t taps(size_t innermost_axes) const {
-    return element_count(kernel.program.extents_of(std::span(form.reduced).last(innermost_axes))).value();
+    return kernel.usual_count(std::span(form.reduced).last(innermost_axes));
   }
 
   /// The tiles, cut into tasks.
   loop::Grid grid(const Knobs& knobs) const {
-    std::vector<int64_t> tiles = values_of(kernel.program.extents_of(form.axes));
-    tiles.back() = ceil_div(extent(channel), width(knobs));
-    tiles[tiles.size() - 2] = ceil_div(extent(pixel), knobs.pixels);
-    return {tiles, knobs.task_elements / (knobs.pixels * std::min(width(knobs), extent(channel)))};
+    Shape tiles = kernel.program.extents_of(form.axes);
+    tiles.back() = ceil_div(dim(channel), width(knobs));
+    tiles[tiles.size() - 2] = ceil_div(dim(pixel), knobs.pixels);
+    return {kernel, tiles, knobs.task_elements / (knobs.pixels * std::min(width(knobs), extent(channel)))};
   }
 
   te::Kernel kernel;
@@ -92,29 +94,28 @@ class Lowering {
         knobs_(knobs),
         width_(problem.width(knobs)),
         grid_(problem.grid(knobs)),
-        writer_(problem.kernel, grid_.count()),
+        writer_(problem.kernel, grid_.tasks()),
         totals_(writer_.registers(form_.term.type(), knobs.pixels * width_)) {}
 
   Lowered run() && {
     const std::vector<Range> box = grid_.ranges(writer_, loop::Writer::task());
     const auto along_pixels = [&](const loop::PieceBody& body) {
-      loop::split(writer_, problem_.extent(problem_.pixel), knobs_.pixels, box[box.size() - 2], body,
-                  interior());
+      loop::split(writer_, problem_.dim(problem_.pixel), knobs_.pixels, box[box.size() - 2],
+                  loop::Rest::Singly, body, interior());
     };
     const auto along_channels = [&](const loop::PieceBody& body) {
-      loop::split(writer_, problem_.extent(problem_.channel), width_, box.back(), body);
+      loop::split(writer_, problem_.dim(problem_.channel), width_, box.back(), loop::Rest::Masked, body);
     };
+
     loop::nest(writer_, std::span(box).first(box.size() - 2), [&](const te::Indices& outer) {
       const te::Substitution at = te::pair_up(std::span(form_.axes).first(outer.size()), outer);
       if (knobs_.pixels_inner) {
-        along_channels([&](const Expr& panel, int64_t channels) {
-          along_pixels(
-              [&](const Expr& strip, int64_t pixels) { write_tile({strip, pixels, panel, channels}, at); });
+        along_channels([&](const Piece& panel) {
+          along_pixels([&](const Piece& strip) { write_tile({strip, panel}, at); });
         });
       } else {
-        along_pixels([&](const Expr& strip, int64_t pixels) {
-          along_channels(
-              [&](const Expr& panel, int64_t channels) { write_tile({strip, pixels, panel, channels}, at); });
+        along_pixels([&](const Piece& strip) {
+          along_channels([&](const Piece& panel) { write_tile({strip, panel}, at); });
         });
       }
     });
@@ -127,14 +128,13 @@ class Lowering {
 
  private:
   struct Tile {
-    Expr strip;
-    int64_t pixels;
-    Expr panel;
-    int64_t channels;
+    Piece strip;
+    Piece panel;
   };
 
   /// The first strip of pixels that meets no padding, and the first after it that does.
   std::vector<int64_t> interior() const {
+    if (!problem_.dim(problem_.pixel).is_constant()) return {};
     std::vector<Expr> conditions = te::conjuncts(form_.inside);
     std::erase_if(conditions, [&](const Expr& c) { return !te::depends_on(c, problem_.pixel); });
     const auto is_interior = [&](int64_t strip) {
@@ -151,6 +151,32 @@ class Lowering {
     return {begin, end};
   }
 
+  /// Where the interior is known only when running: removes the conditions on the pixels and their taps, and
+  /// says whether they hold all over a strip. Being linear, they do if they hold at its corners.
+  Expr take_pixel_conditions(const Piece& strip, std::vector<Expr>& conditions) const {
+    if (problem_.dim(problem_.pixel).is_constant() || strip.size == 1) return te::boolean(true);
+    const auto stays = [&](const Expr& condition) {
+      const auto is_own = [&](int axis) {
+        return axis == problem_.pixel || std::ranges::count(form_.reduced, axis) > 0;
+      };
+      const bool is_linear = (condition.op() == te::Op::Less || condition.op() == te::Op::LessEqual) &&
+                             condition.arg(0).type() == DType::I64 &&
+                             te::linearize(condition.arg(0) - condition.arg(1)).is_affine();
+      return !is_linear || !te::depends_on(condition, problem_.pixel) ||
+             !std::ranges::all_of(te::variables_in(condition), is_own);
+    };
+    const auto taken = std::ranges::stable_partition(conditions, stays);
+    Expr all = te::conjunction({taken.begin(), taken.end()});
+    conditions.erase(taken.begin(), taken.end());
+    const auto at_both = [&](int axis, const Expr& first, const Expr& last) {
+      if (te::depends_on(all, axis))
+        all = te::substitute(all, {{axis, first}}) && te::substitute(all, {{axis, last}});
+    };
+    for (const int tap : form_.reduced) at_both(tap, 0, problem_.dim(tap) - 1);
+    at_both(problem_.pixel, strip.start, strip.start + (strip.size - 1));
+    return all;
+  }
+
   Panels panels_of(const Expr& load) const {
     const auto used = [&](std::vector<int> axes) {
       std::erase_if(axes, [&](int axis) { return axis == problem_.channel || !te::depends_on(load, axis); });
@@ -162,10 +188,10 @@ class Lowering {
   /// Writes `body` for each vector of a tile. It gets the axes' values, and the position in the totals.
   void each_vector(const Tile& tile, te::Substitution at,
                    const std::function<void(const te::Substitution&, const Expr&)>& body) {
-    for (int64_t pixel = 0; pixel < tile.pixels; ++pixel) {
-      at[problem_.pixel] = tile.strip * knobs_.pixels + pixel;
-      loop::vectorize(writer_, tile.channels, lanes_of(problem_.target), [&](const Expr& lane) {
-        at[problem_.channel] = tile.panel * width_ + lane;
+    for (int64_t pixel = 0; pixel < tile.strip.size; ++pixel) {
+      at[problem_.pixel] = tile.strip.start + pixel;
+      loop::vectorize(writer_, tile.panel, lanes_of(problem_.target), [&](const Expr& lane) {
+        at[problem_.channel] = tile.panel.start + lane;
         body(at, lane + pixel * width_);
       });
     }
@@ -176,7 +202,11 @@ class Lowering {
       each_vector(tile, outer, [&](const te::Substitution&, const Expr& slot) {
         writer_.store(totals_, slot, te::identity_of(form_.reducer, totals_.type));
       });
-      write_taps(tile, outer, 0, te::conjuncts(form_.inside));
+      std::vector<Expr> conditions = te::conjuncts(form_.inside);
+      const Expr is_interior = take_pixel_conditions(tile.strip, conditions);
+      writer_.when(
+          is_interior, [&] { write_taps(tile, outer, 0, conditions); },
+          [&] { write_taps(tile, outer, 0, te::conjuncts(form_.inside)); });
     }
     const te::Operand& output = problem_.kernel.output;
     const Expr address = output.address(te::as_indices(problem_.kernel.program.stages.back().axes));
@@ -200,7 +230,7 @@ class Lowering {
         at[axis] = value;
         write_taps(tile, at, level + 1, conditions);
       };
-      if (level + knobs_.unroll < form_.reduced.size()) return writer_.loop(0, problem_.extent(axis), tap);
+      if (level + knobs_.unroll < form_.reduced.size()) return writer_.loop(0, problem_.dim(axis), tap);
       for (int64_t value = 0; value < problem_.extent(axis); ++value) tap(value);
     });
   }
@@ -209,8 +239,8 @@ class Lowering {
     each_vector(tile, taps, [&](const te::Substitution& at, const Expr& slot) {
       Expr term = te::substitute(form_.term, at);
       for (const Expr& load : problem_.packed) {
-        const Expr lane = at.at(problem_.channel) - tile.panel * width_;
-        const Expr address = panels_of(load).address(problem_.kernel.program, at, tile.panel, lane);
+        const Expr lane = at.at(problem_.channel) - tile.panel.start;
+        const Expr address = panels_of(load).address(problem_.kernel.program, at, tile.panel.number, lane);
         term = te::rewrite(term, [&](const Expr& node) {
           return node.op() == te::Op::Load && node.id() == load.id() ? node.with_args({address}) : node;
         });
@@ -246,18 +276,21 @@ class PointwiseSpace : public Space {
     constexpr int64_t kMostUnrolledTaps = 32;
     std::vector<int64_t> unroll{0};
     while (unroll.size() <= problem_.form.reduced.size() &&
+           problem_.dim(problem_.form.reduced.end()[-std::ssize(unroll)]).is_constant() &&
            problem_.taps(unroll.size()) <= kMostUnrolledTaps) {
       unroll.push_back(unroll.back() + 1);
     }
     const int64_t vectors = ceil_div(problem_.extent(problem_.channel), lanes_of(problem_.target));
     const int64_t pixels = problem_.extent(problem_.pixel);
-    set_knobs(
-        {{"vectors", up_to({1, 2, 3, 4, 6, 8}, vectors)},
-         {"pixels", up_to({1, 2, 3, 4, 5, 6, 7, 8, 16}, pixels)},
-         {"task_elements", doublings(1024, element_count(problem_.kernel.output.shape).value(), 1 << 16)},
-         {"pixels_inner", optional_switch(pixels > 1 && vectors > 1)},
-         {"unroll", unroll},
-         {"reuse", optional_switch(unroll.size() > 1 && pixels > 1)}});
+    // Where padding is found only when running, a tile that meets it tests each pixel, so few tiles may.
+    const bool has_open_border =
+        !problem_.dim(problem_.pixel).is_constant() && te::depends_on(problem_.form.inside, problem_.pixel);
+    set_knobs({{"vectors", up_to({1, 2, 3, 4, 6, 8}, vectors)},
+               {"pixels", up_to({1, 2, 3, 4, 5, 6, 7, 8, 16}, has_open_border ? pixels / 8 : pixels)},
+               {"task_elements", doublings(1024, problem_.kernel.usual_count(problem_.form.axes), 1 << 16)},
+               {"pixels_inner", optional_switch(pixels > 1 && vectors > 1)},
+               {"unroll", unroll},
+               {"reuse", optional_switch(unroll.size() > 1 && pixels > 1)}});
   }
 
   bool is_valid(const Point& point) const override {
@@ -279,7 +312,7 @@ class PointwiseSpace : public Space {
     const double lanes = lanes_of(target);
     const double taps = problem_.reduces() ? problem_.taps(problem_.form.reduced.size()) : 0;
     const double totals = knobs.pixels * knobs.vectors;
-    const double lines = element_count(problem_.kernel.output.shape).value() / (channels * pixels);
+    const double lines = problem_.kernel.usual_count(problem_.form.axes) / (channels * pixels);
     const double vectors = lines * pixels * std::ceil(channels / lanes);
     const double tiles =
         lines * std::ceil(pixels / knobs.pixels) * std::ceil(channels / problem_.width(knobs));

@@ -37,12 +37,14 @@ struct Problem {
       : kernel(std::move(flat)),
         form(std::move(rows)),
         target(std::move(cpu)),
-        length(element_count(kernel.program.extents_of(form.inner)).value()),
+        length(kernel.usual_count(form.inner)),
         stages(kernel.program, form) {}
 
-  int64_t sweep_length() const { return kernel.program.extents[form.inner.back()].value(); }
+  int64_t sweep_length() const { return kernel.usual_extent(form.inner.back()); }
+  int64_t longest() const { return element_count(kernel.program.extents_of(form.inner)).most(); }
+  int64_t elements() const { return kernel.usual_value(element_count(kernel.program.extents)); }
   loop::Grid grid(const Knobs& knobs) const {
-    return {values_of(kernel.program.extents_of(form.outer)), knobs.task_elements / length};
+    return {kernel, kernel.program.extents_of(form.outer), knobs.task_elements / length};
   }
 
   te::Kernel kernel;
@@ -60,7 +62,7 @@ class Lowering {
         lanes_(lanes_of(problem.target)),
         width_(knobs.vectors * lanes_),
         grid_(problem.grid(knobs)),
-        writer_(problem.kernel, grid_.count()) {}
+        writer_(problem.kernel, grid_.tasks()) {}
 
   Lowered run() && {
     loop::nest(writer_, grid_.ranges(writer_, loop::Writer::task()), [&](const te::Indices& row) {
@@ -79,7 +81,7 @@ class Lowering {
       if (is_result)
         return sweep([&](const Expr&) { writer_.store(writer_.output(), here(address), here(stage.body)); });
       pending_.push_back(homes_.size());
-      homes_.push_back(writer_.scratch(type, problem_.length));
+      homes_.push_back(writer_.scratch(type, problem_.longest()));
       return;
     }
     const loop::Array home = stage.reducer == te::Reducer::None ? compute(stage) : reduce(stage);
@@ -115,18 +117,18 @@ class Lowering {
     std::vector<Range> ranges;
     for (const int axis : std::span(inner).first(inner.size() - 1))
       ranges.push_back({0, program_.extents[axis]});
-    const Range pieces{0, ceil_div(problem_.sweep_length(), width_)};
 
     loop::nest(writer_, ranges, [&](const te::Indices& values) {
       for (size_t i = 0; i < values.size(); ++i) at_[inner[i]] = values[i];
-      loop::split(writer_, problem_.sweep_length(), width_, pieces, [&](const Expr& piece, int64_t size) {
-        loop::vectorize(writer_, size, lanes_, [&](const Expr& slot) {
-          at_[inner.back()] = piece * width_ + slot;
-          for (const size_t kept : pending_)
-            writer_.store(homes_[kept], position(), here(program_.stages[kept].body));
-          body(slot);
-        });
-      });
+      loop::split(writer_, program_.extents[inner.back()], width_, loop::Rest::Masked,
+                  [&](const loop::Piece& piece) {
+                    loop::vectorize(writer_, piece, lanes_, [&](const Expr& slot) {
+                      at_[inner.back()] = piece.start + slot;
+                      for (const size_t kept : pending_)
+                        writer_.store(homes_[kept], position(), here(program_.stages[kept].body));
+                      body(slot);
+                    });
+                  });
     });
     pending_.clear();
   }
@@ -159,11 +161,10 @@ class RowSpace : public Space {
  public:
   explicit RowSpace(Problem problem)
       : Space({"row", kVersion}), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
-    const bool fits = problem_.length * static_cast<int64_t>(sizeof(float)) <= problem_.target.l2_bytes;
-    set_knobs(
-        {{"vectors", up_to({1, 2, 4, 8}, ceil_div(problem_.sweep_length(), lanes_of(problem_.target)))},
-         {"task_elements", doublings(1024, element_count(problem_.kernel.program.extents).value(), 1 << 16)},
-         {"keep", optional_switch(fits && problem_.stages.can_keep())}});
+    const bool fits = problem_.longest() * static_cast<int64_t>(sizeof(float)) <= problem_.target.l2_bytes;
+    set_knobs({{"vectors", up_to({1, 2, 4, 8}, ceil_div(problem_.sweep_length(), lanes_of(problem_.target)))},
+               {"task_elements", doublings(1024, problem_.elements(), 1 << 16)},
+               {"keep", optional_switch(fits && problem_.stages.can_keep())}});
   }
 
   bool is_valid(const Point&) const override { return true; }
@@ -173,7 +174,7 @@ class RowSpace : public Space {
     const Target& target = problem_.target;
     const int64_t tasks = problem_.grid(knobs).count();
     const double length = problem_.length;
-    const double rows = element_count(problem_.kernel.program.extents).value() / length;
+    const double rows = problem_.elements() / length;
     const double sweep_vectors = static_cast<double>(problem_.sweep_length()) / lanes_of(target);
     const double vectors = length / problem_.sweep_length() * std::ceil(sweep_vectors);
 

@@ -30,7 +30,7 @@ Staging::Staging(const te::Program& program, const te::Contraction& form)
 /// The stride in the first load that moves along the axis; a large one if that is not known.
 int64_t Staging::source_stride(int axis) const {
   for (const Expr& load : te::find_all(form_.left, te::Op::Load)) {
-    if (const int64_t stride = te::stride_along(load.arg(0), axis).value_or(0); stride != 0)
+    if (const int64_t stride = te::formula_stride_along(load.arg(0), axis).value_or(0).typical(); stride != 0)
       return std::abs(stride);
   }
   return INT32_MAX;
@@ -40,7 +40,7 @@ std::optional<Staging::Dimension> Staging::window(int row, int tap) const {
   const int axis = form_.rows[row];
   const int64_t unit = std::gcd(source_stride(axis), source_stride(tap));
   const Dimension shared{row, tap, source_stride(axis) / unit, source_stride(tap) / unit, unit};
-  const bool overlaps = shared.row_step < extents_[tap].value() && shared.tap_step < extents_[axis].value();
+  const bool overlaps = shared.row_step < extents_[tap].most() && shared.tap_step < extents_[axis].most();
   if (!overlaps || std::min(shared.row_step, shared.tap_step) != 1) return std::nullopt;
 
   // `fill` moves one of the two axes and leaves the other at zero; that must give the same values.
@@ -56,13 +56,13 @@ std::optional<Staging::Dimension> Staging::window(int row, int tap) const {
 Staging::Layout Staging::layout_for(const std::vector<int64_t>& box) const {
   const auto sized = [&](Dimension dimension) {
     const int64_t rows = dimension.row ? box[*dimension.row] : 1;
-    const int64_t taps = dimension.tap ? extents_[*dimension.tap].value() : 1;
+    const int64_t taps = dimension.tap ? extents_[*dimension.tap].most() : 1;
     dimension.extent = (rows - 1) * dimension.row_step + (taps - 1) * dimension.tap_step + 1;
     return dimension;
   };
   Layout layout;
   for (const Dimension& shared : windows_) {
-    if (sized(shared).extent < box[*shared.row] * extents_[*shared.tap].value())
+    if (sized(shared).extent < box[*shared.row] * extents_[*shared.tap].most())
       layout.push_back(sized(shared));
   }
   for (const Dimension& single : singles_) {
@@ -110,10 +110,15 @@ void Staging::fill(loop::Writer& writer, const Layout& layout, const loop::Array
       line = line + outer[i] * layout[i].stride;
     }
     const auto write_line = [&](const Expr& value) {
-      loop::vector_loop(writer, ranges.back().end, lanes, [&](const Expr& position) {
+      const auto write = [&](const Expr& position) {
         move(at, layout.back(), position);
         writer.store(copy, line + position, te::substitute(value, at));
-      });
+      };
+      if (is_fixed(extents_)) return loop::vector_loop(writer, ranges.back().end, lanes, write);
+      loop::split(
+          writer, max(ranges.back().end, 0), lanes, loop::Rest::Masked, [&](const loop::Piece& piece) {
+            loop::vectorize(writer, piece, lanes, [&](const Expr& lane) { write(piece.start + lane); });
+          });
     };
 
     // Padding that holds for a whole line is tested once for it.

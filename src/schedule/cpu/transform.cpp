@@ -38,12 +38,12 @@ struct Problem {
     }
   }
 
-  int64_t extent(int axis) const { return kernel.program.extents[axis].value(); }
+  int64_t extent(int axis) const { return kernel.usual_extent(axis); }
 
   loop::Grid grid(int64_t tiles_in_task) const {
-    std::vector<int64_t> tiles;
-    for (const int axis : form.axes) tiles.push_back(ceil_div(extent(axis), sides[axis]));
-    return {tiles, tiles_in_task};
+    Shape tiles;
+    for (const int axis : form.axes) tiles.push_back(ceil_div(kernel.program.extents[axis], sides[axis]));
+    return {kernel, tiles, tiles_in_task};
   }
 
   te::Kernel kernel;
@@ -72,8 +72,8 @@ class Lowering {
       : problem_(problem),
         form_(problem.form),
         grid_(problem.grid(tiles_in_task)),
-        writer_(problem.kernel, grid_.count()),
-        sizes_(form_.axes.size()) {}
+        writer_(problem.kernel, grid_.tasks()),
+        pieces_(form_.axes.size()) {}
 
   Lowered run() && {
     box_ = grid_.ranges(writer_, loop::Writer::task());
@@ -84,10 +84,10 @@ class Lowering {
  private:
   void write_loops(int axis) {
     const auto each_tile = [&](const std::function<void()>& body) {
-      loop::split(writer_, problem_.extent(axis), problem_.sides[axis], box_[axis],
-                  [&](const Expr& tile, int64_t size) {
-                    corner_[axis] = tile * problem_.sides[axis];
-                    sizes_[axis] = size;
+      loop::split(writer_, problem_.kernel.program.extents[axis], problem_.sides[axis], box_[axis],
+                  loop::Rest::Masked, [&](const loop::Piece& piece) {
+                    corner_[axis] = piece.start;
+                    pieces_[axis] = piece;
                     body();
                   });
     };
@@ -112,26 +112,52 @@ class Lowering {
     return te::substitute(te::conjunction(conditions), corner_);
   }
 
+  /// A result that may lie past the end of an axis waits in registers, since a vector holds no branches.
   void write_tile(const Expr& inside) {
-    writer_.vector(sizes_.back(), [&](const Expr& lane) {
-      lane_ = lane;
-      te::Substitution at = corner_;
-      at[form_.axes.back()] = corner_.at(form_.axes.back()) + lane;
+    struct Waiting {
+      te::Substitution at;
+      Expr exists;
+      loop::Array total;
+    };
+    std::vector<Waiting> waiting;
+    each_lane([&] {
       const Expr data = guard(inside, form_.data, te::constant(DType::F32, 0));
-      const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
-      apply_from(0, at, data, [&](int64_t position, const Expr& total) {
-        te::Substitution here = at;
-        for (size_t level = form_.matrices.size(); level-- > 0;) {
-          const Matrix& matrix = form_.matrices[level];
-          if (matrix.axis) here[*matrix.axis] = at.at(*matrix.axis) + position % rows_of(matrix);
+      apply_from(0, in_lane(corner_), data, [&](int64_t position, const Expr& total) {
+        te::Substitution at = corner_;
+        Expr exists = te::boolean(true);
+        for (const Matrix& matrix : std::views::reverse(form_.matrices)) {
+          if (matrix.axis) {
+            at[*matrix.axis] = at[*matrix.axis] + position % rows_of(matrix);
+            exists = exists && Expr(position % rows_of(matrix)) < pieces_[*matrix.axis].count;
+          }
           position /= rows_of(matrix);
         }
-        writer_.store(writer_.output(), te::substitute(address, here), form_.finish(here, total));
+        if (writer_.simplify(exists) == te::boolean(true)) return store(at, total);
+        waiting.push_back({at, exists, {kept(total).id()}});
       });
+    });
+    for (const Waiting& result : waiting)
+      writer_.when(result.exists, [&] { each_lane([&] { store(result.at, result.total[lane_]); }); });
+  }
+
+  void each_lane(const std::function<void()>& body) {
+    writer_.vector(pieces_.back().size, pieces_.back().count, [&](const Expr& lane) {
+      lane_ = lane;
+      body();
     });
   }
 
-  int64_t rows_of(const Matrix& matrix) const { return matrix.axis ? sizes_[*matrix.axis] : 1; }
+  te::Substitution in_lane(te::Substitution at) const {
+    at[form_.axes.back()] = at[form_.axes.back()] + lane_;
+    return at;
+  }
+
+  void store(const te::Substitution& at, const Expr& total) {
+    const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
+    writer_.store(writer_.output(), te::substitute(address, in_lane(at)), form_.finish(in_lane(at), total));
+  }
+
+  int64_t rows_of(const Matrix& matrix) const { return matrix.axis ? pieces_[*matrix.axis].size : 1; }
 
   /// Applies the matrices from `level` on, and gives each total with its row-major position among them.
   void apply_from(size_t level, te::Substitution at, const Expr& data,
@@ -151,7 +177,7 @@ class Lowering {
   }
 
   Expr kept(const Expr& value) {
-    const loop::Array home = writer_.registers(DType::F32, sizes_.back());
+    const loop::Array home = writer_.registers(DType::F32, pieces_.back().size);
     writer_.store(home, lane_, value);
     return home[lane_];
   }
@@ -164,7 +190,7 @@ class Lowering {
 
   // The tile.
   te::Substitution corner_;
-  std::vector<int64_t> sizes_;
+  std::vector<loop::Piece> pieces_;  // along each axis
   Expr lane_;
 };
 

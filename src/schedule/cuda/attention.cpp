@@ -34,7 +34,7 @@ constexpr int64_t kRun = kAccessBytes / sizeof(float);
 constexpr double kOptimism = 1.75;
 
 struct Problem {
-  int64_t extent(int axis) const { return form.extent(axis); }
+  const Dim& extent(int axis) const { return form.extents[axis]; }
 
   te::Kernel kernel;
   Attention form;
@@ -51,10 +51,10 @@ struct Tiling {
         keys(p[3]),
         tile(threads / group * rows),
         block(group * keys),
-        depth(round_up(problem.extent(problem.form.depth), kRun)),
-        columns(ceil_div(problem.extent(problem.form.column), group)),
+        depth(round_up(problem.extent(problem.form.depth).value(), kRun)),
+        columns(ceil_div(problem.extent(problem.form.column).value(), group)),
         tiles(ceil_div(problem.extent(problem.form.query), tile)),
-        blocks(tiles * Axes(problem.kernel.program, problem.form.batch).count()),
+        blocks(tiles * Axes(problem.kernel, problem.form.batch).size()),
         turns(ceil_div(problem.extent(problem.form.key), block)) {}
 
   int64_t shared_elements() const {
@@ -69,9 +69,9 @@ struct Tiling {
   int64_t block;    // of keys
   int64_t depth;
   int64_t columns;  // a thread's
-  int64_t tiles;
-  int64_t blocks;
-  int64_t turns;
+  Dim tiles;
+  Dim blocks;
+  Dim turns;
 };
 
 Expr number(double value) { return te::constant(DType::F32, value); }
@@ -93,7 +93,7 @@ class Lowering {
         mass_(writer_.registers(DType::F32, tiling.rows, "mass")) {}
 
   Lowered run() && {
-    const Axes batch(problem_.kernel.program, form_.batch);
+    const Axes batch(problem_.kernel, form_.batch);
     at_ = batch.at(writer_.let("batch", floor_div(Writer::task(), tiling_.tiles)));
     first_query_ = writer_.let("first_query", mod(Writer::task(), tiling_.tiles) * tiling_.tile);
     first_row_ = writer_.let("first_row", floor_div(Writer::thread(), tiling_.group) * tiling_.rows);
@@ -113,7 +113,7 @@ class Lowering {
       each_row([&](const Expr& row) { weigh(row, turn * tiling_.block); });
       writer_.call(Intrinsic::Barrier);
       mix_values();
-      if (tiling_.turns > 1) writer_.call(Intrinsic::Barrier);
+      if (tiling_.turns != 1) writer_.call(Intrinsic::Barrier);
     });
     each_row([&](const Expr& row) { conclude(row); });
     return finish(std::move(writer_), {});
@@ -146,7 +146,7 @@ class Lowering {
 
   /// `to[i, j] = source` where `outer` is `first + i` and `inner` is `j`, or zero past either's end.
   void stage(const Matrix& to, const Expr& source, int outer, const Expr& first, int inner, int64_t width) {
-    const int64_t run = problem_.extent(inner) % kRun == 0 ? kRun : 1;
+    const int64_t run = problem_.extent(inner).value() % kRun == 0 ? kRun : 1;
     const int64_t runs = to.rows * width / run;
     writer_.repeat("i", ceil_div(runs, tiling_.threads), [&](const Expr& turn) {
       const Expr piece = writer_.let("piece", turn * tiling_.threads + Writer::thread());
@@ -300,8 +300,10 @@ class AttentionSpace : public Space {
     const Tiling tiling(problem_, point);
     Analysis analysis = cuda::analyze(work_of(tiling), problem_.gpu);
     analysis.estimate_us *= kOptimism;
-    analysis.add(
-        {{"group", tiling.group}, {"rows", tiling.rows}, {"keys", tiling.keys}, {"turns", tiling.turns}});
+    analysis.add({{"group", tiling.group},
+                  {"rows", tiling.rows},
+                  {"keys", tiling.keys},
+                  {"turns", problem_.kernel.usual_value(tiling.turns)}});
     return analysis;
   }
 
@@ -313,7 +315,7 @@ class AttentionSpace : public Space {
   Work work_of(const Tiling& tiling) const {
     constexpr double kWeightOperations = 16;
     constexpr double kShuffleOperations = 8;
-    const double turns = tiling.turns;
+    const double turns = problem_.kernel.usual_value(tiling.turns);
     const double rows = tiling.rows;
     const double scores = rows * tiling.keys;
     const double width = tiling.depth + tiling.columns * tiling.group;
@@ -324,7 +326,7 @@ class AttentionSpace : public Space {
                                    kShuffleOperations * std::log2(tiling.group));
     const double fetched = (rows + kRun * tiling.keys) * tiling.depth / kRun + scores +
                            tiling.block * (rows / kRun + tiling.columns);
-    return {.blocks = static_cast<double>(tiling.blocks),
+    return {.blocks = static_cast<double>(problem_.kernel.usual_value(tiling.blocks)),
             .threads = static_cast<double>(tiling.threads),
             .shared_bytes = static_cast<double>(tiling.shared_elements() * sizeof(float) + 256),
             .registers = 32 + scores + rows * (tiling.columns + 2) + kRun * (rows + tiling.keys),

@@ -10,13 +10,18 @@ namespace sureshot::cuda {
 
 using te::Expr;
 
-int64_t Axes::longest_run(int64_t most) const { return std::gcd(last_extent(), most); }
+int64_t Axes::longest_run(int64_t most) const {
+  if (ids.empty()) return 1;
+  int64_t run = std::gcd(extents.back().constant(), most);
+  for (const Dim::Term& term : extents.back().terms()) run = std::gcd(run, term.coefficient);
+  return run;
+}
 
 te::Substitution Axes::at(const Expr& run, int64_t length, const Expr& lane) const {
   if (ids.empty()) return {};
-  Shape runs = extents;
-  runs.back() = last_extent() / length;
-  te::Indices values = te::unflatten(run, runs);
+  Shape counts = extents;
+  counts.back() = floor_div(extents.back(), length);
+  te::Indices values = te::unflatten(run, counts);
   values.back() = values.back() * length + lane;
   return te::pair_up(ids, values);
 }

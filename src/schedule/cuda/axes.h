@@ -10,12 +10,16 @@ namespace sureshot::cuda {
 
 /// Some axes of a kernel, numbered through as one. Threads take runs of the innermost.
 struct Axes {
-  Axes(const te::Program& program, std::vector<int> axes)
-      : ids(std::move(axes)), extents(program.extents_of(ids)) {}
+  Axes(const te::Kernel& kernel, std::vector<int> axes)
+      : ids(std::move(axes)), extents(kernel.program.extents_of(ids)), usual_(kernel.usual) {}
 
-  int64_t count() const { return element_count(extents).value(); }
-  /// Of the innermost axis, or 1 if there is none.
-  int64_t last_extent() const { return ids.empty() ? 1 : extents.back().value(); }
+  Dim size() const { return element_count(extents); }
+  /// How many runs of this length, which divides the innermost axis, there are in all.
+  Dim runs(int64_t length) const { return exact_div(size(), length).value(); }
+  /// The size, as it usually is.
+  int64_t count() const { return te::usual_value(size(), usual_); }
+  /// Of the innermost axis, likewise; or 1 if there is none.
+  int64_t last_extent() const { return ids.empty() ? 1 : te::usual_value(extents.back(), usual_); }
   /// The longest run that divides the innermost axis: a power of two, up to `most`.
   int64_t longest_run(int64_t most) const;
 
@@ -24,6 +28,9 @@ struct Axes {
 
   std::vector<int> ids;
   Shape extents;
+
+ private:
+  std::vector<int64_t> usual_;
 };
 
 /// Lays a constant out with `axis` innermost, so that neighbouring threads read neighbouring elements. The

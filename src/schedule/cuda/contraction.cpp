@@ -26,7 +26,7 @@ std::optional<Transposed> pack_right(const te::Kernel& kernel, const te::Contrac
 
 Factor right_factor(const Problem& problem) {
   Axes columns = problem.columns;
-  const Axes depth(problem.kernel.program, problem.form.reduced);
+  const Axes depth(problem.kernel, problem.form.reduced);
   if (!problem.packed) return {problem.form.right, problem.form.right_inside(), columns, depth};
   columns.extents = {problem.packed->packing.width};
   return {problem.packed->redirect(problem.form.right), te::boolean(true), columns, depth};
@@ -43,7 +43,7 @@ FactorTile::Layout layout_of(const Problem& problem, const Factor& factor, int64
 }
 
 Work work_of(const Problem& problem, const Knobs& knobs, const Geometry& geometry) {
-  const double steps = geometry.steps;
+  const double steps = problem.kernel.usual_value(geometry.steps);
   const double depth = steps * knobs.depth;
   const double totals = geometry.totals;
   const double left_held = geometry.left.runs_per_thread() * geometry.left.run();
@@ -53,7 +53,7 @@ Work work_of(const Problem& problem, const Knobs& knobs, const Geometry& geometr
   const double tile_bytes = geometry.rows * geometry.columns * kFloat;
   const double stores = totals / geometry.total_run;
 
-  Work work{.blocks = static_cast<double>(geometry.tiles * knobs.splits),
+  Work work{.blocks = static_cast<double>(problem.kernel.usual_value(geometry.tiles) * knobs.splits),
             .threads = static_cast<double>(geometry.threads),
             .shared_bytes = (geometry.left.layout().elements() + geometry.right.layout().elements()) * size *
                             (knobs.double_buffer ? 2 : 1),
@@ -123,11 +123,13 @@ class ContractionSpace : public Space {
     if ((knobs.columns > 1 || knobs.column_workers > kWarp) &&
         geometry.columns >= 2 * problem_.columns.count())
       return false;
-    if ((knobs.splits - 1) * geometry.steps * knobs.depth >= problem_.left.depth.count()) return false;
+    if ((knobs.splits - 1) * problem_.kernel.usual_value(geometry.steps) * knobs.depth >=
+        problem_.left.depth.count())
+      return false;
     if (knobs.double_buffer && geometry.steps == 1) return false;
 
-    const int64_t blocks = geometry.tiles * knobs.splits;
-    if (knobs.splits > 1 && (geometry.tiles > 2 * problem_.gpu.multiprocessors ||
+    const int64_t blocks = geometry.tiles.most() * knobs.splits;
+    if (knobs.splits > 1 && (geometry.tiles.most() > 2 * problem_.gpu.multiprocessors ||
                              blocks * geometry.rows * geometry.columns * kFloat > kMostWorkspaceBytes))
       return false;
     const auto held = [](const FactorTile& tile) { return tile.runs_per_thread() * tile.run(); };
@@ -144,7 +146,7 @@ class ContractionSpace : public Space {
                   {"tile_rows", geometry.rows},
                   {"tile_columns", geometry.columns},
                   {"depth", knobs.depth},
-                  {"steps", geometry.steps},
+                  {"steps", problem_.kernel.usual_value(geometry.steps)},
                   {"splits", knobs.splits},
                   {"double_buffer", knobs.double_buffer},
                   {"left_run", geometry.left.run()},
@@ -176,10 +178,10 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, const Gpu& device
     : kernel(std::move(flat)),
       form(std::move(contraction)),
       gpu(device),
-      columns(kernel.program, {form.leading_column(kernel.program, kFragment)}),
-      outer(kernel.program, outer_axes(form, columns.ids[0])),
+      columns(kernel, {form.leading_column(kernel.program, kFragment)}),
+      outer(kernel, outer_axes(form, columns.ids[0])),
       packed(pack_right(kernel, form, columns.ids[0])),
-      left(form.left, form.inside, Axes(kernel.program, form.rows), Axes(kernel.program, form.reduced)),
+      left(form.left, form.inside, Axes(kernel, form.rows), Axes(kernel, form.reduced)),
       right(right_factor(*this)),
       footprint(footprint_of(kernel)),
       left_cost(cost_of(form.left, form.reduced.back())),
@@ -191,10 +193,10 @@ Geometry::Geometry(const Problem& problem, const Knobs& knobs)
       threads(knobs.row_workers * knobs.column_workers * (problem.uses_tensor_cores() ? kWarp : 1)),
       left(problem.left, layout_of(problem, problem.left, rows, knobs.depth), threads),
       right(problem.right, layout_of(problem, problem.right, columns, knobs.depth), threads),
-      row_tiles(ceil_div(problem.left.lines.count(), rows)),
-      column_tiles(ceil_div(problem.columns.count(), columns)),
-      tiles(problem.outer.count() * row_tiles * column_tiles),
-      steps(ceil_div(problem.left.depth.count(), knobs.depth * knobs.splits)),
+      row_tiles(ceil_div(problem.left.lines.size(), rows)),
+      column_tiles(ceil_div(problem.columns.size(), columns)),
+      tiles(problem.outer.size() * row_tiles * column_tiles),
+      steps(ceil_div(problem.left.depth.size(), knobs.depth * knobs.splits)),
       totals(rows * columns / threads),
       total_run(std::min(kAccessBytes / kFloat, knobs.columns * problem.unit())),
       total_pitch(columns + kAccessBytes / kFloat) {}

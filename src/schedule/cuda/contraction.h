@@ -58,10 +58,10 @@ struct Geometry {
   int64_t threads;
   FactorTile left;
   FactorTile right;
-  int64_t row_tiles;
-  int64_t column_tiles;
-  int64_t tiles;
-  int64_t steps;        ///< of one split
+  Dim row_tiles;
+  Dim column_tiles;
+  Dim tiles;
+  Dim steps;            ///< of one split
   int64_t totals;       ///< of a thread
   int64_t total_run;    ///< how many of them are neighbours in a row
   int64_t total_pitch;  ///< of the tile through which fragments pass to threads

@@ -54,7 +54,7 @@ class Lowering {
   void bind_block() {
     const te::Indices place = te::unflatten(
         Writer::task(),
-        Shape{problem_.outer.count(), geometry_.column_tiles, geometry_.row_tiles, knobs_.splits});
+        Shape{problem_.outer.size(), geometry_.column_tiles, geometry_.row_tiles, knobs_.splits});
     outer_ = problem_.outer.at(writer_.let("outer", place[0]));
     right_.along_lines = writer_.let("tile_column", place[1]);
     left_.along_lines = writer_.let("tile_row", place[2]);
@@ -216,8 +216,8 @@ class Lowering {
   void combine_splits() {
     const int64_t tile_elements = geometry_.rows * geometry_.columns;
     const Array partials =
-        writer_.workspace(DType::F32, geometry_.tiles * knobs_.splits * tile_elements, "partials");
-    const Array counters = writer_.counters(geometry_.tiles);
+        writer_.workspace(DType::F32, geometry_.tiles.most() * knobs_.splits * tile_elements, "partials");
+    const Array counters = writer_.counters(geometry_.tiles.most());
     const Array is_last = writer_.registers(DType::Bool, 1, "is_last");
     const Expr tile = writer_.let("tile", floor_div(Writer::task(), knobs_.splits));
     const auto address = [&](const Expr& split, const Expr& run, const Expr& lane) {
@@ -249,7 +249,7 @@ class Lowering {
       const Expr row = writer_.let("row", left_.along_lines * geometry_.rows + in_row);
       const Expr run = writer_.let(
           "run", floor_div(right_.along_lines * geometry_.columns + in_column, length) + mod(i, parts));
-      writer_.when(row < problem_.left.lines.count() && run < problem_.columns.count() / length, [&] {
+      writer_.when(row < problem_.left.lines.size() && run < problem_.columns.runs(length), [&] {
         writer_.vector(length, [&](const Expr& lane) {
           te::Substitution at = outer_;
           at.merge(problem_.left.lines.at(row));

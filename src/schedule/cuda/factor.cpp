@@ -23,8 +23,9 @@ std::optional<Expr> main_load(const Expr& value) {
 constexpr int64_t kFar = INT32_MAX;
 
 int64_t stride_of(const std::optional<Expr>& load, const Axes& axes) {
-  const int64_t stride =
-      load && !axes.ids.empty() ? te::stride_along(load->arg(0), axes.ids.back()).value_or(0) : 0;
+  const int64_t stride = load && !axes.ids.empty()
+                             ? te::formula_stride_along(load->arg(0), axes.ids.back()).value_or(0).most()
+                             : 0;
   return stride > 0 ? stride : kFar;
 }
 
@@ -114,7 +115,7 @@ void FactorTile::each_element(loop::Writer& writer, const Place& place,
       const Expr line_number = writer.let("line", place.along_lines * (layout_.lines / line_run) + line);
       const Expr step_number = writer.let("k", place.along_depth * (layout_.depth / depth_run) + step);
       const Expr in_range =
-          line_number < factor_.lines.count() / line_run && step_number < factor_.depth.count() / depth_run;
+          line_number < factor_.lines.runs(line_run) && step_number < factor_.depth.runs(depth_run);
       writer.vector(run_, [&](const Expr& lane) {
         const Expr line_lane = factor_.along_depth ? 0 : lane;
         const Expr depth_lane = factor_.along_depth ? lane : 0;

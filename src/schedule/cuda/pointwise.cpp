@@ -39,14 +39,14 @@ struct Problem {
       : kernel(std::move(flat)),
         form(std::move(pointwise)),
         gpu(device),
-        result(kernel.program, form.axes),
-        taps(kernel.program, form.reduced) {
+        result(kernel, form.axes),
+        taps(kernel, form.reduced) {
     for (const Expr& load : weights_across(kernel, form, form.axes.back()))
       form.term = packed.emplace_back(kernel.program, load, form.axes.back()).redirect(form.term);
   }
 
   bool reduces() const { return form.reducer != te::Reducer::None; }
-  int64_t pixels() const { return result.ids.size() < 2 ? 1 : result.extents[result.ids.size() - 2].value(); }
+  Dim pixels() const { return result.ids.size() < 2 ? 1 : result.extents[result.ids.size() - 2]; }
 
   /// The result's axes, with the pixels counted in the strips that threads take.
   Axes strips(const Knobs& knobs) const {
@@ -54,8 +54,8 @@ struct Problem {
     if (knobs.pixels > 1) axes.extents[axes.ids.size() - 2] = ceil_div(pixels(), knobs.pixels);
     return axes;
   }
-  int64_t workers(const Knobs& knobs) const { return strips(knobs).count() / knobs.run; }
-  int64_t blocks(const Knobs& knobs) const { return ceil_div(workers(knobs), knobs.threads / knobs.slices); }
+  Dim workers(const Knobs& knobs) const { return strips(knobs).runs(knobs.run); }
+  Dim blocks(const Knobs& knobs) const { return ceil_div(workers(knobs), knobs.threads / knobs.slices); }
 
   te::Kernel kernel;
   te::Pointwise form;
@@ -113,7 +113,7 @@ class Lowering {
       if (knobs_.pixels > 1) {
         Expr& position = at[form_.axes[form_.axes.size() - 2]];
         position = position * knobs_.pixels + pixel;
-        if (problem_.pixels() % knobs_.pixels != 0) exists = position < problem_.pixels();
+        if (!exact_div(problem_.pixels(), knobs_.pixels)) exists = position < problem_.pixels();
       }
       writer_.when(exists, [&] {
         writer_.vector(knobs_.run, [&](const Expr& lane) {
@@ -133,15 +133,16 @@ class Lowering {
                             te::combine(form_.reducer, total, te::substitute(form_.term, at)), total));
       });
     }
-    const int64_t extent = problem_.taps.extents[level].value();
+    const Dim& extent = problem_.taps.extents[level];
     const int64_t slices = level == 0 ? knobs_.slices : 1;
     const auto tap = [&](const Expr& turn) {
       const Expr& value = taps[form_.reduced[level]] = turn * slices + (level == 0 ? slice_ : 0);
       writer_.when(value < extent, [&] { write_taps(taps, level + 1); });
     };
-    const int64_t inner_taps = element_count(std::span(problem_.taps.extents).subspan(level)).value();
-    inner_taps <= kMostUnrolledTaps* slices ? writer_.unrolled("tap", ceil_div(extent, slices), tap)
-                                            : writer_.repeat("tap", ceil_div(extent, slices), tap);
+    const Dim inner_taps = element_count(std::span(problem_.taps.extents).subspan(level));
+    if (!inner_taps.is_constant() || inner_taps.value() > kMostUnrolledTaps * slices)
+      return writer_.repeat("tap", ceil_div(extent, slices), tap);
+    writer_.unrolled("tap", ceil_div(extent, slices).value(), tap);
   }
 
   /// Leaves the totals of all slices with the first.
@@ -182,9 +183,10 @@ class PointwiseSpace : public Space {
         epilogue_(cost_of(problem_.form.epilogue, problem_.form.axes.back())) {
     if (problem_.kernel.output.strides.back() != 1) ++epilogue_.gathers;
     const int64_t longest = std::min<int64_t>(kAccessBytes / size_of(problem_.kernel.output.type), 8);
-    const int64_t sliced = problem_.reduces() ? problem_.taps.extents.front().value() : 1;
+    const int64_t sliced =
+        problem_.reduces() ? problem_.kernel.usual_value(problem_.taps.extents.front()) : 1;
     set_knobs({{"run", doublings(1, problem_.result.longest_run(longest), longest)},
-               {"pixels", up_to({1, 2, 4}, problem_.pixels())},
+               {"pixels", up_to({1, 2, 4}, problem_.kernel.usual_value(problem_.pixels()))},
                {"threads", {128, 32, 64, 256, 512}},
                {"slices", up_to({1, 2, 4, 8, 16, 32, 64}, sliced / 4)}});
   }
@@ -213,7 +215,7 @@ class PointwiseSpace : public Space {
     constexpr double kIndexOperations = 6;  // for each axis that a thread's number is split into
     const double totals = knobs.pixels * knobs.run;
     const double taps = problem_.reduces() ? ceil_div(problem_.taps.count(), knobs.slices) : 0;
-    const double blocks = problem_.blocks(knobs);
+    const double blocks = problem_.kernel.usual_value(problem_.blocks(knobs));
     const double size = size_of(problem_.kernel.output.type);
     const auto accesses = [&](const VectorCost& cost) {
       return knobs.pixels * cost.loads + totals * cost.gathers;

@@ -36,11 +36,11 @@ struct Problem {
       : kernel(std::move(flat)),
         gpu(device),
         stages(kernel.program, form),
-        outer(kernel.program, form.outer),
-        inner(kernel.program, form.inner) {}
+        outer(kernel, form.outer),
+        inner(kernel, form.inner) {}
 
-  int64_t turns(const Knobs& knobs) const { return ceil_div(inner.count(), knobs.group * knobs.run); }
-  int64_t blocks(const Knobs& knobs) const { return ceil_div(outer.count(), knobs.threads / knobs.group); }
+  Dim turns(const Knobs& knobs) const { return ceil_div(inner.size(), knobs.group * knobs.run); }
+  Dim blocks(const Knobs& knobs) const { return ceil_div(outer.size(), knobs.threads / knobs.group); }
 
   te::Kernel kernel;
   Gpu gpu;
@@ -55,15 +55,15 @@ class Lowering {
       : problem_(problem),
         program_(problem.stages.program(knobs.keep)),
         knobs_(knobs),
-        turns_(problem.turns(knobs)),
+        turns_(problem.turns(knobs).most()),
         writer_(problem.kernel, problem.blocks(knobs), knobs.threads) {}
 
   Lowered run() && {
     // Groups past the last row compute it again and store nothing, so that all threads meet at every barrier.
     const Expr number =
         Writer::task() * (knobs_.threads / knobs_.group) + floor_div(Writer::thread(), knobs_.group);
-    has_row_ = number < problem_.outer.count();
-    at_ = problem_.outer.at(writer_.let("row", min(number, problem_.outer.count() - 1)));
+    has_row_ = number < problem_.outer.size();
+    at_ = problem_.outer.at(writer_.let("row", min(number, problem_.outer.size() - 1)));
     member_ = writer_.let("member", mod(Writer::thread(), knobs_.group));
     for (const te::Stage& stage : program_.stages) write_stage(stage);
     return finish(std::move(writer_), {});
@@ -126,7 +126,7 @@ class Lowering {
   void sweep(const Writer::Body& body) {
     const auto write_turn = [&](const Expr& turn) {
       const Expr run = turn * knobs_.group + member_;
-      writer_.when(run < problem_.inner.count() / knobs_.run, [&] {
+      writer_.when(run < problem_.inner.runs(knobs_.run), [&] {
         writer_.vector(knobs_.run, [&](const Expr& lane) {
           for (const auto& [axis, value] : problem_.inner.at(run, knobs_.run, lane)) at_[axis] = value;
           slot_ = turn * knobs_.run + lane;
@@ -135,7 +135,7 @@ class Lowering {
       });
     };
     turns_* knobs_.run <= kMostHeld ? writer_.unrolled("turn", turns_, write_turn)
-                                    : writer_.repeat("turn", turns_, write_turn);
+                                    : writer_.repeat("turn", problem_.turns(knobs_), write_turn);
   }
 
   /// An expression at the present place in the loops, with its reads going to the stages' homes.
@@ -149,7 +149,7 @@ class Lowering {
   const Problem& problem_;
   const te::Program& program_;
   Knobs knobs_;
-  int64_t turns_;
+  int64_t turns_;  // at most
   Writer writer_;
   Expr has_row_;
   Expr member_;  // the thread's number in its group
@@ -170,15 +170,18 @@ class RowSpace : public Space {
 
   bool is_valid(const Point& point) const override {
     const Knobs knobs(point);
-    return knobs.group <= knobs.threads && (!knobs.keep || problem_.turns(knobs) * knobs.run <= kMostHeld) &&
+    return knobs.group <= knobs.threads &&
+           (!knobs.keep || problem_.turns(knobs).most() * knobs.run <= kMostHeld) &&
            fits(work_of(knobs), problem_.gpu);
   }
 
   Analysis analyze(const Point& point) const override {
     const Knobs knobs(point);
     Analysis analysis = cuda::analyze(work_of(knobs), problem_.gpu);
-    analysis.add(
-        {{"group", knobs.group}, {"run", knobs.run}, {"keep", knobs.keep}, {"turns", problem_.turns(knobs)}});
+    analysis.add({{"group", knobs.group},
+                  {"run", knobs.run},
+                  {"keep", knobs.keep},
+                  {"turns", problem_.kernel.usual_value(problem_.turns(knobs))}});
     return analysis;
   }
 
@@ -187,9 +190,9 @@ class RowSpace : public Space {
  private:
   Work work_of(const Knobs& knobs) const {
     constexpr double kShuffleOperations = 8;  // its latency, in dependent operations
-    const double turns = problem_.turns(knobs);
+    const double turns = problem_.kernel.usual_value(problem_.turns(knobs));
     const double elements = turns * knobs.run;
-    const double blocks = problem_.blocks(knobs);
+    const double blocks = problem_.kernel.usual_value(problem_.blocks(knobs));
     Work work{
         .blocks = blocks,
         .threads = static_cast<double>(knobs.threads),

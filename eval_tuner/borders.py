@@ -1,0 +1,45 @@
+"""The shapes at which an artifact with ranges is most likely to be wrong."""
+
+import itertools
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+PRIMES = (2, 3, 5, 7, 13, 31, 67, 101, 127, 211, 331, 509)
+OPERATORS: dict[str, Any] = {"+": sum, "*": math.prod, "min": min, "max": max, "//": lambda x: x[0] // x[1]}
+
+Sizes = dict[str, int]
+
+
+def evaluate(formula: Any, sizes: Mapping[str, int]) -> int:
+    if isinstance(formula, list):
+        return int(OPERATORS[formula[0]]([evaluate(operand, sizes) for operand in formula[1:]]))
+    return sizes[formula] if isinstance(formula, str) else int(formula)
+
+
+def sizes_to_check(info: Mapping[str, Any]) -> list[Sizes]:
+    """Both ends, primes, and the nearest shapes on each side of every split between kernels."""
+    values = {
+        symbol["name"]: range(symbol["min"], symbol["max"] + 1, symbol["step"])
+        for symbol in info["symbols"]
+        if not symbol["from_data"]
+    }
+    found = [{name: each[end] for name, each in values.items()} for end in (0, -1)]
+    primes = {
+        name: [prime for prime in PRIMES if prime in each] or [each[0]] for name, each in values.items()
+    }
+    for i in range(max(map(len, primes.values()))):
+        found.append({name: each[(i + axis) % len(each)] for axis, (name, each) in enumerate(primes.items())})
+
+    splits: dict[str, set[int]] = {}
+    for when in (kernel["when"] for kernel in info["kernels"] if "when" in kernel):
+        splits.setdefault(json.dumps(when["size"]), set()).add(when["max"])
+    points = [dict(zip(values, point, strict=True)) for point in itertools.product(*values.values())]
+    for text, ends in splits.items():
+        formula = json.loads(text)
+        by_size = {evaluate(formula, point): point for point in reversed(points)}
+        for end in ends - {max(ends)}:
+            below, above = [size for size in by_size if size <= end], [size for size in by_size if size > end]
+            found += [by_size[max(below)], by_size[min(above)]] if below and above else []
+    return [sizes for i, sizes in enumerate(found) if sizes not in found[:i]]

@@ -1,0 +1,100 @@
+#include "driver/split_ranges.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "te/attention.h"
+#include "te/forms.h"
+#include "te/symbols.h"
+
+namespace sureshot {
+namespace {
+
+constexpr int64_t kRatio = 8;     // of the usual sizes of neighbouring parts
+constexpr int64_t kPlenty = 256;  // rows, beyond which more change little
+constexpr double kTolerated = 1.03;
+
+Dim deciding_size(const te::Kernel& kernel) {
+  if (const auto attention = te::match_attention(kernel)) return attention->extents[attention->query];
+  const auto product = te::match_contraction(kernel);
+  return product ? element_count(kernel.program.extents_of(product->rows)) : 1;
+}
+
+/// Values of all symbols. Those of the size grow together, by equal ratios; the others are typical.
+std::vector<std::vector<int64_t>> sample_points(const Dim& size, std::span<const Symbol> symbols) {
+  constexpr int kSteps = 64;
+  std::vector<int64_t> point;
+  for (const Symbol& symbol : symbols) point.push_back(middle_of(symbol.range));
+  std::vector<std::vector<int64_t>> points;
+  int64_t wanted = 1;
+  for (int step = 0; step <= kSteps && wanted < kPlenty * kRatio; ++step) {
+    for (const int index : symbols_in(size)) {
+      const auto [least, most] = symbols[index].range;
+      const double first = std::max<int64_t>(least, 1);
+      point[index] =
+          std::clamp<int64_t>(std::llround(first * std::pow(most / first, 1.0 * step / kSteps)), least, most);
+    }
+    if (size.evaluate(point) < wanted) continue;
+    points.push_back(point);
+    wanted = size.evaluate(point) * kRatio;
+  }
+  return points;
+}
+
+bool suits(const Point& point, const Choice& choice) {
+  const auto same = std::ranges::find(choice.ranked, point, &Pick::point);
+  return same != choice.ranked.end() && same->predicted_us <= kTolerated * choice.pick.predicted_us;
+}
+
+}  // namespace
+
+Pipeline split_ranges(Pipeline pipeline, std::span<const Symbol> symbols) {
+  std::vector<Launch> launches;
+  for (const Launch& launch : pipeline.launches) {
+    const Dim size = te::is_fixed(launch.kernel.program) ? 1 : deciding_size(launch.kernel);
+    const std::vector<std::vector<int64_t>> points = sample_points(size, symbols);
+    if (points.size() < 2) launches.push_back(launch);
+    for (size_t i = 0; i < points.size() && points.size() > 1; ++i) {
+      const auto border = [&](size_t lower) {
+        return middle_of({size.evaluate(points[lower]), size.evaluate(points[lower + 1])});
+      };
+      Launch& part = launches.emplace_back(launch);
+      part.kernel.usual = points[i];
+      part.when = Case{
+          size,
+          {i == 0 ? size.range().min : border(i - 1) + 1, i + 1 == points.size() ? size.most() : border(i)}};
+    }
+  }
+  pipeline.launches = std::move(launches);
+  return pipeline;
+}
+
+void join_ranges(Pipeline& pipeline, Selection& selection) {
+  std::vector<Launch> launches;
+  std::vector<size_t> chosen;
+  for (size_t i = 0; i < pipeline.launches.size(); ++i) {
+    Launch& launch = pipeline.launches[i];
+    const bool follows = launch.when && launch.when->range.min > launch.when->size.range().min;
+    if (follows && suits(selection.choice_of(i).pick.point, selection.choices[chosen.back()])) {
+      launch.when->range.min = launches.back().when.value().range.min;
+      launches.pop_back();
+      chosen.pop_back();
+    }
+    if (launch.when && launch.when->range == launch.when->size.range()) launch.when.reset();
+    launches.push_back(std::move(launch));
+    chosen.push_back(selection.choice_of_launch[i]);
+  }
+
+  std::map<size_t, size_t> numbers;
+  std::vector<Choice> choices;
+  for (size_t& choice : chosen) {
+    const auto [entry, is_new] = numbers.emplace(choice, numbers.size());
+    if (is_new) choices.push_back(std::move(selection.choices[choice]));
+    choice = entry->second;
+  }
+  pipeline.launches = std::move(launches);
+  selection.choices = std::move(choices);
+  selection.choice_of_launch = std::move(chosen);
+}
+
+}  // namespace sureshot

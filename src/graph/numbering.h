@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "graph/graph.h"
+
+namespace sureshot {
+
+/// Gives values that are computed alike from the same inputs the same number.
+class Numbering {
+ public:
+  /// `nodes` are the value and all that it depends on, but for constants.
+  int number_of(const Graph& graph, ValueId id, const std::set<ValueId>& nodes);
+
+ private:
+  int number_of_leaf(const Graph& graph, ValueId id);
+  int intern(std::string form) { return forms_.emplace(std::move(form), forms_.size()).first->second; }
+
+  std::map<std::string, int> forms_;
+  std::map<ValueId, int> numbers_;
+};
+
+}  // namespace sureshot
