@@ -51,7 +51,7 @@ void add_request(CLI::App& command, CompileRequest& request) {
       .add_option(
           "--target", request.target,
           "host (default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, cuda (this machine's GPU), cuda:sm_75 "
-          "(or 80, 86, 87, 89, 90), or a file from `sureshot target`")
+          "(or 80, 86, 87, 89, 90), or a file from `sureshot target`; several CPUs with commas")
       ->type_name("TARGET");
   add_repeated(command, "--shape", "NAME=1x3x224x224",
                "An input's shape; a size may be a range, as in 1..8x3; may repeat",

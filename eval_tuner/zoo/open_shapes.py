@@ -41,7 +41,7 @@ def write(name: str, path: Path) -> None:
     if name == "detector":
         torch.manual_seed(0)
         image = np.random.default_rng(0).integers(256, size=(SIDE, SIDE, 3), dtype=np.uint8)
-        inputs = {"image": image, "least_score": np.array(0.25, np.float32)}
+        inputs: Tensors = {"image": image, "least_score": np.array(0.25, np.float32)}
         return _trace(Detector(torch.from_numpy(image)), inputs, ["boxes", "scores", "classes"], {}, path)
     if name == "bert":
         network, axes = pytorch.encoder("bert"), {0: "batch", 1: "seq"}
