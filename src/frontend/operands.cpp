@@ -107,9 +107,11 @@ std::vector<Typed> Operands::conclude(const Results& results) const {
 std::vector<te::Scalar> require_known(const Tensor& tensor, std::string_view what) {
   tensor.builder().specialize(tensor);
   if (auto elements = tensor.builder().known_elements(tensor)) return *std::move(elements);
-  if (const std::optional<Shape> sizes = tensor.builder().known_sizes(tensor))
-    refuse("{} must be fixed when compiling, but is {}; give one value in place of a range", what,
-           to_string(*sizes));
+  if (!tensor.builder().depends_on_inputs(tensor))
+    refuse(
+        "{} must be fixed when compiling, but follows from sizes that vary; give one value in place of a "
+        "range",
+        what);
   refuse("{} must be known when compiling, but depends on the values of the model's inputs", what);
 }
 

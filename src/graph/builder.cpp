@@ -73,6 +73,10 @@ void Builder::fold_formulas(ValueId id) {
   if (stage.body.has_symbols()) formulas_.emplace(id, *formulas);
 }
 
+bool Builder::depends_on_inputs(const Tensor& tensor) const {
+  return std::ranges::any_of(ancestors_of(tensor), [&](ValueId id) { return graph_[id].node() == nullptr; });
+}
+
 std::optional<Shape> Builder::known_sizes(const Tensor& tensor) {
   Shape sizes;
   if (const auto elements = known_elements(tensor)) {

@@ -68,7 +68,8 @@ class Builder {
   std::optional<std::vector<te::Scalar>> known_elements(const Tensor& tensor);
   bool is_known(const Tensor& tensor) const { return is_known_[tensor.id()]; }
 
-  /// Likewise for integers that may also follow from symbols, as a shape does.
+  bool depends_on_inputs(const Tensor& tensor) const;
+  /// As `known_elements`, for integers that may also follow from symbols, as a shape does.
   std::optional<Shape> known_sizes(const Tensor& tensor);
   /// The symbols of the inputs, and an input's shape as the model declares it.
   void set_symbols(std::vector<Symbol> symbols) { graph_.symbols = std::move(symbols); }

@@ -25,14 +25,14 @@ Cropped crop(const Tensor& x, std::vector<Margins> margins) {
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     auto& [before, after] = margins[axis];
-    const Dim start = Dim(0) - std::min<int64_t>(before, 0);
-    const Dim count = x.dim(axis) - start + std::min<int64_t>(after, 0);
-    if (x.dim(axis).is_constant() ? count.value() < 0 : count != x.dim(axis) && !never_exceeds(0, count)) {
-      refuse("the pads {} and {} remove more than axis {} of {} holds", before, after, axis,
-             to_string(x.shape()));
+    const Dim start = greater(0 - before, 0);
+    const Dim count = x.dim(axis) - start - greater(0 - after, 0);
+    if (count != x.dim(axis) && !never_exceeds(0, count)) {
+      refuse("the pads {} and {} remove more than axis {} of {} holds", to_string(before), to_string(after),
+             axis, to_string(x.shape()));
     }
-    before = std::max<int64_t>(before, 0);
-    after = std::max<int64_t>(after, 0);
+    before = greater(before, 0);
+    after = greater(after, 0);
     slices.push_back({.axis = axis, .start = start, .count = count});
     shape.push_back(count + before + after);
   }
@@ -83,6 +83,11 @@ Tensor pad(const Tensor& x, const std::vector<Margins>& margins, Border border) 
   if (kept.shape() == cropped.padded_shape) return kept;
   if (element_count(kept.shape()) == 0 && element_count(cropped.padded_shape) != 0) {
     refuse("the empty tensor {} has no border to repeat", to_string(kept.shape()));
+  }
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Dim extent = kept.dim(axis);
+    if (!extent.is_constant() && extent != cropped.padded_shape[axis] && !never_exceeds(1, extent))
+      refuse("axis {} of {} may be empty, and then has no border to repeat", axis, to_string(kept.shape()));
   }
   return x.builder().compute(cropped.padded_shape, [&](te::Indices at) {
     for (int axis = 0; axis < x.rank(); ++axis) {

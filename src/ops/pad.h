@@ -7,8 +7,8 @@ namespace sureshot::ops {
 
 /// The elements to add at each end of an axis. A negative number removes elements, before any are added.
 struct Margins {
-  int64_t before = 0;
-  int64_t after = 0;
+  Dim before;
+  Dim after;
 };
 
 /// How `a b c` goes on to the right.

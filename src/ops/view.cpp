@@ -79,6 +79,17 @@ Tensor squeeze(const Tensor& x, const Axes& axes) {
   return reshape(x, shape);
 }
 
+Tensor squeeze_all(const Tensor& x) {
+  Shape shape = x.shape();
+  std::erase(shape, Dim(1));
+  for (const Dim& size : shape) {
+    if (size != 0 && !never_exceeds(2, size))
+      refuse("the rank of its result depends on whether {} is 1; export it with the axes named",
+             to_string(size));
+  }
+  return reshape(x, shape);
+}
+
 Tensor unsqueeze(const Tensor& x, const Axes& axes) {
   Shape shape(x.rank() + axes.size(), 1);
   int next = 0;

@@ -12,6 +12,8 @@ Tensor reshape_inferring(const Tensor& x, Shape shape);
 /// Removes axes of extent 1.
 Tensor squeeze(const Tensor& x, const Axes& axes);
 /// Inserts axes of extent 1. `axes` are those of the result.
+/// Without any axis of extent 1. Refuses one that is so in some runs only.
+Tensor squeeze_all(const Tensor& x);
 Tensor unsqueeze(const Tensor& x, const Axes& axes);
 
 /// Axis i of the result is axis `permutation[i]` of `x`.

@@ -17,6 +17,14 @@ int64_t scratch_stride(const artifact::Manifest& manifest) {
   return checked_mul(ceil_div(manifest.scratch_bytes_per_thread, kScratchAlignment), kScratchAlignment);
 }
 
+int64_t largest_that_may_be_empty(const std::vector<artifact::Tensor>& tensors) {
+  int64_t bytes = 0;
+  for (const artifact::Tensor& tensor : tensors) {
+    if (element_count(tensor.shape).range().min == 0) bytes = std::max(bytes, byte_size(tensor));
+  }
+  return bytes;
+}
+
 size_t count_buffers(const artifact::Manifest& manifest) {
   size_t count = 0;
   for (const artifact::Kernel& kernel : manifest.kernels) count += kernel.buffers.size();
@@ -38,6 +46,7 @@ class CpuContext : public Context {
     const int64_t scratch_bytes = checked_mul(stride, threads);
     memory_ = Pages(checked_add(scratch_bytes, manifest.arena_bytes));
 
+    blank_ = Pages(largest_that_may_be_empty(manifest.inputs));
     pointers_.reserve(count_buffers(manifest));  // launches and patches point into it
     for (const artifact::Kernel& kernel : manifest.kernels) {
       launches_.push_back({.kernel = reinterpret_cast<sureshot_kernel*>(code.data() + kernel.entry),
@@ -54,6 +63,9 @@ class CpuContext : public Context {
   }
 
   int64_t run(int64_t* nanoseconds) override {
+    for (size_t i = 0; i < inputs().size() && blank_.data() != nullptr; ++i) {
+      if (sizes().inputs()[i].bytes == 0) inputs()[i] = blank_.data();
+    }
     for (const Patch& patch : patches_) *patch.pointer = static_cast<std::byte*>(*patch.base) + patch.offset;
     for (const std::span<const artifact::Kernel> phase : phases_) {
       const int64_t first = phase.data() - manifest_.kernels.data();
@@ -95,6 +107,7 @@ class CpuContext : public Context {
   int64_t target_;
   sureshot_pool* pool_;
   Pages memory_;
+  Pages blank_;  // stands in for an empty input, of which a failing lookup still reads the first row
   std::vector<void*> pointers_;  // of all launches, end to end
   std::vector<Patch> patches_;
   std::vector<sureshot_launch> launches_;

@@ -90,6 +90,20 @@ std::optional<Interval> range_over_corners(const Dim& dim) {
   return range;
 }
 
+/// Whether a formula of one symbol with a short range is nowhere positive, by trying each value. Ranges alone
+/// do not show that of `2 * floor(h / 2) - h`.
+bool is_never_positive(const Dim& dim) {
+  constexpr int64_t kMostTried = 4096;
+  if (symbols_in(dim).size() != 1) return false;
+  Interval range;
+  evaluate_with(dim, [&](const Atom& symbol) { return (range = symbol.range).min; });
+  if (range.max - range.min > kMostTried) return false;
+  for (int64_t value = range.min; value <= range.max; ++value) {
+    if (evaluate_with(dim, [&](const Atom&) { return value; }) > 0) return false;
+  }
+  return true;
+}
+
 Dim extreme_of(Kind kind, const Dim& a, const Dim& b) {
   const bool is_min = kind == Kind::Min;
   if (never_exceeds(a, b)) return is_min ? a : b;
@@ -234,7 +248,7 @@ Dim greater(const Dim& a, const Dim& b) { return extreme_of(Kind::Max, a, b); }
 bool never_exceeds(const Dim& a, const Dim& b) {
   if (a.most() <= b.range().min) return true;
   if (a.range().min > b.most()) return false;
-  if ((a - b).most() <= 0) return true;
+  if ((a - b).most() <= 0 || is_never_positive(a - b)) return true;
   if (const Atom* min = lone_atom(a); min != nullptr && min->kind == Kind::Min)
     return never_exceeds(min->a + a.constant(), b) || never_exceeds(min->b + a.constant(), b);
   const Atom* max = lone_atom(b);
@@ -284,15 +298,20 @@ bool operator==(const Dim& a, const Dim& b) {
 }
 
 std::string to_string(const Dim& dim) {
-  std::vector<std::string> terms;
+  std::string text;
+  const auto append = [&](int64_t coefficient, std::vector<std::string> factors) {
+    const std::string digits = std::to_string(coefficient).substr(coefficient < 0 ? 1 : 0);
+    if (digits != "1" || factors.empty()) factors.insert(factors.begin(), digits);
+    text += coefficient < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + ");
+    text += fmt::format("{}", fmt::join(factors, " * "));
+  };
   for (const Dim::Term& term : dim.terms_) {
     std::vector<std::string> factors;
-    if (term.coefficient != 1) factors.push_back(std::to_string(term.coefficient));
     for (const auto& atom : term.factors) factors.push_back(atom->text);
-    terms.push_back(fmt::format("{}", fmt::join(factors, " * ")));
+    append(term.coefficient, std::move(factors));
   }
-  if (dim.constant_ != 0 || terms.empty()) terms.push_back(std::to_string(dim.constant_));
-  return fmt::format("{}", fmt::join(terms, " + "));
+  if (dim.constant_ != 0 || text.empty()) append(dim.constant_, {});
+  return text;
 }
 
 Dim element_count(std::span<const Dim> shape) {

@@ -72,7 +72,7 @@ Expr Attention::mixed(const Expr& weight) const {
 }
 
 Expr Attention::normalizer(const Expr& mass) const {
-  return drops_nan ? select(number(0) < mass, number(1) / mass, number(0)) : number(1) / mass;
+  return select(drops_nan ? number(0) < mass : Expr(0) < extents[key], number(1) / mass, number(0));
 }
 
 Expr Attention::score_at(const Substitution& at, const Expr& product) const {

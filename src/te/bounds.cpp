@@ -43,6 +43,14 @@ Bounds combine(Op op, Interval a, Interval b) {
   }
 }
 
+/// The terms of a size such as `(h - 2) * (w - 2)`, taken one by one, may seem to add up to less than 0.
+Bounds divide_by_formula(const Expr& division, Interval a, Interval b) {
+  if (const std::optional<Dim> divisor = as_dim(division.arg(1))) b = divisor->range();
+  if (b.min >= 0 && b.max > 0) return combine(division.op(), a, b);
+  const int64_t reach = division.op() == Op::Mod ? std::max(-b.min, b.max) : std::max(-a.min, a.max);
+  return spanning({-reach, reach});
+}
+
 Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<Expr, Bounds>& done) {
   if (index.type() != DType::I64 || index.op() == Op::Load || index.op() == Op::Read) return std::nullopt;
   if (const auto value = index.as_integer()) return spanning({*value});
@@ -57,6 +65,9 @@ Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<E
   const Bounds b = bounds_once(index.args().back(), ranges, done);
   if (b && index.op() == Op::Checked) return Interval{0, std::max<int64_t>(b->max - 1, 0)};
   const Bounds a = bounds_once(index.arg(index.args().size() - 2), ranges, done);
+  if (a && b && b->min < 0 && (index.op() == Op::FloorDiv || index.op() == Op::Mod) &&
+      index.arg(1).has_symbols())
+    return done[index] = divide_by_formula(index, *a, *b);
   return done[index] = a && b ? combine(index.op(), *a, *b) : std::nullopt;
 }
 

@@ -96,6 +96,37 @@ def test_an_empty_batch(build):
     assert (results["y"].shape, results["z"].item()) == ((0, 9), 0)
 
 
+def test_attention_to_no_keys_gives_zeros(build):
+    source = parse(
+        """g (float[40, 8] q, float[n, 8] k) => (y) {
+        t = Transpose(k) s = MatMul(q, t) p = Softmax(s) y = MatMul(p, k) }"""
+    )
+    model = build(source, dims={"n": (0, 70)})
+    assert_same(model.run({"q": floats(40, 8), "k": floats(0, 8)})["y"], np.zeros((40, 8), np.float32))
+
+
+def test_a_lookup_in_an_empty_table_fails_cleanly(build):
+    source = parse("g (float[n, 100000] table, int64[2] at) => (y) { y = Gather(table, at) }")
+    model = build(source, dims={"n": (0, 2)})
+    assert "out of range" in message(model.run, {"table": floats(0, 100000), "at": i64([0, 0])})
+
+
+def test_a_rank_that_would_vary_is_refused():
+    source = parse("g (float[n, 1, 4] x) => (y) { y = Squeeze(x) }")
+    assert "depends on whether n is 1" in message(sureshot.compile, source, dims={"n": (1, 3)})
+    compare(sureshot.compile(source, dims={"n": (2, 3)}), source, {"x": floats(2, 1, 4)})
+
+
+@pytest.mark.parametrize("optimize", ["speed", "memory"])
+def test_convolutions_without_padding_down_to_one_pixel(optimize):
+    source = parse(
+        "g (float[n, 32, h, w] x) => (y) { a = Conv(x, k) y = Conv(a, k) }", k=floats(32, 32, 3, 3) / 17
+    )
+    model = sureshot.compile(source, dims={"n": (1, 3), "h": (5, 64), "w": (5, 70)}, optimize=optimize)
+    for n, h, w in [(1, 5, 5), (3, 64, 70), (2, 6, 37)]:
+        compare(model, source, {"x": floats(n, 32, h, w)})
+
+
 def u_net():
     return parse(
         """g (float[1, 3, height, width] x) => (y) {
@@ -125,6 +156,7 @@ def test_what_the_layers_require_of_a_side_is_found_and_checked(build):
         's = Shape(x) h = Conv<strides = [2, 2]>(x, w) y = Resize<mode = "linear">(h, , , s)',
         'y = Pad<mode = "reflect">(x, pads)',
         "y = Slice(x, from, to, axes, steps)",
+        "s = Shape(x) d = Mod(s, three) zeros = Sub(s, s) p = Concat<axis = 0>(zeros, d) y = Pad(x, p)",
         "y = CumSum(x, last)",
         "y, i = TopK(x, three)",
         "s = Shape(x) f = Cast<to = 1>(s) h = Mul(f, half) n = Cast<to = 7>(h) y = Resize(x, , , n)",

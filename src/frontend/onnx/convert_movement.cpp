@@ -48,10 +48,9 @@ Results squeeze(Call& node) {
   const Tensor x = node.input(0);
   const std::optional<Integers> axes = node.moved_integers("axes", 13, 1);
   // With an empty list, ONNX's reference removes no axis and ONNX Runtime removes all that it can.
-  Shape squeezed = x.shape();
-  std::erase(squeezed, Dim(1));
-  if (axes && axes->empty() && squeezed != x.shape()) refuse("an empty list of axes is ambiguous");
-  return axes ? ops::squeeze(x, ops::resolve_axes(*axes, x.rank())) : ops::reshape(x, squeezed);
+  if (axes && axes->empty() && ops::squeeze_all(x).rank() != x.rank())
+    refuse("an empty list of axes is ambiguous");
+  return axes ? ops::squeeze(x, ops::resolve_axes(*axes, x.rank())) : ops::squeeze_all(x);
 }
 
 Results unsqueeze(Call& node) {
@@ -123,7 +122,7 @@ Results concat(Call& node) {
 
 Results pad(Call& node) {
   const Tensor x = node.input(0);
-  const Integers pads = required_integers(node, "pads", 11, 1);
+  const Shape pads = required_sizes(node, "pads", 11, 1);
   const ops::Axes axes = node.optional_input(3) ? ops::resolve_axes(node.known_integers(3), x.rank())
                                                 : ops::axes_between(0, x.rank());
   if (pads.size() != 2 * axes.size())

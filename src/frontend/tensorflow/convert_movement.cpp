@@ -25,9 +25,7 @@ Results reshape(Call& node) { return ops::reshape_inferring(node.input(0), node.
 Results squeeze(Call& node) {
   const Tensor x = node.input(0);
   const Integers axes = node.find<Integers>("squeeze_dims").value_or(Integers());
-  Shape squeezed = x.shape();
-  std::erase(squeezed, Dim(1));
-  return axes.empty() ? ops::reshape(x, squeezed) : ops::squeeze(x, ops::resolve_axes(axes, x.rank()));
+  return axes.empty() ? ops::squeeze_all(x) : ops::squeeze(x, ops::resolve_axes(axes, x.rank()));
 }
 
 Results expand_dims(Call& node) {
@@ -138,7 +136,7 @@ Results strided_slice(Call& node) {
 std::vector<ops::Margins> read_margins(Call& node, size_t i, int first, size_t count, int sign = 1) {
   ops::require_shape(node.input(i), {static_cast<int64_t>(count), 2});
   ops::require_rank_at_least(node.input(0), first + static_cast<int>(count));
-  const Integers pads = values_of(node.known_shape(i));
+  const Shape pads = node.known_shape(i);
   std::vector<ops::Margins> margins(node.input(0).rank());
   for (size_t j = 0; j < count; ++j) margins[first + j] = {sign * pads[2 * j], sign * pads[2 * j + 1]};
   return margins;
