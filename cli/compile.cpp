@@ -17,8 +17,8 @@ void compile_with_warnings(const CompileRequest& request, const std::string& out
 
 void report(const std::string& output, const artifact::Manifest& manifest) {
   fmt::print(stderr, "wrote {} for {}: {} launches, {} of weights, an arena of {}\n", printable(output),
-             printable(manifest.target.name), manifest.kernels.size(), describe_bytes(manifest.weights_bytes),
-             describe_bytes(manifest.arena_bytes));
+             printable(describe_targets(manifest)), count_launches(manifest),
+             describe_bytes(manifest.weights_bytes), describe_bytes(manifest.arena_bytes));
 }
 
 }  // namespace

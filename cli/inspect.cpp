@@ -15,8 +15,7 @@ namespace {
 
 void print_summary(const artifact::Artifact& artifact) {
   const artifact::Manifest& manifest = artifact.manifest;
-  std::vector<Row> rows{{"target", manifest.target.name}};
-  for (const Target& target : manifest.better_targets) rows.front().back() += ", " + target.name;
+  std::vector<Row> rows{{"target", describe_targets(manifest)}};
   for (const Symbol& symbol : manifest.symbols)
     rows.push_back(
         {"dimension", fmt::format("{} {}", in_quotes(symbol.name), printable(describe_values(symbol)))});

@@ -136,6 +136,12 @@ int64_t best_target(const Manifest& manifest) {
   return std::ranges::find_if(manifest.better_targets, is_beyond) - manifest.better_targets.begin();
 }
 
+std::string describe_targets(const Manifest& manifest) {
+  std::string names = manifest.target.name;
+  for (const Target& target : manifest.better_targets) names += ", " + target.name;
+  return names;
+}
+
 int64_t count_launches(const Manifest& manifest) {
   return std::ranges::count_if(manifest.kernels, [](const Kernel& kernel) {
     return kernel.target == 0 && (!kernel.when || kernel.when->range.max >= kernel.when->size.most());

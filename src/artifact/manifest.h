@@ -135,6 +135,9 @@ struct Manifest {
 /// The number of the target whose kernels this machine runs.
 int64_t best_target(const Manifest& manifest);
 
+/// The names of its targets, with commas between.
+std::string describe_targets(const Manifest& manifest);
+
 /// Of one run, at the largest sizes.
 int64_t count_launches(const Manifest& manifest);
 

@@ -267,3 +267,12 @@ def test_one_artifact_for_two_cpus_has_its_weights_once(dims):
     assert both.info["weights_bytes"] == one.info["weights_bytes"]
     compare(both, encoder(), text(2, 50))
     assert "each must be a CPU" in message(sureshot.compile, encoder(), dims=dims, target="x86-64-v3,aarch64")
+
+
+def test_a_compile_reports_all_its_targets_and_the_launches_of_one_run(tmp_path):
+    onnx.save(encoder(), tmp_path / "m.onnx")
+    flags = ["--dim", "seq=1..100", "--dim", "batch=1", "--target", "x86-64-v3,x86-64-v4"]
+    report = command("compile", tmp_path / "m.onnx", *flags, "-o", tmp_path / "m.sshot").stderr
+    info = json.loads(command("inspect", tmp_path / "m.sshot", "--json").stdout)
+    assert info["launches"] < len(info["kernels"])
+    assert f"for x86-64-v3, x86-64-v4: {info['launches']} launches" in report
