@@ -38,7 +38,21 @@ struct BenchOptions {
 };
 void bench(const BenchOptions& options);
 
-void inspect(const std::string& path, bool as_json);
+struct InspectOptions {
+  std::string artifact;
+  bool as_json = false;
+  std::string page;  ///< where to write HTML; empty for none
+};
+void inspect(const InspectOptions& options);
+
+struct VerifyOptions {
+  std::string artifact;
+  std::string inputs;
+  bool emulate = false;
+};
+/// ONNX Runtime is a Python package, so this process becomes the Python that lies beside `command`.
+[[noreturn]] void verify(const std::string& command, const CompileRequest& request,
+                         const VerifyOptions& options);
 
 /// An empty `output` stands for standard output.
 void describe_target(const std::string& name, const std::string& output);

@@ -2,6 +2,7 @@
 
 #include "artifact/read.h"
 #include "cli/commands.h"
+#include "cli/status_line.h"
 #include "support/error.h"
 #include "support/temporary_folder.h"
 #include "support/text.h"
@@ -9,8 +10,14 @@
 namespace sureshot::cli {
 namespace {
 
+CompileReport compile_in_sight(CompileRequest request, const std::string& output) {
+  StatusLine status;
+  request.watcher = status.watcher();
+  return toolchain().compile(request, output);
+}
+
 void compile_with_warnings(const CompileRequest& request, const std::string& output) {
-  for (const std::string& warning : toolchain().compile(request, output).warnings) {
+  for (const std::string& warning : compile_in_sight(request, output).warnings) {
     fmt::print(stderr, "warning: {}\n", printable_lines(warning));
   }
 }
@@ -36,8 +43,6 @@ void compile(const CompileRequest& request, std::string output) {
 
 void export_project(const CompileRequest& request, const project::Options& options) {
   project::check(options);
-  if (!find_target(request.target).gpu)
-    refuse("export writes projects for GPUs only; give a target such as --target cuda:sm_90");
   const TemporaryFolder folder;
   compile_with_warnings(request, folder / "model.sshot");
   const artifact::Artifact artifact = read_artifact(folder / "model.sshot", artifact::Checks::AllButWeights);

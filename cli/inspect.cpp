@@ -6,14 +6,17 @@
 #include "artifact/device_layout.h"
 #include "artifact/read.h"
 #include "cli/commands.h"
+#include "cli/page.h"
 #include "cli/table.h"
+#include "support/atomic_file.h"
+#include "support/error.h"
 #include "support/text.h"
 #include "target/cuda_driver.h"
 
 namespace sureshot::cli {
 namespace {
 
-void print_summary(const artifact::Artifact& artifact) {
+std::vector<Row> summary_of(const artifact::Artifact& artifact) {
   const artifact::Manifest& manifest = artifact.manifest;
   std::vector<Row> rows{{"target", describe_targets(manifest)}};
   for (const Symbol& symbol : manifest.symbols)
@@ -46,17 +49,7 @@ void print_summary(const artifact::Artifact& artifact) {
   rows.push_back({"launches", std::to_string(count_launches(manifest))});
   rows.push_back({"predictor", manifest.predictor});
   rows.push_back({"measurements", std::to_string(manifest.measurements)});
-  print_table("<<", rows);
-}
-
-/// With the target and the sizes that it is for, unless it is for all.
-std::string label_of(const artifact::Kernel& kernel, const artifact::Manifest& manifest) {
-  std::string label = kernel.name;
-  if (kernel.target > 0) label += " on " + manifest.better_targets[kernel.target - 1].name;
-  if (const std::optional<Case>& when = kernel.when)
-    label +=
-        fmt::format(" for {} in {}..{}", printable(to_string(when->size)), when->range.min, when->range.max);
-  return label;
+  return rows;
 }
 
 void print_kernels(const artifact::Manifest& manifest) {
@@ -72,13 +65,23 @@ void print_kernels(const artifact::Manifest& manifest) {
 
 }  // namespace
 
-void inspect(const std::string& path, bool as_json) {
-  const artifact::Artifact artifact = artifact::read_artifact(path);
-  if (as_json) {
+void inspect(const InspectOptions& options) {
+  namespace fs = std::filesystem;
+  const artifact::Artifact artifact = artifact::read_artifact(options.artifact);
+  if (options.as_json) {
     fmt::print("{}\n", to_json_text(artifact.manifest, 2));
     return;
   }
-  print_summary(artifact);
+  if (!options.page.empty()) {
+    if (std::error_code ignored; fs::equivalent(options.artifact, options.page, ignored))
+      refuse("{}: the page would replace the artifact; name another file", options.page);
+    const std::string page =
+        page_of(fs::path(options.artifact).filename(), summary_of(artifact), artifact.manifest);
+    write_file(options.page, std::as_bytes(std::span(page)));
+    fmt::print(stderr, "wrote {}\n", printable(options.page));
+    return;
+  }
+  print_table("<<", summary_of(artifact));
   fmt::print("\n");
   print_kernels(artifact.manifest);
 }

@@ -30,4 +30,13 @@ std::string summarize_nodes(const artifact::Kernel& kernel) {
   return fmt::format("{} +{}", kernel.nodes.front(), kernel.nodes.size() - 1);
 }
 
+std::string label_of(const artifact::Kernel& kernel, const artifact::Manifest& manifest) {
+  std::string label = kernel.name;
+  if (kernel.target > 0) label += " on " + manifest.better_targets[kernel.target - 1].name;
+  if (const std::optional<Case>& when = kernel.when)
+    label +=
+        fmt::format(" for {} in {}..{}", printable(to_string(when->size)), when->range.min, when->range.max);
+  return label;
+}
+
 }  // namespace sureshot::cli

@@ -8,6 +8,7 @@ sureshot_layer(ops USES graph)
 sureshot_layer(frontend USES ops)
 sureshot_layer(frontend/onnx USES frontend)
 sureshot_layer(frontend/tensorflow USES frontend)
+sureshot_layer(frontend/expressions USES frontend)
 sureshot_layer(passes USES ops target)
 sureshot_layer(loop USES te)
 sureshot_layer(schedule USES loop target)
@@ -16,7 +17,8 @@ sureshot_layer(schedule/cuda USES schedule)
 sureshot_layer(codegen/cuda USES loop PRIVATE_LINKS ${CMAKE_DL_LIBS})
 sureshot_layer(pack USES graph)
 sureshot_layer(driver USES passes schedule/cpu schedule/cuda codegen/cuda memory pack artifact)
-sureshot_layer(tuner USES driver frontend/onnx frontend/tensorflow runtime PRIVATE_LINKS ${XGBOOST_LIBRARY})
+sureshot_layer(tuner USES driver frontend/onnx frontend/tensorflow frontend/expressions runtime
+  PRIVATE_LINKS ${XGBOOST_LIBRARY})
 
 sureshot_embed(sureshot_codegen_cuda cuda_prelude src/codegen/cuda/prelude.cuh)
 sureshot_embed(sureshot_tuner cpu_predictor tuner/shipped/cpu.predictor cuda_predictor tuner/shipped/cuda.predictor

@@ -36,13 +36,25 @@ sureshot_layer(runtime/client USES support LINKS sureshot_runtime_library)
 sureshot_layer(tuner/api USES support PRIVATE_LINKS sureshot_runtime_library ${CMAKE_DL_LIBS})
 sureshot_layer(export USES artifact)
 sureshot_embed(sureshot_export
-  project_cmake src/export/forms/CMakeLists.txt.in
-  project_model_h src/export/forms/model.h.in
-  project_model_cu src/export/forms/model.cu.in
-  project_resident_weights src/export/forms/resident_weights.cu.in
-  project_uploaded_weights src/export/forms/uploaded_weights.cu.in
-  project_main_test src/export/forms/main_test.cpp.in
-  project_runtime_h src/export/forms/cuda_runtime_api.h.in
+  cpu_cmake src/export/cpu/CMakeLists.txt.in
+  cpu_model_h src/export/cpu/model.h.in
+  cpu_model_c src/export/cpu/model.c.in
+  cpu_main_test src/export/cpu/main_test.c.in
+  core_cpu_count_c src/runtime/core/cpu_count.c
+  core_cpu_count_h src/runtime/core/cpu_count.h
+  core_linkage_h src/runtime/core/linkage.h
+  core_machine_h src/runtime/core/machine.h
+  core_pool_c src/runtime/core/pool.c
+  core_pool_h src/runtime/core/pool.h
+  core_steps_c src/runtime/core/steps.c
+  core_steps_h src/runtime/core/steps.h
+  project_cmake src/export/cuda/CMakeLists.txt.in
+  project_model_h src/export/cuda/model.h.in
+  project_model_cu src/export/cuda/model.cu.in
+  project_resident_weights src/export/cuda/resident_weights.cu.in
+  project_uploaded_weights src/export/cuda/uploaded_weights.cu.in
+  project_main_test src/export/cuda/main_test.cpp.in
+  project_runtime_h src/export/cuda/cuda_runtime_api.h.in
   project_block_h src/emulator/block.h
   project_device_cuh src/emulator/device.cuh
   project_grid_h src/emulator/grid.h
@@ -54,6 +66,7 @@ sureshot_embed(sureshot_export
   project_timeline_cpp src/emulator/timeline.cpp)
 sureshot_layer(memory USES support)
 sureshot_layer(cli USES export memory runtime/client tuner/api PRIVATE_LINKS ${ZIP_LIBRARY})
+sureshot_embed(sureshot_cli page_style cli/page.css)
 
 add_executable(sureshot ${PROJECT_SOURCE_DIR}/cli/main/main.cpp)
 target_compile_definitions(sureshot PRIVATE SURESHOT_VERSION="${PROJECT_VERSION}")

@@ -3,26 +3,13 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from eval_tuner.inputs import Tensors
+from sureshot._compare import relative_error as relative_error
 
 #: The largest relative L2 error of a network that counts as right.
 TOLERANCE = 1e-4
 TOLERANCES = {"fp32": TOLERANCE, "tf32": 1e-2, "fp16": 1e-2}
-
-
-def relative_error(actual: ArrayLike, expected: ArrayLike) -> float:
-    """|actual - expected| / |expected|. Never NaN, which would slip through `max` and `>`."""
-    actual, expected = np.asarray(actual, np.float64), np.asarray(expected, np.float64)
-    finite = np.isfinite(expected)
-    if actual.shape != expected.shape:
-        return math.inf
-    if not np.array_equal(actual[~finite], expected[~finite], equal_nan=True):
-        return math.inf
-    difference = float(np.linalg.norm(actual[finite] - expected[finite]))
-    error = difference / (float(np.linalg.norm(expected[finite])) or 1.0)
-    return math.inf if math.isnan(error) else error
 
 
 def worst_error(actual: Tensors, expected: Tensors) -> float:

@@ -2,20 +2,14 @@
 
 import itertools
 import json
-import math
 from collections.abc import Mapping
 from typing import Any
 
+from sureshot._compare import evaluate as evaluate
+
 PRIMES = (2, 3, 5, 7, 13, 31, 67, 101, 127, 211, 331, 509)
-OPERATORS: dict[str, Any] = {"+": sum, "*": math.prod, "min": min, "max": max, "//": lambda x: x[0] // x[1]}
 
 Sizes = dict[str, int]
-
-
-def evaluate(formula: Any, sizes: Mapping[str, int]) -> int:
-    if isinstance(formula, list):
-        return int(OPERATORS[formula[0]]([evaluate(operand, sizes) for operand in formula[1:]]))
-    return sizes[formula] if isinstance(formula, str) else int(formula)
 
 
 def sizes_to_check(info: Mapping[str, Any]) -> list[Sizes]:

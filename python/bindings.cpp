@@ -5,8 +5,13 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <nlohmann/json.hpp>
+
+#include "dlpack.h"
 #include "runtime/client/client.h"
+#include "support/dtype.h"
 #include "support/failure.h"
+#include "target/target.h"
 #include "tuner/api/toolchain.h"
 
 namespace py = pybind11;
@@ -43,38 +48,77 @@ void bind_errors() {
   py::register_local_exception_translator(translate);
 }
 
-struct Model {
+using dlpack::GpuTensor;
+
+/// Results on the GPU keep it alive.
+struct Model : std::enable_shared_from_this<Model> {
+  explicit Model(client::Model model) : loaded(std::move(model)) {}
+
   client::Model loaded;
 };
 
-/// A name, NumPy's name for the type, and an array that is contiguous, aligned and in native byte order.
-using Input = std::tuple<std::string, std::string, py::array>;
+/// A name, NumPy's name for the type, and a tensor that is contiguous, aligned and in native byte order.
+using Input = std::tuple<std::string, std::string, py::object>;
 
-py::dtype dtype_of(const sureshot_tensor& tensor) {
-  if (std::string_view(tensor.dtype) != "bfloat16") return py::dtype(tensor.dtype);
-  return py::module_::import("sureshot._arguments").attr("bfloat16")();
+sureshot_tensor tensor_of(const Input& input) {
+  const auto& [name, dtype, value] = input;
+  if (!py::isinstance<py::array>(value)) {
+    const auto& tensor = value.cast<const GpuTensor&>();
+    return {name.c_str(),      dtype.c_str(), tensor.shape.size(), tensor.shape.data(), tensor.bytes,
+            tensor.data.get(), true};
+  }
+  const auto array = py::reinterpret_borrow<py::array>(value);
+  return {name.c_str(),
+          dtype.c_str(),
+          static_cast<size_t>(array.ndim()),
+          array.shape(),
+          static_cast<size_t>(array.nbytes()),
+          const_cast<void*>(array.data())};
 }
 
-py::dict run(const Model& model, const std::vector<Input>& given) {
-  std::vector<sureshot_tensor> inputs;
-  inputs.reserve(given.size());
-  for (const auto& [name, dtype, array] : given) {
-    inputs.push_back({.name = name.c_str(),
-                      .dtype = dtype.c_str(),
-                      .rank = static_cast<size_t>(array.ndim()),
-                      .shape = array.shape(),
-                      .bytes = static_cast<size_t>(array.nbytes()),
-                      .data = const_cast<void*>(array.data())});
-  }
+std::vector<sureshot_tensor> tensors_of(const std::vector<Input>& given) {
+  std::vector<sureshot_tensor> tensors(given.size());
+  std::ranges::transform(given, tensors.begin(), tensor_of);
+  return tensors;
+}
 
+/// Makes room for an output of the shape that it has, and sets its `data` and `bytes`.
+py::object allocate(const Model& model, sureshot_tensor& output) {
+  const std::vector shape(output.shape, output.shape + output.rank);
+  if (!output.on_gpu) {
+    py::array array(dlpack::numpy_type(output.dtype), shape);
+    output.data = array.mutable_data();
+    output.bytes = array.nbytes();
+    return array;
+  }
+  output.bytes = size_of(dtype_named(output.dtype).value());
+  for (const int64_t size : shape) output.bytes *= size;
+  client::check(sureshot_gpu_allocate(model.loaded.get(), output.bytes, &output.data));
+  const auto free = [owner = model.shared_from_this()](void* data) {
+    sureshot_gpu_free(owner->loaded.get(), data);
+  };
+  return py::cast(GpuTensor{{output.data, free}, output.dtype, shape, output.bytes});
+}
+
+/// The start of a result, where the data has decided on less than there was room for.
+py::object shrunk(const py::object& result, const sureshot_tensor& output,
+                  const std::vector<int64_t>& shape) {
+  // Given data and no owner, an array copies it.
+  if (!output.on_gpu) return py::array(dlpack::numpy_type(output.dtype), shape, output.data);
+  result.cast<GpuTensor&>().shape = shape;
+  return result;
+}
+
+py::dict run(const Model& model, const std::vector<Input>& given, bool on_gpu) {
+  const std::vector<sureshot_tensor> inputs = tensors_of(given);
   const std::vector<int64_t> room = client::output_dims(model.loaded, inputs);
-  std::vector<py::array> arrays;
+  std::vector<py::object> owners;
   std::vector<sureshot_tensor> outputs;
   const int64_t* next = room.data();
   for (sureshot_tensor output : client::outputs_of(model.loaded)) {
     output.shape = std::exchange(next, next + output.rank);
-    output.data = arrays.emplace_back(dtype_of(output), std::vector(output.shape, next)).mutable_data();
-    output.bytes = arrays.back().nbytes();
+    output.on_gpu = on_gpu;
+    owners.push_back(allocate(model, output));
     outputs.push_back(output);
   }
 
@@ -87,30 +131,57 @@ py::dict run(const Model& model, const std::vector<Input>& given) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::span shape = std::span(dims).subspan(outputs[i].shape - room.data(), outputs[i].rank);
     const bool fills = std::equal(shape.begin(), shape.end(), outputs[i].shape);
-    // Given data and no owner, an array copies it.
     results[outputs[i].name] =
-        fills ? arrays[i]
-              : py::array(arrays[i].dtype(), std::vector(shape.begin(), shape.end()), outputs[i].data);
+        fills ? owners[i] : shrunk(owners[i], outputs[i], {shape.begin(), shape.end()});
   }
   return results;
+}
+
+bool takes(const Model& model, const std::vector<Input>& given) {
+  try {
+    client::output_dims(model.loaded, tensors_of(given));
+    return true;
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+void bind_tensors(py::module_& module) {
+  py::class_<GpuTensor>(module, "GpuTensor")
+      .def_readonly("dtype", &GpuTensor::dtype)
+      .def_readonly("shape", &GpuTensor::shape)
+      .def("lend", dlpack::lend);
+  module.def("borrow", dlpack::borrow);
 }
 
 void bind_model(py::module_& module) {
   const auto load = [](const std::string& path, int32_t threads, bool verify, bool allow_foreign_target,
                        bool emulate) {
     const py::gil_scoped_release unlocked;
-    return Model{client::load(path, {threads, !verify, allow_foreign_target, emulate})};
+    return std::make_shared<Model>(client::load(path, {threads, !verify, allow_foreign_target, emulate}));
   };
   const auto save = [](const Model& model, const std::string& path) {
     const py::gil_scoped_release unlocked;
     client::check(sureshot_save(model.loaded.get(), path.c_str()));
   };
-  py::class_<Model>(module, "Model")
+  py::class_<Model, std::shared_ptr<Model>>(module, "Model")
       .def(py::init(load), py::arg("path"), py::arg("threads"), py::arg("verify"),
            py::arg("allow_foreign_target"), py::arg("emulate") = false)
       .def("run", run)
+      .def("takes", takes)
       .def("save", save)
       .def("info", [](const Model& model) { return sureshot_info(model.loaded.get()); });
+}
+
+using Serialized = std::optional<py::buffer>;
+
+/// The caller keeps the bytes until the call ends, so they are read in place.
+CompileRequest with_model(CompileRequest request, const Serialized& model) {
+  if (!model) return request;
+  const py::buffer_info view = model->request();
+  request.model_bytes =
+      Bytes(nullptr, {static_cast<const std::byte*>(view.ptr), static_cast<size_t>(view.size)});
+  return request;
 }
 
 void bind_compiler(py::module_& module) {
@@ -142,15 +213,18 @@ void bind_compiler(py::module_& module) {
       .def_readonly("warnings", &CompileReport::warnings)
       .def_readonly("specialized", &CompileReport::specialized);
 
-  module.def("compile", [](CompileRequest request, const std::optional<py::bytes>& serialized,
-                           const std::string& destination) {
-    // The argument outlives the call, so its bytes are read in place.
-    if (serialized)
-      request.model_bytes =
-          Bytes(nullptr, std::as_bytes(std::span<const char>(std::string_view(*serialized))));
-    const py::gil_scoped_release unlocked;
-    return toolchain().compile(request, destination);
+  module.def("compile",
+             [](const CompileRequest& request, const Serialized& model, const std::string& destination) {
+               const CompileRequest whole = with_model(request, model);
+               const py::gil_scoped_release unlocked;
+               return toolchain().compile(whole, destination);
+             });
+  module.def("outline", [](const CompileRequest& request, const Serialized& model) {
+    return toolchain().outline(with_model(request, model));
   });
+  module.def("describe_target",
+             [](const std::string& name) { return nlohmann::json(find_target(name)).dump(); });
+  module.def("compiler_library", [] { return py::bytes(compiler_library()); });
 }
 
 }  // namespace
@@ -158,6 +232,8 @@ void bind_compiler(py::module_& module) {
 
 PYBIND11_MODULE(_native, module) {
   sureshot::bind_errors();
+  module.attr("version") = SURESHOT_VERSION;
+  sureshot::bind_tensors(module);
   sureshot::bind_model(module);
   sureshot::bind_compiler(module);
 }

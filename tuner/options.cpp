@@ -4,13 +4,23 @@
 #include <filesystem>
 #include <ranges>
 
+#include "frontend/expressions/import.h"
 #include "frontend/format.h"
 #include "frontend/onnx/import.h"
+#include "frontend/onnx/outline.h"
 #include "frontend/tensorflow/import.h"
 #include "frontend/walk.h"
 #include "support/error.h"
 
 namespace sureshot::tuner {
+namespace {
+
+std::pair<Bytes, frontend::Format> open_model(const CompileRequest& request) {
+  const Bytes model = request.model_bytes ? *request.model_bytes : frontend::map_model(request.model_path);
+  return {model, frontend::within(request.model_path, [&] { return frontend::format_of(model); })};
+}
+
+}  // namespace
 
 CompileOptions options_of(const CompileRequest& request, const Target& target) {
   if (request.optimize != "speed" && request.optimize != "memory")
@@ -56,11 +66,21 @@ Graph import(const CompileRequest& request) {
   frontend::ImportOptions options{
       {}, {request.dims.begin(), request.dims.end()}, request.outputs, request.values};
   for (const auto& [name, shape] : request.shapes) options.shapes[name] = {shape.begin(), shape.end()};
-  const Bytes model = request.model_bytes ? *request.model_bytes : frontend::map_model(request.model_path);
-  const frontend::Format format =
-      frontend::within(request.model_path, [&] { return frontend::format_of(model); });
-  return (format == frontend::Format::Onnx ? onnx::import_model : tensorflow::import_model)(
-      model, request.model_path, options);
+  const auto [model, format] = open_model(request);
+  switch (format) {
+    case frontend::Format::Onnx: return onnx::import_model(model, request.model_path, options);
+    case frontend::Format::GraphDef: return tensorflow::import_model(model, request.model_path, options);
+    default: return expressions::import_model(model, options);
+  }
+}
+
+std::string outline_of(const CompileRequest& request) {
+  const std::pair<Bytes, frontend::Format> model = open_model(request);
+  return frontend::within(request.model_path, [&] {
+    if (model.second != frontend::Format::Onnx)
+      refuse("this is not an ONNX model; sureshot.compile takes it");
+    return onnx::outline_of(model.first);
+  });
 }
 
 std::vector<Predictor> predictors_of(const std::string& path, const Target& target) {

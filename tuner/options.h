@@ -14,6 +14,7 @@ CompileOptions options_of(const CompileRequest& request, const Target& target);
 Optimizer optimizer_named(const std::string& name);
 
 Graph import(const CompileRequest& request);
+std::string outline_of(const CompileRequest& request);
 
 /// The one at `path`, unless that is empty, and then the shipped one for this kind of target.
 std::vector<Predictor> predictors_of(const std::string& path, const Target& target);

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "codegen/cuda/source.h"
 #include "driver/select.h"
 #include "support/error.h"
 #include "target/cuda_driver.h"
@@ -170,6 +171,19 @@ json rank(const json& request) {
   return {{"schedules", schedules}, {"warnings", picker.warnings()}};
 }
 
+json listing(const json& request) {
+  const Target target = target_in(request);
+  const auto space = space_in(request);
+  const loop::Function function = space->lower(space->point_at(schedules_in(request).at(0))).function;
+  const std::string form = request.at("form");
+  if (form == "loops") return to_string(function);
+  if (form != (target.gpu ? "cuda" : "assembly"))
+    refuse(R"(a kernel for {} has the forms "loops" and "{}", not {:?})", target.name,
+           target.gpu ? "cuda" : "assembly", form);
+  return target.gpu ? codegen::cuda::source_of(function, std::string(space->sketch()))
+                    : assembly_of(function, target);
+}
+
 json load(const json& request) {
   bench_in(request).load(schedules_in(request));
   return nullptr;
@@ -222,6 +236,7 @@ std::string answer(const std::string& request) {
                                                                   {"features", features},
                                                                   {"predict", predict_times},
                                                                   {"rank", rank},
+                                                                  {"listing", listing},
                                                                   {"load", load},
                                                                   {"time", time},
                                                                   {"train", train_on_timings},

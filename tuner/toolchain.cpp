@@ -34,6 +34,8 @@ class MixedPicker : public Picker {
 class Library : public Toolchain {
  public:
   CompileReport compile(const CompileRequest& request, const std::string& destination) override {
+    const Watching watching(request.watcher);
+    begin_stage("reading the model");
     const std::vector<Target> targets = targets_named(request.target);
     if (targets.size() > 1 && (request.picker || request.trials > 0))
       refuse("tuning, and a picker, take one target");
@@ -65,6 +67,8 @@ class Library : public Toolchain {
     }
     return report;
   }
+
+  std::string outline(const CompileRequest& request) override { return outline_of(request); }
 
   void calibrate(const CalibrateRequest& request, const std::string& destination) override {
     AtomicFile file(destination);  // first, so that a folder that cannot be written to wastes no timings

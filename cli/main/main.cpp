@@ -119,9 +119,8 @@ void add_calibrate(CLI::App& app) {
 }
 
 void add_export(CLI::App& app) {
-  CLI::App& command =
-      add_command(app, "export", "Write a model as a standalone CUDA project",
-                  "resnet.onnx --target cuda:sm_90 -o resnet && cd resnet && cmake . && make");
+  CLI::App& command = add_command(app, "export", "Write a model as a standalone project in C or CUDA",
+                                  "resnet.onnx -o resnet && cd resnet && cmake . && make");
   const auto request = std::make_shared<CompileRequest>();
   const auto options = std::make_shared<project::Options>();
   command
@@ -179,12 +178,30 @@ void add_bench(CLI::App& app) {
 }
 
 void add_inspect(CLI::App& app) {
-  CLI::App& command = add_command(app, "inspect", "Show what a compiled model holds", "resnet.sshot --json");
-  const auto path = std::make_shared<std::string>();
-  add_artifact(command, *path);
-  const auto as_json = std::make_shared<bool>();
-  command.add_flag("--json", *as_json, "Prints the whole manifest, as JSON");
-  command.callback([=] { inspect(*path, *as_json); });
+  CLI::App& command =
+      add_command(app, "inspect", "Show what a compiled model holds", "resnet.sshot --html resnet.html");
+  const auto options = std::make_shared<InspectOptions>();
+  add_artifact(command, options->artifact);
+  CLI::Option* as_json = command.add_flag("--json", options->as_json, "Prints the whole manifest, as JSON");
+  command
+      .add_option("--html", options->page, "Writes a page with a map of the arena, and the kernels by time")
+      ->type_name("FILE")
+      ->excludes(as_json);
+  command.callback([=] { inspect(*options); });
+}
+
+void add_verify(CLI::App& app, const std::string& own_path) {
+  CLI::App& command = add_command(app, "verify", "Compare a model's results with ONNX Runtime's",
+                                  "bert.onnx --dim batch=1 --dim seq=128");
+  const auto request = std::make_shared<CompileRequest>();
+  const auto options = std::make_shared<VerifyOptions>();
+  command.add_option("--artifact", options->artifact, "Checks this file, and not a new compile")
+      ->type_name("FILE.sshot");
+  command.add_option("--inputs", options->inputs, "Arrays to run on (default: seeded ones)")
+      ->type_name("IN.npz");
+  command.add_flag("--emulate", options->emulate, "Runs CUDA code without a GPU");
+  add_request(command, *request);
+  command.callback([=] { verify(own_path, *request, *options); });
 }
 
 void add_target(CLI::App& app) {
@@ -236,6 +253,7 @@ int dispatch(int argc, char** argv) {
   add_run(app);
   add_bench(app);
   add_inspect(app);
+  add_verify(app, argc > 0 ? argv[0] : "");
   add_export(app);
   add_tune(app);
   add_calibrate(app);

@@ -11,8 +11,8 @@
  *
  *     sureshot_free(model);
  *
- * Any number of threads may use one model at once, and a forked child may go on using one for a CPU. The
- * buffers are the host's, for a GPU too. An artifact holds native code: load only files that you trust.
+ * Any number of threads may use one model at once, and a forked child may go on using one for a CPU.
+ * An artifact holds native code: load only files that you trust.
  */
 #ifndef SURESHOT_RUNTIME_H
 #define SURESHOT_RUNTIME_H
@@ -52,6 +52,9 @@ typedef struct sureshot_tensor {
   const int64_t* shape;
   size_t bytes;
   void* data; /* aligned for its elements; an input's is only read */
+  /* The data lies on the model's GPU, and is used there if it is aligned to 16 bytes. The run then follows
+   * the work that is queued on CUDA's legacy default stream. It always ends before the call returns. */
+  bool on_gpu;
 } sureshot_tensor;
 
 /* `options` may be null. On failure `*model` is null. */
@@ -98,6 +101,10 @@ SURESHOT_API sureshot_status sureshot_profile(const sureshot_model* model, const
                                               size_t input_count, const sureshot_tensor* outputs,
                                               size_t output_count, int64_t* kernel_nanoseconds,
                                               size_t kernel_count);
+
+/* Memory on the model's GPU, for a program that has no CUDA of its own. Free it before the model. */
+SURESHOT_API sureshot_status sureshot_gpu_allocate(const sureshot_model* model, size_t bytes, void** data);
+SURESHOT_API void sureshot_gpu_free(const sureshot_model* model, void* data);
 
 /* Writes the artifact that was loaded, whole or not at all, even if its file has since been replaced. */
 SURESHOT_API sureshot_status sureshot_save(const sureshot_model* model, const char* path);

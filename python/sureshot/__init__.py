@@ -8,12 +8,40 @@ model.save("resnet.sshot")
 import importlib
 from types import ModuleType
 
-from sureshot import tuner
+from sureshot import _native, te, tuner
 from sureshot._compile import compile
 from sureshot._error import Error
 from sureshot._model import Model, load
+from sureshot._session import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    InferenceSession,
+    RunOptions,
+    SessionOptions,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+)
+from sureshot._tensors import GpuTensor
 
-__all__ = ["Error", "Model", "compile", "load", "tuner"]
+__all__ = [
+    "Error",
+    "ExecutionMode",
+    "GpuTensor",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "Model",
+    "RunOptions",
+    "SessionOptions",
+    "compile",
+    "get_available_providers",
+    "get_device",
+    "load",
+    "set_default_logger_severity",
+    "te",
+    "tuner",
+]
+__version__ = _native.version
 
 
 def __getattr__(name: str) -> ModuleType:

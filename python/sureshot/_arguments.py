@@ -22,6 +22,13 @@ class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+@runtime_checkable
+class TorchModule(Protocol):
+    """Likewise of a `torch.nn.Module`."""
+
+    def named_parameters(self) -> Any: ...
+
+
 def bfloat16() -> np.dtype[Any]:
     """NumPy has no such type of its own."""
     try:

@@ -1,18 +1,31 @@
 """Compiling."""
 
+import mmap
 import os
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from sureshot import _native
-from sureshot._arguments import Dims, ModelProto, Shapes, StrPath, check_model, checked_dims, checked_shapes
+from sureshot._arguments import (
+    Dims,
+    ModelProto,
+    Shapes,
+    StrPath,
+    TorchModule,
+    check_model,
+    checked_dims,
+    checked_shapes,
+)
+from sureshot._error import Error
 from sureshot._model import Model, encode_path
 from sureshot.tuner._picker import Picker, speaking_json
 
 
 def compile(
-    model: StrPath | ModelProto,
+    model: StrPath | ModelProto | TorchModule,
     *,
     target: StrPath = "host",
     shapes: Shapes | None = None,
@@ -22,8 +35,9 @@ def compile(
     precision: str = "fp32",
     predictor: StrPath | None = None,
     picker: Picker | None = None,
+    example_inputs: Any = None,
 ) -> Model:
-    """Compiles a model, given as a path, an `onnx.ModelProto` or TensorFlow's frozen `GraphDef`.
+    """Compiles a model, given as a path, an `onnx.ModelProto`, a frozen `GraphDef` or a PyTorch module.
 
     Args:
         target: "host", "cuda", a name such as "x86-64-v3" or "cuda:sm_90", or a file from `sureshot target`.
@@ -38,7 +52,32 @@ def compile(
         picker: Takes the predictor's place. It is given a `sureshot.tuner.Kernel` and some of its schedules.
             A scorer returns a number for each, and the search goes on to the lowest. A search of your own
             returns a schedule, or several with the best first.
+        example_inputs: For a PyTorch module: a tensor, a tuple of them, or a dict of its arguments.
     """
+    request = request_of(target, shapes, dims, outputs, optimize, precision, predictor)
+    request.picker = speaking_json(picker) if picker is not None else None
+    if not isinstance(model, TorchModule):
+        if example_inputs is not None:
+            raise Error("example_inputs is for a PyTorch module")
+        return build(request, source_of(request, model))[0]
+
+    from sureshot._torch import exported
+
+    if dims:
+        raise Error("a PyTorch module has no names for its dimensions; give their ranges with shapes=")
+    with exported(model, example_inputs, checked_shapes(shapes)) as path:
+        return build(request, source_of(request, path))[0]
+
+
+def request_of(
+    target: StrPath,
+    shapes: Shapes | None = None,
+    dims: Dims | None = None,
+    outputs: Sequence[str] | None = None,
+    optimize: str = "speed",
+    precision: str = "fp32",
+    predictor: StrPath | None = None,
+) -> _native.CompileRequest:
     request = _native.CompileRequest()
     request.target = encode_path(target)
     for name, ranges in checked_shapes(shapes).items():
@@ -49,33 +88,45 @@ def compile(
     request.optimize = optimize
     request.precision = precision
     request.predictor_path = encode_path(predictor or "")
-    request.picker = speaking_json(picker) if picker is not None else None
-    return build(request, model)[0]
+    return request
+
+
+def source_of(request: _native.CompileRequest, model: StrPath | ModelProto) -> bytes | None:
+    """Gives the request the model's path, or else a name for messages, and returns its bytes."""
+    check_model(model)
+    request.model_path = b"<ModelProto>" if isinstance(model, ModelProto) else encode_path(model)
+    return model.SerializeToString() if isinstance(model, ModelProto) else None
 
 
 def build(
-    request: _native.CompileRequest, model: StrPath | ModelProto, emulate: bool = False
+    request: _native.CompileRequest, source: bytes | mmap.mmap | None, emulate: bool = False, threads: int = 0
 ) -> tuple[Model, list[str]]:
     """The compiled model, and the inputs whose values were built into it."""
-    request.model_path, serialized = _source_of(model)
-    # The mapping keeps the file's pages after its name has gone.
-    with tempfile.TemporaryDirectory(prefix="sureshot-", dir=_folder_on_disk()) as folder:
-        path = encode_path(os.path.join(folder, "model.sshot"))
-        report = _native.compile(request, serialized, path)
-        native = _native.Model(path, threads=0, verify=False, allow_foreign_target=True, emulate=emulate)
+    with _passing_file() as path:
+        specialized = write_artifact(request, source, path)
+        native = _native.Model(path, threads, verify=False, allow_foreign_target=True, emulate=emulate)
+    return Model(native), specialized
+
+
+def write_artifact(
+    request: _native.CompileRequest, source: bytes | mmap.mmap | None, path: bytes
+) -> list[str]:
+    report = _native.compile(request, source, path)
     for message in report.warnings:
-        warnings.warn(message, stacklevel=3)
-    return Model(native), report.specialized
+        warnings.warn(message, stacklevel=4)
+    return report.specialized
 
 
-def _source_of(model: StrPath | ModelProto) -> tuple[bytes, bytes | None]:
-    """The model's path, or a name for messages together with its bytes."""
-    check_model(model)
-    if isinstance(model, ModelProto):
-        return b"<ModelProto>", model.SerializeToString()
-    return encode_path(model), None
+@contextmanager
+def _passing_file() -> Iterator[bytes]:
+    """A place for an artifact. Its mapping keeps the pages after the name has gone.
 
-
-def _folder_on_disk() -> str | None:
-    """/tmp is often kept in memory, where weights could not be paged out. TMPDIR still has the last word."""
-    return "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK | os.X_OK) else None
+    /tmp is often kept in memory, where weights could not be paged out, so /var/tmp goes before it.
+    """
+    for parent in (os.environ.get("TMPDIR"), "/var/tmp", "/tmp"):
+        if parent and os.access(parent, os.W_OK | os.X_OK):
+            with tempfile.TemporaryDirectory(prefix="sureshot-", dir=parent) as folder:
+                yield encode_path(os.path.join(folder, "model.sshot"))
+            return
+    with open(os.memfd_create("sureshot"), "rb") as file:
+        yield b"/proc/self/fd/%d" % file.fileno()

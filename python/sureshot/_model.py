@@ -1,17 +1,16 @@
 """Loading and running."""
 
-import functools
 import json
 import os
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from sureshot import _native
 from sureshot._arguments import StrPath
 from sureshot._error import Error
+from sureshot._tensors import GpuTensor, Input, SupportsDLPack, prepare_input
 
 _MOST_THREADS = 1024
 
@@ -22,14 +21,26 @@ class Model:
     def __init__(self, native: _native.Model) -> None:
         self._native = native
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-        """Returns a new array for each output, in the model's order.
+    def run(
+        self, inputs: Mapping[str, ArrayLike | SupportsDLPack], on_gpu: bool | None = None
+    ) -> dict[str, Any]:
+        """Returns a new array for each output, in the model's order. Other threads go on meanwhile.
 
-        Each input must have the model's type, and a shape that it takes; its layout in memory may be any.
+        Each input must have the model's type, and a shape that it takes. It may be anything that speaks
+        DLPack, as PyTorch's tensors do. On the host its layout may be any; on a GPU it must be contiguous.
+
+        Args:
+            on_gpu: Whether the results stay there, each a `GpuTensor`. By default, if an input is there.
         """
         if not isinstance(inputs, Mapping):
             raise Error(f"run takes a dict from input names to arrays, not {type(inputs).__name__}")
-        return self._native.run([prepare_input(name, value) for name, value in inputs.items()])
+        return self._run([prepare_input(name, value) for name, value in inputs.items()], on_gpu)
+
+    def _run(self, inputs: list[Input], on_gpu: bool | None = None) -> dict[str, Any]:
+        if on_gpu is None:
+            on_gpu = _native.GpuTensor in [type(tensor) for _, _, tensor in inputs]
+        results = self._native.run(inputs, on_gpu)
+        return {name: GpuTensor(tensor) for name, tensor in results.items()} if on_gpu else results
 
     def save(self, path: StrPath) -> None:
         """Writes the model as a .sshot file, whole or not at all."""
@@ -62,22 +73,3 @@ def encode_path(path: StrPath) -> bytes:
     if b"\0" in encoded:  # C would stop there, at another file
         raise Error(f"the path {path!r} holds a null character")
     return encoded
-
-
-def prepare_input(name: object, value: ArrayLike) -> tuple[str, str, NDArray[Any]]:
-    """Copies an array only if the kernels cannot read it where it lies. Never changes its type."""
-    if not isinstance(name, str):
-        raise Error(f"an input's name must be a string, not {name!r}")
-    try:
-        array = np.asarray(value)
-    except (TypeError, ValueError) as error:
-        raise Error(f'the input "{name}" is not an array: {error}') from error
-    if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
-        array = array.astype(array.dtype.newbyteorder("="), order="C")
-    return name, _name_of(array.dtype), array
-
-
-@functools.lru_cache(maxsize=32)
-def _name_of(dtype: np.dtype[Any]) -> str:
-    """NumPy works the name out each time, which takes longer than a small model's run."""
-    return dtype.name

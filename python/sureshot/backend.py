@@ -16,11 +16,10 @@ import onnx
 from numpy.typing import NDArray
 from onnx.backend import base
 
-from sureshot import _native
-from sureshot._arguments import checked_shapes
-from sureshot._compile import build, compile
+from sureshot._compile import build, compile, request_of, source_of
 from sureshot._error import Error
-from sureshot._model import Model, encode_path, prepare_input
+from sureshot._model import Model
+from sureshot._tensors import prepare_input
 
 __all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
@@ -64,7 +63,9 @@ class BackendRep(base.BackendRep):
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes a dict, a list in the model's order, or one array. The results have indices and names."""
-        feed = {name: prepare_input(name, value)[2] for name, value in self._by_name(inputs).items()}
+        feed = {
+            name: np.asarray(prepare_input(name, value)[2]) for name, value in self._by_name(inputs).items()
+        }
         results = self._compiled_for(feed).run(feed)
         outputs: tuple[Any, ...] = self._results(*(results[name] for name in self._outputs))
         return outputs
@@ -89,10 +90,7 @@ class BackendRep(base.BackendRep):
             return variant.model
 
     def _compile(self, feed: _Feed) -> _Variant:
-        request = _native.CompileRequest()
-        request.target = encode_path(self._target)
-        for name, ranges in checked_shapes(_shapes_of(feed)).items():
-            request.set_shape(name, ranges)
+        request = request_of(self._target, _shapes_of(feed))
         for info in self._model.graph.input:
             expected = onnx.helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type)
             if info.name in feed and feed[info.name].dtype != expected:
@@ -101,7 +99,7 @@ class BackendRep(base.BackendRep):
                 )
         for name, array in feed.items():
             request.set_value(name, array)
-        model, specialized = build(request, self._model, self._emulate)
+        model, specialized = build(request, source_of(request, self._model), self._emulate)
         return _Variant(model, _shapes_of(feed), {name: feed[name].tobytes() for name in specialized})
 
 

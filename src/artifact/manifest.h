@@ -63,6 +63,17 @@ struct Kernel {
   bool operator==(const Kernel&) const = default;
 };
 
+/// One buffer of the arena's plan. A run does not need it; it is there to be looked at.
+struct Tenant {
+  std::string name;  ///< the node that first writes it
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  int64_t first_step = 0;
+  int64_t last_step = 0;
+
+  bool operator==(const Tenant&) const = default;
+};
+
 /// Some bytes of the code.
 struct Slice {
   int64_t offset = 0;
@@ -128,6 +139,8 @@ struct Manifest {
   std::optional<CudaCode> cuda;   ///< set if the target is a GPU
   std::vector<Symbol> symbols;
   std::vector<Target> better_targets;  ///< a CPU runs the kernels of the last that it can
+  std::vector<Tenant> arena_map;
+  double peak_gflops = 0;  ///< of the best target, on the scale of the predicted times; 0 if it is not known
 
   bool operator==(const Manifest&) const = default;
 };

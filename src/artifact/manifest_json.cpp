@@ -105,6 +105,7 @@ void read(const json& list, Symbols symbols, std::vector<T>& all) {
 
 }  // namespace
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tenant, name, offset, bytes, first_step, last_step)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slice, offset, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Module, name, threads, shared_bytes, registers, spilled_bytes, cubin, ptx,
                                    source)
@@ -120,6 +121,8 @@ void to_json(json& object, const Manifest& manifest) {
             {"launches", count_launches(manifest)},
             {"arena_bytes", manifest.arena_bytes},
             {"arena_lower_bound_bytes", manifest.arena_lower_bound_bytes},
+            {"arena_map", manifest.arena_map},
+            {"peak_gflops", manifest.peak_gflops},
             {"scratch_bytes_per_thread", manifest.scratch_bytes_per_thread},
             {"weights_bytes", manifest.weights_bytes},
             {"measurements", manifest.measurements},
@@ -146,6 +149,8 @@ void from_json(const json& object, Manifest& manifest) {
   object.at("weights_bytes").get_to(manifest.weights_bytes);
   object.at("measurements").get_to(manifest.measurements);
   object.at("predictor").get_to(manifest.predictor);
+  manifest.arena_map = object.value("arena_map", std::vector<Tenant>());
+  manifest.peak_gflops = object.value("peak_gflops", 0.0);
   manifest.precision = object.value("precision", "fp32");
   manifest.tolerance = object.value("tolerance", kTolerance);
   if (manifest.target.gpu) manifest.cuda = object.at("cuda").get<CudaCode>();

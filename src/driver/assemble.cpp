@@ -11,6 +11,7 @@
 #include "pack/pack.h"
 #include "schedule/cpu/chain.h"
 #include "support/arithmetic.h"
+#include "support/progress.h"
 
 namespace sureshot {
 namespace {
@@ -84,11 +85,27 @@ class Assembler {
         plan_storages(pipeline_.storages, Storage::Kind::Arena, pipeline_.launches, others);
     assembly_.manifest.arena_bytes = arena.bytes;
     assembly_.manifest.arena_lower_bound_bytes = arena.lower_bound_bytes;
+    map_arena(others);
     for (size_t i = 0; i < stream_.stays.size(); ++i) {
       const auto& [from, life, first_reader] = stream_.stays[i];
       assembly_.manifest.cuda.value().uploads.push_back(
           {from, arena.others[i], life.size, life.first_step - 1, first_reader});
     }
+  }
+
+  void map_arena(std::span<const memory::Buffer> others) {
+    const StoragePlan& arena = assembly_.arena;
+    const auto add = [&](const std::string& name, int64_t offset, const memory::Buffer& life) {
+      assembly_.manifest.arena_map.push_back({name, offset, life.size, life.first_step, life.last_step});
+    };
+    std::map<int, memory::Buffer> unnamed = arena.lives;
+    for (const Launch& launch : pipeline_.launches) {
+      if (const auto life = unnamed.extract(launch.output.storage))
+        add(launch.sources.empty() ? "" : launch.sources.back(), arena.storages.at(life.key()),
+            life.mapped());
+    }
+    for (size_t i = 0; i < others.size(); ++i)
+      add(i < stream_.stays.size() ? "(weights)" : "(workspace)", arena.others[i], others[i]);
   }
 
   std::vector<std::vector<WeightRange>> weights_by_launch() {
@@ -243,6 +260,7 @@ void write_artifact(const std::filesystem::path& destination, const Assembly& as
                              constexpr std::array<std::byte, kAlignment> kZeros{};
                              int64_t end = 0;
                              for (const auto& [value, packing, offset] : assembly.weights) {
+                               report_progress(offset, assembly.manifest.weights_bytes);
                                append(std::span(kZeros).first(offset - end));
                                pack(graph[value], packing, append);
                                end = offset + packed_bytes(graph[value], packing);

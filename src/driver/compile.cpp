@@ -1,6 +1,7 @@
 #include "driver/compile.h"
 
 #include "driver/assemble.h"
+#include "driver/peak.h"
 #include "driver/select.h"
 #include "driver/share_tables.h"
 #include "driver/split_ranges.h"
@@ -23,6 +24,7 @@
 #include "passes/share_weights.h"
 #include "passes/slice_weights.h"
 #include "passes/trim_work.h"
+#include "support/progress.h"
 
 namespace sureshot {
 namespace {
@@ -58,6 +60,7 @@ Prepared prepare(Graph graph, const CompileOptions& options) {
   const bool on_cpu = !options.target.gpu;
   const bool for_speed = options.goal == Goal::Speed;
   const auto pass = [&](const char* name, auto function, const auto&... arguments) {
+    begin_stage("simplifying the graph");
     graph = dump.checked(name, function(std::move(graph), arguments...));
   };
 
@@ -106,6 +109,7 @@ Variant build_variant(const Prepared& prepared, const Target& target, const Comp
   if (!target.gpu) share_tables(pipeline, selection);
   options.dump.write("20-loops.txt", [&] { return to_string(selection); });
 
+  begin_stage("generating code");
   Code code = target.gpu ? generate_for_cuda(pipeline, selection, *target.gpu, options.dump)
                          : generate_for_cpu(pipeline, selection, target, options.dump);
   return {std::move(pipeline), std::move(selection), std::move(code)};
@@ -120,9 +124,12 @@ void compile(Graph graph, const CompileOptions& options, Picker& picker,
   for (const Target& target : options.better_targets)
     variants.push_back(build_variant(prepared, target, options, picker, variants.back().selection.layouts));
 
-  const Assembly assembly = assemble(prepared, variants, options);
+  begin_stage("planning memory");
+  Assembly assembly = assemble(prepared, variants, options);
+  assembly.manifest.peak_gflops = peak_gflops(options);
   options.dump.write("23-manifest.json", [&] { return artifact::to_json_text(assembly.manifest, 2); });
 
+  begin_stage("packing weights");
   write_artifact(destination, assembly, prepared.graph);
 }
 

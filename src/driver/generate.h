@@ -27,6 +27,7 @@ struct Code {
 
 /// Each refuses in a build without LLVM.
 Code compile_for_cpu(std::span<const loop::Function> functions, const Target& target);
+std::string assembly_of(const loop::Function& function, const Target& target);
 Code generate_for_cpu(const Pipeline& pipeline, const Selection& selection, const Target& target,
                       const Dump& dump);
 

@@ -10,15 +10,28 @@
 
 namespace sureshot {
 
-Code compile_for_cpu([[maybe_unused]] std::span<const loop::Function> functions, const Target& target) {
 #ifdef SURESHOT_USE_LLVM
+
+Code compile_for_cpu(std::span<const loop::Function> functions, const Target& target) {
   codegen::Image image = codegen::compile(functions, target);
   return {std::move(image.code), std::move(image.entries)};
+}
+
+std::string assembly_of(const loop::Function& function, const Target& target) {
+  return codegen::assembly_of(function, target);
+}
+
 #else
+
+[[noreturn]] static void refuse_cpu(const Target& target) {
   refuse("this build of Sureshot cannot compile for {}, or any other CPU; build with -DUSE_LLVM=ON",
          target.name);
-#endif
 }
+
+Code compile_for_cpu(std::span<const loop::Function>, const Target& target) { refuse_cpu(target); }
+std::string assembly_of(const loop::Function&, const Target& target) { refuse_cpu(target); }
+
+#endif
 
 Code generate_for_cpu(const Pipeline& pipeline, const Selection& selection, const Target& target,
                       [[maybe_unused]] const Dump& dump) {

@@ -48,12 +48,16 @@ StoragePlan plan_storages(std::span<const Storage> storages, Storage::Kind kind,
                           std::span<const Launch> launches, std::span<const memory::Buffer> others) {
   std::vector<memory::Buffer> buffers(others.begin(), others.end());
   std::map<int, size_t> buffer_of;
+  std::vector<int> owners;
   for (const Launch& launch : launches) {
     const int time = time_of(launch, kind, launches);
     const auto use = [&](int storage) {
       if (storages[storage].kind != kind) return;
       const auto [entry, is_new] = buffer_of.emplace(storage, buffers.size());
-      if (is_new) buffers.push_back({storages[storage].bytes, time, time});
+      if (is_new) {
+        buffers.push_back({storages[storage].bytes, time, time});
+        owners.push_back(storage);
+      }
       buffers[entry->second].last_step = time;
     };
     for (const Location& input : launch.inputs) use(input.storage);
@@ -69,6 +73,7 @@ StoragePlan plan_storages(std::span<const Storage> storages, Storage::Kind kind,
                      plan.arena_bytes,
                      plan.lower_bound_bytes};
   for (const auto& [storage, buffer] : buffer_of) result.storages.emplace(storage, plan.offsets[buffer]);
+  for (const int storage : owners) result.lives.emplace(storage, buffers[buffer_of.at(storage)]);
   prove(result, storages, kind, launches, others);
   return result;
 }

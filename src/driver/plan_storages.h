@@ -16,6 +16,8 @@ struct StoragePlan {
   std::vector<int64_t> others;
   int64_t bytes = 0;
   int64_t lower_bound_bytes = 0;
+  /// The sizes and lifetimes of the storages, but for those that take over another's memory.
+  std::map<int, memory::Buffer> lives;
 };
 
 /// Places the storages of one kind that the launches use, and other buffers among them. Time counts steps in

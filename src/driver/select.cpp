@@ -11,6 +11,7 @@
 #include "schedule/cuda/sketches.h"
 #include "support/error.h"
 #include "support/parallel.h"
+#include "support/progress.h"
 #include "support/text.h"
 
 namespace sureshot {
@@ -82,6 +83,7 @@ std::vector<Argument> Selection::arguments_of(const Pipeline& pipeline, size_t l
 
 Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker, Limits limits,
                            Layouts layouts) {
+  begin_stage("picking schedules");
   Selection selection{.layouts = std::move(layouts)};
   std::map<std::tuple<std::string, Limits, std::optional<int>>, size_t> seen;
   std::vector<const te::Kernel*> kernels;
@@ -107,8 +109,12 @@ Selection select_schedules(const Pipeline& pipeline, const Target& target, Picke
   if (picker.is_thread_safe()) {
     parallel_for(kernels.size(), pick);
   } else {
-    for (size_t i = 0; i < kernels.size(); ++i) pick(i);
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      report_progress(i, kernels.size());
+      pick(i);
+    }
   }
+  begin_stage("writing loops");
   parallel_for(kernels.size(), [&](size_t i) { selection.choices[i].take(0); });
   share_layouts(pipeline, picker, selection);
   selection.picked_by = picker.description();

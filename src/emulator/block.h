@@ -32,8 +32,8 @@ class Block {
   /// Faults if another thread has touched these bytes of shared memory since the last barrier, and either
   /// writes.
   virtual void touch(const void* address, unsigned bytes, bool writes) = 0;
-  /// Faults unless the bytes lie in one allocation.
-  virtual void check_operand(const void* address, unsigned long long bytes) = 0;
+  /// The bytes from there to the end of its allocation; 0 if it lies in none.
+  virtual long long room_at(const void* address) = 0;
   /// Ends the launch, with a message in printf's format. It does not return.
   virtual void fault(const char* format, long long a, long long b) = 0;
 

@@ -34,15 +34,20 @@ inline T* locate(T* data, long long index, long long count = 1, unsigned alignme
   return data + index;
 }
 
+/// `kCount` is that of the largest shape, and a caller's tensor may be smaller.
 template <typename T, long long kCount>
 struct GlobalArray {
   T* data;
+  long long allocated;
 
   T* reach(long long index, long long count, unsigned alignment, bool) const {
-    return locate<kCount>(data, index, count, alignment);
+    T* address = locate<kCount>(data, index, count, alignment);
+    if (index > allocated - count)
+      fault("out of bounds: element %lld does not lie in an allocation", index + count - 1);
+    return address;
   }
-  T& operator[](long long index) const { return *locate<kCount>(data, index); }
-  T* operator+(long long index) const { return locate<kCount>(data, index); }
+  T& operator[](long long index) const { return *reach(index, 1, 1, false); }
+  T* operator+(long long index) const { return reach(index, 1, 1, false); }
 };
 
 template <typename T, int kCount>
@@ -69,9 +74,8 @@ struct SharedArray {
 
 template <typename T, long long kCount>
 GlobalArray<T, kCount> argument(GlobalArray<T, kCount>*, void* const* pointer) {
-  const GlobalArray<T, kCount> array{*static_cast<T* const*>(*pointer)};
-  if (block->is_traced) block->check_operand(locate<1>(array.data, 0, 1, sizeof(T)), kCount * sizeof(T));
-  return array;
+  T* data = locate<1>(*static_cast<T* const*>(*pointer), 0, 1, sizeof(T));
+  return {data, block->room_at(data) / static_cast<long long>(sizeof(T))};
 }
 
 /// Runs one thread of a kernel, given the address of each argument.

@@ -218,7 +218,7 @@ void cuEventCreate(Handle* event, unsigned flags) {
 
 void cuEventRecord(Handle handle, Handle stream) {
   Event& event = *static_cast<Event*>(handle);
-  event.point = queue_outside_capture(stream).now();
+  if (stream != nullptr) event.point = queue_outside_capture(stream).now();  // the default stream has no work
   if (event.is_timed) event.time = std::chrono::steady_clock::now();
 }
 

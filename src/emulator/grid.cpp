@@ -89,9 +89,12 @@ class Multiprocessor final : public Block {
     if (const auto race = races_.touch(static_cast<int>(thread.x), offset, bytes, writes)) fail(*race);
   }
 
-  void check_operand(const void* address, unsigned long long bytes) override {
-    if (!memory_.holds(address, bytes))
-      fail("out of bounds: an operand of " + std::to_string(bytes) + " bytes does not lie in an allocation");
+  long long room_at(const void* address) override {
+    const auto [entry, is_new] = rooms_.try_emplace(address);
+    if (const auto allocation = is_new ? memory_.find(address, 0) : std::nullopt)
+      entry->second =
+          static_cast<char*>(allocation->start) + allocation->bytes - static_cast<const char*>(address);
+    return entry->second;
   }
 
   void fault(const char* format, long long a, long long b) override {
@@ -153,6 +156,7 @@ class Multiprocessor final : public Block {
   }
 
   const Memory& memory_;
+  std::map<const void*, long long> rooms_;
   std::vector<Line> lines_;
   fiber scheduler_;
   std::vector<Thread> threads_;

@@ -15,7 +15,8 @@ struct Options {
 /// Refuses a name that C would not take, and a folder that holds anything but an earlier export.
 void check(const Options& options);
 
-/// Writes a CUDA artifact as a CMake project that depends on the CUDA runtime alone.
+/// Writes an artifact as a CMake project that depends on libc alone, or on the CUDA runtime. Refuses sizes
+/// that vary, and several targets.
 void write(const artifact::Artifact& artifact, const Options& options);
 
 }  // namespace sureshot::project

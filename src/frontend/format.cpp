@@ -61,6 +61,7 @@ bool holds(bool (*test)(Message), const Bytes& model) {
 Format format_of(const Bytes& model) {
   const std::string_view start(reinterpret_cast<const char*>(model.data()),
                                std::min<size_t>(model.size(), 4096));
+  if (start.starts_with(R"({"sureshot.te")")) return Format::Expressions;
   const bool is_keras_zip =
       start.starts_with("PK\3\4") && start.find("keras_version") != std::string_view::npos;
   if (is_keras_zip || start.starts_with("\x89HDF"))

@@ -6,7 +6,7 @@
 
 namespace sureshot::frontend {
 
-enum class Format : uint8_t { Onnx, GraphDef };
+enum class Format : uint8_t { Onnx, GraphDef, Expressions };
 
 /// Tells them apart by their contents; what is neither is left to the ONNX reader to refuse. Refuses
 /// TensorFlow's other formats, and shows how to freeze them.

@@ -25,14 +25,17 @@ Expr by_squaring(const Expr& x, int n) {
   return n % 2 == 0 ? half * half : half * half * x;
 }
 
-std::optional<double> simple_exponent(const Tensor& exponent, DType base) {
-  if (element_count(exponent.shape()) != 1) return std::nullopt;
-  const auto known = exponent.builder().known_elements(exponent);
-  if (!known) return std::nullopt;
-  const double n = known->front().cast(DType::F64).real;
+std::optional<double> simple_exponent(const te::Scalar& exponent, DType base) {
+  const double n = exponent.cast(DType::F64).real;
   const bool whole = n == std::floor(n) && std::abs(n) <= kLargestUnrolledExponent;
   const bool simple = is_float(base) ? whole || std::abs(n) == 0.5 : whole && n >= 0;
   return simple ? std::optional(n) : std::nullopt;
+}
+
+std::optional<double> simple_exponent(const Tensor& exponent, DType base) {
+  if (element_count(exponent.shape()) != 1) return std::nullopt;
+  const auto known = exponent.builder().known_elements(exponent);
+  return known ? simple_exponent(known->front(), base) : std::nullopt;
 }
 
 Expr simple_power(const Expr& x, double n) {
@@ -94,6 +97,13 @@ Tensor power(const Tensor& base, const Tensor& exponent) {
     return te::cast(x.type(),
                     select(abs(real - round(real)) <= abs(real) * like(real, 1e-14), round(real), real));
   });
+}
+
+Expr element_power(const Expr& base, const Expr& exponent) {
+  if (exponent.op() == Op::Const) {
+    if (const auto n = simple_exponent(exponent.value(), base.type())) return simple_power(base, *n);
+  }
+  return is_float(base.type()) ? real_power(base, exponent) : integer_power(base, exponent);
 }
 
 }  // namespace sureshot::ops

@@ -10,4 +10,7 @@ namespace sureshot::ops {
 /// A small constant exponent becomes multiplications or a square root.
 Tensor power(const Tensor& base, const Tensor& exponent);
 
+/// The same of two elements of one type.
+te::Expr element_power(const te::Expr& base, const te::Expr& exponent);
+
 }  // namespace sureshot::ops

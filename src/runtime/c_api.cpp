@@ -132,6 +132,17 @@ sureshot_status sureshot_profile(const sureshot_model* model, const sureshot_ten
   });
 }
 
+sureshot_status sureshot_gpu_allocate(const sureshot_model* model, size_t bytes, void** data) {
+  return guarded([&] {
+    *required(data, "data") = nullptr;
+    *data = required(model, "model")->engine().allocate_on_gpu(bytes);
+  });
+}
+
+void sureshot_gpu_free(const sureshot_model* model, void* data) {
+  if (data != nullptr) guarded([&] { required(model, "model")->engine().free_on_gpu(data); });
+}
+
 sureshot_status sureshot_save(const sureshot_model* model, const char* path) {
   return guarded([&] {
     sureshot::write_file(required(path, "path"), required(model, "model")->artifact().file.span());

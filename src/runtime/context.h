@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <memory>
@@ -8,6 +9,7 @@
 
 #include "artifact/manifest.h"
 #include "runtime/sizes.h"
+#include "runtime/tensors.h"
 
 namespace sureshot::runtime {
 
@@ -20,8 +22,12 @@ class Context {
 
   Sizes& sizes() { return sizes_; }
   /// The caller's buffers, in the model's order: to be filled in before each run.
-  std::span<void*> inputs() { return inputs_; }
-  std::span<void*> outputs() { return outputs_; }
+  std::span<Binding> inputs() { return inputs_; }
+  std::span<Binding> outputs() { return outputs_; }
+
+  bool has_tensors_on_gpu() const {
+    return std::ranges::any_of(inputs_, &Binding::on_gpu) || std::ranges::any_of(outputs_, &Binding::on_gpu);
+  }
 
   /// `nanoseconds`, unless null, receives each launch's time. Returns -1, or the launch that met an index out
   /// of range.
@@ -33,8 +39,8 @@ class Context {
 
  private:
   Sizes sizes_;
-  std::vector<void*> inputs_;
-  std::vector<void*> outputs_;
+  std::vector<Binding> inputs_;
+  std::vector<Binding> outputs_;
 };
 
 /// Contexts between runs. There is no lock, as a fork could leave one held for ever.

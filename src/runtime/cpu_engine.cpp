@@ -13,6 +13,11 @@ namespace {
 /// Prefetchers stop at the end of a page, so threads with pages of their own share no lines.
 constexpr int64_t kScratchAlignment = 4096;
 
+[[noreturn]] void refuse_gpu() {
+  refuse(
+      "this model was compiled for a CPU, so its tensors cannot lie on a GPU; compile it with --target cuda");
+}
+
 int64_t scratch_stride(const artifact::Manifest& manifest) {
   return checked_mul(ceil_div(manifest.scratch_bytes_per_thread, kScratchAlignment), kScratchAlignment);
 }
@@ -63,8 +68,9 @@ class CpuContext : public Context {
   }
 
   int64_t run(int64_t* nanoseconds) override {
+    if (has_tensors_on_gpu()) refuse_gpu();
     for (size_t i = 0; i < inputs().size() && blank_.data() != nullptr; ++i) {
-      if (sizes().inputs()[i].bytes == 0) inputs()[i] = blank_.data();
+      if (sizes().inputs()[i].bytes == 0) inputs()[i].data = blank_.data();
     }
     for (const Patch& patch : patches_) *patch.pointer = static_cast<std::byte*>(*patch.base) + patch.offset;
     for (const std::span<const artifact::Kernel> phase : phases_) {
@@ -94,8 +100,8 @@ class CpuContext : public Context {
     using enum artifact::Space;
     void*& pointer = pointers_.emplace_back();
     switch (buffer.space) {
-      case Input: patches_.push_back({&pointer, &inputs()[buffer.index], buffer.offset}); break;
-      case Output: patches_.push_back({&pointer, &outputs()[buffer.index], buffer.offset}); break;
+      case Input: patches_.push_back({&pointer, &inputs()[buffer.index].data, buffer.offset}); break;
+      case Output: patches_.push_back({&pointer, &outputs()[buffer.index].data, buffer.offset}); break;
       case Weights: pointer = const_cast<std::byte*>(weights) + buffer.offset; break;
       case Symbols: pointer = std::as_writable_bytes(sizes().symbols()).data() + buffer.offset; break;
       default: pointer = arena + buffer.offset;
@@ -128,6 +134,8 @@ class CpuEngine : public Engine {
   std::unique_ptr<Context> make_context() const override {
     return std::make_unique<CpuContext>(artifact_, code_, pool_.get(), threads_, target_);
   }
+  void* allocate_on_gpu(size_t) const override { refuse_gpu(); }
+  void free_on_gpu(void*) const override { refuse_gpu(); }
 
  private:
   const artifact::Artifact& artifact_;

@@ -60,6 +60,12 @@ class CudaEngine : public Engine {
   }
 
   std::unique_ptr<Context> make_context() const override;
+  void* allocate_on_gpu(size_t bytes) const override {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): CUDA's runtime, and DLPack, take it as a pointer
+    return reinterpret_cast<void*>(
+        device.reserve(static_cast<int64_t>(std::min<size_t>(bytes, INT64_MAX)), "a tensor"));
+  }
+  void free_on_gpu(void* data) const override { device.release(reinterpret_cast<DevicePointer>(data)); }
 
   const artifact::Artifact& artifact;
   const artifact::Manifest& manifest;
@@ -70,7 +76,8 @@ class CudaEngine : public Engine {
 
 /// One allocation holds all that a run writes, the copies of its inputs and outputs too. So every pointer is
 /// fixed, and the launches for one shape are one graph: unless the host has to feed them their weights, or up
-/// to the first that sets a symbol.
+/// to the first that sets a symbol. Tensors that lie on the GPU already are used there, and their addresses
+/// are then part of the graph.
 class CudaContext : public Context {
  public:
   explicit CudaContext(const CudaEngine& engine)
@@ -81,7 +88,10 @@ class CudaContext : public Context {
         layout_(manifest_),
         memory_(engine.device.allocate(layout_.bytes, "the arena")),
         stream_(engine.device),
-        status_(layout_.status_bytes / sizeof(uint32_t)) {
+        status_(layout_.status_bytes / sizeof(uint32_t)),
+        ready_(stream_.make_event(cuda::kUntimedEvent)),
+        addresses_(inputs().size() + outputs().size()) {
+    place_tensors();
     if (!manifest_.cuda.value().uploads.empty()) {
       uploader_.emplace(engine.device, engine.artifact, memory_.address);
     } else if (manifest_.symbols.empty()) {
@@ -109,26 +119,71 @@ class CudaContext : public Context {
 
   struct Graph {
     std::vector<int64_t> symbols;
-    cuda::Resource launches;  // null if there are none
+    std::vector<DevicePointer> addresses;
+    cuda::Resource launches;  // null if there are none, or they have not been captured yet
   };
 
-  /// Of the first phase, for the present sizes. The least recently used gives way.
+  /// Of the first phase, for the present sizes and addresses. The least recently used gives way. A capture
+  /// takes longer than a run, so the caller's addresses get one only when they come again.
   const cuda::Resource& graph() {
     constexpr size_t kMostGraphs = 32;
     const std::span<const int64_t> symbols = sizes().symbols();
-    const auto known =
-        std::ranges::find_if(graphs_, [&](const Graph& g) { return std::ranges::equal(g.symbols, symbols); });
-    if (known != graphs_.end()) {
+    const auto known = std::ranges::find_if(graphs_, [&](const Graph& g) {
+      return std::ranges::equal(g.symbols, symbols) && g.addresses == addresses_;
+    });
+    const bool is_new = known == graphs_.end();
+    if (is_new) {
+      if (graphs_.size() == kMostGraphs) graphs_.pop_back();
+      graphs_.push_front({{symbols.begin(), symbols.end()}, addresses_});
+    } else {
       graphs_.splice(graphs_.begin(), graphs_, known);
-      return graphs_.front().launches;
     }
+    cuda::Resource& launches = graphs_.front().launches;
+    if (launches || (is_new && has_tensors_on_gpu())) return launches;
     const Phase first = phases_.empty() ? Phase() : phases_.front();
-    const bool has_work =
-        std::ranges::any_of(first, [&](const auto& kernel) { return kernel.tasks_at(symbols) > 0; });
-    if (graphs_.size() == kMostGraphs) graphs_.pop_back();
-    graphs_.push_front(
-        {{symbols.begin(), symbols.end()}, has_work ? stream_.capture([&] { launch(first); }) : nullptr});
-    return graphs_.front().launches;
+    if (std::ranges::any_of(first, [&](const auto& kernel) { return kernel.tasks_at(symbols) > 0; }))
+      launches = stream_.capture([&] { launch(first); });
+    return launches;
+  }
+
+  static DevicePointer address_of(const Binding& tensor) {
+    return reinterpret_cast<DevicePointer>(tensor.data);
+  }
+  DevicePointer& input_address(size_t i) { return addresses_[i]; }
+  DevicePointer& output_address(size_t i) { return addresses_[inputs().size() + i]; }
+
+  void place_tensors() {
+    constexpr DevicePointer kKernelAlignment = 16;
+    const auto place = [&](const Binding& tensor, int64_t offset_of_copy) {
+      const bool serves = tensor.on_gpu && address_of(tensor) % kKernelAlignment == 0;
+      return serves ? address_of(tensor) : memory_.address + offset_of_copy;
+    };
+    for (size_t i = 0; i < inputs().size(); ++i) input_address(i) = place(inputs()[i], layout_.inputs[i]);
+    for (size_t i = 0; i < outputs().size(); ++i) output_address(i) = place(outputs()[i], layout_.outputs[i]);
+  }
+
+  void copy_inputs() {
+    for (size_t i = 0; i < inputs().size(); ++i) {
+      const Binding& input = inputs()[i];
+      const std::span<const std::byte> bytes = bytes_of(input.data, sizes().inputs()[i]);
+      if (!input.on_gpu) {
+        stream_.upload(input_address(i), bytes);
+      } else if (input_address(i) != address_of(input)) {
+        stream_.copy(input_address(i), address_of(input), std::ssize(bytes));
+      }
+    }
+  }
+
+  void copy_outputs() {
+    for (size_t i = 0; i < outputs().size(); ++i) {
+      const Binding& output = outputs()[i];
+      const std::span<std::byte> bytes = bytes_of(output.data, sizes().outputs()[i]);
+      if (!output.on_gpu) {
+        stream_.download(bytes, output_address(i));
+      } else if (output_address(i) != address_of(output)) {
+        stream_.copy(address_of(output), output_address(i), std::ssize(bytes));
+      }
+    }
   }
 
   static std::span<std::byte> bytes_of(void* data, const sureshot_tensor& tensor) {
@@ -136,11 +191,12 @@ class CudaContext : public Context {
   }
 
   void run_and_wait(int64_t* nanoseconds) {
+    place_tensors();
     const cuda::Resource none;
     const cuda::Resource& first = uploader_ ? none : graph();
     stream_.upload(memory_.address + layout_.symbols, std::as_bytes(sizes().symbols()));
-    for (size_t i = 0; i < inputs().size(); ++i)
-      stream_.upload(memory_.address + layout_.inputs[i], bytes_of(inputs()[i], sizes().inputs()[i]));
+    if (has_tensors_on_gpu()) stream_.follow_default_stream(ready_);
+    copy_inputs();
     if (nanoseconds != nullptr && uploader_) {
       upload_and_time(nanoseconds);
     } else if (nanoseconds != nullptr) {
@@ -153,13 +209,12 @@ class CudaContext : public Context {
     } else {
       if (first) stream_.replay(first);
       for (size_t i = 0; i < phases_.size(); ++i) {
-        if (i > 0) launch(phases_[i]);
+        if (i > 0 || !first) launch(phases_[i]);
         fetch_symbols(phases_[i]);
       }
     }
     sizes().settle();
-    for (size_t i = 0; i < outputs().size(); ++i)
-      stream_.download(bytes_of(outputs()[i], sizes().outputs()[i]), memory_.address + layout_.outputs[i]);
+    copy_outputs();
     stream_.download(std::as_writable_bytes(std::span(status_)), memory_.address + layout_.status);
     stream_.wait();
   }
@@ -179,11 +234,17 @@ class CudaContext : public Context {
     const int64_t blocks = kernel.tasks_at(sizes().symbols());
     if (blocks == 0) return;
     std::vector<DevicePointer> arguments;
-    for (const artifact::Buffer& buffer : kernel.buffers) {
-      arguments.push_back(buffer.space == Space::Weights ? engine_.weights.address + buffer.offset
-                                                         : memory_.address + layout_.offset_of(buffer));
-    }
+    for (const artifact::Buffer& buffer : kernel.buffers) arguments.push_back(address_of(buffer));
     stream_.launch(engine_.kernels[kernel.entry], blocks, std::move(arguments));
+  }
+
+  DevicePointer address_of(const artifact::Buffer& buffer) {
+    switch (buffer.space) {
+      case Space::Input: return input_address(buffer.index) + buffer.offset;
+      case Space::Output: return output_address(buffer.index) + buffer.offset;
+      case Space::Weights: return engine_.weights.address + buffer.offset;
+      default: return memory_.address + layout_.offset_of(buffer);
+    }
   }
 
   std::vector<cuda::Resource> make_marks(size_t count) const {
@@ -233,7 +294,9 @@ class CudaContext : public Context {
   std::list<Graph> graphs_;  // the latest first
   std::optional<Uploader> uploader_;
   std::vector<uint32_t> status_;
-  bool has_clear_words_ = false;  // the status and the counters, as a good run leaves them
+  cuda::Resource ready_;
+  std::vector<DevicePointer> addresses_;  // where the kernels find the inputs, and then the outputs
+  bool has_clear_words_ = false;          // the status and the counters, as a good run leaves them
 };
 
 std::unique_ptr<Context> CudaEngine::make_context() const { return std::make_unique<CudaContext>(*this); }

@@ -14,6 +14,8 @@ class Engine {
  public:
   virtual ~Engine() = default;
   virtual std::unique_ptr<Context> make_context() const = 0;
+  virtual void* allocate_on_gpu(size_t bytes) const = 0;
+  virtual void free_on_gpu(void* data) const = 0;
 };
 
 /// Each refuses if the machine cannot run the code.

@@ -66,6 +66,11 @@ Model::Model(const std::filesystem::path& path, const sureshot_options& options)
   }
 }
 
+const Engine& Model::engine() const {
+  if (!obstacle_.empty()) refuse("{}", obstacle_);
+  return *engine_;
+}
+
 void Model::find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* dims) const {
   Sizes sizes(artifact_.manifest);
   sizes.read_from(inputs);
@@ -75,10 +80,8 @@ void Model::find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* d
 
 void Model::run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
                 int64_t* nanoseconds, int64_t* dims) const {
-  if (!obstacle_.empty()) refuse("{}", obstacle_);
-
   std::unique_ptr<Context> owned = idle_.take();
-  if (!owned) owned = engine_->make_context();
+  if (!owned) owned = engine().make_context();
   const auto give_back = [this](Context* context) { idle_.put(std::unique_ptr<Context>(context)); };
   const std::unique_ptr<Context, decltype(give_back)> context(owned.release(), give_back);
 

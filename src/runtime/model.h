@@ -23,6 +23,8 @@ class Model {
   std::span<const sureshot_tensor> outputs() const { return largest_.outputs(); }
   const std::string& info() const { return info_; }
   int threads() const { return threads_; }
+  /// Refuses if this machine cannot run the code.
+  const Engine& engine() const;
 
   bool data_decides_outputs() const { return largest_.data_decides_outputs(); }
   /// Of all outputs, end to end.

@@ -59,11 +59,11 @@ size_t position_of(std::string_view name, std::span<const sureshot_tensor> tenso
 }
 
 void bind_tensors(std::string_view role, std::span<const sureshot_tensor> expected,
-                  std::span<const sureshot_tensor> given, std::span<void*> buffers) {
+                  std::span<const sureshot_tensor> given, std::span<Binding> buffers) {
   // Null marks a buffer that is yet to come, so empty tensors, whose data may be null, point here.
   static max_align_t nothing;
 
-  std::ranges::fill(buffers, nullptr);
+  std::ranges::fill(buffers, Binding());
   for (size_t i = 0; i < given.size(); ++i) {
     const sureshot_tensor& tensor = given[i];
     if (tensor.name == nullptr || tensor.dtype == nullptr || (tensor.rank > 0 && tensor.shape == nullptr)) {
@@ -73,12 +73,13 @@ void bind_tensors(std::string_view role, std::span<const sureshot_tensor> expect
     if (position == expected.size()) {
       refuse("there is no {} {}; {}", role, in_quotes(tensor.name), list_of(role, expected));
     }
-    if (buffers[position] != nullptr) refuse("the {} {} is given twice", role, in_quotes(tensor.name));
+    if (buffers[position].data != nullptr) refuse("the {} {} is given twice", role, in_quotes(tensor.name));
     check_tensor(role, expected[position], tensor);
-    buffers[position] = expected[position].bytes > 0 ? tensor.data : &nothing;
+    buffers[position] =
+        expected[position].bytes > 0 ? Binding{tensor.data, tensor.on_gpu} : Binding{&nothing};
   }
   for (size_t i = 0; i < expected.size(); ++i) {
-    if (buffers[i] != nullptr) continue;
+    if (buffers[i].data != nullptr) continue;
     refuse("the {} {} is missing; {}", role, in_quotes(expected[i].name), list_of(role, expected));
   }
 }
@@ -87,7 +88,7 @@ void check_shapes(std::string_view role, std::span<const sureshot_tensor> expect
                   std::span<const sureshot_tensor> given) {
   std::vector without_data(expected.begin(), expected.end());
   for (sureshot_tensor& tensor : without_data) tensor.bytes = 0;
-  std::vector<void*> buffers(expected.size());
+  std::vector<Binding> buffers(expected.size());
   bind_tensors(role, without_data, given, buffers);
 }
 

@@ -10,6 +10,12 @@
 
 namespace sureshot::runtime {
 
+/// Where a tensor of the caller's lies.
+struct Binding {
+  void* data = nullptr;
+  bool on_gpu = false;
+};
+
 /// The position of `name`, or the size if there is none. Trying `guess` first makes the usual order cost one
 /// comparison, and tells apart outputs that a model lists twice.
 size_t position_of(std::string_view name, std::span<const sureshot_tensor> tensors, size_t guess);
@@ -22,6 +28,6 @@ void check_shapes(std::string_view role, std::span<const sureshot_tensor> expect
 /// Refuses any that is unknown, repeated, missing, unaligned, or of another type or shape. `role` is "input"
 /// or "output". Allocates only to refuse.
 void bind_tensors(std::string_view role, std::span<const sureshot_tensor> expected,
-                  std::span<const sureshot_tensor> given, std::span<void*> buffers);
+                  std::span<const sureshot_tensor> given, std::span<Binding> buffers);
 
 }  // namespace sureshot::runtime

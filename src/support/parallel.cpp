@@ -8,6 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include "support/progress.h"
+
 namespace sureshot {
 namespace {
 
@@ -23,9 +25,11 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work) {
   constexpr size_t kMostThreads = 16;
   std::atomic<size_t> next = 0;
   std::vector<std::exception_ptr> errors(count);
-  const auto drain = [&] {
+  const auto drain = [&](bool reports) {
     for (size_t i = next++; i < count; i = next++) {
+      if (reports) report_progress(i, count);
       try {
+        const Watching nobody({});
         work(i);
       } catch (...) {
         errors[i] = std::current_exception();
@@ -35,8 +39,13 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work) {
   {
     std::vector<std::jthread> threads;
     const size_t wanted = std::min({count, kMostThreads, allowed_cores()});
-    while (threads.size() + 1 < wanted) threads.emplace_back(drain);
-    drain();
+    try {
+      while (threads.size() + 1 < wanted) threads.emplace_back(drain, false);
+      drain(true);
+    } catch (...) {
+      next = count;
+      throw;
+    }
   }
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);

@@ -8,12 +8,19 @@
 namespace sureshot {
 
 TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
-  std::error_code error;
-  const std::filesystem::path place = parent.empty() ? std::filesystem::temp_directory_path(error) : parent;
-  if (error) refuse("there is no folder for temporary files: {}; check TMPDIR", error.message());
+  const char* chosen = std::getenv("TMPDIR");
+  const std::filesystem::path place = !parent.empty()                     ? parent
+                                      : chosen != nullptr && *chosen != 0 ? chosen
+                                                                          : "/tmp";
   std::string pattern = place / "sureshot-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr)
-    refuse("{}: cannot make a folder there: {}", place.string(), std::strerror(errno));
+  bool is_made = mkdtemp(pattern.data()) != nullptr;
+  if (!is_made && errno == EROFS) {  // a container with a read-only root still has shared memory
+    pattern = "/dev/shm/sureshot-XXXXXX";
+    is_made = mkdtemp(pattern.data()) != nullptr;
+  }
+  if (!is_made)
+    refuse("{}: cannot make a temporary folder there: {}; set TMPDIR to one that is writable", place.string(),
+           std::strerror(errno));
   path_ = pattern;
 }
 

@@ -22,13 +22,6 @@ DType parse_type(const std::string& name) {
   return *type;
 }
 
-Reducer parse_reducer(const std::string& name) {
-  for (const Reducer reducer : {Reducer::None, Reducer::Sum, Reducer::Product, Reducer::Min, Reducer::Max}) {
-    if (name_of(reducer) == name) return reducer;
-  }
-  refuse("{:?} is not a reduction", name);
-}
-
 Shape parse_shape(const json& dims) {
   const auto values = dims.get<std::vector<int64_t>>();
   return {values.begin(), values.end()};
@@ -76,19 +69,32 @@ Expr parse_constant(DType type, const json& value) {
   return constant(type, real);
 }
 
-Expr parse_body(const json& nodes) {
+}  // namespace
+
+Reducer parse_reducer(const std::string& name) {
+  for (const Reducer reducer : {Reducer::None, Reducer::Sum, Reducer::Product, Reducer::Min, Reducer::Max}) {
+    if (name_of(reducer) == name) return reducer;
+  }
+  refuse("{:?} is not a reduction", name);
+}
+
+Expr parse_body(const json& nodes, const Functions& functions) {
   std::vector<Expr> parsed;
   for (const json& node : nodes) {
-    const std::optional<Op> op = op_named(node.at(0).get<std::string>());
-    if (!op) refuse("{} is not an operation", node.at(0).dump());
+    const auto name = node.at(0).get<std::string>();
+    const std::optional<Op> op = op_named(name);
     const DType type = parse_type(node.at(1));
     if (op == Op::Const) {
       parsed.push_back(parse_constant(type, node.at(2)));
       continue;
     }
     std::vector<Expr> args;
-    for (size_t i = has_id(*op) ? 3 : 2; i < node.size(); ++i) args.push_back(parsed.at(node[i]));
-    if (has_id(*op)) {
+    for (size_t i = op && has_id(*op) ? 3 : 2; i < node.size(); ++i) args.push_back(parsed.at(node[i]));
+    if (const std::optional<Expr> value = functions ? functions(name, args) : std::nullopt) {
+      parsed.push_back(*value);
+    } else if (!op) {
+      refuse("{} is not an operation", node.at(0).dump());
+    } else if (has_id(*op)) {
       parsed.emplace_back(*op, type, std::move(args), node.at(2));
     } else if (op == Op::Table && !args.empty()) {
       parsed.push_back(table(args.front(), {args.begin() + 1, args.end()}));
@@ -100,8 +106,6 @@ Expr parse_body(const json& nodes) {
   }
   return parsed.at(parsed.size() - 1);
 }
-
-}  // namespace
 
 void to_json(nlohmann::json& json, const Kernel& kernel) {
   json = {{"inputs", json::array()},

@@ -10,4 +10,11 @@ namespace sureshot::te {
 void to_json(nlohmann::json& json, const Kernel& kernel);
 void from_json(const nlohmann::json& json, Kernel& kernel);
 
+/// Gives the value of a function that is no `Op`, or nothing if the name is not one of its own.
+using Functions = std::function<std::optional<Expr>(std::string_view name, std::span<const Expr> args)>;
+
+/// A stage's body, and its reducer, in that format.
+Expr parse_body(const nlohmann::json& nodes, const Functions& functions = {});
+Reducer parse_reducer(const std::string& name);
+
 }  // namespace sureshot::te

@@ -179,8 +179,8 @@ class OperatorCases : public testing::TestWithParam<Case> {
     const Bytes expected = evaluate(graph, operands.feed).front();
     std::vector<std::byte> got(expected.size());
     for (size_t i = 0; i < operands.feed.size(); ++i)
-      context->inputs()[i] = const_cast<std::byte*>(operands.feed[i].data());
-    context->outputs()[0] = got.data();
+      context->inputs()[i].data = const_cast<std::byte*>(operands.feed[i].data());
+    context->outputs()[0].data = got.data();
     ASSERT_EQ(context->run(nullptr), -1);
     EXPECT_TRUE(are_close(result.type(), got, expected.span(), 1e-4));
   }

@@ -21,31 +21,52 @@
 namespace sureshot::test {
 namespace {
 
+/// A tensor with nothing to spare after it: on the host, or in the emulator's device memory, which the host
+/// can read.
+class Operand {
+ public:
+  Operand(std::span<const std::byte> bytes, const runtime::Engine* gpu, Random& random)
+      : host_(bytes, random.one_in(2)), bytes_(host_.bytes()) {
+    if (gpu == nullptr || bytes.empty() || random.one_in(3)) return;
+    on_gpu_ = {gpu->allocate_on_gpu(bytes.size()), [gpu](void* data) { gpu->free_on_gpu(data); }};
+    bytes_ = {static_cast<std::byte*>(on_gpu_.get()), bytes.size()};
+    std::ranges::copy(bytes, bytes_.begin());
+  }
+
+  runtime::Binding binding() const { return {bytes_.data(), on_gpu_ != nullptr}; }
+  std::span<const std::byte> bytes() const { return bytes_; }
+  bool is_intact() const { return host_.is_intact(); }
+
+ private:
+  GuardedBuffer host_;
+  std::span<std::byte> bytes_;
+  std::shared_ptr<void> on_gpu_;
+};
+
 void check_at(const Graph& graph, const std::vector<int64_t>& symbols, runtime::Context& context,
-              Random& random) {
+              const runtime::Engine* gpu, Random& random) {
   SCOPED_TRACE(fmt::format("at {}", fmt::join(symbols, ", ")));
   std::vector<Bytes> inputs;
   std::vector<std::vector<int64_t>> shapes;
   std::vector<sureshot_tensor> given;
-  std::deque<GuardedBuffer> buffers;
+  std::deque<Operand> buffers;
   for (const Port& port : graph.inputs) {
     const Shape shape = te::fixed_at(graph[port.value].shape, symbols);
     inputs.push_back(random.elements(DType::F32, element_count(shape).value()));
     given.push_back(
         {port.name.c_str(), "float32", shape.size(), shapes.emplace_back(values_of(shape)).data()});
-    context.inputs()[inputs.size() - 1] =
-        buffers.emplace_back(inputs.back().span(), random.one_in(2)).bytes().data();
+    context.inputs()[inputs.size() - 1] = buffers.emplace_back(inputs.back().span(), gpu, random).binding();
   }
   context.sizes().read_from(given);
   for (size_t i = 0; i < context.outputs().size(); ++i) {
     const std::vector room(context.sizes().outputs()[i].bytes, kPoison);
-    context.outputs()[i] = buffers.emplace_back(room, random.one_in(2)).bytes().data();
+    context.outputs()[i] = buffers.emplace_back(room, gpu, random).binding();
   }
   ASSERT_EQ(context.run(nullptr), -1);
 
   const std::vector<Bytes> expected = evaluate(graph, inputs, symbols);
   for (size_t i = 0; i < expected.size(); ++i) {
-    const GuardedBuffer& got = buffers[inputs.size() + i];
+    const Operand& got = buffers[inputs.size() + i];
     ASSERT_TRUE(got.is_intact());
     ASSERT_EQ(context.sizes().outputs()[i].bytes, expected[i].size());
     ASSERT_TRUE(are_close(DType::F32, got.bytes().first(expected[i].size()), expected[i].span(), 1e-4));
@@ -79,7 +100,7 @@ std::set<std::string> check_graphs(int count, Target target) {
         symbols.push_back(run == 0   ? least
                           : run == 1 ? most
                                      : random.between(std::max<int64_t>(least, 1), most));
-      check_at(graph, symbols, *context, random);
+      check_at(graph, symbols, *context, target.gpu ? engine.get() : nullptr, random);
     }
   }
   return sketches;

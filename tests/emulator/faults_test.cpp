@@ -54,7 +54,7 @@ TEST_F(Emulator, CatchesAccessesOutOfBounds) {
   EXPECT_THAT([&] { run("store(y, t * 4, Vector<float, 4>());"); }, Fails("out of bounds"));
   EXPECT_THAT([&] { run("y[blockIdx.x == 5 ? 64 : t] = 0;", {.blocks = 40}); }, Fails("block 5"));
   EXPECT_THAT([&] { run("", {.shared_bytes = 1024}); }, Fails("ends at byte 2048 of 1024 of shared memory"));
-  EXPECT_THAT([&] { run("", {.output_bytes = 252}); }, Fails("does not lie in an allocation"));
+  EXPECT_THAT([&] { run("y[t] = 0;", {.output_bytes = 252}); }, Fails("does not lie in an allocation"));
 }
 
 TEST_F(Emulator, CatchesMisalignedAccesses) {

@@ -132,8 +132,8 @@ class Uploads : public testing::Test {
     Row x;
     Row y;
     x.fill(value);
-    on.inputs()[0] = x.data();
-    on.outputs()[0] = y.data();
+    on.inputs()[0].data = x.data();
+    on.outputs()[0].data = y.data();
     const int64_t failed = on.run(nanoseconds);
     for (int& each : y) each -= value;
     EXPECT_EQ(y, sums);

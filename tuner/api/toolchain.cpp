@@ -10,12 +10,6 @@
 namespace sureshot {
 namespace {
 
-std::filesystem::path compiler_library() {
-  Dl_info runtime{};
-  if (dladdr(reinterpret_cast<void*>(&sureshot_load), &runtime) == 0) bug("the runtime library has no path");
-  return std::filesystem::path(runtime.dli_fname).replace_filename("libsureshot_compiler.so");
-}
-
 /// Our XGBoost crashes if its symbols bind to another that the process has loaded globally, which
 /// RTLD_DEEPBIND prevents. That flag also bypasses a preloaded allocator and the program's own copy of
 /// `std::cerr`, and sanitizers refuse it, so it is given only then.
@@ -42,6 +36,12 @@ Toolchain& open_toolchain() {
 }
 
 }  // namespace
+
+std::filesystem::path compiler_library() {
+  Dl_info runtime{};
+  if (dladdr(reinterpret_cast<void*>(&sureshot_load), &runtime) == 0) bug("the runtime library has no path");
+  return std::filesystem::path(runtime.dli_fname).replace_filename("libsureshot_compiler.so");
+}
 
 Toolchain& toolchain() {
   static Toolchain& opened = open_toolchain();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include "support/bytes.h"
 #include "support/dim.h"
+#include "support/progress.h"
 
 namespace sureshot {
 
@@ -32,6 +34,7 @@ struct CompileRequest {
   std::string optimizer;       ///< "sa" or "ga"; empty for the usual search
   int64_t trials = 0;          ///< picks to time for each kernel
   PickerCallback picker;       ///< takes the predictor's place, if set
+  Watcher watcher;
   std::string dump_directory;  ///< empty for no dumps
 };
 
@@ -55,6 +58,9 @@ class Toolchain {
   /// Writes the artifact to `destination`, whole or not at all.
   virtual CompileReport compile(const CompileRequest& request, const std::string& destination) = 0;
 
+  /// What the request's ONNX model declares, as JSON.
+  virtual std::string outline(const CompileRequest& request) = 0;
+
   /// Times schedules on this machine, and writes the shipped predictor as those timings correct it.
   virtual void calibrate(const CalibrateRequest& request, const std::string& destination) = 0;
 
@@ -62,6 +68,8 @@ class Toolchain {
   /// code.
   virtual std::string answer(const std::string& request) = 0;
 };
+
+std::filesystem::path compiler_library();
 
 /// Opens the compiler library on the first call. A program that only runs models never maps it.
 Toolchain& toolchain();

@@ -3,20 +3,17 @@
 #include <lld/Common/Driver.h>
 #include <llvm/Object/ObjectFile.h>
 
-#include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <map>
 #include <mutex>
 
 #include "support/error.h"
+#include "support/temporary_folder.h"
 
 LLD_HAS_DRIVER(elf)
 
 namespace sureshot::codegen {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr std::string_view kScript = R"(
 SECTIONS {
@@ -25,34 +22,11 @@ SECTIONS {
 })";
 
 /// lld reads and writes only files.
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    std::error_code error;
-    std::string pattern = fs::temp_directory_path(error) / "sureshot-XXXXXX";
-    if (error || mkdtemp(pattern.data()) == nullptr)
-      refuse("cannot make a temporary folder; set TMPDIR to one that is writable");
-    path_ = pattern;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  std::string path_of(const std::string& name) const { return path_ / name; }
-
-  std::string add(const std::string& name, std::string_view bytes) const {
-    std::ofstream file(path_of(name), std::ios::binary);
-    if (!(file << bytes << std::flush))
-      refuse("cannot write to the temporary folder {}; is its disk full?", path_.string());
-    return path_of(name);
-  }
-
- private:
-  fs::path path_;
-};
+std::string put(const std::string& path, std::string_view bytes) {
+  if (std::ofstream file(path, std::ios::binary); !(file << bytes << std::flush))
+    refuse("cannot write the temporary file {}; is its disk full?", path);
+  return path;
+}
 
 void run_lld(const std::vector<std::string>& arguments) {
   static std::mutex mutex;  // lld keeps its state in globals
@@ -79,12 +53,13 @@ T value_of(llvm::Expected<T> result) {
 
 Image link(std::span<const Object> objects) {
   if (objects.empty()) return {};
-  const ScratchFolder folder;
-  std::vector<std::string> arguments{"-o", folder.path_of("linked"), "-T", folder.add("script", kScript)};
-  for (const Object& object : objects) arguments.push_back(folder.add(object.symbol + ".o", object.bytes));
+  const TemporaryFolder folder;
+  std::vector<std::string> arguments{"-o", folder / "linked", "-T", put(folder / "script", kScript)};
+  for (const Object& object : objects)
+    arguments.push_back(put(folder / (object.symbol + ".o"), object.bytes));
   run_lld(arguments);
 
-  const auto linked = value_of(llvm::object::ObjectFile::createObjectFile(folder.path_of("linked")));
+  const auto linked = value_of(llvm::object::ObjectFile::createObjectFile(folder / "linked"));
   Image image;
   for (const llvm::object::SectionRef& section : linked.getBinary()->sections()) {
     CHECK(!(section.isData() || section.isBSS()) || section.getSize() == 0) << "the code has data of its own";

@@ -205,6 +205,8 @@ GraphProto parse_graph(Message message, const Bytes& file, int depth) {
   while (message.next()) {
     switch (message.tag_and_type()) {
       case delimited(1): graph.nodes.push_back(parse_node(message.get_message(), file, depth)); break;
+      case delimited(2): graph.name = text(message); break;
+      case delimited(10): graph.doc_string = text(message); break;
       case delimited(5): graph.initializers.push_back(parse_tensor(message.get_message(), file)); break;
       case delimited(11): graph.inputs.push_back(parse_value_info(message.get_message())); break;
       case delimited(12): graph.outputs.push_back(parse_value_info(message.get_message())); break;
@@ -272,6 +274,11 @@ ModelProto parse_model(const Bytes& bytes) {
           has_opset = true;
           model.opset = parse_opset(message.get_message()).value_or(model.opset);
           break;
+        case delimited(2): model.producer_name = text(message); break;
+        case delimited(4): model.domain = text(message); break;
+        case varint(5): model.model_version = message.get_int64(); break;
+        case delimited(6): model.doc_string = text(message); break;
+        case delimited(14): model.metadata_props.push_back(parse_entry(message.get_message())); break;
         case delimited(25): model.functions.push_back(parse_function(message.get_message(), bytes)); break;
         default: message.skip();
       }

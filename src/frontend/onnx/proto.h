@@ -62,6 +62,8 @@ struct ValueInfoProto {
 };
 
 struct GraphProto {
+  std::string_view name;
+  std::string_view doc_string;
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
   std::vector<ValueInfoProto> inputs;
@@ -81,6 +83,11 @@ struct ModelProto {
   int64_t opset = 0;  ///< of ONNX's own operators; 0 if it names none
   GraphProto graph;
   std::vector<FunctionProto> functions;
+  std::string_view producer_name;
+  std::string_view domain;
+  std::string_view doc_string;
+  int64_t model_version = 0;
+  std::vector<TensorProto::Entry> metadata_props;
 };
 
 /// Refuses bytes that are not a whole model. The result is valid as long as the bytes are.

@@ -50,11 +50,15 @@ size_t parse_size(const TensorProto::Entry& entry) {
 
 }  // namespace
 
-DType element_type(int64_t data_type) {
+std::string_view type_name(int64_t data_type) {
   if (data_type < 0 || data_type >= std::ssize(kTypeNames))
     refuse("the element type {} is unknown", data_type);
-  const std::optional<DType> type = dtype_named(kTypeNames[data_type]);
-  if (!type) refuse("the element type {} is not supported", kTypeNames[data_type]);
+  return kTypeNames[data_type];
+}
+
+DType element_type(int64_t data_type) {
+  const std::optional<DType> type = dtype_named(type_name(data_type));
+  if (!type) refuse("the element type {} is not supported", type_name(data_type));
   return *type;
 }
 

@@ -8,6 +8,10 @@
 
 namespace sureshot::onnx {
 
+/// NumPy's name for a `TensorProto.DataType`, whether Sureshot has the type or not. Refuses an unknown
+/// number.
+std::string_view type_name(int64_t data_type);
+
 /// The element type that `TensorProto.DataType` gives this number. Refuses one that Sureshot lacks, by name.
 DType element_type(int64_t data_type);
 

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "linkage.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -15,16 +17,17 @@ struct sureshot_pool;
 typedef void sureshot_job(const void* context, int64_t first, int64_t end, int thread);
 
 /// `threads` counts the calling thread. The others start on first use. Returns null without memory.
-struct sureshot_pool* sureshot_pool_create(int threads);
-void sureshot_pool_destroy(struct sureshot_pool* pool);
+SURESHOT_CORE struct sureshot_pool* sureshot_pool_create(int threads);
+SURESHOT_CORE void sureshot_pool_destroy(struct sureshot_pool* pool);
 
 /// Reserves the pool for the calling thread, or returns false if another holds it. Starts the workers if
 /// this process has none, as after a fork.
-bool sureshot_pool_try_acquire(struct sureshot_pool* pool);
-void sureshot_pool_release(struct sureshot_pool* pool);
+SURESHOT_CORE bool sureshot_pool_try_acquire(struct sureshot_pool* pool);
+SURESHOT_CORE void sureshot_pool_release(struct sureshot_pool* pool);
 
 /// Runs each of up to 2^31 - 1 tasks once, and returns when all are done. The caller holds the pool.
-void sureshot_pool_run(struct sureshot_pool* pool, sureshot_job* job, const void* context, int64_t tasks);
+SURESHOT_CORE void sureshot_pool_run(struct sureshot_pool* pool, sureshot_job* job, const void* context,
+                                     int64_t tasks);
 
 #ifdef __cplusplus
 }

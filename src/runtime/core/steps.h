@@ -36,8 +36,8 @@ struct sureshot_program {
 ///
 /// `nanoseconds`, unless null, receives each launch's time; the launches of a step then run one by one.
 /// Returns -1, or the index of the launch whose status ended the run.
-int64_t sureshot_run_steps(const struct sureshot_program* program, struct sureshot_pool* pool,
-                           int64_t* nanoseconds);
+SURESHOT_CORE int64_t sureshot_run_steps(const struct sureshot_program* program, struct sureshot_pool* pool,
+                                         int64_t* nanoseconds);
 
 #ifdef __cplusplus
 }

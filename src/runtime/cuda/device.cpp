@@ -46,6 +46,11 @@ int64_t Device::driver_version() const {
 }
 
 Allocation Device::allocate(int64_t bytes, const std::string& purpose) const {
+  const DevicePointer address = reserve(bytes, purpose);
+  return {address, own(nullptr, [this, address] { return driver_.cuMemFree_v2(address); })};
+}
+
+DevicePointer Device::reserve(int64_t bytes, const std::string& purpose) const {
   const Current current(*this);
   DevicePointer address = 0;
   const Result result = driver_.cuMemAlloc_v2(&address, std::max<int64_t>(bytes, 1));  // none may be empty
@@ -57,7 +62,7 @@ Allocation Device::allocate(int64_t bytes, const std::string& purpose) const {
            describe_bytes(static_cast<int64_t>(free)), describe_bytes(static_cast<int64_t>(total)));
   }
   driver_.check(result);
-  return {address, own(nullptr, [this, address] { return driver_.cuMemFree_v2(address); })};
+  return address;
 }
 
 PinnedAllocation Device::allocate_pinned(int64_t bytes) const {

@@ -51,6 +51,9 @@ class Device {
 
   /// `purpose` is for the message if the device is full.
   Allocation allocate(int64_t bytes, const std::string& purpose) const;
+  /// The same without an owner, and its end.
+  DevicePointer reserve(int64_t bytes, const std::string& purpose) const;
+  void release(DevicePointer address) const { call(&Driver::cuMemFree_v2, address); }
   PinnedAllocation allocate_pinned(int64_t bytes) const;
   /// `image` is a cubin or PTX; for the emulator, source.
   LoadedKernel load(const std::string& image, const std::string& name, int64_t threads,

@@ -70,6 +70,11 @@ void Stream::hold_until(const Resource& event) const {
   device_.call(&Driver::cuStreamWaitEvent, stream_.get(), event.get(), 0);
 }
 
+void Stream::follow_default_stream(const Resource& event) const {
+  device_.call(&Driver::cuEventRecord, event.get(), nullptr);
+  hold_until(event);
+}
+
 double Stream::microseconds(const Resource& from, const Resource& to) const {
   float milliseconds = 0;
   device_.call(&Driver::cuEventElapsedTime, &milliseconds, from.get(), to.get());

@@ -28,6 +28,8 @@ class Stream {
   void record(const Resource& event) const;
   /// Makes later work wait for what the event stands for now. The host goes on.
   void hold_until(const Resource& event) const;
+  /// The same for the work so far on the legacy default stream. The event is used up.
+  void follow_default_stream(const Resource& event) const;
   /// Between two events, after `wait`.
   double microseconds(const Resource& from, const Resource& to) const;
 

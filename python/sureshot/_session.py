@@ -1,0 +1,191 @@
+"""The usual part of ONNX Runtime's interface, so that `import sureshot as ort` moves a program over."""
+
+import enum
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sureshot import _native
+from sureshot._arguments import Dims, StrPath, checked_dims
+from sureshot._cache import Cache
+from sureshot._elastic import Elastic
+from sureshot._error import Error
+from sureshot._source import Settings, Source
+from sureshot._tensors import prepare_input
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_ONNX_TYPES = {"float32": "float", "float64": "double"}
+
+_Provider = str | tuple[str, Mapping[str, Any]]
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+@dataclass
+class SessionOptions:
+    """The number of threads and the overrides count. Any other attribute may be set, and changes nothing."""
+
+    intra_op_num_threads: int = 0
+    inter_op_num_threads: int = 0
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    _dims: dict[str, int] = field(default_factory=dict, init=False, repr=False)
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        self._dims[name] = size
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Those entries tune ONNX Runtime alone."""
+
+
+@dataclass
+class RunOptions:
+    """`terminate` refuses runs that have yet to begin. Other attributes may be set, to no effect."""
+
+    terminate: bool = False
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        """Those entries tune ONNX Runtime alone."""
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+def get_available_providers() -> list[str]:
+    try:
+        _native.describe_target(b"cuda")
+    except Error:
+        return [_CPU]
+    return [_CUDA, _CPU]
+
+
+def get_device() -> str:
+    return "GPU" if _CUDA in get_available_providers() else "CPU"
+
+
+def set_default_logger_severity(level: int) -> None:
+    """Sureshot has no log."""
+
+
+class InferenceSession:
+    """An ONNX model, from a path or from bytes. It is compiled for ranges of shapes, which grow.
+
+    Args:
+        providers: The first that is available is used; by default, the CPU.
+        dims: Sizes or ranges of open dimensions, as for `compile`. These do not grow.
+        cache_dir: Where compiled models are kept; by default, ~/.cache/sureshot/artifacts.
+        optimize: As for `compile`.
+        precision: As for `compile`.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: StrPath | bytes,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[_Provider] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        dims: Dims | None = None,
+        cache_dir: StrPath | None = None,
+        optimize: str = "speed",
+        precision: str = "fp32",
+    ) -> None:
+        if not isinstance(path_or_bytes, str | os.PathLike | bytes):
+            raise Error(f"a session takes a path or bytes, not {type(path_or_bytes).__name__}")
+        self._options = sess_options or SessionOptions()
+        self._provider = _choose(providers or [_CPU], provider_options or [])
+        target = "cuda" if self._provider == _CUDA else "host"
+        settings = Settings(target, self._options.intra_op_num_threads, optimize, precision)
+        source = Source(path_or_bytes, settings, Cache(cache_dir))
+        self._outline = source.outline
+        self._types = {each["name"]: each["dtype"] for each in self._outline["inputs"]}
+        self._outputs = [each["name"] for each in self._outline["outputs"]]
+        named = {axis for each in self.get_inputs() for axis in each.shape}
+        overrides = {name: size for name, size in self._options._dims.items() if name in named}
+        self._model = Elastic(source, checked_dims({**overrides, **(dims or {})}))
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """The named outputs, or else all. An input is an array, a list, or anything that speaks DLPack."""
+        if run_options is not None and run_options.terminate:
+            raise Error("the run options say to terminate")
+        names = output_names or self._outputs
+        if unknown := [name for name in names if name not in self._outputs]:
+            raise Error(f'there is no output "{unknown[0]}"; the model has {self._outputs}')
+        results = self._model.run(
+            [prepare_input(name, self._typed(name, x)) for name, x in input_feed.items()]
+        )
+        return [results[name] for name in names]
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [_node_arg(**each) for each in self._outline["inputs"]]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_node_arg(**each) for each in self._outline["outputs"]]
+
+    def get_providers(self) -> list[str]:
+        return list(dict.fromkeys([self._provider, _CPU]))
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return ModelMetadata(**self._outline["metadata"])
+
+    def get_session_options(self) -> SessionOptions:
+        return self._options
+
+    def _typed(self, name: str, value: Any) -> Any:
+        """A list has no type of its own, so it takes the input's."""
+        return np.array(value, self._types.get(name)) if isinstance(value, list) else value
+
+
+def _node_arg(name: str, dtype: str, shape: list[int | str | None] | None) -> NodeArg:
+    return NodeArg(name, f"tensor({_ONNX_TYPES.get(dtype, dtype)})", list(shape or []))
+
+
+def _choose(providers: Sequence[_Provider], options: Sequence[Mapping[str, Any]]) -> str:
+    for i, provider in enumerate(providers):
+        name, settings = (
+            (provider, options[i] if i < len(options) else {}) if isinstance(provider, str) else provider
+        )
+        if name == _CPU:
+            break
+        if name not in get_available_providers():
+            warnings.warn(f"the provider {name} is not available, so the next is used", stacklevel=3)
+        elif int(settings.get("device_id", 0)) != 0:
+            raise Error("Sureshot uses the first GPU; choose another with CUDA_VISIBLE_DEVICES")
+        else:
+            return name
+    return _CPU

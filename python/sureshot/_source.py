@@ -1,0 +1,111 @@
+"""An ONNX model that is compiled when it is needed, through the cache."""
+
+import hashlib
+import mmap
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from sureshot import _native
+from sureshot._arguments import StrPath
+from sureshot._cache import Cache
+from sureshot._compile import build, request_of, write_artifact
+from sureshot._error import Error
+from sureshot._model import Model, encode_path, load
+
+Ranges = dict[str, list[tuple[int, int]]]  # of each input's axes
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: str = "host"
+    threads: int = 0
+    optimize: str = "speed"
+    precision: str = "fp32"
+
+
+class Source:
+    """It holds the file open, so its name may go. A change to its contents is refused, never compiled."""
+
+    def __init__(self, model: StrPath | bytes, settings: Settings, cache: Cache) -> None:
+        self._settings, self._cache = settings, cache
+        self._name = "<bytes>" if isinstance(model, bytes) else os.path.abspath(model)
+        self._bytes = model if isinstance(model, bytes) else _map(self._name)
+        digest = hashlib.sha256(self._bytes).hexdigest()
+        self.outline: dict[str, Any] = cache.json(
+            digest, lambda: _native.outline(self._request(), self._bytes)
+        )
+        self._digests = [digest, *self._external_digests()]
+        self._is_fresh = True
+
+    def compile(self, ranges: Ranges) -> Model:
+        settings = self._settings
+        target = _native.describe_target(encode_path(settings.target))
+        path = self._cache.path_of(
+            [self._digests, target, ranges, settings.optimize, settings.precision], ".sshot"
+        )
+        is_fresh, self._is_fresh = self._is_fresh, False
+        with suppress(Error):  # it is missing, or damaged
+            return load(path, settings.threads or None)
+        if not is_fresh:
+            self._check_unchanged()
+
+        request = self._request(ranges)
+        if self._cache.is_writable():
+            with suppress(Error):  # if the model is at fault, and not the disk, the next compile says so
+                write_artifact(request, self._bytes, encode_path(path))
+                self._cache.trim()
+                return load(path, settings.threads or None, verify=False)
+        return build(request, self._bytes, threads=settings.threads)[0]
+
+    def specialize(self, ranges: Ranges, values: Mapping[str, NDArray[Any]]) -> tuple[Model, list[str]]:
+        """Builds in those of the values that decide a shape, and names them. The result is not cached."""
+        self._check_unchanged()
+        request = self._request(ranges)
+        for name, value in values.items():
+            request.set_value(name, value)
+        return build(request, self._bytes, threads=self._settings.threads)
+
+    def _request(self, ranges: Ranges | None = None) -> _native.CompileRequest:
+        settings = self._settings
+        request = request_of(
+            settings.target, ranges, optimize=settings.optimize, precision=settings.precision
+        )
+        request.model_path = encode_path(self._name)
+        return request
+
+    def _external_digests(self) -> list[str]:
+        """A file that is missing, or lies outside the model's folder, is left to the compiler to refuse."""
+        digests = []
+        for location in map(os.path.normpath, self.outline["external_files"]):
+            path = Path(self._name).parent / location
+            is_inside = not os.path.isabs(location) and Path(location).parts[:1] != ("..",)
+            digests.append(
+                hashlib.sha256(_map(str(path))).hexdigest() if is_inside and os.path.isfile(path) else ""
+            )
+        return digests
+
+    def _check_unchanged(self) -> None:
+        is_whole = isinstance(self._bytes, bytes) or self._bytes.size() == len(self._bytes)
+        if (
+            not is_whole
+            or [hashlib.sha256(self._bytes).hexdigest(), *self._external_digests()] != self._digests
+        ):
+            raise Error(
+                f"{self._name}: these inputs need another compile, but the model's files have changed "
+                "since they were opened; open them again, or give dims= that cover all inputs"
+            )
+
+
+def _map(path: str) -> mmap.mmap | bytes:
+    try:
+        with open(encode_path(path), "rb") as file:
+            is_empty = os.fstat(file.fileno()).st_size == 0
+            return b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise Error(f"{path}: cannot read: {error.strerror}") from None

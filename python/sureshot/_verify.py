@@ -1,0 +1,179 @@
+"""`sureshot verify`; cli/verify.cpp starts it."""
+
+import json
+import math
+import os
+import sys
+import zipfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+
+from sureshot import _native
+from sureshot._compare import evaluate, relative_error
+from sureshot._compile import build, request_of
+from sureshot._error import Error
+from sureshot._model import Model, encode_path, load
+
+_Tensors = dict[str, NDArray[Any]]
+
+
+def main(path: str, target: str, predictor: str, artifact: str, inputs: str, settings: str) -> int:
+    options = json.loads(settings)
+    emulate = options.pop("emulate")
+    named = options.pop("outputs")
+
+    def compile(outputs: Sequence[str]) -> Model:
+        request = request_of(target=target, predictor=predictor, outputs=outputs, **options)
+        request.model_path = encode_path(path)
+        return build(request, None, emulate)[0]
+
+    try:
+        _verify(path, load(artifact, emulate=emulate) if artifact else compile(named), compile, inputs)
+    except Error as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except RuntimeError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return os.EX_SOFTWARE
+    return 0
+
+
+def _verify(path: str, model: Model, compile: Callable[[Sequence[str]], Model], inputs: str) -> None:
+    reference = _Reference(path)
+    feed = _read_npz(inputs) if inputs else _seeded_inputs(model.info)
+    tolerance = model.info["tolerance"]
+    results = model.run(feed)
+    expected = reference.run(list(results), feed)
+    errors = {name: relative_error(results[name], expected[name]) for name in results}
+    for name, error in errors.items():
+        print(f"{_quoted(name)}  relative L2 error {error:.2e}")
+    worst = max(errors, key=errors.__getitem__)
+    if errors[worst] <= tolerance:
+        print(f"The results are those of ONNX Runtime, to {tolerance:.0e}.")
+        return
+
+    def error_of(name: str) -> float:
+        if sys.stderr.isatty():
+            print(f"checking {_quoted(name)}", file=sys.stderr)
+        return relative_error(compile([name]).run(feed)[name], reference.run([name], feed)[name])
+
+    if error_of(worst) <= tolerance:
+        raise Error(
+            f"{_quoted(worst)} differs, but not in a new compile of it alone; was the artifact "
+            "compiled from this model, and with these options?"
+        )
+    first = _first_difference(reference.graph, worst, lambda name: error_of(name) > tolerance)
+    node = next((node for node in reference.graph.node if first in node.output), onnx.NodeProto())
+    raise Error(
+        f"the first tensor that differs by more than {tolerance:.0e} is {_quoted(first)}, "
+        f"from the node {_quoted(node.name or first)} ({_quoted(node.op_type)[1:-1]}): "
+        f"a relative L2 error of {error_of(first):.2e}"
+    )
+
+
+def _first_difference(graph: onnx.GraphProto, wrong: str, differs: Callable[[str], bool]) -> str:
+    """A tensor that differs while its node's inputs do not.
+
+    Each is compiled as the only output, since showing all at once would undo the fusion that may be at fault.
+    Bisection passes over what comes before a right tensor, and the walk at the end makes sure.
+    """
+    reads = {name: list(_reads_of(node)) for node in graph.node for name in node.output if name}
+
+    def ancestors(name: str) -> set[str]:
+        found: set[str] = set()
+        pending = [name]
+        while pending:
+            new = {each for each in reads.get(pending.pop(), ()) if each in reads} - found
+            found |= new
+            pending += new
+        return found
+
+    before = ancestors(wrong)
+    suspects = [name for name in reads if name in before]
+    while suspects:
+        middle = suspects[len(suspects) // 2]
+        before = ancestors(middle)
+        if differs(middle):
+            wrong, suspects = middle, [name for name in suspects if name in before]
+        else:
+            suspects = [name for name in suspects if name != middle and name not in before]
+    while earlier := next((name for name in reads.get(wrong, ()) if name in reads and differs(name)), ""):
+        wrong = earlier
+    return wrong
+
+
+def _reads_of(node: onnx.NodeProto) -> Iterable[str]:
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from _reads_of(inner)
+
+
+class _Reference:
+    """ONNX Runtime, with the graph as it is written."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        request = _native.CompileRequest()
+        request.model_path = encode_path(path)
+        _native.outline(request, None)  # refuses what is not ONNX
+        try:
+            self._model = onnx.load(path, format="protobuf", load_external_data=False)
+        except DecodeError as error:
+            raise Error(f"{path}: {error}") from None
+        self.graph = self._model.graph
+
+    def run(self, outputs: list[str], feed: _Tensors) -> _Tensors:
+        del self.graph.output[:]
+        self.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 4
+        folder = os.path.dirname(os.path.abspath(self._path))
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
+        try:
+            session = onnxruntime.InferenceSession(
+                self._model.SerializeToString(), options, ["CPUExecutionProvider"]
+            )
+            return dict(zip(outputs, session.run(outputs, feed), strict=True))
+        except Exception as error:  # its exceptions have no base of their own
+            raise Error(f"{self._path}: ONNX Runtime cannot run this: {_quoted(str(error))}") from None
+
+
+def _seeded_inputs(info: Mapping[str, Any]) -> _Tensors:
+    """In the geometric middle of each range. Wide integers are 0 or 1, which suits both ids and masks."""
+    sizes = {}
+    for symbol in info["symbols"]:
+        middle = max(round(math.sqrt(max(symbol["min"], 1) * symbol["max"])), symbol["min"])
+        sizes[symbol["name"]] = middle - (middle - symbol["min"]) % symbol["step"]
+    sizes |= {each["name"]: evaluate(each["equals"], sizes) for each in info["symbols"] if "equals" in each}
+
+    random = np.random.default_rng(0)
+    feed = {}
+    for tensor in info["inputs"]:
+        shape, dtype = [evaluate(size, sizes) for size in tensor["shape"]], tensor["dtype"]
+        if "float" in dtype:
+            values = np.asarray(random.standard_normal(shape))
+        else:
+            values = np.asarray(random.integers(128 if dtype.endswith("int8") else 2, size=shape))
+            values.flat[:1] = 1
+        feed[tensor["name"]] = values.astype(dtype)
+    return feed
+
+
+def _read_npz(path: str) -> _Tensors:
+    try:
+        with np.load(path) as arrays:
+            return {name: np.array(arrays[name], order="C") for name in arrays}
+    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise Error(f"{path}: cannot read this as an .npz file: {error}") from None
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=not name.isprintable())

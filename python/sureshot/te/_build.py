@@ -1,0 +1,67 @@
+"""Building, and looking at what is built."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from sureshot import tuner
+from sureshot._arguments import StrPath
+from sureshot._compile import compile
+from sureshot._error import Error
+from sureshot._model import Model
+from sureshot.te._program import Program, Tensors
+from sureshot.tuner import Kernel, Schedule
+from sureshot.tuner._kernel import subject, to_plain
+from sureshot.tuner._worker import call
+
+
+def build(
+    inputs: Tensors,
+    outputs: Tensors,
+    target: StrPath = "host",
+    *,
+    precision: str = "fp32",
+    schedules: Mapping[Kernel, Schedule] | None = None,
+) -> Model:
+    """Compiles the outputs as a function of the placeholders. The model knows both by their names.
+
+    Args:
+        schedules: Forces these on some of the `kernels`. The predictor picks for the others.
+    """
+    forced = schedules or {}
+    known = kernels(inputs, outputs, target, precision=precision) if forced else []
+    for kernel, schedule in forced.items():
+        if kernel not in known or schedule not in kernel.space:
+            raise Error(
+                "schedules: each key must be from te.kernels for these tensors, with a schedule in its space"
+            )
+
+    def pick(kernel: Kernel, candidates: list[Schedule]) -> list[Schedule]:
+        return [forced[kernel]] if kernel in forced else tuner.rank(kernel)
+
+    return compile(
+        Program(inputs, outputs), target=target, precision=precision, picker=pick if forced else None
+    )
+
+
+def kernels(
+    inputs: Tensors, outputs: Tensors, target: StrPath = "host", *, precision: str = "fp32"
+) -> list[Kernel]:
+    """The distinct kernels that `build` would make, after fusion."""
+    return tuner.kernels(Program(inputs, outputs), target=target, precision=precision)
+
+
+def schedules(kernel: Kernel, count: int = 10) -> list[tuple[Schedule, float]]:
+    """The best that the predictor finds, with their predicted microseconds. `build` would take the first.
+
+    On a CPU those are for one thread, and the order also counts how well a schedule splits among several.
+    """
+    ranked = tuner.rank(kernel, count=count)
+    return list(zip(ranked, tuner.predict(kernel, ranked).tolist(), strict=True))
+
+
+def lower(
+    kernel: Kernel, schedule: Schedule | None = None, form: Literal["loops", "assembly", "cuda"] = "loops"
+) -> str:
+    """The kernel's code as text, under a schedule, or else under the predictor's pick."""
+    chosen = [schedule] if schedule else tuner.rank(kernel, count=1)
+    return str(call("listing", **subject(kernel), schedules=to_plain(chosen), form=form))

@@ -1,0 +1,36 @@
+#include "driver/peak.h"
+
+#include "driver/select.h"
+#include "te/flatten.h"
+
+namespace sureshot {
+namespace {
+
+te::Kernel large_product() {
+  constexpr int64_t kRows = 768;
+  constexpr int64_t kSide = 384;
+  const te::Expr term =
+      te::load(0, DType::F32, {te::var(0), te::var(2)}) * te::load(1, DType::F32, {te::var(2), te::var(1)});
+  return {
+      {te::dense_operand(DType::F32, {kRows, kSide}), te::dense_operand(DType::F32, {kSide, kSide}, true)},
+      te::dense_operand(DType::F32, {kRows, kSide}),
+      {{kRows, kSide, kSide}, {{{0, 1}, {2}, te::Reducer::Sum, term}}}};
+}
+
+}  // namespace
+
+double peak_gflops(const CompileOptions& options) {
+  if (const std::optional<Gpu>& gpu = options.target.gpu) {
+    const int64_t per_cycle = options.precision == te::Precision::Fp32   ? gpu->fp32_per_cycle
+                              : options.precision == te::Precision::Tf32 ? gpu->tensor_per_cycle / 2
+                                                                         : gpu->tensor_per_cycle;
+    return static_cast<double>(2 * per_cycle * gpu->multiprocessors * gpu->clock_mhz) / 1e3;
+  }
+  if (options.judge == nullptr) return 0;
+  const Target& best = options.better_targets.empty() ? options.target : options.better_targets.back();
+  const te::Kernel product = te::flatten(large_product());
+  const double microseconds = predict_times(best, *options.judge, {&product, 1}).front();
+  return static_cast<double>(te::count_flops(product.program).value()) / microseconds / 1e3;
+}
+
+}  // namespace sureshot
