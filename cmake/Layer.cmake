@@ -55,7 +55,8 @@ function(sureshot_plugin name layer symbol exports)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME sureshot_${name} LINKER_LANGUAGE CXX)
   target_link_libraries(${target} PRIVATE ${layer})
   target_link_options(${target} PRIVATE
-    LINKER:--undefined=${symbol} LINKER:--version-script=${PROJECT_SOURCE_DIR}/${exports} LINKER:--no-undefined)
+    LINKER:--undefined=${symbol} LINKER:--version-script=${PROJECT_SOURCE_DIR}/${exports} LINKER:--gc-sections
+    LINKER:--no-undefined)
   install(TARGETS ${target})
 endfunction()
 

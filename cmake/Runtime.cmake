@@ -1,6 +1,7 @@
 # What works without the compiler: the runtime library, the command and the Python module.
 
 include(CheckLibraryExists)
+include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 find_library(ZIP_LIBRARY zip REQUIRED)  # Debian's libzip-config.cmake asks for programs of other packages
@@ -25,9 +26,10 @@ endif()
 set(exports ${PROJECT_SOURCE_DIR}/src/runtime/exports.map)
 add_library(sureshot_runtime_library SHARED ${PROJECT_SOURCE_DIR}/include/sureshot/runtime.h)
 set_target_properties(sureshot_runtime_library PROPERTIES
-  OUTPUT_NAME sureshot_runtime SOVERSION ${PROJECT_VERSION_MAJOR} LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
-target_link_libraries(sureshot_runtime_library
-  PUBLIC sureshot_public_headers PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sureshot_runtime>)
+  OUTPUT_NAME sureshot_runtime EXPORT_NAME runtime SOVERSION ${PROJECT_VERSION_MAJOR} LINKER_LANGUAGE CXX
+  LINK_DEPENDS ${exports})
+target_include_directories(sureshot_runtime_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(sureshot_runtime_library PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sureshot_runtime>)
 target_link_options(sureshot_runtime_library PRIVATE
   LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--no-undefined)
 
@@ -73,10 +75,17 @@ target_compile_definitions(sureshot PRIVATE SURESHOT_VERSION="${PROJECT_VERSION}
 target_compile_options(sureshot PRIVATE -O0)  # CLI11 takes long to optimise, and runs once
 target_include_directories(sureshot SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_link_libraries(sureshot PRIVATE sureshot_cli)
-set_target_properties(sureshot PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(sureshot PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
 
-install(TARGETS sureshot sureshot_runtime_library)
+# find_package(Sureshot) gives Sureshot::runtime.
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Sureshot)
+install(TARGETS sureshot)
+install(TARGETS sureshot_runtime_library EXPORT SureshotConfig INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/sureshot TYPE INCLUDE)
+install(EXPORT SureshotConfig NAMESPACE Sureshot:: DESTINATION ${package_folder})
+write_basic_package_version_file(SureshotConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/SureshotConfigVersion.cmake DESTINATION ${package_folder})
 
 if(SURESHOT_PYTHON)
   include(${PROJECT_SOURCE_DIR}/python/Package.cmake)

@@ -1,9 +1,5 @@
 # Leaves an importable package in <build>/python/sureshot: the native module, and links to the sources.
 
-if(NOT Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
-  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
-endif()
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
                 OUTPUT_VARIABLE pybind11_hint OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(pybind11 CONFIG REQUIRED HINTS ${pybind11_hint})
@@ -37,6 +33,9 @@ file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\nsureshot = sur
 
 install(TARGETS sureshot_python LIBRARY DESTINATION sureshot)
 install(DIRECTORY ${CMAKE_CURRENT_LIST_DIR}/sureshot DESTINATION . PATTERN __pycache__ EXCLUDE)
+if(SKBUILD)
+  install(PROGRAMS ${CMAKE_CURRENT_LIST_DIR}/launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME sureshot)
+endif()
 
 # The tuner's scripts, laid out as in the checkout. `python -m sureshot.tuner` starts them.
 set(scripts sureshot/_scripts)

@@ -22,8 +22,8 @@ class Fault(RuntimeError):
 
 
 def command() -> Path:
-    """It lies beside an installed package, and one folder further up in a build."""
-    for folder in Path(__file__).absolute().parents[2:4]:
+    """It lies in an installed package, beside the GPU kit's, and one folder further up in a build."""
+    for folder in Path(__file__).absolute().parents[1:4]:
         if (path := folder / "bin/sureshot").exists():
             return path
     raise Error("the sureshot command is missing from this installation")

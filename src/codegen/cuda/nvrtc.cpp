@@ -18,14 +18,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Where the toolkit may be: where the user says, and last where it usually is.
+/// Where pip puts NVIDIA's wheels, if it has put this library into site-packages/sureshot/lib.
+fs::path wheels_folder() {
+  Dl_info self{};
+  CHECK(dladdr(reinterpret_cast<void*>(&wheels_folder), &self) != 0);
+  return (fs::path(self.dli_fname).parent_path() / "../../nvidia/cu13").lexically_normal();
+}
+
+/// Where the toolkit may be: where the user says, beside the package, and last where it usually is.
 std::vector<fs::path> toolkit_folders() {
   std::vector<fs::path> folders;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const char* folder = std::getenv(variable); folder != nullptr && *folder != 0)
       folders.emplace_back(folder);
   }
-  folders.emplace_back("/usr/local/cuda");
+  folders.insert(folders.end(), {wheels_folder(), "/usr/local/cuda"});
   return folders;
 }
 
@@ -52,7 +59,8 @@ template <typename... Args>
 int attempt(const char* name, Args... args) {
   if (!has_nvrtc()) {
     refuse(
-        "compiling for CUDA needs NVRTC, which is not installed; install the CUDA toolkit, 12 or 13, and set "
+        "compiling for CUDA needs NVRTC, which is not installed; pip install 'sureshot[cuda]', or install "
+        "the CUDA toolkit, 12 or 13, and set "
         "CUDA_HOME if it is not in /usr/local/cuda");
   }
   void* function = dlsym(library(), name);
