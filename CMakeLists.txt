@@ -6,6 +6,7 @@ option(USE_LLVM "Compile for CPUs" ON)
 option(USE_CUDA "Compile for GPUs and emulate them. Building this needs no CUDA toolkit." ON)
 option(SURESHOT_STATIC_LLVM "Link LLVM into the compiler library, so that it runs where none is installed" OFF)
 option(SURESHOT_PYTHON "Build the Python package's native module" OFF)
+set(SURESHOT_SANITIZE "" CACHE STRING "What to give -fsanitize=; with fuzzer-no-link, the fuzzer is built too")
 option(SURESHOT_TESTS "Build the C++ tests" OFF)
 
 include(cmake/Packages.cmake)

@@ -53,3 +53,13 @@ if(USE_LLVM AND USE_CUDA)
   sureshot_test(emulator sureshot_codegen_cuda sureshot_runtime sureshot_emulator)
   sureshot_test(driver sureshot_tuner sureshot_emulator)
 endif()
+
+if(SURESHOT_TESTS)  # every build compiles it, so that it keeps up
+  add_library(test_fuzz OBJECT ${PROJECT_SOURCE_DIR}/tests/fuzz/fuzzer.cpp)
+  target_include_directories(test_fuzz PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(test_fuzz PUBLIC sureshot_tuner sureshot_cli)
+  if(SURESHOT_SANITIZE MATCHES fuzzer-no-link)
+    add_executable(fuzzer)
+    target_link_libraries(fuzzer PRIVATE test_fuzz -fsanitize=fuzzer)
+  endif()
+endif()

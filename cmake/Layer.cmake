@@ -56,7 +56,7 @@ function(sureshot_plugin name layer symbol exports)
   target_link_libraries(${target} PRIVATE ${layer})
   target_link_options(${target} PRIVATE
     LINKER:--undefined=${symbol} LINKER:--version-script=${PROJECT_SOURCE_DIR}/${exports} LINKER:--gc-sections
-    LINKER:--no-undefined)
+    ${complete_libraries})
   install(TARGETS ${target})
 endfunction()
 

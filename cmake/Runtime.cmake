@@ -31,7 +31,7 @@ set_target_properties(sureshot_runtime_library PROPERTIES
 target_include_directories(sureshot_runtime_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(sureshot_runtime_library PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sureshot_runtime>)
 target_link_options(sureshot_runtime_library PRIVATE
-  LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--no-undefined)
+  LINKER:--version-script=${exports} LINKER:--gc-sections ${complete_libraries})
 
 # The command and the Python module reach the runtime through that library, and the compiler through dlopen.
 sureshot_layer(runtime/client USES support LINKS sureshot_runtime_library)

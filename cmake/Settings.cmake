@@ -21,6 +21,14 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # Without contraction, folded constants and picks are the same on every host.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffp-contract=off)
 
+if(SURESHOT_SANITIZE)
+  add_compile_options(-O1 -gline-tables-only -fsanitize=${SURESHOT_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_compile_options(-fno-sanitize=function)  # generated code has no signature before it
+  add_link_options(-fsanitize=${SURESHOT_SANITIZE})
+else()
+  set(complete_libraries LINKER:--no-undefined)  # a sanitizer's functions come with the program
+endif()
+
 find_package(Threads REQUIRED)
 if(CMAKE_CROSSCOMPILING)  # fmt's library changes its name with each release, and a board has another
   add_library(fmt::fmt INTERFACE IMPORTED)

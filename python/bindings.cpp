@@ -156,9 +156,10 @@ void bind_tensors(py::module_& module) {
 
 void bind_model(py::module_& module) {
   const auto load = [](const std::string& path, int32_t threads, bool verify, bool allow_foreign_target,
-                       bool emulate) {
+                       bool emulate, int32_t max_concurrency) {
     const py::gil_scoped_release unlocked;
-    return std::make_shared<Model>(client::load(path, {threads, !verify, allow_foreign_target, emulate}));
+    return std::make_shared<Model>(
+        client::load(path, {threads, !verify, allow_foreign_target, emulate, max_concurrency}));
   };
   const auto save = [](const Model& model, const std::string& path) {
     const py::gil_scoped_release unlocked;
@@ -166,17 +167,29 @@ void bind_model(py::module_& module) {
   };
   py::class_<Model, std::shared_ptr<Model>>(module, "Model")
       .def(py::init(load), py::arg("path"), py::arg("threads"), py::arg("verify"),
-           py::arg("allow_foreign_target"), py::arg("emulate") = false)
+           py::arg("allow_foreign_target"), py::arg("emulate") = false, py::arg("max_concurrency") = 0)
       .def("run", run)
       .def("takes", takes)
       .def("save", save)
       .def("info", [](const Model& model) { return sureshot_info(model.loaded.get()); });
 }
 
+/// Lets Python's handlers run now and then, so that Ctrl-C ends a compile.
+Watcher watch_for_signals() {
+  using Clock = std::chrono::steady_clock;
+  return [due = Clock::now()](std::string_view, size_t, size_t) mutable {
+    if (Clock::now() < due) return;
+    const py::gil_scoped_acquire locked;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    due = Clock::now() + std::chrono::milliseconds(100);
+  };
+}
+
 using Serialized = std::optional<py::buffer>;
 
 /// The caller keeps the bytes until the call ends, so they are read in place.
 CompileRequest with_model(CompileRequest request, const Serialized& model) {
+  request.watcher = watch_for_signals();
   if (!model) return request;
   const py::buffer_info view = model->request();
   request.model_bytes =
@@ -188,6 +201,7 @@ void bind_compiler(py::module_& module) {
   py::class_<CompileRequest>(module, "CompileRequest")
       .def(py::init())
       .def_readwrite("model_path", &CompileRequest::model_path)
+      .def_readwrite("has_file", &CompileRequest::has_file)
       .def_readwrite("target", &CompileRequest::target)
       .def_readwrite("outputs", &CompileRequest::outputs)
       .def_readwrite("optimize", &CompileRequest::optimize)

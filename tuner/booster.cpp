@@ -10,7 +10,10 @@
 namespace sureshot::tuner {
 namespace {
 
-void check(int status) { CHECK_EQ(status, 0) << "XGBoost: " << XGBGetLastError(); }
+void check(int status) {
+  if (status != 0 && std::string_view(XGBGetLastError()).ends_with("bad_alloc")) throw std::bad_alloc();
+  CHECK_EQ(status, 0) << "XGBoost: " << XGBGetLastError();
+}
 
 std::shared_ptr<void> matrix_of(const Table& table) {
   DMatrixHandle matrix = nullptr;

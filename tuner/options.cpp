@@ -64,7 +64,7 @@ Optimizer optimizer_named(const std::string& name) {
 
 Graph import(const CompileRequest& request) {
   frontend::ImportOptions options{
-      {}, {request.dims.begin(), request.dims.end()}, request.outputs, request.values};
+      {}, {request.dims.begin(), request.dims.end()}, request.outputs, request.values, request.has_file};
   for (const auto& [name, shape] : request.shapes) options.shapes[name] = {shape.begin(), shape.end()};
   const auto [model, format] = open_model(request);
   switch (format) {

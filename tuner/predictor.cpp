@@ -8,6 +8,7 @@
 #include "support/atomic_file.h"
 #include "support/embedded.h"
 #include "support/error.h"
+#include "support/json.h"
 #include "support/mapped_file.h"
 
 SURESHOT_EMBEDDED(cpu_predictor)
@@ -24,8 +25,12 @@ constexpr int kFormatVersion = 1;
 uint64_t checksum_of(std::span<const uint8_t> bytes) { return artifact::checksum_of(std::as_bytes(bytes)); }
 
 Predictor parse(std::span<const std::byte> bytes) {
-  const auto* begin = reinterpret_cast<const uint8_t*>(bytes.data());
-  const json file = json::from_cbor(begin, begin + bytes.size(), /*strict=*/true, /*allow_exceptions=*/false);
+  json file;
+  try {
+    file = parse_json(bytes, json::input_format_t::cbor);
+  } catch (const json::exception&) {
+    file = nullptr;
+  }
   if (!file.is_object() || file.value("format", json()) != kFormat)
     refuse("it is not a predictor's file, or is cut short");
   if (file.at("version") > kFormatVersion)

@@ -8,6 +8,7 @@
 #include "codegen/cuda/source.h"
 #include "driver/select.h"
 #include "support/error.h"
+#include "support/json.h"
 #include "target/cuda_driver.h"
 #include "te/serialize.h"
 #include "te/symbols.h"
@@ -26,7 +27,7 @@ using nlohmann::json;
 template <typename T>
 T parsed(const json& request, const char* key) {
   try {
-    return json::parse(request.at(key).get_ref<const std::string&>());
+    return parse_json(std::as_bytes(std::span(request.at(key).get_ref<const std::string&>())));
   } catch (const UserError&) {
     throw;
   } catch (const std::exception& error) {

@@ -42,6 +42,9 @@ typedef struct sureshot_options {
   bool skip_weights_checksum; /* loads without reading the weights */
   bool allow_foreign_target;  /* loads code that this machine cannot run, to query or save it */
   bool emulate;               /* runs CUDA code on the CPU; this needs a C++ compiler */
+  /* Runs at once, each with an arena of its own; further calls wait. 0 is one for each CPU, and at least 2.
+   */
+  int32_t max_concurrency;
 } sureshot_options;
 
 /* A dense, row-major tensor. */

@@ -94,17 +94,29 @@ def request_of(
 def source_of(request: _native.CompileRequest, model: StrPath | ModelProto) -> bytes | None:
     """Gives the request the model's path, or else a name for messages, and returns its bytes."""
     check_model(model)
+    request.has_file = not isinstance(model, ModelProto)
     request.model_path = b"<ModelProto>" if isinstance(model, ModelProto) else encode_path(model)
     return model.SerializeToString() if isinstance(model, ModelProto) else None
 
 
 def build(
-    request: _native.CompileRequest, source: bytes | mmap.mmap | None, emulate: bool = False, threads: int = 0
+    request: _native.CompileRequest,
+    source: bytes | mmap.mmap | None,
+    emulate: bool = False,
+    threads: int = 0,
+    concurrency: int = 0,
 ) -> tuple[Model, list[str]]:
     """The compiled model, and the inputs whose values were built into it."""
     with _passing_file() as path:
         specialized = write_artifact(request, source, path)
-        native = _native.Model(path, threads, verify=False, allow_foreign_target=True, emulate=emulate)
+        native = _native.Model(
+            path,
+            threads,
+            verify=False,
+            allow_foreign_target=True,
+            emulate=emulate,
+            max_concurrency=concurrency,
+        )
     return Model(native), specialized
 
 

@@ -12,7 +12,7 @@ from sureshot._arguments import StrPath
 from sureshot._error import Error
 from sureshot._tensors import GpuTensor, Input, SupportsDLPack, prepare_input
 
-_MOST_THREADS = 1024
+_MOST = 1024
 
 
 class Model:
@@ -53,19 +53,26 @@ class Model:
         return info
 
 
-def load(path: StrPath, threads: int | None = None, emulate: bool = False, verify: bool = True) -> Model:
+def load(
+    path: StrPath,
+    threads: int | None = None,
+    emulate: bool = False,
+    verify: bool = True,
+    max_concurrency: int | None = None,
+) -> Model:
     """Loads a .sshot file. It holds native code, so load only files that you trust.
 
     Args:
         threads: How many a run uses. By default, the CPUs that this process may use.
         emulate: Runs CUDA code on the CPU, slowly and with every access checked. It needs a C++ compiler.
         verify: Whether to read the weights once, to check their checksum.
+        max_concurrency: How many runs go on at once, each with an arena of its own; further calls wait.
+            By default, one for each CPU, and at least 2.
     """
-    if threads is not None and not 1 <= threads <= _MOST_THREADS:
-        raise Error(f"the number of threads must be from 1 to {_MOST_THREADS}, not {threads}")
-    return Model(
-        _native.Model(encode_path(path), threads or 0, verify, allow_foreign_target=False, emulate=emulate)
-    )
+    for what, count in (("the number of threads", threads), ("max_concurrency", max_concurrency)):
+        if count is not None and not 1 <= count <= _MOST:
+            raise Error(f"{what} must be from 1 to {_MOST}, not {count}")
+    return Model(_native.Model(encode_path(path), threads or 0, verify, False, emulate, max_concurrency or 0))
 
 
 def encode_path(path: StrPath) -> bytes:

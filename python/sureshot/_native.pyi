@@ -17,7 +17,13 @@ def borrow(capsule: object, /) -> _Tensor: ...
 
 class Model:
     def __init__(
-        self, path: bytes, threads: int, verify: bool, allow_foreign_target: bool, emulate: bool = False
+        self,
+        path: bytes,
+        threads: int,
+        verify: bool,
+        allow_foreign_target: bool,
+        emulate: bool = False,
+        max_concurrency: int = 0,
     ) -> None: ...
     def run(self, inputs: Sequence[tuple[str, str, _Tensor]], on_gpu: bool, /) -> dict[str, Any]: ...
     def takes(self, inputs: Sequence[tuple[str, str, _Tensor]], /) -> bool: ...
@@ -26,6 +32,7 @@ class Model:
 
 class CompileRequest:
     model_path: bytes
+    has_file: bool
     target: bytes
     outputs: list[str]
     optimize: str

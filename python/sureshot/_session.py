@@ -106,6 +106,7 @@ class InferenceSession:
         cache_dir: Where compiled models are kept; by default, ~/.cache/sureshot/artifacts.
         optimize: As for `compile`.
         precision: As for `compile`.
+        max_concurrency: As for `load`.
     """
 
     def __init__(
@@ -119,13 +120,16 @@ class InferenceSession:
         cache_dir: StrPath | None = None,
         optimize: str = "speed",
         precision: str = "fp32",
+        max_concurrency: int | None = None,
     ) -> None:
         if not isinstance(path_or_bytes, str | os.PathLike | bytes):
             raise Error(f"a session takes a path or bytes, not {type(path_or_bytes).__name__}")
         self._options = sess_options or SessionOptions()
         self._provider = _choose(providers or [_CPU], provider_options or [])
         target = "cuda" if self._provider == _CUDA else "host"
-        settings = Settings(target, self._options.intra_op_num_threads, optimize, precision)
+        settings = Settings(
+            target, self._options.intra_op_num_threads, optimize, precision, max_concurrency or 0
+        )
         source = Source(path_or_bytes, settings, Cache(cache_dir))
         self._outline = source.outline
         self._types = {each["name"]: each["dtype"] for each in self._outline["inputs"]}

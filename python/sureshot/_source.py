@@ -27,6 +27,7 @@ class Settings:
     threads: int = 0
     optimize: str = "speed"
     precision: str = "fp32"
+    max_concurrency: int = 0
 
 
 class Source:
@@ -34,6 +35,7 @@ class Source:
 
     def __init__(self, model: StrPath | bytes, settings: Settings, cache: Cache) -> None:
         self._settings, self._cache = settings, cache
+        self._has_file = not isinstance(model, bytes)
         self._name = "<bytes>" if isinstance(model, bytes) else os.path.abspath(model)
         self._bytes = model if isinstance(model, bytes) else _map(self._name)
         digest = hashlib.sha256(self._bytes).hexdigest()
@@ -51,7 +53,7 @@ class Source:
         )
         is_fresh, self._is_fresh = self._is_fresh, False
         with suppress(Error):  # it is missing, or damaged
-            return load(path, settings.threads or None)
+            return self._load(path, verify=True)
         if not is_fresh:
             self._check_unchanged()
 
@@ -60,8 +62,8 @@ class Source:
             with suppress(Error):  # if the model is at fault, and not the disk, the next compile says so
                 write_artifact(request, self._bytes, encode_path(path))
                 self._cache.trim()
-                return load(path, settings.threads or None, verify=False)
-        return build(request, self._bytes, threads=settings.threads)[0]
+                return self._load(path, verify=False)
+        return build(request, self._bytes, threads=settings.threads, concurrency=settings.max_concurrency)[0]
 
     def specialize(self, ranges: Ranges, values: Mapping[str, NDArray[Any]]) -> tuple[Model, list[str]]:
         """Builds in those of the values that decide a shape, and names them. The result is not cached."""
@@ -69,20 +71,27 @@ class Source:
         request = self._request(ranges)
         for name, value in values.items():
             request.set_value(name, value)
-        return build(request, self._bytes, threads=self._settings.threads)
+        settings = self._settings
+        return build(request, self._bytes, threads=settings.threads, concurrency=settings.max_concurrency)
+
+    def _load(self, path: Path, verify: bool) -> Model:
+        settings = self._settings
+        return load(
+            path, settings.threads or None, verify=verify, max_concurrency=settings.max_concurrency or None
+        )
 
     def _request(self, ranges: Ranges | None = None) -> _native.CompileRequest:
         settings = self._settings
         request = request_of(
             settings.target, ranges, optimize=settings.optimize, precision=settings.precision
         )
-        request.model_path = encode_path(self._name)
+        request.model_path, request.has_file = encode_path(self._name), self._has_file
         return request
 
     def _external_digests(self) -> list[str]:
         """A file that is missing, or lies outside the model's folder, is left to the compiler to refuse."""
         digests = []
-        for location in map(os.path.normpath, self.outline["external_files"]):
+        for location in map(os.path.normpath, self.outline["external_files"] if self._has_file else []):
             path = Path(self._name).parent / location
             is_inside = not os.path.isabs(location) and Path(location).parts[:1] != ("..",)
             digests.append(

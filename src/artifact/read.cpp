@@ -8,6 +8,8 @@
 
 #include "artifact/header.h"
 #include "support/error.h"
+#include "support/json.h"
+#include "support/lookalikes.h"
 #include "support/mapped_file.h"
 
 namespace sureshot::artifact {
@@ -24,6 +26,7 @@ namespace {
 Header read_header(const Bytes& file) {
   if (file.size() == 0) refuse("the file is empty");
   if (std::memcmp(file.data(), kMagic.data(), std::min(file.size(), kMagic.size())) != 0) {
+    refuse_lookalike(file);
     refuse("not a Sureshot artifact; a model must first be compiled, with `sureshot compile`");
   }
   if (file.size() < sizeof(Header)) refuse_truncated(file.size(), sizeof(Header));
@@ -75,7 +78,7 @@ Bytes checked_section(const Bytes& file, const Section& section, std::string_vie
 
 Manifest parse_manifest(const Bytes& text, const Header& header) {
   try {
-    auto manifest = nlohmann::json::parse(text.data(), text.data() + text.size()).get<Manifest>();
+    auto manifest = parse_json(text.span()).get<Manifest>();
     verify(manifest, static_cast<int64_t>(header.code.size));
     if (manifest.weights_bytes != header.weights.size) refuse("the weights have another size");
     return manifest;
@@ -90,6 +93,8 @@ Manifest parse_manifest(const Bytes& text, const Header& header) {
 void advise(const Bytes& file, int advice) {
   madvise(const_cast<std::byte*>(file.data()), file.size(), advice);
 }
+
+}  // namespace
 
 Artifact parse_artifact(const Bytes& file, Checks checks) {
   advise(file, MADV_HUGEPAGE);
@@ -107,8 +112,6 @@ Artifact parse_artifact(const Bytes& file, Checks checks) {
   }
   return artifact;
 }
-
-}  // namespace
 
 Artifact read_artifact(const std::filesystem::path& path, Checks checks) {
   const Bytes file = map_file(path);

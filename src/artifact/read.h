@@ -26,5 +26,6 @@ enum class Checks : uint8_t { All, AllButWeights };
 /// Refuses a file that is no artifact, is truncated or damaged, or has a newer format. It may be for any
 /// machine: whether this one can run it is the runtime's question.
 Artifact read_artifact(const std::filesystem::path& path, Checks checks = Checks::All);
+Artifact parse_artifact(const Bytes& file, Checks checks);
 
 }  // namespace sureshot::artifact

@@ -262,7 +262,10 @@ void write_artifact(const std::filesystem::path& destination, const Assembly& as
                              for (const auto& [value, packing, offset] : assembly.weights) {
                                report_progress(offset, assembly.manifest.weights_bytes);
                                append(std::span(kZeros).first(offset - end));
-                               pack(graph[value], packing, append);
+                               pack(graph[value], packing, [&](std::span<const std::byte> slice) {
+                                 checkpoint();
+                                 append(slice);
+                               });
                                end = offset + packed_bytes(graph[value], packing);
                              }
                            });

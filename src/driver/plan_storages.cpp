@@ -4,6 +4,8 @@
 
 #include "memory/verify.h"
 #include "support/arithmetic.h"
+#include "support/limits.h"
+#include "support/text.h"
 
 namespace sureshot {
 namespace {
@@ -68,6 +70,8 @@ StoragePlan plan_storages(std::span<const Storage> storages, Storage::Kind kind,
   for (memory::Buffer& buffer : buffers) buffer.size = round_up(buffer.size, kAlignment);
 
   const memory::Plan plan = memory::plan_arena(buffers, kAlignment);
+  if (plan.arena_bytes > limits::kBytes)
+    refuse("the tensors that live at once take {}, and the most is 1 TiB", describe_bytes(plan.arena_bytes));
   StoragePlan result{{},
                      {plan.offsets.begin(), plan.offsets.begin() + std::ssize(others)},
                      plan.arena_bytes,

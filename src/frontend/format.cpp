@@ -2,6 +2,7 @@
 
 #include "frontend/protobuf.h"
 #include "support/error.h"
+#include "support/lookalikes.h"
 #include "support/mapped_file.h"
 
 namespace sureshot::frontend {
@@ -59,13 +60,15 @@ bool holds(bool (*test)(Message), const Bytes& model) {
 }  // namespace
 
 Format format_of(const Bytes& model) {
-  const std::string_view start(reinterpret_cast<const char*>(model.data()),
-                               std::min<size_t>(model.size(), 4096));
+  const std::string_view start = start_of(model);
   if (start.starts_with(R"({"sureshot.te")")) return Format::Expressions;
   const bool is_keras_zip =
       start.starts_with("PK\3\4") && start.find("keras_version") != std::string_view::npos;
   if (is_keras_zip || start.starts_with("\x89HDF"))
     refuse("this is a Keras file; {}", how_to_freeze(kFromKeras));
+  refuse_lookalike(model);
+  if (start.starts_with("\x89SSHOT"))
+    refuse("this is compiled already; give it to `sureshot run`, or to sureshot.load");
   if (start.starts_with("node {"))
     refuse("this is a GraphDef as text; write it in binary, with tf.io.write_graph(..., as_text=False)");
   if (start.size() > 8 && start.substr(4, 4) == "TFL3")

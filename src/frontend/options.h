@@ -20,6 +20,7 @@ struct ImportOptions {
   std::map<std::string, Sizes> dims;                 ///< by symbol name: `--dim`
   std::vector<std::string> outputs;                  ///< in place of the model's own: `--output`
   std::map<std::string, Bytes> values;  ///< by input name: one is built in only if it decides a shape
+  bool has_file = true;                 ///< if not, its path is only a name, and no other file may be read
 };
 
 }  // namespace sureshot::frontend

@@ -29,6 +29,12 @@ inline std::string_view text(Message& message) {
   return {view.data(), view.size()};
 }
 
+inline size_t count_fields(Message message, uint32_t field) {
+  size_t count = 0;
+  for (; message.next(field); message.skip()) ++count;
+  return count;
+}
+
 inline bool is_packed(const Message& message) {
   return message.wire_type() == pbf_wire_type::length_delimited;
 }

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "support/limits.h"
 #include "support/text.h"
 
 namespace sureshot::frontend {
@@ -63,8 +64,11 @@ std::string list_operators(const std::map<std::string, std::vector<std::string>>
 }  // namespace
 
 void require_shallow(int depth) {
-  constexpr int kMostDepth = 32;
-  if (depth > kMostDepth) refuse("subgraphs or functions lie more than {} deep", kMostDepth);
+  if (depth > limits::kNesting) refuse("subgraphs or functions lie more than {} deep", limits::kNesting);
+}
+
+void require_few_nodes(size_t count) {
+  if (count > limits::kNodes) refuse("the graph has more than {} nodes", limits::kNodes);
 }
 
 Walk::Walk(std::vector<Vertex> vertices, std::vector<Edge> outputs)

@@ -24,6 +24,7 @@ auto within(const std::string& place, const Step& step) {
 
 /// Refuses subgraphs or calls that lie so many deep.
 void require_shallow(int depth);
+void require_few_nodes(size_t count);
 
 /// A tensor, and the position of the node that computes it, if one of this graph does.
 struct Edge {

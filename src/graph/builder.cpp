@@ -9,6 +9,7 @@
 #include "graph/join.h"
 #include "graph/operands.h"
 #include "support/arithmetic.h"
+#include "support/limits.h"
 #include "te/simplify.h"
 #include "te/symbols.h"
 #include "te/visit.h"
@@ -20,6 +21,29 @@ std::vector<int> axes_from(size_t first, size_t count) {
   std::vector<int> axes(count);
   std::iota(axes.begin(), axes.end(), first);
   return axes;
+}
+
+/// A total that has passed its limit stays there.
+bool exceeds(int64_t& total, int64_t more, int64_t limit) {
+  total = std::min(total + std::min(more, limit + 1), limit + 1);
+  return total > limit;
+}
+
+/// As if none were 0, since strides are worked out for empty tensors too.
+int64_t most_points(const Shape& extents) {
+  if (std::ssize(extents) > limits::kRank)
+    refuse("it needs {} axes, and the most is {}", extents.size(), limits::kRank);
+  double points = 1;
+  for (const Dim& extent : extents) {
+    if (extent.range().max < 0) refuse("the sizes {} cannot be negative", to_string(extents));
+    points *= std::max(static_cast<double>(extent.range().max), 1.0);
+  }
+  return static_cast<int64_t>(std::min(points, 2.0 * limits::kSteps));
+}
+
+void require_modest(const Shape& shape, DType type) {
+  if (most_points(shape) * size_of(type) > limits::kBytes)
+    refuse("a tensor of {} {} is too large: the most is 1 TiB", name_of(type), to_string(shape));
 }
 
 }  // namespace
@@ -37,7 +61,8 @@ te::Expr Tensor::operator()(te::Indices indices) const {
 }
 
 Tensor Builder::add(Value value) {
-  checked_mul(element_count(value.shape).range().max, size_of(value.type));  // later stages count bytes
+  require_modest(value.shape, value.type);
+  if (graph_.size() >= limits::kValues) refuse("the graph comes to more than {} tensors", limits::kValues);
   const ValueId id = graph_.add(std::move(value));
   is_known_.push_back(false);
   if (!graph_.symbols.empty() && graph_[id].node() != nullptr) fold_formulas(id);
@@ -109,6 +134,22 @@ Dim Builder::size_from(const Tensor& count, int64_t most) {
   return dim_of(graph_.symbols, index);
 }
 
+void Builder::count_trips(int64_t trips) {
+  if (exceeds(trips_, trips, limits::kTrips))
+    refuse("loops are unrolled, and the model's have more than {} trips", limits::kTrips);
+}
+
+void Builder::count_unrolled_nodes(int64_t nodes) {
+  if (exceeds(unrolled_nodes_, nodes, limits::kUnrolledNodes))
+    refuse("loops and calls are unrolled, and the model's come to more than {} nodes",
+           limits::kUnrolledNodes);
+}
+
+void Builder::count_shape_steps(int64_t steps) {
+  if (exceeds(shape_steps_, steps, limits::kShapeSteps))
+    refuse("what must be known when compiling takes more than {} steps to fold", limits::kShapeSteps);
+}
+
 Graph Builder::finish() && {
   graph_.outputs.insert(graph_.outputs.end(), sizes_.begin(), sizes_.end());
   return std::move(graph_);
@@ -145,6 +186,9 @@ Tensor Builder::compute(const Shape& shape, const Element& element) {
 }
 
 Tensor Builder::reduce(const Shape& shape, te::Reducer reducer, const Shape& extents, const Term& term) {
+  require_modest(shape, DType::U8);
+  if (most_points(extents) > limits::kSteps / most_points(shape))
+    refuse("it takes more than 2^52 steps: {} for each of {}", to_string(extents), to_string(shape));
   te::Stage stage{axes_from(0, shape.size()), axes_from(shape.size(), extents.size()), reducer};
   stage.body = term(te::as_indices(stage.axes), te::as_indices(stage.reduced));
   const DType type = stage.body.type();
@@ -199,7 +243,14 @@ void Builder::specialize(const Tensor& tensor) {
 
 std::optional<std::vector<te::Scalar>> Builder::known_elements(const Tensor& tensor) {
   if (!is_known(tensor)) return std::nullopt;
-  for (const ValueId id : ancestors_of(tensor)) {
+  const std::set<ValueId> ancestors = ancestors_of(tensor);
+  if (const int64_t count = element_count(tensor.shape()).value(); count > kMostFormulas)
+    count_shape_steps(count);
+  for (const ValueId id : ancestors) {
+    const te::Program& program = graph_[id].node()->program;
+    count_shape_steps(program.steps_of(program.stages.back()).value());
+  }
+  for (const ValueId id : ancestors) {
     graph_[id].definition = evaluate(graph_, *graph_[id].node());
     graph_[id].order.clear();
   }

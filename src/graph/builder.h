@@ -83,6 +83,10 @@ class Builder {
   /// Makes a tensor known by building in the inputs that it depends on, if all their values were offered.
   void specialize(const Tensor& tensor);
 
+  /// Count towards the model's limits, and refuse past them.
+  void count_trips(int64_t trips);
+  void count_unrolled_nodes(int64_t nodes);
+
   Origin& origin() { return graph_.origin; }
   const Graph& graph() const { return graph_; }
   Graph finish() &&;
@@ -91,6 +95,7 @@ class Builder {
   friend class Tensor;
 
   Tensor add(Value value);
+  void count_shape_steps(int64_t steps);
   void fold_formulas(ValueId id);
   /// The values that a tensor depends on, itself included, but for constants.
   std::set<ValueId> ancestors_of(const Tensor& tensor) const;
@@ -104,6 +109,9 @@ class Builder {
   std::map<std::pair<int, int64_t>, int> symbols_of_counts_;  // by the count's number and its bound
   std::map<ValueId, Bytes> offers_;
   std::string source_;
+  int64_t trips_ = 0;
+  int64_t unrolled_nodes_ = 0;
+  int64_t shape_steps_ = 0;
 };
 
 }  // namespace sureshot

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "support/error.h"
+#include "support/progress.h"
 #include "te/flatten.h"
 #include "te/simplify.h"
 #include "te/symbols.h"
@@ -13,6 +14,7 @@
 namespace sureshot {
 
 ValueId Graph::add(Value value) {
+  checkpoint();
   values.push_back(std::move(value));
   return size() - 1;
 }

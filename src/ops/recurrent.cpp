@@ -14,7 +14,7 @@ namespace sureshot::ops {
 Unrolled unroll(const Cell& cell, const Tensor& inputs, States initial, const std::optional<Tensor>& lengths,
                 bool backwards) {
   const int64_t steps = inputs.dim(0).value();
-  require_few_trips(steps);
+  inputs.builder().count_trips(steps);
   States states = std::move(initial);
   const Tensor zero = scalar_like(states.front(), 0);
   if (steps == 0) return {broadcast_to(zero, with_axis(states.front().shape(), 0, 0)), states};
@@ -39,11 +39,6 @@ Unrolled unroll(const Cell& cell, const Tensor& inputs, States initial, const st
   if (backwards) std::ranges::reverse(outputs);
   for (size_t j = 0; j < states.size() && lengths; ++j) states[j] = where(has_step(0), states[j], zero);
   return {concat(outputs, 0), states};
-}
-
-void require_few_trips(int64_t trips) {
-  constexpr int64_t kMostTrips = 10'000;
-  if (trips > kMostTrips) refuse("loops are unrolled, and this one has more than {} trips", kMostTrips);
 }
 
 }  // namespace sureshot::ops

@@ -22,7 +22,4 @@ struct Unrolled {
 Unrolled unroll(const Cell& cell, const Tensor& inputs, States initial, const std::optional<Tensor>& lengths,
                 bool backwards);
 
-/// Refuses a loop too long to unroll.
-void require_few_trips(int64_t trips);
-
 }  // namespace sureshot::ops

@@ -15,8 +15,9 @@
 namespace sureshot {
 namespace {
 
+/// What would take more is left to each run.
 constexpr int64_t kMostInterpretedSteps = int64_t{1} << 25;
-constexpr int64_t kMostFilledElements = int64_t{1} << 28;
+constexpr int64_t kMostStepsInAll = int64_t{1} << 27;
 
 Node inline_scalars(const Graph& graph, const Node& node) {
   const auto replace = [&](const te::Expr& load) {
@@ -64,17 +65,19 @@ std::optional<Constant> fold_lazily(const Graph& graph, const Node& node) {
   return constant;
 }
 
-std::optional<Constant> fold(const Graph& graph, const Node& node) {
+std::optional<Constant> fold(const Graph& graph, const Node& node, int64_t& steps_left) {
   const te::Stage& stage = node.program.stages.back();
   const Dim steps = node.program.steps_of(stage);
   const auto is_known = [&](ValueId input) { return graph[input].constant() != nullptr; };
   if (!te::is_fixed(node.program) || !std::ranges::all_of(node.inputs, is_known)) return std::nullopt;
-  if (stage.body.op() == te::Op::Const && stage.reduced.empty() && steps.value() <= kMostFilledElements) {
+  if (stage.body.op() == te::Op::Const && stage.reduced.empty() && steps.value() <= steps_left) {
+    steps_left -= steps.value();
     return filled(stage.body.value(), steps.value());
   }
   try {
     if (std::optional<Constant> lazy = fold_lazily(graph, node)) return lazy;
-    if (steps.value() > kMostInterpretedSteps) return std::nullopt;
+    if (steps.value() > std::min(kMostInterpretedSteps, steps_left)) return std::nullopt;
+    steps_left -= steps.value();
     return evaluate(graph, node);
   } catch (const UserError& error) {
     refuse("{}: node {}: {}", graph.origin.name, in_quotes(node.sources.at(node.sources.size() - 1)),
@@ -85,11 +88,12 @@ std::optional<Constant> fold(const Graph& graph, const Node& node) {
 }  // namespace
 
 Graph fold_constants(Graph graph) {
+  int64_t steps_left = kMostStepsInAll;
   for (Value& value : graph.values) {
     Node* node = value.node();
     if (node == nullptr) continue;
     if (!node->joins_along) *node = inline_scalars(graph, *node);
-    if (std::optional<Constant> constant = fold(graph, *node)) {
+    if (std::optional<Constant> constant = fold(graph, *node, steps_left)) {
       value.definition = std::move(*constant);
       value.order.clear();
     }

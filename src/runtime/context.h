@@ -1,9 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <atomic>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -41,20 +38,6 @@ class Context {
   Sizes sizes_;
   std::vector<Binding> inputs_;
   std::vector<Binding> outputs_;
-};
-
-/// Contexts between runs. There is no lock, as a fork could leave one held for ever.
-class IdleContexts {
- public:
-  ~IdleContexts();
-
-  /// Null if there is none.
-  std::unique_ptr<Context> take();
-  /// Frees the context if there are plenty.
-  void put(std::unique_ptr<Context> context);
-
- private:
-  std::array<std::atomic<Context*>, 64> slots_{};
 };
 
 }  // namespace sureshot::runtime

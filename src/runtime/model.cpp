@@ -15,12 +15,17 @@ namespace {
 
 using artifact::Checks;
 
-int choose_threads(int requested) {
-  constexpr int kMostThreads = 1024;
-  if (requested < 0 || requested > kMostThreads) {
-    refuse("the number of threads must be from 1 to {}, not {}", kMostThreads, requested);
-  }
-  return requested > 0 ? requested : std::min(sureshot_usable_cpus(), kMostThreads);
+int choose_count(const char* what, int requested, int least_by_default) {
+  constexpr int kMost = 1024;
+  if (requested < 0 || requested > kMost) refuse("{} must be from 1 to {}, not {}", what, kMost, requested);
+  return requested > 0 ? requested : std::clamp(sureshot_usable_cpus(), least_by_default, kMost);
+}
+
+/// The next run pays for the pages again, which is worth it only for a large arena. A GPU might be full by
+/// then.
+int contexts_to_keep(const artifact::Manifest& manifest) {
+  constexpr int64_t kLargeArena = 32 << 20;
+  return manifest.cuda || manifest.arena_bytes < kLargeArena ? 1 : 0;
 }
 
 const cuda::Driver& driver_for(const Target& target) {
@@ -53,21 +58,26 @@ std::unique_ptr<Engine> make_engine(const artifact::Artifact& artifact, int thre
 }  // namespace
 
 Model::Model(const std::filesystem::path& path, const sureshot_options& options)
-    : threads_(choose_threads(options.threads)),
+    : threads_(choose_count("the number of threads", options.threads, 1)),
       artifact_(read_artifact(path, options.skip_weights_checksum ? Checks::AllButWeights : Checks::All)),
       largest_(artifact_.manifest),
       info_(reinterpret_cast<const char*>(artifact_.manifest_text.data()), artifact_.manifest_text.size()) {
+  const int concurrency = choose_count("max_concurrency", options.max_concurrency, 2);
   try {
     engine_ = make_engine(artifact_, threads_, options.emulate);
-    idle_.put(engine_->make_context());
+    contexts_ = std::make_unique<ContextPool>(*engine_, concurrency, contexts_to_keep(artifact_.manifest));
   } catch (const UserError& error) {
     if (!options.allow_foreign_target) refuse("{}: {}", path.string(), error.what());
     obstacle_ = error.what();
   }
 }
 
-const Engine& Model::engine() const {
+void Model::require_runnable() const {
   if (!obstacle_.empty()) refuse("{}", obstacle_);
+}
+
+const Engine& Model::engine() const {
+  require_runnable();
   return *engine_;
 }
 
@@ -80,11 +90,8 @@ void Model::find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* d
 
 void Model::run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
                 int64_t* nanoseconds, int64_t* dims) const {
-  std::unique_ptr<Context> owned = idle_.take();
-  if (!owned) owned = engine().make_context();
-  const auto give_back = [this](Context* context) { idle_.put(std::unique_ptr<Context>(context)); };
-  const std::unique_ptr<Context, decltype(give_back)> context(owned.release(), give_back);
-
+  require_runnable();
+  const ContextPool::Lease context = contexts_->borrow();
   Sizes& sizes = context->sizes();
   sizes.read_from(inputs);
   bind_tensors("input", sizes.inputs(), inputs, context->inputs());

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "artifact/read.h"
-#include "runtime/engine.h"
+#include "runtime/context_pool.h"
 
 namespace sureshot::runtime {
 
@@ -36,13 +36,15 @@ class Model {
            int64_t* nanoseconds, int64_t* dims = nullptr) const;
 
  private:
+  void require_runnable() const;
+
   int threads_;
   artifact::Artifact artifact_;
   std::string obstacle_;  // why this machine cannot run the code; empty if it can
   Sizes largest_;
   std::string info_;
   std::unique_ptr<Engine> engine_;
-  mutable IdleContexts idle_;
+  std::unique_ptr<ContextPool> contexts_;
 };
 
 }  // namespace sureshot::runtime

@@ -19,6 +19,16 @@ size_t allowed_cores() {
                                                              : std::thread::hardware_concurrency();
 }
 
+/// If the system has no thread to give, the others do its share.
+bool start(std::vector<std::jthread>& threads, const std::function<void()>& work) {
+  try {
+    threads.emplace_back(work);
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 void parallel_for(size_t count, const std::function<void(size_t)>& work) {
@@ -40,7 +50,7 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work) {
     std::vector<std::jthread> threads;
     const size_t wanted = std::min({count, kMostThreads, allowed_cores()});
     try {
-      while (threads.size() + 1 < wanted) threads.emplace_back(drain, false);
+      while (threads.size() + 1 < wanted && start(threads, [&] { drain(false); })) continue;
       drain(true);
     } catch (...) {
       next = count;

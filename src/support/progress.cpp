@@ -18,7 +18,15 @@ void begin_stage(const char* name) {
 }
 
 void report_progress(size_t done, size_t total) {
-  if (innermost != nullptr && innermost->watcher_) innermost->watcher_(innermost->stage_, done, total);
+  if (innermost == nullptr) return;
+  innermost->done_ = done;
+  innermost->total_ = total;
+  checkpoint();
+}
+
+void checkpoint() {
+  if (innermost != nullptr && innermost->watcher_)
+    innermost->watcher_(innermost->stage_, innermost->done_, innermost->total_);
 }
 
 }  // namespace sureshot

@@ -21,13 +21,18 @@ class Watching {
  private:
   friend void begin_stage(const char* name);
   friend void report_progress(size_t done, size_t total);
+  friend void checkpoint();
 
   Watcher watcher_;
   Watching* outer_;
   const char* stage_ = "";
+  size_t done_ = 0;
+  size_t total_ = 0;
 };
 
 void begin_stage(const char* name);
 void report_progress(size_t done = 0, size_t total = 0);
+/// Tells the watcher the same again, so that it can end long work. It is cheap.
+void checkpoint();
 
 }  // namespace sureshot

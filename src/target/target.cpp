@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/error.h"
+#include "support/json.h"
 #include "support/mapped_file.h"
 #include "support/text.h"
 #include "target/cuda_driver.h"
@@ -71,7 +72,7 @@ Target installed_gpu() {
 Target read_target(const std::string& path) {
   const Bytes file = map_file(path);
   try {
-    auto target = nlohmann::json::parse(file.data(), file.data() + file.size()).get<Target>();
+    auto target = parse_json(file.span()).get<Target>();
     target.gpu ? check_generation(*target.gpu) : check_instruction_set(target);
     return target;
   } catch (const nlohmann::json::exception& error) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "support/arithmetic.h"
+#include "support/progress.h"
 #include "te/visit.h"
 
 namespace sureshot::te {
@@ -137,7 +138,7 @@ Scalar Interpreter::compute_stage(size_t position, std::span<const int64_t> indi
   }
   for (size_t i = 0; i < indices.size(); ++i) frame.variables[stage.axes[i]] = indices[i];
   const auto body = [&] {
-    ++frame.now;
+    if (++frame.now % 4096 == 0) checkpoint();
     return value_of(frame, static_cast<int>(frame.nodes.size()) - 1);
   };
   if (stage.reducer == Reducer::None) return body();

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "support/arithmetic.h"
+#include "support/progress.h"
 #include "te/interpreter.h"
 #include "te/linear.h"
 #include "te/symbols.h"
@@ -215,6 +216,7 @@ Expr simplify(const Expr& expr, const Ranges& ranges) {
 }
 
 Program simplify(Program program) {
+  checkpoint();
   const Ranges ranges = ranges_of(program.extents);
   for (Stage& stage : program.stages) stage.body = simplify(stage.body, ranges);
   return program;

@@ -103,6 +103,23 @@ def test_external_data_in_a_cache_of_symbolic_links(tmp_path):
     assert_weighted(snapshot / "model.onnx")
 
 
+@pytest.mark.parametrize(("link", "location"), [("outside.bin", "link"), (".", "link/outside.bin")])
+def test_a_link_may_not_lead_external_data_out_of_the_folder(tmp_path, link, location):
+    path = save_with_external_data(tmp_path / "model")
+    (tmp_path / "outside.bin").write_bytes(W.tobytes())
+    (tmp_path / "model/link").symlink_to(tmp_path / link)
+    edit_external_data(path, location=location)
+    assert "must lie under the model's folder" in refusal(path)
+
+
+def test_a_model_without_a_file_reads_none(tmp_path, monkeypatch):
+    model = onnx.load(save_with_external_data(tmp_path), load_external_data=False)
+    monkeypatch.chdir(tmp_path)
+    assert "give the model as a path" in refusal(model)
+    with pytest.raises(sureshot.Error, match="give the model as a path"):
+        sureshot.InferenceSession(model.SerializeToString(), cache_dir="cache")
+
+
 @pytest.mark.parametrize("location", ["../outside.bin", "data/../../outside.bin", "{root}/outside.bin"])
 def test_external_data_must_lie_under_the_models_folder(tmp_path, location):
     path = save_with_external_data(tmp_path / "model")
@@ -235,13 +252,6 @@ def test_the_advised_flags_cut_the_graph_before_every_obstacle(tmp_path):
     assert list(results) == ["-it's a", "fine", "size", "b"]
 
 
-def test_a_long_chain_of_arithmetic():
-    depth = 20_000
-    model = parse(f"g (float[3] t0) => (float[3] y) <float one = {{1}}> {{ y = Neg(t{depth}) }}")
-    model.graph.node.extend(helper.make_node("Add", [f"t{i}", "one"], [f"t{i + 1}"]) for i in range(depth))
-    assert_array_equal(sureshot.compile(model).run({"t0": X})["y"], -X - depth)
-
-
 def test_external_data_past_two_gigabytes(tmp_path):
     path = save_with_external_data(tmp_path)
     offset = 2**32 + 4
@@ -294,7 +304,7 @@ def test_open_dimensions_are_explained(options, message):
         ("g (float[3] x) => (y) { y = Neg(x) y = Abs(x) }", '"y" is defined twice'),
         ("g (string[3] x) => (y) { y = Identity(x) }", 'input "x": the element type string is not supported'),
         ("g (seq(float[3]) x) => (y) { y = Identity(x) }", 'input "x": only tensors'),
-        ("g (float[4294967296, 4294967296] x) => (y) { y = Neg(x) }", "does not fit in 64 bits"),
+        ("g (float[4294967296, 4294967296] x) => (y) { y = Neg(x) }", "the most is 1 TiB"),
     ],
 )
 def test_bad_graphs(graph, message):

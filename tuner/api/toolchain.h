@@ -23,6 +23,7 @@ using PickerCallback = std::function<std::pair<std::vector<double>, std::vector<
 struct CompileRequest {
   std::string model_path;            ///< also names a model that is given as bytes, in messages
   std::optional<Bytes> model_bytes;  ///< a serialised model, in place of the file
+  bool has_file = true;              ///< whether external data may be looked for beside that path
   std::string target = "host";
   std::map<std::string, std::vector<Interval>> shapes;
   std::map<std::string, Interval> dims;

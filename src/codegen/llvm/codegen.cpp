@@ -24,6 +24,8 @@ namespace sureshot::codegen {
 namespace {
 
 void initialize_llvm() {
+  // Or LLVM would abort. It is built without exceptions, so what it holds on the way out is lost.
+  llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();

@@ -2,6 +2,7 @@
 
 #include <lld/Common/Driver.h>
 #include <llvm/Object/ObjectFile.h>
+#include <llvm/Support/Signals.h>
 
 #include <fstream>
 #include <map>
@@ -39,6 +40,7 @@ void run_lld(const std::vector<std::string>& arguments) {
   std::string messages;
   llvm::raw_string_ostream stream(messages);
   const lld::Result result = lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  llvm::sys::unregisterHandlers();  // to remove its output, it has taken over the host program's signals
   can_run = result.canRunAgain;
   CHECK_EQ(result.retCode, 0) << messages;
 }

@@ -8,6 +8,7 @@
 #include "ops/elementary.h"
 #include "ops/power.h"
 #include "support/error.h"
+#include "support/json.h"
 #include "te/serialize.h"
 #include "te/visit.h"
 
@@ -79,7 +80,7 @@ Graph import_model(const Bytes& model, const frontend::ImportOptions& options) {
   const std::string_view text(reinterpret_cast<const char*>(model.data()), model.size());
   const size_t end = std::min(text.find('\n'), text.size());
   try {
-    return build(json::parse(text.substr(0, end)).at("sureshot.te"), model.slice(end, model.size() - end));
+    return build(parse_json(model.span().first(end)).at("sureshot.te"), model.slice(end, model.size() - end));
   } catch (const json::exception& error) {
     refuse("this is not from sureshot.te: {}", error.what());
   }

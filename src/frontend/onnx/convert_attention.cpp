@@ -106,7 +106,7 @@ Results linear_attention(Call& node) {
   const Tensor keys = ops::split_heads(node.input(1), heads);
   const Tensor values = ops::split_heads(node.input(2), heads);
   const Dim length = queries.dim(2);
-  ops::require_few_trips(length.value());
+  node.builder().count_trips(length.value());
   if (length == 0) refuse("there are no tokens");
   const auto token = [&](const Tensor& x, int64_t step) {
     ops::require_shape(x, ops::with_axis(x.shape(), 2, length));

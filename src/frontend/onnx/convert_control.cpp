@@ -6,7 +6,6 @@
 #include "frontend/onnx/converters.h"
 #include "ops/concat.h"
 #include "ops/create.h"
-#include "ops/recurrent.h"
 #include "ops/require.h"
 #include "ops/view.h"
 
@@ -36,7 +35,7 @@ class Trips {
 
   /// The body takes `before`, the carried values, then `after`.
   void run(const Values& before, const Values& after) {
-    ops::require_few_trips(std::ssize(given_) + 1);
+    node_.builder().count_trips(1);
     given_.push_back(apply(before, after));
     std::copy_n(given_.back().begin(), carried_.size(), carried_.begin());
   }
@@ -141,7 +140,7 @@ Results scan(Call& node) {
   ops::require_rank_at_least(node.input(1), 1);
   const int64_t batch = node.input(1).dim(0).value();
   if (batch == 0) refuse("its batch is empty");
-  ops::require_few_trips(batch);
+  node.builder().count_trips(batch);
   std::vector<Values> members;
   for (int64_t member = 0; member < batch; ++member) {
     Values inputs = node.typed_inputs(1);

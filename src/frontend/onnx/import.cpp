@@ -61,7 +61,7 @@ Graph import_model(const Bytes& model, const std::filesystem::path& path, const 
   return within(path.string(), [&] {
     const ModelProto parsed = parse_model(model);
     return frontend::import_narrowing([&](std::vector<Symbol>& symbols) {
-      Scope::Shared shared(parsed, path.parent_path());
+      Scope::Shared shared(parsed, options.has_file ? path : std::filesystem::path());
       shared.builder.origin().name = path.string();
       Scope scope(shared, parsed.graph, parsed.opset);
       add_inputs(parsed.graph, options, symbols, scope);

@@ -202,6 +202,7 @@ ValueInfoProto parse_value_info(Message message) {
 GraphProto parse_graph(Message message, const Bytes& file, int depth) {
   frontend::require_shallow(depth);
   GraphProto graph;
+  frontend::require_few_nodes(count_fields(message, 1));
   while (message.next()) {
     switch (message.tag_and_type()) {
       case delimited(1): graph.nodes.push_back(parse_node(message.get_message(), file, depth)); break;
@@ -233,6 +234,7 @@ std::optional<int64_t> parse_opset(Message message) {
 
 FunctionProto parse_function(Message message, const Bytes& file) {
   FunctionProto function;
+  frontend::require_few_nodes(count_fields(message, 7));
   while (message.next()) {
     switch (message.tag_and_type()) {
       case delimited(1): function.name = text(message); break;

@@ -20,8 +20,7 @@ std::string full_name_of(const NodeProto& node) {
 
 }  // namespace
 
-Scope::Shared::Shared(const ModelProto& model, const std::filesystem::path& folder)
-    : loader(builder, folder) {
+Scope::Shared::Shared(const ModelProto& model, const std::filesystem::path& file) : loader(builder, file) {
   for (const FunctionProto& function : model.functions) {
     if (!functions.emplace(std::tuple(function.domain, function.name, function.overload), &function).second)
       refuse(R"(the function "{}" is defined twice)", function.name);
@@ -93,6 +92,7 @@ std::vector<Typed> Scope::apply(const NodeProto& node, const GraphProto& subgrap
 
 Scope Scope::nested(const NodeProto& node, const GraphProto& graph, int64_t opset) const {
   frontend::require_shallow(depth_ + 1);
+  shared_.builder.count_unrolled_nodes(std::ssize(graph.nodes) + 1);
   Scope inner(shared_, graph, opset);
   inner.depth_ = depth_ + 1;
   inner.path_ = fmt::format("{}{}/", path_, label_of(node));

@@ -16,7 +16,7 @@ class Scope {
  public:
   /// What all of a model's scopes have in common.
   struct Shared {
-    Shared(const ModelProto& model, const std::filesystem::path& folder);
+    Shared(const ModelProto& model, const std::filesystem::path& file);
 
     Builder builder;
     TensorLoader loader;

@@ -10,6 +10,8 @@
 namespace sureshot::onnx {
 namespace {
 
+namespace fs = std::filesystem;
+
 /// Indexed by `TensorProto.DataType`.
 constexpr auto kTypeNames = std::to_array<std::string_view>(
     {"undefined",      "float32",  "uint8",        "int8",           "uint16",
@@ -36,6 +38,19 @@ Bytes inline_bytes(const TensorProto& tensor, DType type) {
   for (const Bytes& piece : tensor.pieces)
     joined.insert(joined.end(), piece.span().begin(), piece.span().end());
   return Bytes(std::move(joined));
+}
+
+/// With links followed. In Hugging Face's cache the model is a link too, into the folder where all the data
+/// is.
+bool stays_beside(const fs::path& model, const fs::path& relative) {
+  std::error_code error;
+  const fs::path folder = fs::absolute(model, error).parent_path();
+  const fs::path data = fs::canonical(folder / relative, error);
+  if (error) return true;  // opening it says why
+  const auto holds = [&](const fs::path& root) {
+    return !root.empty() && std::ranges::mismatch(root, data).in1 == root.end();
+  };
+  return holds(fs::canonical(folder, error)) || holds(fs::canonical(model, error).parent_path());
 }
 
 size_t parse_size(const TensorProto::Entry& entry) {
@@ -95,14 +110,13 @@ const Bytes& TensorLoader::external_file(std::string_view location) {
   if (location.empty() || location.find('\0') != std::string_view::npos) {
     refuse("its external data has no valid location");
   }
-  // Judged by the text alone: in Hugging Face's cache every file is a link that leads out of its folder.
-  const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
-  if (relative.is_absolute() || *relative.begin() == "..") {
-    refuse(R"(its external data, "{}", must lie under the model's folder)", location);
-  }
+  if (model_.empty()) refuse(R"(its data is in the file "{}", so give the model as a path)", location);
+  const fs::path relative = fs::path(location).lexically_normal();
   if (const auto known = files_.find(relative); known != files_.end()) return known->second;
+  if (relative.is_absolute() || *relative.begin() == ".." || !stays_beside(model_, relative))
+    refuse(R"(its external data, "{}", must lie under the model's folder)", location);
   try {
-    return files_[relative] = map_file(folder_ / relative);
+    return files_[relative] = map_file(model_.parent_path() / relative);
   } catch (const UserError& error) {
     refuse("its external data must be kept beside the model: {}", error.what());
   }

@@ -18,9 +18,8 @@ DType element_type(int64_t data_type);
 /// Makes constants of a model's tensors, without copying those that are stored as they lie in memory.
 class TensorLoader {
  public:
-  /// External data lies under `folder`.
-  TensorLoader(Builder& builder, std::filesystem::path folder)
-      : builder_(builder), folder_(std::move(folder)) {}
+  /// External data lies beside `model`, which is empty for one that has no file.
+  TensorLoader(Builder& builder, std::filesystem::path model) : builder_(builder), model_(std::move(model)) {}
 
   /// A tensor in a loop's body, or in a function, is one constant however often it is loaded.
   frontend::Typed load(const TensorProto& tensor);
@@ -30,7 +29,7 @@ class TensorLoader {
   const Bytes& external_file(std::string_view location);
 
   Builder& builder_;
-  std::filesystem::path folder_;
+  std::filesystem::path model_;
   std::map<std::filesystem::path, Bytes> files_;
   std::map<const TensorProto*, frontend::Typed> loaded_;
 };

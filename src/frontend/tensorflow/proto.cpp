@@ -4,6 +4,7 @@
 #include <array>
 
 #include "frontend/protobuf.h"
+#include "frontend/walk.h"
 #include "support/error.h"
 
 namespace sureshot::tensorflow {
@@ -128,6 +129,7 @@ void add_function(Message message, const Bytes& file, GraphDef& graph) {
 GraphDef parse_graph(const Bytes& bytes) {
   GraphDef graph;
   try {
+    frontend::require_few_nodes(count_fields(message_in(bytes), 1));
     for (Message message = message_in(bytes); message.next();) {
       switch (message.tag_and_type()) {
         case delimited(1): graph.nodes.push_back(parse_node(message.get_message(), bytes)); break;

@@ -59,6 +59,7 @@ Scope::Scope(const Scope& caller, const NodeDef& call, const FunctionDef& functi
       depth_(caller.depth_ + 1),
       path_(fmt::format("{}{}/", caller.path_, call.name)) {
   frontend::require_shallow(depth_);
+  builder_.count_unrolled_nodes(std::ssize(nodes_) + 1);
 }
 
 std::vector<Typed> Scope::run(const std::vector<std::string>& outputs) {

@@ -1,0 +1,163 @@
+#include "runtime/context_pool.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+namespace sureshot::runtime {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr Clock::duration kIdleTime = std::chrono::seconds(2);
+
+/// A thread that starts meanwhile leaves the host program's signals to its own threads.
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+/// What one process has. A fork copies it with locks that are held by threads which are not there, so a child
+/// leaves it alone and starts another.
+class ContextPool::Stock {
+ public:
+  Stock(int most, int kept) : free_places_(most), kept_(kept) { idle_.reserve(most); }
+  Stock(const Stock&) = delete;
+  Stock& operator=(const Stock&) = delete;
+  ~Stock() {
+    {
+      const std::scoped_lock lock(mutex_);
+      is_closing_ = true;
+    }
+    closing_.notify_one();
+    if (sweeper_.joinable()) sweeper_.join();
+  }
+
+  bool is_inherited() const { return process_ != getpid(); }
+
+  /// Waits for a place, and gives the context that ran last, which is the warmest; or null if none is idle.
+  std::unique_ptr<Context> enter() {
+    std::unique_lock lock(mutex_);
+    if (free_places_ > 0) {
+      --free_places_;
+    } else {
+      Waiter waiter;
+      waiters_.push_back(&waiter);
+      waiter.called.wait(lock, [&] { return waiter.has_place; });
+    }
+    if (idle_.empty()) return nullptr;
+    std::unique_ptr<Context> context = std::move(idle_.back().context);
+    idle_.pop_back();
+    return context;
+  }
+
+  void leave(std::unique_ptr<Context> context) noexcept {
+    const std::scoped_lock lock(mutex_);
+    if (context) idle_.push_back({std::move(context), Clock::now()});
+    if (waiters_.empty()) {
+      ++free_places_;
+    } else {
+      waiters_.front()->has_place = true;
+      waiters_.front()->called.notify_one();
+      waiters_.pop_front();
+    }
+    if (has_surplus() && !is_sweeping_) start_sweeper();
+  }
+
+  /// One that has never run holds no pages yet.
+  void add_unused(std::unique_ptr<Context> context) { idle_.push_back({std::move(context), Clock::now()}); }
+
+ private:
+  struct Idle {
+    std::unique_ptr<Context> context;
+    Clock::time_point since;
+  };
+  struct Waiter {
+    std::condition_variable called;
+    bool has_place = false;
+  };
+
+  bool has_surplus() const { return std::ssize(idle_) > kept_; }
+
+  /// Without a thread, the next run tries again.
+  void start_sweeper() noexcept {
+    const BlockedSignals blocked;
+    try {
+      if (sweeper_.joinable()) sweeper_.join();
+      sweeper_ = std::thread([this] { sweep(); });
+      is_sweeping_ = true;
+    } catch (const std::exception&) {
+      is_sweeping_ = false;
+    }
+  }
+
+  /// It ends once nothing is left to free, so an idle model has no timer.
+  void sweep() {
+    std::unique_lock lock(mutex_);
+    do {
+      if (closing_.wait_for(lock, kIdleTime / 2, [&] { return is_closing_; })) break;
+      while (has_surplus() && Clock::now() - idle_.front().since >= kIdleTime) idle_.erase(idle_.begin());
+    } while (has_surplus());
+    is_sweeping_ = false;
+  }
+
+  const pid_t process_ = getpid();
+  std::mutex mutex_;
+  int free_places_;
+  int kept_;
+  std::vector<Idle> idle_;  // the longest idle first
+  std::deque<Waiter*> waiters_;
+  std::thread sweeper_;
+  std::condition_variable closing_;
+  bool is_sweeping_ = false;
+  bool is_closing_ = false;
+};
+
+ContextPool::ContextPool(const Engine& engine, int most, int kept)
+    : engine_(engine), most_(most), kept_(kept) {
+  auto first = std::make_unique<Stock>(most, kept);
+  first->add_unused(engine.make_context());
+  stock_ = first.release();
+}
+
+ContextPool::~ContextPool() {
+  if (!stock_.load()->is_inherited()) delete stock_.load();
+}
+
+ContextPool::Stock& ContextPool::stock() {
+  Stock* present = stock_;
+  if (!present->is_inherited()) return *present;
+  auto own = std::make_unique<Stock>(most_, kept_);
+  return stock_.compare_exchange_strong(present, own.get()) ? *own.release() : *present;
+}
+
+ContextPool::Lease ContextPool::borrow() {
+  Stock& own = stock();
+  std::unique_ptr<Context> context = own.enter();
+  try {
+    if (!context) context = engine_.make_context();
+  } catch (...) {
+    own.leave(nullptr);
+    throw;
+  }
+  return {context.release(), [&own](Context* used) { own.leave(std::unique_ptr<Context>(used)); }};
+}
+
+}  // namespace sureshot::runtime

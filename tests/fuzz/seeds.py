@@ -1,0 +1,70 @@
+"""seeds.py FOLDER: writes a corpus for each reader. The models are those that our own tests compile."""
+
+import hashlib
+import io
+import json
+import lzma
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sureshot
+from sureshot import _native
+
+ROOT = Path(__file__).resolve().parents[2]
+TESTS = "found_sizes numbers onnx_files operators optimized ranges rewrites subgraphs tensorflow"
+MOST_BYTES = 6000
+
+
+def keep(data, *readers):
+    for reader in readers if 0 < len(data) <= MOST_BYTES else ():
+        (folder := Path(sys.argv[1], reader)).mkdir(parents=True, exist_ok=True)
+        (folder / hashlib.sha1(data).hexdigest()).write_bytes(data)
+
+
+def models():
+    compile = _native.compile
+
+    def record(request, source, destination):
+        data = source or b""
+        report = compile(request, source, destination)
+        keep(bytes(data), "onnx" if data[:1] == b"\x08" else "graphdef", "plan")
+        manifest = sureshot.Model(_native.Model(destination, 1, False, True)).info
+        if hashlib.sha1(data).digest()[0] < 32:
+            keep(json.dumps(manifest, separators=(",", ":")).encode(), "artifact")
+        return report
+
+    _native.compile = record
+    pytest.main(["-q", "-k", "not cuda", *(f"{ROOT}/tests/python/test_{name}.py" for name in TESTS.split())])
+    for path in (ROOT / "tests/formats").glob("*.sshot"):
+        keep(path.read_bytes()[:MOST_BYTES], "artifact")
+        manifest = _native.Model(bytes(path), 1, False, True).info()
+        keep(manifest.encode(), "artifact")
+
+
+def arrays():
+    grid = np.arange(6).reshape(2, 3)
+    for array in (grid, grid.T.astype(">f4"), grid > 2, np.float16(1), np.zeros((0, 2), "u1")):
+        for save in (np.save, np.savez, np.savez_compressed):
+            save(file := io.BytesIO(), array)
+            keep(file.getvalue(), "arrays")
+
+
+def records():
+    for path in (ROOT / "tuner/shipped").glob("*.jsonl.xz"):
+        for line in lzma.decompress(path.read_bytes()).splitlines()[::400]:
+            keep(line, "records")
+
+
+def tables():
+    keep(b"id,lower,upper,size\na,0,3,4\nb,1,5,8\nc,3,9,12\n", "csv")
+    keep(
+        '\ufeffSize;ID;Lower;Upper;alignment;note\r\n4;"a;""";0;3;4;=1\r\n\r\n8;b;1;2;4;\r\n'.encode(), "csv"
+    )
+
+
+if __name__ == "__main__":
+    for write in (models, arrays, records, tables):
+        write()
