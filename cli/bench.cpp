@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <nlohmann/json.hpp>
 #include <numeric>
 #include <random>
 
@@ -13,6 +12,7 @@
 #include "runtime/client/client.h"
 #include "support/error.h"
 #include "support/half.h"
+#include "support/json.h"
 #include "support/text.h"
 
 namespace sureshot::cli {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "support/embedded.h"
+#include "support/json.h"
 #include "support/text.h"
 
 SURESHOT_EMBEDDED(page_style)

@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/npz.h"
 #include "cli/table.h"
 #include "runtime/client/client.h"
 #include "support/error.h"
+#include "support/json.h"
 #include "support/text.h"
 
 namespace sureshot::cli {

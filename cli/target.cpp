@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/commands.h"
 #include "support/atomic_file.h"
 #include "support/error.h"
+#include "support/json.h"
 
 namespace sureshot::cli {
 namespace {

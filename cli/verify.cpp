@@ -2,11 +2,11 @@
 
 #include <cstring>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 #include <ranges>
 
 #include "cli/commands.h"
 #include "support/error.h"
+#include "support/json.h"
 
 namespace sureshot::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "support/failure.h"
+#include "support/json.h"
 
 namespace sureshot::cli {
 

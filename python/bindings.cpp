@@ -5,12 +5,11 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <nlohmann/json.hpp>
-
 #include "dlpack.h"
 #include "runtime/client/client.h"
 #include "support/dtype.h"
 #include "support/failure.h"
+#include "support/json.h"
 #include "target/target.h"
 #include "tuner/api/toolchain.h"
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <nlohmann/json.hpp>
 
 #include "driver/select.h"
 #include "support/embedded.h"
 #include "support/error.h"
+#include "support/json.h"
 #include "te/serialize.h"
 #include "tuner/bench.h"
 #include "tuner/pickers.h"

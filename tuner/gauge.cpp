@@ -1,12 +1,12 @@
 #include "tuner/gauge.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <ranges>
 
 #include "driver/compile.h"
 #include "driver/select.h"
 #include "ops/matmul.h"
+#include "support/json.h"
 #include "tuner/pickers.h"
 
 namespace sureshot::tuner {

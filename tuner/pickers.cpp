@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "support/error.h"
+#include "support/json.h"
 #include "te/serialize.h"
 #include "tuner/bench.h"
 

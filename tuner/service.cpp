@@ -3,8 +3,6 @@
 
 #include "tuner/service.h"
 
-#include <nlohmann/json.hpp>
-
 #include "codegen/cuda/source.h"
 #include "driver/select.h"
 #include "support/error.h"

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
+#include "support/json.h"
 #include "support/symbol.h"
 
 namespace sureshot::artifact {

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "artifact/commands.h"
 #include "artifact/device_layout.h"
 #include "artifact/formula_json.h"
 #include "artifact/manifest.h"
 #include "support/error.h"
+#include "support/json.h"
 #include "support/text.h"
 
 namespace sureshot::artifact {

@@ -29,18 +29,6 @@ bool exceeds(int64_t& total, int64_t more, int64_t limit) {
   return total > limit;
 }
 
-/// As if none were 0, since strides are worked out for empty tensors too.
-int64_t most_points(const Shape& extents) {
-  if (std::ssize(extents) > limits::kRank)
-    refuse("it needs {} axes, and the most is {}", extents.size(), limits::kRank);
-  double points = 1;
-  for (const Dim& extent : extents) {
-    if (extent.range().max < 0) refuse("the sizes {} cannot be negative", to_string(extents));
-    points *= std::max(static_cast<double>(extent.range().max), 1.0);
-  }
-  return static_cast<int64_t>(std::min(points, 2.0 * limits::kSteps));
-}
-
 void require_modest(const Shape& shape, DType type) {
   if (most_points(shape) * size_of(type) > limits::kBytes)
     refuse("a tensor of {} {} is too large: the most is 1 TiB", name_of(type), to_string(shape));

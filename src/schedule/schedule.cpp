@@ -1,6 +1,6 @@
 #include "schedule/schedule.h"
 
-#include <nlohmann/json.hpp>
+#include "support/json.h"
 
 namespace sureshot {
 

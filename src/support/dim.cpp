@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "support/arithmetic.h"
+#include "support/limits.h"
 
 namespace sureshot {
 
@@ -338,6 +339,17 @@ std::string to_string(const Shape& shape) {
   std::vector<std::string> dims;
   for (const Dim& dim : shape) dims.push_back(to_string(dim));
   return fmt::format("[{}]", fmt::join(dims, ", "));
+}
+
+int64_t most_points(const Shape& extents) {
+  if (std::ssize(extents) > limits::kRank)
+    refuse("it needs {} axes, and the most is {}", extents.size(), limits::kRank);
+  double points = 1;
+  for (const Dim& extent : extents) {
+    if (extent.range().max < 0) refuse("the sizes {} cannot be negative", to_string(extents));
+    points *= std::max(static_cast<double>(extent.range().max), 1.0);
+  }
+  return static_cast<int64_t>(std::min(points, 2.0 * limits::kSteps));
 }
 
 }  // namespace sureshot

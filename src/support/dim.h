@@ -103,4 +103,8 @@ std::vector<int64_t> values_of(std::span<const Dim> shape);
 /// Such as "[1, 3, 224, 224]".
 std::string to_string(const Shape& shape);
 
+/// The most elements or steps, capped just past the limits; it refuses a rank or a sign that cannot be. An
+/// extent of 0 counts as 1, since strides are worked out for empty tensors too.
+int64_t most_points(const Shape& extents);
+
 }  // namespace sureshot

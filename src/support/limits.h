@@ -8,6 +8,7 @@ namespace sureshot::limits {
 
 constexpr int kRank = 32;
 constexpr int kNesting = 32;                ///< of subgraphs and calls
+constexpr int kDepth = 1000;                ///< of one expression that a user wrote
 constexpr int64_t kNodes = 500'000;         ///< in a file
 constexpr int64_t kUnrolledNodes = 50'000;  ///< in all trips of loops and all calls
 constexpr int64_t kTrips = 10'000;          ///< of all loops and recurrent layers together

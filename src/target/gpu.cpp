@@ -1,8 +1,8 @@
 #include "target/gpu.h"
 
 #include <array>
-#include <nlohmann/json.hpp>
 
+#include "support/json.h"
 #include "target/json_integer.h"
 
 namespace sureshot {

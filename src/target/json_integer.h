@@ -1,8 +1,7 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "support/error.h"
+#include "support/json.h"
 
 namespace sureshot {
 

@@ -1,7 +1,6 @@
 #include "target/target.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "support/error.h"
 #include "support/json.h"

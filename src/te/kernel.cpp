@@ -129,6 +129,12 @@ Dim count_flops(const Program& program) {
 void verify(const Kernel& kernel) {
   const Program& program = kernel.program;
   CHECK(!program.stages.empty());
+  for (const Stage& stage : program.stages) {  // first, since the other checks print the kernel
+    std::set<int> axes(stage.axes.begin(), stage.axes.end());
+    axes.insert(stage.reduced.begin(), stage.reduced.end());
+    CHECK_EQ(axes.size(), stage.axes.size() + stage.reduced.size()) << "an axis is repeated";
+    for (const int axis : axes) CHECK_LT(static_cast<size_t>(axis), program.extents.size());
+  }
   CHECK(program.shape() == kernel.output.shape && program.type() == kernel.output.type) << to_string(kernel);
   CHECK_EQ(kernel.output.shape.size(), kernel.output.strides.size());
   for (const Operand& input : kernel.inputs) CHECK_EQ(input.shape.size(), input.strides.size());

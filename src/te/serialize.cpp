@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <charconv>
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "support/error.h"
+#include "support/json.h"
+#include "support/limits.h"
 #include "te/visit.h"
 
 namespace sureshot::te {
@@ -24,6 +25,9 @@ DType parse_type(const std::string& name) {
 
 Shape parse_shape(const json& dims) {
   const auto values = dims.get<std::vector<int64_t>>();
+  for (const int64_t value : values) {
+    if (value < -limits::kBytes || value > limits::kBytes) refuse("{} is no size or stride", value);
+  }
   return {values.begin(), values.end()};
 }
 
@@ -69,6 +73,23 @@ Expr parse_constant(DType type, const json& value) {
   return constant(type, real);
 }
 
+/// What the builder sees to in a model. Within these limits, no sum or product of sizes overflows.
+void require_modest(const Kernel& kernel) {
+  if (std::ranges::any_of(kernel.program.extents, [](const Dim& extent) { return extent.value() < 1; }))
+    refuse("an axis of {} is empty", to_string(kernel.program.extents));
+  for (const Stage& stage : kernel.program.stages) {
+    std::vector<int> axes = stage.axes;
+    axes.insert(axes.end(), stage.reduced.begin(), stage.reduced.end());
+    if (most_points(kernel.program.extents_of(axes)) > limits::kSteps) refuse("a stage takes too many steps");
+  }
+  std::vector<Operand> operands = kernel.inputs;
+  operands.push_back(kernel.output);
+  for (const Operand& operand : operands) {
+    if (most_points(operand.shape) > limits::kBytes || std::abs(operand.span()) > limits::kBytes)
+      refuse("an operand of {} is too large", to_string(operand.shape));
+  }
+}
+
 }  // namespace
 
 Reducer parse_reducer(const std::string& name) {
@@ -80,16 +101,22 @@ Reducer parse_reducer(const std::string& name) {
 
 Expr parse_body(const json& nodes, const Functions& functions) {
   std::vector<Expr> parsed;
+  std::vector<int> depths;
   for (const json& node : nodes) {
     const auto name = node.at(0).get<std::string>();
     const std::optional<Op> op = op_named(name);
     const DType type = parse_type(node.at(1));
+    depths.push_back(1);
     if (op == Op::Const) {
       parsed.push_back(parse_constant(type, node.at(2)));
       continue;
     }
     std::vector<Expr> args;
-    for (size_t i = op && has_id(*op) ? 3 : 2; i < node.size(); ++i) args.push_back(parsed.at(node[i]));
+    for (size_t i = op && has_id(*op) ? 3 : 2; i < node.size(); ++i) {
+      args.push_back(parsed.at(node[i]));
+      depths.back() = std::max(depths.back(), depths[node[i]] + 1);
+    }
+    if (depths.back() > limits::kDepth) refuse("an expression is nested more than {} deep", limits::kDepth);
     if (const std::optional<Expr> value = functions ? functions(name, args) : std::nullopt) {
       parsed.push_back(*value);
     } else if (!op) {
@@ -132,6 +159,7 @@ void from_json(const nlohmann::json& json, Kernel& kernel) {
                                      parse_reducer(stage.at("reducer")), parse_body(stage.at("body"))});
   }
   verify(kernel);
+  require_modest(kernel);
 }
 
 }  // namespace sureshot::te

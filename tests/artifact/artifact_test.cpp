@@ -1,10 +1,10 @@
 #include <cstring>
-#include <nlohmann/json.hpp>
 #include <random>
 
 #include "artifact/header.h"
 #include "artifact/read.h"
 #include "artifact/write.h"
+#include "support/json.h"
 #include "tests/support/files.h"
 
 namespace sureshot::artifact {

@@ -1,8 +1,7 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "artifact/commands.h"
+#include "support/json.h"
 #include "support/overloaded.h"
 #include "tests/support/files.h"
 

@@ -14,8 +14,9 @@ import sureshot
 from sureshot import _native
 
 ROOT = Path(__file__).resolve().parents[2]
-TESTS = "found_sizes numbers onnx_files operators optimized ranges rewrites subgraphs tensorflow"
-MOST_BYTES = 6000
+TESTS = """found_sizes numbers onnx_files operators optimized ranges rewrites subgraphs
+    tensorflow tensorflow_operators"""
+MOST_BYTES = 8000
 
 
 def keep(data, *readers):

@@ -2,11 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include <nlohmann/json.hpp>
-
 #include "driver/compile.h"
 #include "graph/evaluate.h"
 #include "passes/toom_cook.h"
+#include "support/json.h"
 #include "te/flatten.h"
 #include "te/interpreter.h"
 #include "te/serialize.h"

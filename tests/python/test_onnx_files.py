@@ -172,6 +172,15 @@ def test_nodes_out_of_order():
     assert_weighted(model)
 
 
+def test_a_name_that_no_scope_defines():
+    model = parse(
+        """g (bool c, float[3] x) => (float[3] y) {
+        y = If(c) <then_branch = a () => (p) { p = Neg(x) }, else_branch = b () => (q) { q = Abs(x) }> }"""
+    )
+    model.graph.node[0].attribute[0].g.output[0].name = ""
+    assert 'nothing defines ""' in refusal(model)
+
+
 def test_a_long_chain_in_reverse():
     depth = 30_000
     model = parse(f"g (float[3] t0) => (float[3] y) {{ y = Neg(t{depth}) }}")

@@ -194,6 +194,13 @@ def test_an_unrolled_lstm_runs_by_diagonals_with_its_weights_once():
     assert model.info["weights_bytes"] < 1.1 * 3 * 8 * 64 * 64 * 4
 
 
+@pytest.mark.parametrize("name", ["a:b", "a:1", "^a"])
+def test_a_name_that_reads_as_a_reference(name):
+    graph = Graph()
+    graph.add("Unknown", graph.add("Neg", graph.placeholder("x", [3]), name=name))
+    assert "TensorFlow does not allow" in refusal(graph)
+
+
 def test_the_command_takes_short_names_and_follows_its_own_advice(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     graph = Graph()

@@ -5,6 +5,7 @@ import json
 import lzma
 import math
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -143,6 +144,21 @@ def test_a_bad_record_is_refused_with_its_line(kernel, tmp_path, change, message
     (tmp_path / "r.jsonl").write_text(f"{line}\n{json.dumps(json.loads(line) | change)}\n")
     with pytest.raises(sureshot.Error, match=f"r.jsonl: line 2: .*{message}"):
         tuner.read_records(tmp_path)
+
+
+def test_mutated_records_are_read_or_refused(kernel, tmp_path):
+    line, random = made_up_records(kernel, 1)[0].to_line(), np.random.default_rng(0)
+    values = list(re.finditer(r'(?<=:)("[^"]*"|[-.\d]+|true|false|\[[^][]*\]|\{[^{}]*\})', line))
+    others = ["null", "-1", "0", "1e999", "NaN", "1.5", '""', '"\\ud800"', "[]", "{}", "[[1]]", "9" * 30]
+    outcomes = set()
+    for _ in range(400):
+        start, end = values[random.integers(len(values))].span()
+        (tmp_path / "r.jsonl").write_text(line[:start] + random.choice(others) + line[end:])
+        try:
+            outcomes.add(len(tuner.as_arrays(tuner.read_records(tmp_path))))
+        except sureshot.Error:
+            outcomes.add("refused")
+    assert outcomes >= {1, "refused"}
 
 
 def test_arrays_leave_out_failures_and_stale_records(kernel):

@@ -174,7 +174,11 @@ TEST_F(CApi, AnIndexOutOfRangeNamesItsNodeAndSpoilsNothing) {
   EXPECT_THAT(call.y, Each(10));
 }
 
-TEST_F(CApi, SeveralThreadsRunOneModel) {
+class CApiWithArenas : public CApi, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(AtMost, CApiWithArenas, testing::Values(1, 2, 6));
+
+TEST_P(CApiWithArenas, SeveralThreadsRunOneModel) {
+  ASSERT_EQ(load(example(), {.threads = 3, .max_concurrency = GetParam()}), SURESHOT_OK);
   std::vector<std::jthread> callers;
   for (int caller = 0; caller < 6; ++caller) {
     callers.emplace_back([this, caller] {

@@ -27,6 +27,12 @@ TEST(Dim, DividesExactlyOnlyWhereEveryValueDoes) {
   EXPECT_EQ(floor_div(4 * kSeq + 3, 4), kSeq);
 }
 
+TEST(Arithmetic, ARemainderDoesNotOverflow) {
+  static_assert(floor_mod(INT64_MIN, 24) == 16);  // a constant expression may not overflow
+  EXPECT_EQ(floor_mod(INT64_MAX, -5), -3);
+  EXPECT_EQ(floor_mod(-6, 3), 0);
+}
+
 TEST(Dim, RangeHoldsEveryValue) {
   const Dim pooled = floor_div(kSeq - 3, 2) + 1;
   for (int64_t seq = 1; seq <= 512; ++seq) {

@@ -1,7 +1,6 @@
 #include "target/target.h"
 
-#include <nlohmann/json.hpp>
-
+#include "support/json.h"
 #include "target/known.h"
 #include "tests/support/files.h"
 

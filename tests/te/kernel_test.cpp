@@ -3,9 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "support/error.h"
+#include "support/json.h"
 #include "te/flatten.h"
 #include "te/forms.h"
 #include "te/interpreter.h"

@@ -1,7 +1,6 @@
 #include "frontend/expressions/import.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "frontend/expressions/confine.h"
 #include "frontend/typed.h"

@@ -1,11 +1,11 @@
 #include "frontend/onnx/outline.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "frontend/onnx/converters.h"
 #include "frontend/onnx/tensor_loader.h"
+#include "support/json.h"
 
 namespace sureshot::onnx {
 namespace {

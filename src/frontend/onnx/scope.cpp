@@ -199,6 +199,7 @@ std::optional<Typed> Scope::value_of(std::string_view name) {
   if (const auto found = initializers_.find(name); found != initializers_.end())
     return within(fmt::format(R"(initializer "{}")", name),
                   [&] { return shared_.loader.load(*found->second); });
+  if (outer_ == nullptr) refuse(R"(nothing defines "{}")", name);
   return outer_->value_of(name);
 }
 

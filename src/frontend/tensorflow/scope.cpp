@@ -122,6 +122,8 @@ void Scope::walk(const std::vector<std::string>& tensors) {
 frontend::Walk Scope::plan(const std::vector<std::string>& tensors) const {
   std::map<std::string_view, size_t> positions;
   for (size_t i = 0; i < nodes_.size(); ++i) {
+    if (nodes_[i].name.find_first_of(":^") != std::string_view::npos)
+      refuse(R"(the node "{}" has ":" or "^" in its name, which TensorFlow does not allow)", nodes_[i].name);
     if (!positions.emplace(nodes_[i].name, i).second) refuse(R"("{}" is defined twice)", nodes_[i].name);
   }
   const auto edge_of = [&](std::string_view name) -> std::optional<Edge> {

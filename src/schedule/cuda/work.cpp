@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "schedule/cuda/sketches.h"
+#include "support/json.h"
 
 namespace sureshot::cuda {
 namespace {

@@ -1,5 +1,4 @@
-// `fuzzer --reader=NAME CORPUS`, with libFuzzer's flags; `./dev fuzz` runs each. A refusal is a fine result.
-// Any other exception, like a crash, is a finding.
+#include "tests/fuzz/readers.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -27,8 +26,6 @@
 #include "tests/common/pickers.h"
 #include "tests/fuzz/mutate.h"
 #include "tuner/service.h"
-
-extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
 
 namespace sureshot::test {
 namespace {
@@ -164,12 +161,6 @@ void read_csv(const Bytes& bytes) {
   memory::plan_arena(buffers, table.alignment, {.search_steps = 10'000});
 }
 
-struct Reader {
-  std::string_view name;
-  void (*read)(const Bytes&);
-  std::string (*mutate)(std::string_view, std::mt19937&);
-};
-
 constexpr auto kReaders = std::to_array<Reader>({{"onnx", read_onnx, mutate_protobuf},
                                                  {"graphdef", read_graphdef, mutate_protobuf},
                                                  {"plan", plan, mutate_protobuf},
@@ -178,34 +169,21 @@ constexpr auto kReaders = std::to_array<Reader>({{"onnx", read_onnx, mutate_prot
                                                  {"records", read_record, mutate_numeral},
                                                  {"csv", read_csv, mutate_numeral}});
 
-const Reader* chosen = nullptr;
-
 }  // namespace
 
-extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
-  for (const Reader& reader : kReaders) {
-    if (std::ranges::count(std::span(*argv, *argc), fmt::format("--reader={}", reader.name)) > 0)
-      chosen = &reader;
-  }
-  CHECK(chosen != nullptr) << "name a reader, as in --reader=onnx";
-  return 0;
+const Reader& reader_named(std::string_view name) {
+  const auto* found = std::ranges::find(kReaders, name, &Reader::name);
+  CHECK(found != kReaders.end()) << "there is no reader " << name;
+  return *found;
 }
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+bool Reader::accepts(std::string_view file) const {
   try {
-    chosen->read({nullptr, std::as_bytes(std::span(data, size))});
+    read({nullptr, std::as_bytes(std::span(file))});
+    return true;
   } catch (const UserError&) {
-    return 0;
+    return false;
   }
-  return 0;
-}
-
-extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned seed) {
-  std::mt19937 random(seed);
-  const std::string mutant = chosen->mutate({reinterpret_cast<const char*>(data), size}, random);
-  if (random() % 4 == 0 || mutant.empty() || mutant.size() > most) return LLVMFuzzerMutate(data, size, most);
-  std::ranges::copy(mutant, data);
-  return mutant.size();
 }
 
 }  // namespace sureshot::test
