@@ -25,13 +25,13 @@ from dataset_generate.script import run
 from eval_tuner.child import in_child
 from eval_tuner.networks import find_workload
 from eval_tuner.report import markdown_table
-from eval_tuner.timing import median_latencies
+from eval_tuner.timing import latencies
 
 CALLERS, ROUNDS, SECONDS = 8, 3, 5
 
 
 class Usage(NamedTuple):
-    resident_mib: float
+    anonymous_mib: float  # the weights' pages come and go with the page cache
     descriptors: int
     mappings: int
     threads: int
@@ -44,7 +44,7 @@ def _status_mib(key: str) -> float:
 def usage() -> Usage:
     mappings = len(Path("/proc/self/maps").read_bytes().splitlines())
     return Usage(
-        _status_mib("VmRSS"), len(os.listdir("/proc/self/fd")), mappings, len(os.listdir("/proc/self/task"))
+        _status_mib("RssAnon"), len(os.listdir("/proc/self/fd")), mappings, len(os.listdir("/proc/self/task"))
     )
 
 
@@ -72,7 +72,7 @@ def leaks(artifact: Path) -> bool:
     rows = [
         [name, *(f"{a:.5g} → {b:.5g}" for a, b in zip(*pair, strict=True))] for name, pair in cases.items()
     ]
-    print(markdown_table(["", "resident, MiB", "descriptors", "mappings", "threads"], rows), end="\n\n")
+    print(markdown_table(["", "anonymous, MiB", "descriptors", "mappings", "threads"], rows), end="\n\n")
 
     time.sleep(0.1)
     start = time.process_time()
@@ -122,13 +122,13 @@ def callers(artifact: Path, source: Path) -> None:
 
 def crowding(artifact: Path) -> None:
     cores = len(os.sched_getaffinity(0))
-    counts = (1, cores, 4 * cores, 16 * cores)
+    counts = (1, cores, 4 * cores)
     runs = [partial(sureshot.load(artifact, threads=count).run, text(32)) for count in counts]
     rows = []
     for busy in sorted({0, 1, cores}):
         others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(busy)]
         try:
-            one, *several = median_latencies(runs, 4 * ROUNDS)
+            one, *several = map(statistics.mean, latencies(runs, 4 * ROUNDS))  # a median hides preemption
         finally:
             for other in others:
                 other.kill()

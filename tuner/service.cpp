@@ -36,7 +36,13 @@ T parsed(const json& request, const char* key) {
 te::Kernel kernel_in(const json& request) { return parsed<te::Kernel>(request, "kernel"); }
 Target target_in(const json& request) { return parsed<Target>(request, "target"); }
 std::unique_ptr<Space> space_in(const json& request) {
-  return space_of(kernel_in(request), target_in(request));
+  const te::Kernel kernel = kernel_in(request);
+  const Target target = target_in(request);
+  try {
+    return space_of(kernel, target);
+  } catch (const dmlc::Error&) {  // a record may hold one that no compile would make
+    refuse("no sketch takes this kernel:\n{}", to_string(kernel));
+  }
 }
 std::vector<Schedule> schedules_in(const json& request) { return request.at("schedules"); }
 std::mt19937_64 random_in(const json& request) { return std::mt19937_64(request.at("seed").get<uint64_t>()); }

@@ -27,7 +27,9 @@ void add_artifact(CLI::App& command, std::string& path) {
 }
 
 void add_threads(CLI::App& command, int32_t& threads) {
-  command.add_option("--threads", threads, "Threads to run on (default: the CPUs that this process may use)")
+  command
+      .add_option("--threads", threads,
+                  "Threads to run on (default, and most: the CPUs that this process may use)")
       ->check(CLI::Range(1, 1024).description(""))
       ->type_name("N");
 }

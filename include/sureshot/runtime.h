@@ -38,13 +38,14 @@ typedef enum sureshot_status {
 
 /* Zero is the default of each. */
 typedef struct sureshot_options {
-  int32_t threads;            /* per run, the caller's included; 0 follows affinity and the cgroup's quota */
+  /* Per run, the caller's included: at most the CPUs that affinity and the cgroup allow, which 0 asks for. */
+  int32_t threads;
   bool skip_weights_checksum; /* loads without reading the weights */
   bool allow_foreign_target;  /* loads code that this machine cannot run, to query or save it */
   bool emulate;               /* runs CUDA code on the CPU; this needs a C++ compiler */
-  /* Runs at once, each with an arena of its own; further calls wait. 0 is one for each CPU, and at least 2.
-   */
+  /* Runs at once, each with an arena of its own; further calls wait. 0 is one for each CPU, at least 2. */
   int32_t max_concurrency;
+  uint64_t reserved[4]; /* leave it zero; later options take their room from it */
 } sureshot_options;
 
 /* A dense, row-major tensor. */

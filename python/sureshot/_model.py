@@ -63,7 +63,7 @@ def load(
     """Loads a .sshot file. It holds native code, so load only files that you trust.
 
     Args:
-        threads: How many a run uses. By default, the CPUs that this process may use.
+        threads: How many a run uses. By default, and at most, the CPUs that this process may use.
         emulate: Runs CUDA code on the CPU, slowly and with every access checked. It needs a C++ compiler.
         verify: Whether to read the weights once, to check their checksum.
         max_concurrency: How many runs go on at once, each with an arena of its own; further calls wait.

@@ -21,6 +21,11 @@ int choose_count(const char* what, int requested, int least_by_default) {
   return requested > 0 ? requested : std::clamp(sureshot_usable_cpus(), least_by_default, kMost);
 }
 
+/// One more than there are CPUs would only be preempted with a task in hand, which the step then waits for.
+int choose_threads(int requested) {
+  return std::min(choose_count("the number of threads", requested, 1), sureshot_usable_cpus());
+}
+
 /// The next run pays for the pages again, which is worth it only for a large arena. A GPU might be full by
 /// then.
 int contexts_to_keep(const artifact::Manifest& manifest) {
@@ -58,7 +63,7 @@ std::unique_ptr<Engine> make_engine(const artifact::Artifact& artifact, int thre
 }  // namespace
 
 Model::Model(const std::filesystem::path& path, const sureshot_options& options)
-    : threads_(choose_count("the number of threads", options.threads, 1)),
+    : threads_(choose_threads(options.threads)),
       artifact_(read_artifact(path, options.skip_weights_checksum ? Checks::AllButWeights : Checks::All)),
       largest_(artifact_.manifest),
       info_(reinterpret_cast<const char*>(artifact_.manifest_text.data()), artifact_.manifest_text.size()) {

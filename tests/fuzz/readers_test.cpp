@@ -64,6 +64,7 @@ TEST(Findings, ARecordsKernelKeepsToTheLimits) {
   EXPECT_FALSE(accepts("/stages/0/axes/0", -1));
   EXPECT_FALSE(accepts("/extents/-", INT64_MIN));
   EXPECT_FALSE(accepts("/extents/-", 0));
+  EXPECT_FALSE(accepts("/stages/-", nlohmann::json::parse(first_record())["kernel"]["stages"][0]));
   EXPECT_FALSE(accepts("/inputs/0/strides/0", int64_t{1} << 40));
 
   nlohmann::json deep{{"const", "float32", "1"}};

@@ -83,7 +83,9 @@ def test_the_thread_count_is_honoured():
         session.run(None, {"x": floats(2, 8)})
         return len(set(os.listdir("/proc/self/task")) - before)
 
-    assert [workers(1), workers(3)] == [0, 2]
+    assert workers(1) == 0
+    assert workers(2) == min(workers(1024), 1)
+    assert workers(1024) == workers(0) < len(os.sched_getaffinity(0))
 
 
 def test_ranges_are_compiled_at_once_and_grow_geometrically(compiles):

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "artifact/write.h"
+#include "runtime/core/cpu_count.h"
 #include "runtime/core/steps.h"
 #include "tests/support/files.h"
 
@@ -134,7 +135,7 @@ TEST_F(CApi, DescribesTheModel) {
   EXPECT_STREQ(input.dtype, "int64");
   EXPECT_THAT(std::vector(input.shape, input.shape + input.rank), ElementsAre(kSize));
   EXPECT_EQ(input.bytes, kSize * 8);
-  EXPECT_EQ(sureshot_threads(model), 3);
+  EXPECT_EQ(sureshot_threads(model), std::min(3, sureshot_usable_cpus()));
   EXPECT_EQ(sureshot_info(model), to_json_text(example()));
 }
 
