@@ -24,6 +24,7 @@ from dataset_generate.architectures import ARCHITECTURES, Language, Vision
 from dataset_generate.layer import ATTENTION, WEIGHTED, WINDOWS, Kind, Layer
 from dataset_generate.layer_model import layer_model
 from dataset_generate.places import SAMPLED
+from dataset_generate.script import run
 from dataset_generate.splits import held_out_shapes, shape_of
 from dataset_generate.table import Row, read_table, write_table
 from sureshot import tuner
@@ -142,7 +143,7 @@ def add_models(
     write_table(table, rows)
 
 
-def main() -> int:
+def main() -> None:
     from eval_tuner import options
 
     parser = argparse.ArgumentParser(description=__doc__)
@@ -157,17 +158,12 @@ def main() -> int:
         parser.error("name the models to add, or give only -o FILE to rebuild the shipped table there")
 
     table = arguments.output or OWN_PRIOR
-    try:
-        if arguments.models:
-            add_models(table, arguments.models, dict(arguments.shape), dict(arguments.dim))
-        else:
-            rebuild(table)
-    except (sureshot.Error, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+    if arguments.models:
+        add_models(table, arguments.models, dict(arguments.shape), dict(arguments.dim))
+    else:
+        rebuild(table)
     print(f"Wrote {table}")
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from eval_tuner.inputs import Tensors
+from eval_tuner.workload import WorkloadError
 from sureshot._compare import relative_error as relative_error
 
 #: The largest relative L2 error of a network that counts as right.
@@ -17,6 +18,13 @@ def worst_error(actual: Tensors, expected: Tensors) -> float:
     if actual.keys() != expected.keys():
         return math.inf
     return max(relative_error(actual[name], expected[name]) for name in expected)
+
+
+def require_right(name: str, error: float) -> str:
+    """The error, for a table."""
+    if not error <= TOLERANCE:
+        raise WorkloadError(f"{name} is wrong: its relative L2 error is {error:.1e}")
+    return f"{error:.1e}"
 
 
 def check_depends_on_input(first: Tensors, second: Tensors, least: float = 0.1) -> None:

@@ -4,7 +4,6 @@
 import argparse
 import os
 import runpy
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
+from dataset_generate.script import run
 from eval_tuner import options
 from eval_tuner.accuracy import TOLERANCE
 from eval_tuner.command import compile_seconds
@@ -74,7 +74,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (WorkloadError, sureshot.Error) as error:
-        sys.exit(f"error: {error}")
+    run(main)

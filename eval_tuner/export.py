@@ -3,7 +3,6 @@
 
 import argparse
 import runpy
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -12,8 +11,8 @@ if __name__ == "__main__":
 
 import onnx
 
+from dataset_generate.script import run
 from eval_tuner.networks import DEFAULT_NETWORKS, NETWORKS, find_workload
-from eval_tuner.workload import WorkloadError
 
 
 def main() -> None:
@@ -27,7 +26,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except WorkloadError as error:
-        sys.exit(f"error: {error}")
+    run(main)

@@ -9,7 +9,6 @@ import importlib
 import itertools
 import runpy
 import statistics
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -19,15 +18,16 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
+from dataset_generate.script import run
 from eval_tuner import footprint, synthetic
-from eval_tuner.accuracy import TOLERANCE, worst_error
+from eval_tuner.accuracy import require_right, worst_error
 from eval_tuner.child import in_child
 from eval_tuner.compare import Contest, arena_over_bound
 from eval_tuner.inputs import Tensors
 from eval_tuner.networks import NETWORKS, NINE_NETWORKS, Architecture, find_workload
 from eval_tuner.reference import Reference
 from eval_tuner.report import markdown_table, mebibytes
-from eval_tuner.workload import Workload, WorkloadError
+from eval_tuner.workload import Workload
 from sureshot.tuner._worker import command
 
 GOALS = ("speed", "memory")
@@ -39,12 +39,6 @@ def compile_to(artifact: Path, workload: Workload, goal: str, target: str = "hos
     """The seconds and the private bytes that it takes."""
     options = [*workload.compile_options(), "--optimize", goal, "--target", target]
     return footprint.watch(list(map(str, [command(), "compile", workload.path, "-o", artifact, *options])))
-
-
-def checked(name: str, error: float) -> str:
-    if not error <= TOLERANCE:
-        raise WorkloadError(f"{name} is wrong, by {error:.1e}")
-    return f"{error:.1e}"
 
 
 def over_bound(model: sureshot.Model) -> str:
@@ -74,7 +68,7 @@ def plans(workloads: Sequence[Workload], folder: Path) -> Tables:
             rows[-1] += [
                 f"{seconds:.1f}",
                 whole_mebibytes(private),
-                checked(workload.name, contest.error(THREADS)),
+                require_right(workload.name, contest.error(THREADS)),
             ]
         header = [f"for {goal}", "arena, MiB", "scratch, MiB", "over bound", "latency, 1", "latency, 2"]
         yield markdown_table([*header, "compile, s", "compile, MiB", "error"], rows)
@@ -157,7 +151,7 @@ def cuda(workloads: Sequence[Workload], folder: Path) -> Tables:
                 *map(whole_mebibytes, sizes),
                 f"{share:.2f}",
                 *map(over_bound, models),
-                checked(workload.name, error),
+                require_right(workload.name, error),
             ]
         )
     header = ["MiB", *(f"device, {goal}" for goal in GOALS), "pinned", "over weights"]
@@ -183,7 +177,7 @@ def large(_: Sequence[Workload], folder: Path) -> Tables:
         rows[-1] += [
             f"{peak.ours / weights:.3f}",
             whole_mebibytes(peak.theirs),
-            checked(workload.name, contest.error(THREADS)),
+            require_right(workload.name, contest.error(THREADS)),
         ]
     header = ["layers × width", "weights, MiB", "compile, s", "compile, MiB", "peak, MiB", "over weights"]
     yield markdown_table([*header, "ONNX Runtime's peak, MiB", "error"], rows)
@@ -206,23 +200,18 @@ def depth(_: Sequence[Workload], folder: Path) -> Tables:
     )
 
 
-def main() -> int:
+def main() -> None:
     parts = {part.__name__: part for part in (plans, peaks, cuda, large, depth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=NINE_NETWORKS, metavar="NETWORK|FILE")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
-    try:
-        workloads = [find_workload(name) for name in arguments.networks]
-        for name in arguments.only:
-            with tempfile.TemporaryDirectory() as folder:
-                for table in parts[name](workloads, Path(folder)):
-                    print(table, end="\n\n", flush=True)
-    except (WorkloadError, sureshot.Error) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return 0
+    workloads = [find_workload(name) for name in arguments.networks]
+    for name in arguments.only:
+        with tempfile.TemporaryDirectory() as folder:
+            for table in parts[name](workloads, Path(folder)):
+                print(table, end="\n\n", flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

@@ -20,7 +20,7 @@ import numpy as np
 
 import sureshot
 from dataset_generate.script import run
-from eval_tuner.accuracy import TOLERANCE, worst_error
+from eval_tuner.accuracy import require_right, worst_error
 from eval_tuner.borders import sizes_to_check
 from eval_tuner.cache import cached_model
 from eval_tuner.child import in_child
@@ -71,12 +71,6 @@ def file_of(name: str) -> Path:
     if name == "minilm":
         return find_workload(name).path
     return cached_model(f"{name}-open", lambda path: in_child(_export, name, path))
-
-
-def require_right(name: str, error: float) -> str:
-    if not error <= TOLERANCE:
-        raise WorkloadError(f"{name} is wrong: its relative L2 error is {error:.1e}")
-    return f"{error:.1e}"
 
 
 def ratio_to_exact(ranged: Path, workload: Workload) -> list[float]:

@@ -19,6 +19,7 @@ if __name__ == "__main__":
 
 import sureshot
 from dataset_generate.places import RESULTS
+from dataset_generate.script import run
 from eval_tuner import options
 from eval_tuner.accuracy import TOLERANCE, worst_error
 from eval_tuner.child import in_child
@@ -73,10 +74,10 @@ def compare(workload: Workload, minutes: int, work_dir: Path) -> None:
         ]
 
     inputs = workload.inputs()
-    latencies = median_latencies([partial(run, inputs) for *_, run in rivals], ROUNDS)
+    latencies = median_latencies([partial(infer, inputs) for *_, infer in rivals], ROUNDS)
     rows = []
-    for (name, seconds, trials, run), latency in zip(rivals, latencies, strict=True):
-        error = worst_error(run(inputs), reference.run(inputs))
+    for (name, seconds, trials, infer), latency in zip(rivals, latencies, strict=True):
+        error = worst_error(infer(inputs), reference.run(inputs))
         if error > TOLERANCE:
             raise WorkloadError(f"{workload.name} is wrong ({name}): its relative L2 error is {error:.1e}")
         rows.append([name, f"{seconds:.2f}", str(trials), milliseconds(latency), f"{error:.1e}"])
@@ -84,19 +85,14 @@ def compare(workload: Workload, minutes: int, work_dir: Path) -> None:
     print(markdown_table(["", "compile (s)", "trials", "latency (ms)", "error"], rows))
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"networks: {', '.join(NETWORKS)}")
     parser.add_argument("--network", default="resnet-18", metavar="NAME|FILE", help="default: resnet-18")
     parser.add_argument("--minutes", type=options.positive, default=20, help="of tuning; default: 20")
     parser.add_argument("--work_dir", type=Path, default=RESULTS / "tvm", help="default: results/tvm/")
     arguments = parser.parse_args()
-    try:
-        compare(find_workload(arguments.network), arguments.minutes, arguments.work_dir)
-    except (WorkloadError, sureshot.Error, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return 0
+    compare(find_workload(arguments.network), arguments.minutes, arguments.work_dir)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

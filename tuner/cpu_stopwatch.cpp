@@ -3,13 +3,12 @@
 
 #include "driver/generate.h"
 #include "runtime/core/steps.h"
+#include "support/cache_line.h"
 #include "support/error.h"
 #include "tuner/stopwatch.h"
 
 namespace sureshot::tuner {
 namespace {
-
-constexpr size_t kCacheLine = 64;
 
 #if defined(__x86_64__)
 __attribute__((target("clflushopt"))) void evict(std::byte* data, size_t bytes) {

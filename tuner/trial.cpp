@@ -7,13 +7,13 @@
 #include <random>
 
 #include "pack/pack.h"
+#include "support/cache_line.h"
 #include "support/error.h"
 #include "te/interpreter.h"
 
 namespace sureshot::tuner {
 namespace {
 
-constexpr size_t kCacheLine = 64;
 constexpr int kUnwritten = 0x7f;  // as a float, about 3e38; as a half, a NaN
 
 /// Floats are in [-1, 1). Integers are 0 or 1, since they may be indices.

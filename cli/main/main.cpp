@@ -146,8 +146,9 @@ void add_run(CLI::App& app) {
       ->type_name("IN.npz");
   command.add_option("-o", options->output, "Where to write the results")->type_name("OUT.npz");
   command
-      .add_option("--expect", options->expect,
-                  "Fails if the relative L2 error against these exceeds 1e-4, or 1e-2 in tf32 and fp16")
+      .add_option(
+          "--expect", options->expect,
+          "Fails if the relative L2 error against these exceeds the artifact's tolerance (1e-4 in fp32)")
       ->type_name("OUT.npz");
   add_threads(command, options->threads);
   command.add_flag("--emulate", options->emulate, "Runs CUDA code without a GPU");

@@ -112,28 +112,31 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Module, name, threads, shared_bytes, register
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Upload, from, to, bytes, after, before)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CudaCode, nvrtc_version, counters_bytes, prelude, modules, uploads)
 
-void to_json(json& object, const Manifest& manifest) {
-  object = {{"target", manifest.target},
-            {"inputs", write(manifest.inputs, manifest.symbols)},
-            {"outputs", write(manifest.outputs, manifest.symbols)},
-            {"kernels", write(manifest.kernels, manifest.symbols)},
-            {"symbols", symbols_to_json(manifest.symbols)},
-            {"launches", count_launches(manifest)},
-            {"arena_bytes", manifest.arena_bytes},
-            {"arena_lower_bound_bytes", manifest.arena_lower_bound_bytes},
-            {"arena_map", manifest.arena_map},
-            {"peak_gflops", manifest.peak_gflops},
-            {"scratch_bytes_per_thread", manifest.scratch_bytes_per_thread},
-            {"weights_bytes", manifest.weights_bytes},
-            {"measurements", manifest.measurements},
-            {"predictor", manifest.predictor},
-            {"precision", manifest.precision},
-            {"tolerance", manifest.tolerance}};
+/// The library leaks what `written` holds if this throws, so it is set last.
+void to_json(json& written, const Manifest& manifest) {
+  json object = {{"target", manifest.target},
+                 {"inputs", write(manifest.inputs, manifest.symbols)},
+                 {"outputs", write(manifest.outputs, manifest.symbols)},
+                 {"kernels", write(manifest.kernels, manifest.symbols)},
+                 {"symbols", symbols_to_json(manifest.symbols)},
+                 {"launches", count_launches(manifest)},
+                 {"arena_bytes", manifest.arena_bytes},
+                 {"arena_lower_bound_bytes", manifest.arena_lower_bound_bytes},
+                 {"arena_map", manifest.arena_map},
+                 {"peak_gflops", manifest.peak_gflops},
+                 {"scratch_bytes_per_thread", manifest.scratch_bytes_per_thread},
+                 {"weights_bytes", manifest.weights_bytes},
+                 {"measurements", manifest.measurements},
+                 {"predictor", manifest.predictor},
+                 {"precision", manifest.precision},
+                 {"tolerance", manifest.tolerance}};
   if (!manifest.better_targets.empty()) object["better_targets"] = manifest.better_targets;
-  if (!manifest.cuda) return;
-  object["cuda"] = *manifest.cuda;
-  object["device_bytes"] = device_bytes(manifest);
-  object["pinned_bytes"] = pinned_bytes(*manifest.cuda);
+  if (manifest.cuda) {
+    object["cuda"] = *manifest.cuda;
+    object["device_bytes"] = device_bytes(manifest);
+    object["pinned_bytes"] = pinned_bytes(*manifest.cuda);
+  }
+  written = std::move(object);
 }
 
 void from_json(const json& object, Manifest& manifest) {

@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <array>
 
-#include "artifact/write.h"
 #include "driver/stream_weights.h"
 #include "loop/uses.h"
 #include "pack/pack.h"
 #include "schedule/cpu/chain.h"
 #include "support/arithmetic.h"
-#include "support/progress.h"
 
 namespace sureshot {
 namespace {
@@ -252,23 +250,6 @@ Assembly assemble(const Prepared& prepared, std::span<const Variant> variants,
     Assembler(prepared, variants[target], assembly, offsets).run(target);
   std::ranges::stable_sort(assembly.manifest.kernels, {}, &artifact::Kernel::step);
   return assembly;
-}
-
-void write_artifact(const std::filesystem::path& destination, const Assembly& assembly, const Graph& graph) {
-  artifact::write_artifact(destination, assembly.manifest, assembly.code,
-                           [&](const artifact::WeightSink& append) {
-                             constexpr std::array<std::byte, kAlignment> kZeros{};
-                             int64_t end = 0;
-                             for (const auto& [value, packing, offset] : assembly.weights) {
-                               report_progress(offset, assembly.manifest.weights_bytes);
-                               append(std::span(kZeros).first(offset - end));
-                               pack(graph[value], packing, [&](std::span<const std::byte> slice) {
-                                 checkpoint();
-                                 append(slice);
-                               });
-                               end = offset + packed_bytes(graph[value], packing);
-                             }
-                           });
 }
 
 }  // namespace sureshot

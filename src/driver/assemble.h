@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-
 #include "artifact/manifest.h"
 #include "driver/compile.h"
 #include "driver/generate.h"
@@ -25,8 +23,5 @@ struct Assembly {
 };
 
 Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, const CompileOptions& options);
-
-/// Packs the weights from the model's file straight into the artifact.
-void write_artifact(const std::filesystem::path& destination, const Assembly& assembly, const Graph& graph);
 
 }  // namespace sureshot

@@ -5,6 +5,7 @@
 #include "driver/select.h"
 #include "driver/share_tables.h"
 #include "driver/split_ranges.h"
+#include "driver/write_artifact.h"
 #include "passes/assign_views.h"
 #include "passes/choose_algorithms.h"
 #include "passes/choose_chains.h"
@@ -87,14 +88,15 @@ Prepared prepare(Graph graph, const CompileOptions& options) {
 
   Pipeline pipeline = dump.checked(
       "17-views", assign_views(graph, {.pad_rows = for_speed && on_cpu, .strips_in_scratch = on_cpu}));
-  pipeline = allow_rounding(std::move(pipeline), options.precision);
+  pipeline = dump.checked("18-rounding", allow_rounding(std::move(pipeline), options.precision));
   // Overwriting keeps a kernel out of the step of its input's other readers, so small results wait for the
   // steps.
   const int64_t free_bytes = for_speed ? 1 << 20 : 0;
-  pipeline = dump.checked("18-overwrite", overwrite_inputs(std::move(pipeline), free_bytes / 16));
-  if (!window_bytes)
-    pipeline = dump.checked("19-steps", overwrite_inputs(group_steps(std::move(pipeline), free_bytes)));
-  if (!window_bytes) pipeline = split_ranges(std::move(pipeline), graph.symbols);
+  pipeline = dump.checked("19-overwrite", overwrite_inputs(std::move(pipeline), free_bytes / 16));
+  if (!window_bytes) {
+    pipeline = dump.checked("20-steps", overwrite_inputs(group_steps(std::move(pipeline), free_bytes)));
+    pipeline = dump.checked("21-ranges", split_ranges(std::move(pipeline), graph.symbols));
+  }
   return {std::move(graph), std::move(pipeline), window_bytes};
 }
 
@@ -107,7 +109,7 @@ Variant build_variant(const Prepared& prepared, const Target& target, const Comp
   Selection selection = select_schedules(pipeline, target, picker, limits, layouts);
   join_ranges(pipeline, selection);
   if (!target.gpu) share_tables(pipeline, selection);
-  options.dump.write("20-loops.txt", [&] { return to_string(selection); });
+  options.dump.write("22-loops.txt", [&] { return to_string(selection); });
 
   begin_stage("generating code");
   Code code = target.gpu ? generate_for_cuda(pipeline, selection, *target.gpu, options.dump)
@@ -127,7 +129,7 @@ void compile(Graph graph, const CompileOptions& options, Picker& picker,
   begin_stage("planning memory");
   Assembly assembly = assemble(prepared, variants, options);
   assembly.manifest.peak_gflops = peak_gflops(options);
-  options.dump.write("23-manifest.json", [&] { return artifact::to_json_text(assembly.manifest, 2); });
+  options.dump.write("25-manifest.json", [&] { return artifact::to_json_text(assembly.manifest, 2); });
 
   begin_stage("packing weights");
   write_artifact(destination, assembly, prepared.graph);

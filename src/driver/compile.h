@@ -20,8 +20,7 @@ struct CompileOptions {
   Dump dump;
   /// Predicts the times by which algorithms are chosen. Without one, none is tried.
   Picker* judge = nullptr;
-  /// Keeps one kernel for each layer, of the layer's own size: no algebra, no other algorithm, no strips for
-  /// speed.
+  /// Keeps layers at their own sizes: none is trimmed, moved, cut into strips or given another algorithm.
   bool as_written = false;
   /// CPUs with all the features of the one before, and more. Each gets code of its own, on the same weights.
   std::vector<Target> better_targets;

@@ -41,8 +41,8 @@ Code generate_for_cpu(const Pipeline& pipeline, const Selection& selection, cons
       return list_functions(selection, [&](const loop::Function& each) { return print(each, target); });
     };
   };
-  dump.write("21-llvm.ll", listing(codegen::llvm_ir_of));
-  dump.write("22-assembly.s", listing(codegen::assembly_of));
+  dump.write("23-llvm.ll", listing(codegen::llvm_ir_of));
+  dump.write("24-assembly.s", listing(codegen::assembly_of));
 #endif
   std::vector<loop::Function> functions;
   for (const Choice& choice : selection.choices) functions.push_back(choice.lowered.function);

@@ -130,8 +130,8 @@ Code generate_for_cuda(const Pipeline& pipeline, Selection& selection, const Gpu
       modules.dispatch(kernels[selection.choice_of_launch[launch]],
                        selection.choice_of(launch).lowered.function.tasks, {launch});
   }
-  dump.write("21-kernels.cu", [&] { return modules.sources; });
-  dump.write("22-kernels.ptx", [&] { return modules.ptx; });
+  dump.write("23-kernels.cu", [&] { return modules.sources; });
+  dump.write("24-kernels.ptx", [&] { return modules.ptx; });
   return code;
 }
 

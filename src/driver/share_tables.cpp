@@ -4,13 +4,10 @@
 #include <set>
 
 #include "loop/redirect.h"
+#include "support/cache_line.h"
 
 namespace sureshot {
 namespace {
-
-/// A packed row takes a cache line for each element, so this is about where reading it costs as the product
-/// does.
-constexpr int64_t kLineElements = 16;
 
 bool holds_each_once(const te::Packing& packing, int64_t elements) {
   std::vector<te::Packing::Axis> axes = packing.outer;
@@ -40,6 +37,8 @@ void share_tables(const Pipeline& pipeline, Selection& selection) {
       if (packing) {
         if (holds_each_once(*packing, elements)) packed.emplace(location.storage, *packing);
       } else {
+        // A packed row takes a cache line for each element, so here reading it costs about what the product
+        // does.
         const bool reads_few = location.offset == 0 &&
                                element_count(kernel.program.extents).typical() <= elements / kLineElements;
         plain_reads[{selection.choice_of_launch[launch], i}].insert(reads_few ? location.storage : -1);

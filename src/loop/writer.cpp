@@ -2,6 +2,7 @@
 
 #include "loop/uses.h"
 #include "support/arithmetic.h"
+#include "support/cache_line.h"
 #include "te/linear.h"
 #include "te/simplify.h"
 #include "te/visit.h"
@@ -41,7 +42,6 @@ Array Writer::add(Buffer buffer) {
 }
 
 Array Writer::scratch(DType type, int64_t elements, std::string name) {
-  constexpr int64_t kCacheLine = 64;
   const int64_t offset = scratch_end_;
   scratch_end_ += round_up(elements * size_of(type), kCacheLine);
   function_.scratch_bytes = std::max(function_.scratch_bytes, scratch_end_);

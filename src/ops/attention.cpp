@@ -21,6 +21,14 @@ Tensor mask(const Tensor& scores, double penalty, const Builder::Element& is_mas
   });
 }
 
+/// Repeats each head of keys or values for the group of query heads that shares it.
+Tensor share_heads(const Tensor& x, const Dim& heads) {
+  require_rank(x, 4);
+  const std::optional<Dim> group = exact_div(heads, x.dim(1));
+  if (!group) refuse("{} query heads cannot share the heads of {}", to_string(heads), to_string(x.shape()));
+  return repeat(x, 1, group->value(), heads);
+}
+
 }  // namespace
 
 Tensor split_heads(const Tensor& x, int64_t heads) {
@@ -31,13 +39,6 @@ Tensor split_heads(const Tensor& x, int64_t heads) {
 Tensor merge_heads(const Tensor& x) {
   require_rank(x, 4);
   return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
-}
-
-Tensor share_heads(const Tensor& x, const Dim& heads) {
-  require_rank(x, 4);
-  const std::optional<Dim> group = exact_div(heads, x.dim(1));
-  if (!group) refuse("{} query heads cannot share the heads of {}", to_string(heads), to_string(x.shape()));
-  return repeat(x, 1, group->value(), heads);
 }
 
 Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional<double> factor) {

@@ -9,8 +9,6 @@ namespace sureshot::ops {
 /// [B, S, heads * D] becomes [B, heads, S, D], and the reverse.
 Tensor split_heads(const Tensor& x, int64_t heads);
 Tensor merge_heads(const Tensor& x);
-/// Repeats each head of keys or values for the group of query heads that shares it.
-Tensor share_heads(const Tensor& x, const Dim& heads);
 
 /// The product of each query with each key, times `factor`, or else over the square root of D.
 Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional<double> factor);

@@ -5,6 +5,7 @@
 
 #include "graph/operands.h"
 #include "support/arithmetic.h"
+#include "support/cache_line.h"
 #include "te/flatten.h"
 #include "te/simplify.h"
 #include "te/symbols.h"
@@ -27,7 +28,6 @@ struct View {
 };
 
 te::Operand with_padded_rows(const Value& value) {
-  constexpr int64_t kCacheLine = 64;
   constexpr int64_t kAliasingPitch = 2048;
   te::Operand operand = operand_in_order(value);
   std::vector<int> axes = value.order;

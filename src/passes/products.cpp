@@ -41,7 +41,7 @@ std::optional<Product> match_product(const Graph& graph, ValueId id) {
     const int axis = static_cast<int>(std::ranges::find(at, te::var(column)) - at.begin());
     if (axis == at.size() || graph[weights.id()].shape[axis] != program.extents[column]) continue;
     at[axis] = 0;
-    const Product product{program, data, weights, column, axis};
+    const Product product{program, data, weights, column};
     if (!te::depends_on(product.body_with(weights, weights.with_args(at)), column)) return product;
   }
   return std::nullopt;

@@ -13,7 +13,6 @@ struct Product {
   te::Expr data;        ///< the load of the tensor, which is the same in every column
   te::Expr weights;     ///< the load of a constant, which is the same in every row
   int column = 0;       ///< the result's axis that the weights vary along
-  int weights_axis = 0;
 
   /// Its term, with one of its loads replaced.
   te::Expr body_with(const te::Expr& load, const te::Expr& replacement) const;

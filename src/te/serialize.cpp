@@ -134,10 +134,10 @@ Expr parse_body(const json& nodes, const Functions& functions) {
   return parsed.at(parsed.size() - 1);
 }
 
-void to_json(nlohmann::json& json, const Kernel& kernel) {
-  json = {{"inputs", json::array()},
-          {"output", write_operand(kernel.output)},
-          {"extents", values_of(kernel.program.extents)}};
+void to_json(nlohmann::json& written, const Kernel& kernel) {
+  nlohmann::json json = {{"inputs", json::array()},
+                         {"output", write_operand(kernel.output)},
+                         {"extents", values_of(kernel.program.extents)}};
   if (kernel.precision != Precision::Fp32) json["precision"] = name_of(kernel.precision);
   for (const Operand& input : kernel.inputs) json["inputs"].push_back(write_operand(input));
   for (const Stage& stage : kernel.program.stages) {
@@ -146,6 +146,7 @@ void to_json(nlohmann::json& json, const Kernel& kernel) {
                               {"reducer", name_of(stage.reducer)},
                               {"body", write_body(stage.body)}});
   }
+  written = std::move(json);  // last, since the library would leak it after an exception
 }
 
 void from_json(const nlohmann::json& json, Kernel& kernel) {

@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "artifact/read.h"
-#include "driver/assemble.h"
+#include "driver/write_artifact.h"
 #include "graph/evaluate.h"
 #include "support/runs.h"
 #include "support/temporary_folder.h"

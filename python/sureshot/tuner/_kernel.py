@@ -96,8 +96,8 @@ def kernels(
 ) -> list[Kernel]:
     """The distinct kernels that `sureshot.compile` would pick schedules for, given the same keywords.
 
-    With `as_written`, each layer stays one kernel of its own size: none is cut into strips, moved, trimmed,
-    or computed by another algorithm. Kernels whose sizes are not fixed are left out.
+    With `as_written`, no layer is cut into strips, moved, trimmed, or computed by another algorithm; products
+    of one input are still merged. Kernels whose sizes are not fixed are left out.
     """
     check_model(model)
     described = describe_target(target)

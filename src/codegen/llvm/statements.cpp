@@ -3,6 +3,7 @@
 #include <llvm/IR/InlineAsm.h>
 
 #include "codegen/llvm/expressions.h"
+#include "support/cache_line.h"
 #include "support/error.h"
 
 namespace sureshot::codegen {
@@ -11,8 +12,6 @@ namespace {
 using llvm::Value;
 
 enum Parameter : uint8_t { kBuffers, kSymbols, kFirstTask, kEndTask, kScratch, kStatus };
-
-constexpr uint64_t kCacheLine = 64;
 
 llvm::FunctionType* kernel_type(llvm::LLVMContext& context) {
   Builder b(context);

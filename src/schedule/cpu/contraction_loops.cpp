@@ -4,6 +4,7 @@
 #include "schedule/cpu/contraction.h"
 #include "schedule/panels.h"
 #include "support/arithmetic.h"
+#include "support/cache_line.h"
 
 namespace sureshot::cpu::contraction {
 namespace {
@@ -298,7 +299,6 @@ class Lowering {
 
   /// Each tile fetches its share of the next panel's block, at an even pace over its steps.
   void write_prefetches(const Strip& strip, const Expr& panel, const te::Substitution& at, int64_t steps) {
-    constexpr int64_t kLineElements = 16;
     const int64_t rows = geometry_.boxes.points_in_box();  // a run may have a few times fewer
     const int64_t pace =
         ceil_div(geometry_.width, geometry_.tiles_in(geometry_.boxes.is_fixed() ? rows : ceil_div(rows, 2)));

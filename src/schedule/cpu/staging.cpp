@@ -4,6 +4,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "support/cache_line.h"
 #include "te/linear.h"
 #include "te/simplify.h"
 
@@ -76,7 +77,6 @@ Staging::Layout Staging::layout_for(const std::vector<int64_t>& box) const {
 
   // Rows a multiple of 2 KiB apart would share a few cache sets.
   constexpr int64_t kAliasingElements = 512;
-  constexpr int64_t kLineElements = 16;
   int64_t stride = 1;
   for (Dimension& dimension : std::views::reverse(layout)) {
     dimension.stride = stride % kAliasingElements == 0 ? stride + kLineElements : stride;
