@@ -2,6 +2,7 @@
 
 #include "artifact/read.h"
 #include "cli/commands.h"
+#include "cli/spare.h"
 #include "cli/status_line.h"
 #include "support/error.h"
 #include "support/temporary_folder.h"
@@ -33,9 +34,7 @@ void report(const std::string& output, const artifact::Manifest& manifest) {
 void compile(const CompileRequest& request, std::string output) {
   namespace fs = std::filesystem;
   if (output.empty()) output = fs::path(request.model_path).filename().replace_extension(".sshot");
-  if (std::error_code ignored; fs::equivalent(request.model_path, output, ignored)) {
-    refuse("{}: the result would replace the model; name another file with -o", output);
-  }
+  spare(request.model_path, "model", output);
 
   compile_with_warnings(request, output);
   report(output, read_artifact(output, artifact::Checks::AllButWeights).manifest);

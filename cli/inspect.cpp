@@ -7,6 +7,7 @@
 #include "artifact/read.h"
 #include "cli/commands.h"
 #include "cli/page.h"
+#include "cli/spare.h"
 #include "cli/table.h"
 #include "support/atomic_file.h"
 #include "support/error.h"
@@ -73,8 +74,7 @@ void inspect(const InspectOptions& options) {
     return;
   }
   if (!options.page.empty()) {
-    if (std::error_code ignored; fs::equivalent(options.artifact, options.page, ignored))
-      refuse("{}: the page would replace the artifact; name another file", options.page);
+    spare(options.artifact, "artifact", options.page);
     const std::string page =
         page_of(fs::path(options.artifact).filename(), summary_of(artifact), artifact.manifest);
     write_file(options.page, std::as_bytes(std::span(page)));

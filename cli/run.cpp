@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/npz.h"
+#include "cli/spare.h"
 #include "cli/table.h"
 #include "runtime/client/client.h"
 #include "support/error.h"
@@ -66,6 +67,9 @@ double report(const std::vector<Array>& outputs, const std::vector<Array>& expec
 }  // namespace
 
 void run(const RunOptions& options) {
+  spare(options.artifact, "artifact", options.output);
+  spare(options.inputs, "inputs", options.output);
+  spare(options.expect, "expected results", options.output);
   const client::Model model =
       client::load(options.artifact, {.threads = options.threads, .emulate = options.emulate});
   std::vector<Array> inputs = read_npz(options.inputs);

@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include "dlpack.h"
+#include "gil.h"
 #include "runtime/client/client.h"
 #include "support/dtype.h"
 #include "support/failure.h"
@@ -123,7 +124,7 @@ py::dict run(const Model& model, const std::vector<Input>& given, bool on_gpu) {
 
   std::vector<int64_t> dims(room.size());
   {
-    const py::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     client::run(model.loaded, inputs, outputs, dims);
   }
   py::dict results;
@@ -156,12 +157,12 @@ void bind_tensors(py::module_& module) {
 void bind_model(py::module_& module) {
   const auto load = [](const std::string& path, int32_t threads, bool verify, bool allow_foreign_target,
                        bool emulate, int32_t max_concurrency) {
-    const py::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return std::make_shared<Model>(
         client::load(path, {threads, !verify, allow_foreign_target, emulate, max_concurrency}));
   };
   const auto save = [](const Model& model, const std::string& path) {
-    const py::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     client::check(sureshot_save(model.loaded.get(), path.c_str()));
   };
   py::class_<Model, std::shared_ptr<Model>>(module, "Model")
@@ -229,7 +230,7 @@ void bind_compiler(py::module_& module) {
   module.def("compile",
              [](const CompileRequest& request, const Serialized& model, const std::string& destination) {
                const CompileRequest whole = with_model(request, model);
-               const py::gil_scoped_release unlocked;
+               const Unlocked unlocked;
                return toolchain().compile(whole, destination);
              });
   module.def("outline", [](const CompileRequest& request, const Serialized& model) {

@@ -1,5 +1,6 @@
 #include "tuner/booster.h"
 
+#include <dlfcn.h>
 #include <xgboost/c_api.h>
 
 #include <algorithm>
@@ -10,9 +11,22 @@
 namespace sureshot::tuner {
 namespace {
 
-void check(int status) {
+bool succeeded(int status) {
   if (status != 0 && std::string_view(XGBGetLastError()).ends_with("bad_alloc")) throw std::bad_alloc();
-  CHECK_EQ(status, 0) << "XGBoost: " << XGBGetLastError();
+  return status == 0;
+}
+
+void check(int status) { CHECK(succeeded(status)) << "XGBoost: " << XGBGetLastError(); }
+
+/// Loading ignores `nthread`. OpenMP's threads would stay, and a forked child would wait for them for ever.
+bool load_on_this_thread(BoosterHandle handle, std::span<const uint8_t> bytes) {
+  auto* get_threads = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
+  auto* set_threads = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"));
+  const int before = get_threads != nullptr && set_threads != nullptr ? get_threads() : 1;
+  if (before > 1) set_threads(1);
+  const int status = XGBoosterLoadModelFromBuffer(handle, bytes.data(), bytes.size());
+  if (before > 1) set_threads(before);
+  return succeeded(status);
 }
 
 std::shared_ptr<void> matrix_of(const Table& table) {
@@ -39,10 +53,7 @@ Booster Booster::train(const Examples& examples, const Growth& growth, const Boo
   BoosterHandle handle = nullptr;
   check(XGBoosterCreate(&data, 1, &handle));
   Booster booster(handle);
-  if (start != nullptr) {
-    const std::vector<uint8_t> bytes = start->save();
-    check(XGBoosterLoadModelFromBuffer(handle, bytes.data(), bytes.size()));
-  }
+  CHECK(start == nullptr || load_on_this_thread(handle, start->save())) << "XGBoost: " << XGBGetLastError();
   const std::string levels = std::to_string(growth.depth);
   const std::string rate = fmt::format("{}", growth.rate);
   for (const auto& [name, value] : {std::pair{"objective", "reg:squarederror"},
@@ -65,8 +76,7 @@ Booster Booster::load(std::span<const uint8_t> bytes) {
   BoosterHandle handle = nullptr;
   check(XGBoosterCreate(nullptr, 0, &handle));
   Booster booster(handle);
-  if (XGBoosterLoadModelFromBuffer(handle, bytes.data(), bytes.size()) != 0)
-    refuse("XGBoost cannot read its trees");
+  if (!load_on_this_thread(handle, bytes)) refuse("XGBoost cannot read its trees");
   check(XGBoosterSetParam(handle, "nthread", "1"));
   return booster;
 }

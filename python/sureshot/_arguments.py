@@ -81,3 +81,9 @@ def _range_of(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
     if bounds := _bounds_of(size):
         return bounds
     raise Error(f'dims: "{name}" must be a size such as 128 or a range such as (1, 512), not {size!r}')
+
+
+def require_file(path: StrPath) -> None:
+    """Opening a pipe would wait for a writer."""
+    if os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path):
+        raise Error(f"{path}: cannot read: this is a pipe or a device")

@@ -20,6 +20,7 @@ from sureshot._arguments import (
     checked_shapes,
 )
 from sureshot._error import Error
+from sureshot._gate import compiling
 from sureshot._model import Model, encode_path
 from sureshot.tuner._picker import Picker, speaking_json
 
@@ -123,7 +124,8 @@ def build(
 def write_artifact(
     request: _native.CompileRequest, source: bytes | mmap.mmap | None, path: bytes
 ) -> list[str]:
-    report = _native.compile(request, source, path)
+    with compiling():
+        report = _native.compile(request, source, path)
     for message in report.warnings:
         warnings.warn(message, stacklevel=4)
     return report.specialized
@@ -131,14 +133,16 @@ def write_artifact(
 
 @contextmanager
 def _passing_file() -> Iterator[bytes]:
-    """A place for an artifact. Its mapping keeps the pages after the name has gone.
+    """A file with no name, so that a kill leaves nothing. A mapping keeps its pages.
 
     /tmp is often kept in memory, where weights could not be paged out, so /var/tmp goes before it.
     """
-    for parent in (os.environ.get("TMPDIR"), "/var/tmp", "/tmp"):
-        if parent and os.access(parent, os.W_OK | os.X_OK):
-            with tempfile.TemporaryDirectory(prefix="sureshot-", dir=parent) as folder:
-                yield encode_path(os.path.join(folder, "model.sshot"))
-            return
-    with open(os.memfd_create("sureshot"), "rb") as file:
-        yield b"/proc/self/fd/%d" % file.fileno()
+    folders = (os.environ.get("TMPDIR"), "/var/tmp", "/tmp")
+    folder = next((each for each in folders if each and os.access(each, os.W_OK | os.X_OK)), None)
+    with tempfile.TemporaryFile(dir=folder) if folder else open(os.memfd_create("sureshot"), "rb") as file:
+        path = f"/proc/self/fd/{file.fileno()}"
+        try:
+            yield path.encode()
+        except Error as error:
+            error.args = (str(error).replace(path, f"a temporary file in {folder or 'memory'}"),)
+            raise

@@ -12,10 +12,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from sureshot import _native
-from sureshot._arguments import StrPath
+from sureshot._arguments import StrPath, require_file
 from sureshot._cache import Cache
 from sureshot._compile import build, request_of, write_artifact
 from sureshot._error import Error
+from sureshot._gate import compiling
 from sureshot._model import Model, encode_path, load
 
 Ranges = dict[str, list[tuple[int, int]]]  # of each input's axes
@@ -39,9 +40,7 @@ class Source:
         self._name = "<bytes>" if isinstance(model, bytes) else os.path.abspath(model)
         self._bytes = model if isinstance(model, bytes) else _map(self._name)
         digest = hashlib.sha256(self._bytes).hexdigest()
-        self.outline: dict[str, Any] = cache.json(
-            digest, lambda: _native.outline(self._request(), self._bytes)
-        )
+        self.outline: dict[str, Any] = cache.json(digest, self._read_outline)
         self._digests = [digest, *self._external_digests()]
         self._is_fresh = True
 
@@ -99,6 +98,10 @@ class Source:
             )
         return digests
 
+    def _read_outline(self) -> str:
+        with compiling():
+            return _native.outline(self._request(), self._bytes)
+
     def _check_unchanged(self) -> None:
         is_whole = isinstance(self._bytes, bytes) or self._bytes.size() == len(self._bytes)
         if (
@@ -113,6 +116,7 @@ class Source:
 
 def _map(path: str) -> mmap.mmap | bytes:
     try:
+        require_file(path)
         with open(encode_path(path), "rb") as file:
             is_empty = os.fstat(file.fileno()).st_size == 0
             return b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

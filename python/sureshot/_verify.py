@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from sureshot import _native
+from sureshot._arguments import require_file
 from sureshot._compare import evaluate, relative_error
 from sureshot._compile import build, request_of
 from sureshot._error import Error
@@ -169,6 +170,7 @@ def _seeded_inputs(info: Mapping[str, Any]) -> _Tensors:
 
 def _read_npz(path: str) -> _Tensors:
     try:
+        require_file(path)
         with np.load(path) as arrays:
             return {name: np.array(arrays[name], order="C") for name in arrays}
     except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:

@@ -10,7 +10,6 @@ namespace sureshot::artifact {
 namespace {
 
 /// The thread pool counts a step's tasks in 31 bits.
-constexpr int64_t kMostTasksInStep = INT32_MAX;
 
 int64_t size_of_space(const Manifest& manifest, const Buffer& buffer) {
   if (buffer.space == Space::Arena) return manifest.arena_bytes;

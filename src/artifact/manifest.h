@@ -12,6 +12,8 @@
 
 namespace sureshot::artifact {
 
+constexpr int64_t kMostTasksInStep = INT32_MAX;
+
 /// An input or an output of the model: dense, row-major, in a buffer of the caller's.
 struct Tensor {
   std::string name;

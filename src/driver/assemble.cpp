@@ -10,6 +10,7 @@
 #include "pack/pack.h"
 #include "schedule/cpu/chain.h"
 #include "support/arithmetic.h"
+#include "support/text.h"
 
 namespace sureshot {
 namespace {
@@ -230,6 +231,17 @@ class Assembler {
   WeightOffsets& offsets_;
 };
 
+void require_countable_tasks(const std::vector<artifact::Kernel>& kernels) {
+  std::map<int64_t, int64_t> tasks_of_step;
+  for (const artifact::Kernel& kernel : kernels) {
+    if ((tasks_of_step[kernel.step] += kernel.tasks.most()) > artifact::kMostTasksInStep) {
+      refuse("the node {} is too large: its step comes to more than {} tasks; give smaller sizes or ranges",
+             in_quotes(kernel.nodes.empty() ? kernel.name : kernel.nodes.front()),
+             artifact::kMostTasksInStep);
+    }
+  }
+}
+
 }  // namespace
 
 Assembly assemble(const Prepared& prepared, std::span<const Variant> variants,
@@ -249,6 +261,7 @@ Assembly assemble(const Prepared& prepared, std::span<const Variant> variants,
   for (int target = 0; target < variants.size(); ++target)
     Assembler(prepared, variants[target], assembly, offsets).run(target);
   std::ranges::stable_sort(assembly.manifest.kernels, {}, &artifact::Kernel::step);
+  require_countable_tasks(assembly.manifest.kernels);
   return assembly;
 }
 

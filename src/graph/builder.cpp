@@ -29,9 +29,15 @@ bool exceeds(int64_t& total, int64_t more, int64_t limit) {
   return total > limit;
 }
 
-void require_modest(const Shape& shape, DType type) {
-  if (most_points(shape) * size_of(type) > limits::kBytes)
-    refuse("a tensor of {} {} is too large: the most is 1 TiB", name_of(type), to_string(shape));
+void require_modest(const Shape& shape, int64_t element_bytes) {
+  if (most_points(shape) * element_bytes > limits::kBytes)
+    refuse("a tensor of the shape {} is too large: the most is 1 TiB", to_string(shape));
+}
+
+/// The C API would cut it short.
+void require_no_nul(const std::string& name) {
+  if (name.find('\0') != std::string::npos)
+    refuse("the name {:?} has a NUL character, which that of an input or an output may not", name);
 }
 
 }  // namespace
@@ -49,7 +55,7 @@ te::Expr Tensor::operator()(te::Indices indices) const {
 }
 
 Tensor Builder::add(Value value) {
-  require_modest(value.shape, value.type);
+  require_modest(value.shape, size_of(value.type));
   if (graph_.size() >= limits::kValues) refuse("the graph comes to more than {} tensors", limits::kValues);
   const ValueId id = graph_.add(std::move(value));
   is_known_.push_back(false);
@@ -153,6 +159,7 @@ void Builder::note_if_known(ValueId id) {
 }
 
 Tensor Builder::input(std::string name, DType type, Shape shape) {
+  require_no_nul(name);
   const Tensor tensor = add({is_half(type) ? DType::U16 : type, std::move(shape), {}, Input{}});
   graph_.inputs.push_back({std::move(name), tensor.id(), is_half(type) ? std::optional(type) : std::nullopt});
   return tensor;
@@ -165,6 +172,7 @@ Tensor Builder::constant(DType type, Shape shape, Bytes bytes) {
 }
 
 void Builder::output(std::string name, const Tensor& tensor, std::optional<DType> half) {
+  require_no_nul(name);
   graph_.outputs.push_back({std::move(name), tensor.id(), half});
 }
 
@@ -174,7 +182,7 @@ Tensor Builder::compute(const Shape& shape, const Element& element) {
 }
 
 Tensor Builder::reduce(const Shape& shape, te::Reducer reducer, const Shape& extents, const Term& term) {
-  require_modest(shape, DType::U8);
+  require_modest(shape, 1);
   if (most_points(extents) > limits::kSteps / most_points(shape))
     refuse("it takes more than 2^52 steps: {} for each of {}", to_string(extents), to_string(shape));
   te::Stage stage{axes_from(0, shape.size()), axes_from(shape.size(), extents.size()), reducer};

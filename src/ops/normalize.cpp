@@ -77,9 +77,11 @@ Tensor local_response_norm(const Tensor& x, int64_t size, double alpha, double b
   require_rank_at_least(x, 2);
   require_float(x);
   if (size < 1) refuse("the size must be positive, but is {}", size);
-  const Tensor sums =
-      x.builder().reduce(x.shape(), te::Reducer::Sum, {size}, [&](const auto& at, const auto& r) {
-        const Expr channel = at[1] + r[0] - (size - 1) / 2;
+  const int64_t before = std::min((size - 1) / 2, x.dim(1).most());
+  const int64_t after = std::min(size / 2, x.dim(1).most());
+  const Tensor sums = x.builder().reduce(
+      x.shape(), te::Reducer::Sum, {before + 1 + after}, [&](const auto& at, const auto& r) {
+        const Expr channel = at[1] + r[0] - before;
         const Expr element = x(with_axis(at, 1, channel));
         return guard(channel >= 0 && channel < x.dim(1), element * element, like(element, 0));
       });

@@ -35,10 +35,10 @@ fs::path file_to_replace(fs::path path) {
   return fs::is_symlink(path, ignored) ? fs::canonical(path, ignored) : path;
 }
 
-/// A file from `memfd_create` has no name to replace. It serves where no file system can be written to.
-bool is_in_memory(const fs::path& path) {
+/// An open file, from `O_TMPFILE` or `memfd_create`, that has no name to replace.
+bool is_nameless(const fs::path& path) {
   std::error_code ignored;
-  return path.parent_path() == kOpenFiles && fs::read_symlink(path, ignored).string().starts_with("/memfd:");
+  return path.parent_path() == kOpenFiles && fs::read_symlink(path, ignored).string().ends_with(" (deleted)");
 }
 
 bool give_name(int descriptor, const fs::path& name) {
@@ -49,7 +49,7 @@ bool give_name(int descriptor, const fs::path& name) {
 }  // namespace
 
 AtomicFile::AtomicFile(fs::path destination) : destination_(std::move(destination)) {
-  if (is_in_memory(destination_)) {
+  if (is_nameless(destination_)) {
     descriptor_ = open(destination_.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
     if (descriptor_ < 0) refuse_with_errno();
     return;
@@ -84,7 +84,7 @@ void AtomicFile::write_at(int64_t offset, std::span<const std::byte> bytes) {
 
 // There is no fsync: waiting for the disk would take longer than the rest of a compile.
 void AtomicFile::commit() {
-  if (is_in_memory(destination_)) return;
+  if (is_nameless(destination_)) return;
   if (temporary_.empty()) {
     // A link cannot replace a file, so an existing one takes the detour through a second name.
     if (give_name(descriptor_, destination_)) return;

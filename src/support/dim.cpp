@@ -212,7 +212,7 @@ Dim floor_div(const Dim& a, int64_t divisor) {
 
   // Quotients that are always equal should look alike: common factors cancel, and nested divisions merge.
   int64_t common = divisor;
-  for (const Dim::Term& term : rest.terms_) common = std::gcd(common, term.coefficient);
+  for (const Dim::Term& term : rest.terms_) common = std::gcd(common, term.coefficient % common);
   if (common > 1) return whole + floor_div(floor_div(rest, common), divisor / common);
   if (const Atom* inner = lone_atom(rest); inner != nullptr && inner->kind == Kind::Quotient)
     return whole + floor_div(inner->a + inner->b * rest.constant_, (inner->b * divisor).value());
@@ -234,7 +234,7 @@ std::optional<Dim> exact_div(const Dim& a, const Dim& b) {
   Dim quotient;
   for (Dim rest = a; rest != 0; rest = a - quotient * b) {
     const Dim::Term term = rest.leading_term();
-    if (term.coefficient % divisor.coefficient != 0) return std::nullopt;
+    if (term.coefficient == INT64_MIN || term.coefficient % divisor.coefficient != 0) return std::nullopt;
     if (!std::ranges::includes(term.factors, divisor.factors, kByText)) return std::nullopt;
     Dim::Term part{{}, term.coefficient / divisor.coefficient};
     std::ranges::set_difference(term.factors, divisor.factors, std::back_inserter(part.factors), kByText);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "support/progress.h"
+#include "support/room.h"
 
 namespace sureshot {
 namespace {
@@ -19,8 +20,11 @@ size_t allowed_cores() {
                                                              : std::thread::hardware_concurrency();
 }
 
-/// If the system has no thread to give, the others do its share.
+/// If the system has no thread to give, the others do its share. Each maps a stack and a heap of its own, and
+/// the C library ends the process if it then has no memory for its thread-local data.
 bool start(std::vector<std::jthread>& threads, const std::function<void()>& work) {
+  constexpr size_t kThreadBytes = 128 << 20;
+  if (!has_room((threads.size() + 2) * kThreadBytes)) return false;
   try {
     threads.emplace_back(work);
     return true;

@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "support/json.h"
 #include "support/limits.h"
+#include "te/bounds.h"
 #include "te/visit.h"
 
 namespace sureshot::te {
@@ -73,6 +74,17 @@ Expr parse_constant(DType type, const json& value) {
   return constant(type, real);
 }
 
+/// Where the bounds of an index's parts are known, those of their sum or product must be.
+void require_modest(const Expr& index, const Ranges& ranges) {
+  const auto has_bounds = [&](const Expr& part) { return bounds_of(part, ranges).has_value(); };
+  visit(index, [&](const Expr& node) {
+    const bool is_arithmetic = node.op() == Op::Const || (node.op() >= Op::Add && node.op() <= Op::Mul);
+    if (is_arithmetic && node.type() == DType::I64 && std::ranges::all_of(node.args(), has_bounds) &&
+        !has_bounds(node))
+      refuse("the index {} is too large", to_string(node));
+  });
+}
+
 /// What the builder sees to in a model. Within these limits, no sum or product of sizes overflows.
 void require_modest(const Kernel& kernel) {
   if (std::ranges::any_of(kernel.program.extents, [](const Dim& extent) { return extent.value() < 1; }))
@@ -81,6 +93,9 @@ void require_modest(const Kernel& kernel) {
     std::vector<int> axes = stage.axes;
     axes.insert(axes.end(), stage.reduced.begin(), stage.reduced.end());
     if (most_points(kernel.program.extents_of(axes)) > limits::kSteps) refuse("a stage takes too many steps");
+    for (const Expr& load : find_all(stage.body, Op::Load)) {
+      for (const Expr& index : load.args()) require_modest(index, ranges_of(kernel.program.extents));
+    }
   }
   std::vector<Operand> operands = kernel.inputs;
   operands.push_back(kernel.output);

@@ -44,7 +44,9 @@ bool add_matrix(Transform& transform, const Program& program, const Expr& table)
     for (int64_t j = 0; j < width; ++j) {
       const Expr index =
           simplify(substitute(table.arg(0), {{*reduced, j}, {matrix.axis.value_or(-1), i}}), {});
-      matrix.rows[i].push_back(table.arg(1 + index.as_integer().value()).value().real);
+      const int64_t entry = index.as_integer().value_or(-1);
+      if (entry < 0 || entry >= std::ssize(table.args()) - 1) return false;
+      matrix.rows[i].push_back(table.arg(1 + entry).value().real);
     }
   }
   return true;

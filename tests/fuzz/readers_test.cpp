@@ -67,6 +67,12 @@ TEST(Findings, ARecordsKernelKeepsToTheLimits) {
   EXPECT_FALSE(accepts("/stages/-", nlohmann::json::parse(first_record())["kernel"]["stages"][0]));
   EXPECT_FALSE(accepts("/inputs/0/strides/0", int64_t{1} << 40));
 
+  EXPECT_FALSE(accepts("/stages/0/body/8/2", INT64_MIN));  // a factor of an index
+
+  const auto table = R"([["var", "int64", 2], ["const", "float32", "1"], ["table", "float32", 0, 1],
+                         ["mul", "float32", 2, 1]])"_json;  // of one entry
+  EXPECT_NO_THROW(accepts("/stages/0/body", table));
+
   nlohmann::json deep{{"const", "float32", "1"}};
   for (int i = 0; i < 100'000; ++i) deep.push_back({"neg", "float32", i});
   EXPECT_FALSE(accepts("/stages/0/body", deep));

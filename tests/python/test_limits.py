@@ -68,6 +68,7 @@ TOO_MUCH = {
         "steps to fold",
     ),
     "tensor": (lambda: parse("g (float[1] x) => (y) { y = Expand(x, s) }", s=i64([2**31, 2**31])), "1 TiB"),
+    "tasks": (lambda: parse("g (float[65536, 65536, 2, 2] x) => (y) { y = MatMul(x, x) }"), "smaller sizes"),
     "arena": (
         lambda: parse(
             """g (float[400000, 8] x) => (y) { t = Transpose(x) a = MatMul(x, t) b = MatMul(a, x)
@@ -97,6 +98,15 @@ def test_past_a_limit(case, tmp_path):
 def test_a_constant_too_large_to_fold_is_left_to_the_run(tmp_path):
     model = parse("g (float[1] x) => (y) { c = ConstantOfShape(s) y = Add(x, c) }", s=i64([2**31]))
     assert sureshot.compile(model).info["weights_bytes"] == 0
+
+
+def test_a_window_is_cut_down_to_the_channels():
+    model = sureshot.compile(
+        parse(f"g (float[1, 4, 2, 2] x) => (y) {{ y = LRN <size = {2**40 + 1}, alpha = {2**40}.0> (x) }}")
+    )
+    assert sum(kernel["flops"] for kernel in model.info["kernels"]) < 10_000
+    x = floats(1, 4, 2, 2)
+    np.testing.assert_allclose(model.run({"x": x})["y"], x / (1 + (x * x).sum(1)) ** 0.75, rtol=1e-5)
 
 
 def test_a_chain_of_100000_nodes_compiles_on_a_small_stack(tmp_path):

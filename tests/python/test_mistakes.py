@@ -14,6 +14,7 @@ import onnx
 import pytest
 from one_node import floats, parse
 from test_cli import COMMAND, command, refusal
+from test_seeing import verify
 
 import sureshot
 
@@ -61,6 +62,25 @@ def test_a_model_and_an_artifact_in_each_others_place():
     command("compile", "m.onnx")
     assert "must first be compiled" in refusal("run", "m.onnx", "--inputs", "in.npz")
     assert "compiled already" in refusal("compile", "m.sshot", "-o", "other")
+
+
+@pytest.mark.parametrize("result", ["m.sshot", "in.npz", "out.npz"])
+def test_a_run_does_not_write_over_what_it_reads(result):
+    sureshot.compile(parse("g (float[3] x) => (y) { y = Neg(x) }")).save("m.sshot")
+    np.savez("in.npz", x=floats(3))
+    np.savez("out.npz", y=-floats(3))
+    assert "would replace" in refusal(
+        "run", "m.sshot", "--inputs", "in.npz", "--expect", "out.npz", "-o", result
+    )
+
+
+def test_a_pipe_is_not_waited_for():
+    os.mkfifo("pipe")
+    onnx.save(model(), "m.onnx")
+    for read in (sureshot.compile, sureshot.load, sureshot.InferenceSession):
+        with pytest.raises(sureshot.Error, match="pipe"):
+            read("pipe")
+    assert "pipe or a device" in verify("m.onnx", "--inputs", "pipe", status=1)
 
 
 def test_a_folder_without_write_permission(tmp_path):

@@ -172,6 +172,13 @@ def test_nodes_out_of_order():
     assert_weighted(model)
 
 
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_a_name_with_a_nul(side):
+    model = parse("g (float[3] x) => (float[3] y) { y = Neg(x) }")
+    getattr(model.graph, side)[0].name = getattr(model.graph.node[0], side)[0] = "a\0b"
+    assert "has a NUL character" in refusal(model)
+
+
 def test_a_name_that_no_scope_defines():
     model = parse(
         """g (bool c, float[3] x) => (float[3] y) {

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -133,7 +134,7 @@ def watched(*arguments):
     try:
         compile(*arguments)
     finally:
-        print(os.path.exists(arguments[2]))
+        print(os.path.getsize(arguments[2]))
 _native.compile = watched
 try:
     sureshot.compile("m.onnx")
@@ -142,9 +143,73 @@ except KeyboardInterrupt:
     environment = os.environ | {"TMPDIR": str(tmp_path / "temporary")}
     assert (
         subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
-        == b"False\ninterrupted\n"
+        == b"0\ninterrupted\n"
     )
     assert not list((tmp_path / "temporary").iterdir())
+
+
+def python(script, folder, **environment):
+    """Runs it in a new process, beside m.onnx."""
+    onnx.save(parse("g (float[4, 8] x) => (y) { y = MatMul(x, w) }", w=floats(8, 8)), folder / "m.onnx")
+    script = f"import os, signal, threading, time, numpy as np, sureshot\n{script}"
+    result = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=folder,
+        env=os.environ | environment,
+        capture_output=True,
+        timeout=120,
+    )
+    return result.returncode, result.stdout.decode()
+
+
+PREDICTOR = Path(__file__).resolve().parents[2] / "tuner/shipped/cpu.predictor"
+COMPILE_ELSEWHERE = "threading.Thread(target=sureshot.compile, args=['m.onnx']).start(); time.sleep({})"
+
+
+@pytest.mark.parametrize(
+    "parent", ["sureshot.compile('m.onnx')", *map(COMPILE_ELSEWHERE.format, (0.01, 0.03, 0.06))]
+)
+def test_a_child_compiles_whatever_the_parent_did(tmp_path, parent):
+    script = f"""{parent}
+if os.fork() == 0:
+    signal.alarm(60)
+    sureshot.compile("m.onnx"), sureshot.compile("m.onnx", predictor={str(PREDICTOR)!r})
+    os._exit(0)
+print(os.wait()[1])"""
+    assert python(script, tmp_path, OMP_NUM_THREADS="2") == (0, "0\n")
+
+
+@pytest.mark.parametrize(
+    "call", ["model.run(feed)", "sureshot.load('m.sshot')", "sureshot.compile('m.onnx')"]
+)
+def test_python_exits_while_a_daemon_thread_is_busy(tmp_path, call):
+    script = f"""
+model, feed = sureshot.compile("m.onnx"), {{"x": np.ones((4, 8), "f")}}
+model.save("m.sshot")
+def serve():
+    while True: {call}
+threading.Thread(target=serve, daemon=True).start()
+time.sleep(0.1)"""
+    assert python(script, tmp_path) == (0, "")
+
+
+def test_a_kill_during_a_compile_leaves_no_litter(tmp_path):
+    script = "sureshot.compile('m.onnx', picker=lambda *_: signal.raise_signal(signal.SIGKILL))"
+    assert python(script, tmp_path, TMPDIR=str(tmp_path)) == (-signal.SIGKILL, "")
+    assert os.listdir(tmp_path) == ["m.onnx"]
+
+
+@pytest.mark.parametrize("mebibytes", [2, 10, 16, 60, 110])
+def test_a_process_outlives_a_compile_that_has_little_memory(tmp_path, mebibytes):
+    script = f"""import resource
+sureshot.compile("m.onnx")
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + ({mebibytes} << 20), -1))
+try: sureshot.compile("m.onnx")
+except MemoryError: print("refused")
+resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+sureshot.compile("m.onnx")"""
+    assert python(script, tmp_path) == (0, "refused\n" if mebibytes < 96 else "")
 
 
 def test_a_compile_leaves_the_signals_alone(tmp_path):

@@ -33,6 +33,12 @@ TEST(Arithmetic, ARemainderDoesNotOverflow) {
   EXPECT_EQ(floor_mod(-6, 3), 0);
 }
 
+TEST(Dim, DividesTheLeastCoefficient) {
+  const Dim least = Dim::symbol("flag", {0, 1}, 0) * INT64_MIN;
+  EXPECT_EQ(floor_div(least, 6).evaluate(std::array<int64_t, 1>{1}), floor_div(INT64_MIN, 6));
+  EXPECT_EQ(exact_div(least, -1), std::nullopt);
+}
+
 TEST(Dim, RangeHoldsEveryValue) {
   const Dim pooled = floor_div(kSeq - 3, 2) + 1;
   for (int64_t seq = 1; seq <= 512; ++seq) {

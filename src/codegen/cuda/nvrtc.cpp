@@ -12,6 +12,7 @@
 
 #include "codegen/cuda/source.h"
 #include "support/error.h"
+#include "support/room.h"
 
 namespace sureshot::codegen::cuda {
 namespace {
@@ -139,6 +140,7 @@ int64_t nvrtc_version() {
 }
 
 Binary compile(const std::string& source, int64_t capability, bool with_headers) {
+  require_room();
   check_capability(capability);
   [[maybe_unused]] static const bool preloaded = preload_builtins();
 

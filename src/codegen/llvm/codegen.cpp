@@ -19,6 +19,7 @@
 #include "codegen/llvm/statements.h"
 #include "support/error.h"
 #include "support/parallel.h"
+#include "support/room.h"
 
 namespace sureshot::codegen {
 namespace {
@@ -37,6 +38,7 @@ void initialize_llvm() {
 }
 
 std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
+  require_room();
   static std::once_flag initialized;
   std::call_once(initialized, initialize_llvm);
 

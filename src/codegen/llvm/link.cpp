@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "support/error.h"
+#include "support/room.h"
 #include "support/temporary_folder.h"
 
 LLD_HAS_DRIVER(elf)
@@ -34,6 +35,7 @@ void run_lld(const std::vector<std::string>& arguments) {
   static bool can_run = true;
   const std::scoped_lock lock(mutex);
   CHECK(can_run) << "the linker failed earlier in this process";
+  require_room();
 
   std::vector<const char*> argv{"ld.lld", "--threads=1", "--entry=0", "-z", "max-page-size=4096"};
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
