@@ -44,7 +44,13 @@ std::unique_ptr<Space> space_in(const json& request) {
     refuse("no sketch takes this kernel:\n{}", to_string(kernel));
   }
 }
-std::vector<Schedule> schedules_in(const json& request) { return request.at("schedules"); }
+std::vector<Schedule> schedules_in(const json& request) {
+  try {
+    return request.at("schedules");
+  } catch (const json::type_error& error) {
+    refuse("not a schedule: {}", error.what());
+  }
+}
 std::mt19937_64 random_in(const json& request) { return std::mt19937_64(request.at("seed").get<uint64_t>()); }
 
 std::vector<Timing> timings_in(const json& request) {

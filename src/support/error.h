@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 namespace sureshot {
@@ -12,7 +13,8 @@ namespace sureshot {
 /// a failed `CHECK`, is a bug of ours and is reported as one.
 class UserError : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  /// A NUL, as from a name, would end the message, so it is spelled out.
+  explicit UserError(std::string message);
 };
 
 /// Refuses a file or an input. The message names what is wrong and, where it can, what to do.

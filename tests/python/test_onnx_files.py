@@ -181,7 +181,7 @@ def test_a_name_with_a_nul(side):
 
 def test_a_name_that_no_scope_defines():
     model = parse(
-        """g (bool c, float[3] x) => (float[3] y) {
+        """g (float[3] x) => (float[3] y) <bool c = {1}> {
         y = If(c) <then_branch = a () => (p) { p = Neg(x) }, else_branch = b () => (q) { q = Abs(x) }> }"""
     )
     model.graph.node[0].attribute[0].g.output[0].name = ""

@@ -102,4 +102,7 @@ def _parse(fields: dict[str, Any], last: Kernel | None) -> Record:
         _ = last.description["extents"], last.target["name"], last.target["architecture"]  # all must be there
     schedule = fields["schedule"]
     knobs = {name: int(value) for name, value in dict(schedule["knobs"]).items()}
-    return Record(last, Schedule(str(schedule["sketch"]), int(schedule["version"]), knobs), us, **extras)
+    sketch = str(schedule["sketch"])
+    if not all(name.isascii() for name in (sketch, *knobs)):
+        raise ValueError("its sketch or a knob has a name that is not ASCII")
+    return Record(last, Schedule(sketch, int(schedule["version"]), knobs), us, **extras)
