@@ -81,7 +81,7 @@ Tensor gather_slices(const Tensor& x, const Tensor& indices, int batch) {
   Shape shape = indices.shape();
   shape.insert(shape.erase(shape.end() - 1), from.begin() + batch + depth, from.end());
   return x.builder().compute(shape, [&](const te::Indices& at) {
-    const auto rest = at.begin() + indices.rank() - 1;
+    const auto rest = at.begin() + (indices.rank() - 1);
     te::Indices source(at.begin(), at.begin() + batch);
     for (int i = 0; i < depth; ++i)
       source.push_back(position_of(indices(appended(te::Indices(at.begin(), rest), i)), from[batch + i]));

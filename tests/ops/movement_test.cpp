@@ -70,6 +70,10 @@ TEST_F(Gather, WrapsNegativeIndices) {
   expect(gather_elements(x, indices, 1), {2, 1}, {3, 4});
 }
 
+TEST_F(Gather, OneWholeTupleGivesAScalar) {
+  expect(gather_slices(counting({2, 3}), input({2}, {1, -1}, DType::I64), 0), {}, {6});
+}
+
 TEST_F(Gather, AnIndexOutOfRangeIsAnError) {
   const Tensor x = counting({3});
   EXPECT_THAT([&] { gather(x, integers(builder, {0, 3}), 0); }, is_refused_with("index 3 is out of range"));
