@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sureshot._error import Error
+from sureshot._gate import compiling
 from sureshot._model import Model
 from sureshot._source import Ranges, Source
 from sureshot._tensors import Input
@@ -54,7 +55,7 @@ class Elastic:
     def run(self, inputs: list[Input]) -> dict[str, Any]:
         variant = self._variant_for(inputs)
         if variant is None:
-            with self._lock:
+            with compiling(), self._lock:  # so that no fork finds the lock held
                 variant = self._variant_for(inputs) or self._grow(inputs)
         return variant.model._run(inputs)
 

@@ -18,6 +18,7 @@ from onnx.backend import base
 
 from sureshot._compile import build, compile, request_of, source_of
 from sureshot._error import Error
+from sureshot._gate import compiling
 from sureshot._model import Model
 from sureshot._tensors import prepare_input
 
@@ -83,7 +84,7 @@ class BackendRep(base.BackendRep):
         return dict(zip(self._inputs, values, strict=True))
 
     def _compiled_for(self, feed: _Feed) -> Model:
-        with self._lock:
+        with compiling(), self._lock:  # so that no fork finds the lock held
             variant = next((each for each in self._variants if each.fits(feed)), None) or self._compile(feed)
             others = [each for each in self._variants if each is not variant]
             self._variants = [variant, *others][:_MOST_VARIANTS]
