@@ -17,6 +17,7 @@ from test_cli import COMMAND
 from test_limits import chain
 
 import sureshot
+from eval_tuner.child import in_child
 from eval_tuner.soak import usage
 
 ROWS = 4096
@@ -41,7 +42,7 @@ def burst(model, callers=6):
 
 
 def arenas():
-    """The bytes in pages that ask to be huge and belong to no file."""
+    """The bytes in anonymous pages that ask to be huge. In an old process, NumPy's heap would count too."""
     total, resident = 0, 0
     with open("/proc/self/smaps") as lines:
         for line in lines:
@@ -62,6 +63,10 @@ def eventually(condition):
 
 @pytest.mark.parametrize("most", [1, 3])
 def test_arenas_are_bounded_and_idle_ones_go(path, most):
+    in_child(bounds_arenas, path, most)
+
+
+def bounds_arenas(path, most):
     before, threads = arenas(), usage().threads
     model = sureshot.load(path, threads=1, max_concurrency=most)
     one = model.info["arena_bytes"]
@@ -72,6 +77,10 @@ def test_arenas_are_bounded_and_idle_ones_go(path, most):
 
 
 def test_a_large_arena_goes_even_if_it_is_the_last():
+    in_child(frees_a_large_arena)
+
+
+def frees_a_large_arena():
     source = parse(
         "g (float[n, 64] x) => (y) { h = MatMul(x, w) t = Transpose(h) y = MatMul(t, h) }", w=floats(64, 512)
     )
