@@ -46,7 +46,9 @@ Expr coordinate_of(const Expr& i, const Dim& extent, const Stretch& stretch, Coo
       return stretch.by_steps ? scaled(i) : select(is_single, real(0), i * length(extent - 1) / last);
     case Coordinates::Crop: {
       const auto end = [&](int side) { return te::cast(DType::F32, stretch.region.value()({side})); };
-      return (end(0) + select(is_single, real(0.5), i / last) * (end(1) - end(0))) * length(extent - 1);
+      const Expr span = length(extent - 1);
+      return select(is_single, real(0.5) * (end(0) + end(1)) * span,
+                    end(0) * span + i * (end(1) - end(0)) * span / last);
     }
   }
   bug("unknown coordinates");

@@ -26,6 +26,7 @@ POOL_WINDOWS = [
     {"kernel_shape": [4, 2], "strides": [2, 2], "auto_pad": "SAME_UPPER"},
     {"kernel_shape": [4, 2], "strides": [2, 2], "auto_pad": "SAME_LOWER"},
     {"kernel_shape": [2, 3], "strides": [3, 2], "auto_pad": "VALID"},
+    {"kernel_shape": [2, 1], "strides": [2, 5], "auto_pad": "VALID", "ceil_mode": 1},
 ]
 
 
@@ -69,6 +70,8 @@ def test_conv(x, w, attributes):
         ((1, 2, 4, 4), (2, 3, 3, 3), {"strides": [2, 2], "output_shape": [8, 6]}),
         ((1, 2, 4, 4), (2, 3, 3, 3), {"strides": [2, 2], "output_shape": [8, 7], "auto_pad": "SAME_UPPER"}),
         ((1, 2, 4, 4), (2, 3, 3, 3), {"strides": [3, 2], "output_shape": [13, 9], "output_padding": [1, 1]}),
+        ((1, 2, 3, 4), (2, 3, 2, 3), {"strides": [5, 2], "auto_pad": "SAME_UPPER"}),
+        ((1, 2, 3), (2, 3, 2), {"strides": [5], "auto_pad": "SAME_LOWER", "output_padding": [1]}),
         ((1, 3, 7), (3, 2, 1), {"strides": [3], "pads": [4, 5]}),
         ((1, 2, 3, 3, 2), (2, 2, 2, 3, 2), {"strides": [2, 1, 2]}),
     ],
@@ -117,9 +120,34 @@ def test_ties_of_a_symmetric_resize(rounding, sources):
 @pytest.mark.parametrize("coordinates", COORDINATES)
 def test_interpolating_resize(coordinates, mode):
     mode = mode | {"coordinate_transformation_mode": coordinates}
-    scales = [1, 1, 2, 0.5] if coordinates == "align_corners" else [1, 1, 1.7, 0.75]
-    check("Resize", [floats(1, 2, 5, 6)], [None, f32(scales)], **mode)
+    check("Resize", [floats(1, 2, 5, 6)], [None, f32([1, 1, 1.7, 0.75])], **mode)
     check("Resize", [floats(1, 2, 5, 6)], [None, None, i64([1, 2, 1, 14])], **mode)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_resize_of_a_region_by_scales_that_give_no_whole_size(mode):
+    operands = [f32([0, 0, 0.1, -0.2, 1, 1, 0.8, 1.3]), f32([1, 1, 1.7, 0.75])]
+    crop = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 9.0}
+    check("Resize", [floats(1, 2, 5, 6)], operands, mode=mode, **crop)
+
+
+@pytest.mark.parametrize("scales", [(0.6, 0.3), (1.5, 0.75), (0.5, 2.6)], ids=str)
+def test_nearest_resize_of_opset_10(scales):
+    check("Resize", [floats(1, 2, 7, 9)], [f32([1, 1, *scales])], opset=10)
+
+
+@pytest.mark.parametrize("onesided", [0, 1])
+def test_stft_of_a_signal_without_an_axis_of_parts(onesided):
+    check("STFT", [floats(2, 40)], [i64(5), floats(16), i64(16)], onesided=onesided)
+
+
+def test_squeeze_with_an_empty_list_of_axes():
+    check("Squeeze", [floats(1, 3, 1)], [i64([])])
+
+
+def test_max_unpool_counts_its_indices_in_the_given_shape():
+    operands = [i64([[[[6, 8], [16, 23]], [[25, 28], [41, 49]]]]), i64([1, 2, 5, 5])]
+    check("MaxUnpool", [floats(1, 2, 2, 2)], operands, kernel_shape=[2, 2], strides=[2, 2])
 
 
 def test_resize_of_a_region_that_is_an_input():

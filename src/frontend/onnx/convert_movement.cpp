@@ -46,11 +46,9 @@ Results flatten(Call& node) {
 
 Results squeeze(Call& node) {
   const Tensor x = node.input(0);
-  const std::optional<Integers> axes = node.moved_integers("axes", 13, 1);
-  // With an empty list, ONNX's reference removes no axis and ONNX Runtime removes all that it can.
-  if (axes && axes->empty() && ops::squeeze_all(x).rank() != x.rank())
-    refuse("an empty list of axes is ambiguous");
-  return axes ? ops::squeeze(x, ops::resolve_axes(*axes, x.rank())) : ops::squeeze_all(x);
+  // With an empty list, ONNX's reference removes no axis, but ONNX Runtime removes all that it can.
+  const Integers axes = node.moved_integers("axes", 13, 1).value_or(Integers());
+  return axes.empty() ? ops::squeeze_all(x) : ops::squeeze(x, ops::resolve_axes(axes, x.rank()));
 }
 
 Results unsqueeze(Call& node) {

@@ -95,11 +95,13 @@ Results upsample(Call& node) {
     scales = node.known_input(1);
   }
   const ops::Filter filter{read_mode(node)};
-  if (filter.kind == ops::Filter::Kind::Nearest &&
-      std::ranges::any_of(scales, [](const te::Scalar& scale) { return scale.real < 1; }))
-    refuse("before opset 11 the rounding is left open when shrinking; export the model with a later one");
-  return ops::resize(x, by_scales(x, ops::axes_between(0, x.rank()), scales),
-                     {Coordinates::Asymmetric, filter, Rounding::Down});
+  Tensor y = x;
+  for (const ops::Stretch& stretch : by_scales(x, ops::axes_between(0, x.rank()), scales)) {
+    // These opsets leave the rounding open. ONNX Runtime rounds up along an axis that shrinks.
+    const Rounding rounding = stretch.scale < 1 ? Rounding::Up : Rounding::Down;
+    y = ops::resize(y, {stretch}, {Coordinates::Asymmetric, filter, rounding});
+  }
+  return y;
 }
 
 ops::Resizing read_resizing(Call& node) {
@@ -134,18 +136,8 @@ Results resize(Call& node) {
   if (crops) ops::require_shape(node.input(1), {2 * count});
   if (!crops && how.coordinates == Coordinates::Crop) refuse("tf_crop_and_resize needs a region");
 
-  for (int64_t i = 0; i < count; ++i) {
-    ops::Stretch& stretch = stretches[i];
-    if (crops) stretch.region = ops::slice(node.input(1), {{0, i, 2, count}});
-    // ONNX's reference spaces the positions by the size before it is rounded down, and ONNX Runtime by that
-    // after.
-    const bool spans = crops || (how.coordinates == Coordinates::AlignCorners &&
-                                 how.filter.kind != ops::Filter::Kind::Nearest);
-    const float scale = stretch.scale.value_or(1);
-    if (spans && is_given(node, 2) && scale != std::floor(scale) &&
-        scale * extent_of(x, stretch.axis) - static_cast<float>(stretch.size.value()) > 1e-3F)
-      refuse("aligned corners are ambiguous with a scale that gives no whole size; export it with sizes");
-  }
+  for (int64_t i = 0; crops && i < count; ++i)
+    stretches[i].region = ops::slice(node.input(1), {{0, i, 2, count}});
   return ops::resize(x, stretches, how);
 }
 

@@ -10,6 +10,7 @@
 #include "ops/fourier.h"
 #include "ops/map.h"
 #include "ops/require.h"
+#include "ops/view.h"
 
 namespace sureshot::onnx {
 namespace {
@@ -35,7 +36,9 @@ Results dft(Call& node) {
 }
 
 Results stft(Call& node) {
-  const Tensor signal = node.input(0);
+  // ONNX asks for a last axis of parts, but ONNX Runtime also takes a real signal without it, as PyTorch
+  // writes it.
+  const Tensor signal = node.input(0).rank() == 2 ? ops::unsqueeze(node.input(0), {2}) : node.input(0);
   const std::optional<Tensor> window = node.optional_input(2);
   ops::require_rank(signal, 3);
   const int64_t step = node.known_integer(1);

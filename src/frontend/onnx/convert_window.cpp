@@ -41,8 +41,9 @@ Results conv_transpose(Call& node) {
     if (!sizes.empty() || odd) {
       window.pad_before = window.pad_after = 0;
       const Dim size = sizes.empty() ? x.dim(i + 2) * window.stride : sizes[i];
-      const int64_t excess = (swept_by(window, x.dim(i + 2)) + extra[i] - size).value();
-      if (excess < 0 && sizes.empty()) refuse("auto_pad is ambiguous with a stride longer than the window");
+      int64_t excess = (swept_by(window, x.dim(i + 2)) + extra[i] - size).value();
+      // As in ONNX Runtime, auto_pad only crops, even where a long stride leaves the result too short.
+      if (sizes.empty()) excess = std::max<int64_t>(excess, 0);
       window.pad_before = std::max<int64_t>(odd == ops::OddPad::After ? excess / 2 : excess - excess / 2, 0);
       window.pad_after = excess - window.pad_before;
     }
@@ -89,10 +90,9 @@ Results max_unpool(Call& node) {
   ops::require_rank(x, static_cast<int>(windows.size()) + 2);
   Integers sizes = values_of(x.shape());
   for (int i = 0; i < windows.size(); ++i) sizes[i + 2] = swept_by(windows[i], sizes[i + 2]).value();
-  const Shape shape = frontend::as_shape(sizes);
-  // ONNX's reference counts the indices in the usual shape, and ONNX Runtime in the given one.
-  if (node.optional_input(2) && node.known_shape(2) != shape)
-    refuse("an output_shape other than {} is ambiguous", to_string(shape));
+  const Shape shape = node.optional_input(2) ? node.known_shape(2) : frontend::as_shape(sizes);
+  if (shape.size() != sizes.size())
+    refuse("the output_shape {} must have the {} axes of the input", to_string(shape), sizes.size());
 
   const Shape flat{element_count(x.shape())};
   const Tensor zeros = ops::broadcast_to(ops::scalar_like(x, 0), {element_count(shape)});

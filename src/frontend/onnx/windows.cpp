@@ -30,10 +30,6 @@ std::optional<ops::OddPad> same_padding(Call& node) {
 
 std::vector<ops::Window> windows_over(Call& node, const Tensor& x, const Integers& sizes, bool round_up) {
   ops::require_rank(x, static_cast<int>(sizes.size()) + 2);
-  // The specification and ONNX's own shape inference disagree on the result's shape.
-  if (round_up && node.find<std::string_view>("auto_pad") == "VALID")
-    refuse(R"(ceil_mode is not supported with auto_pad = "VALID")");
-
   const std::optional<ops::OddPad> odd = same_padding(node);
   std::vector<ops::Window> windows = given_windows(node, sizes);
   for (int i = 0; i < windows.size(); ++i) {
