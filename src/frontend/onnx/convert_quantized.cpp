@@ -1,5 +1,6 @@
-// Quantised operators. They dequantise, compute in floats and quantise.
+// Quantised operators. Their products are exact; the others dequantise, compute in floats and quantise.
 
+#include <algorithm>
 #include <array>
 
 #include "frontend/onnx/converters.h"
@@ -60,36 +61,27 @@ Results dynamic_quantize_linear(Call& node) {
   return std::vector{values, scale, zero};
 }
 
-/// Input i less the zero point at `zero`, which may vary along an axis.
-Tensor centred(Call& node, size_t i, size_t zero, int64_t axis, DType type) {
-  return ops::centre(node.input(i), spread(node.optional_input(zero), node.input(i), axis), type);
+/// Input i with the zero point at `zero`, which may vary along an axis.
+ops::Centred centred(Call& node, size_t i, size_t zero, int64_t axis) {
+  return {node.input(i), spread(node.optional_input(zero), node.input(i), axis)};
 }
 
-/// The exact int32 sums of `depth` products of two centred bytes. Floats are far faster, and hold whole
-/// numbers up to 2^24, so the first factor is taken as two digits of base 16 where that keeps the sums so
-/// small.
-Tensor integer_product(Call& node, int64_t a_axis, int64_t b_axis, const Dim& depth, const auto& product) {
-  const bool are_bytes = size_of(node.input(0).type()) == 1 && size_of(node.input(1).type()) == 1;
-  const DType type = are_bytes && depth.value() <= (1 << 24) / (16 * 255) ? DType::F32 : DType::I32;
-  const Tensor a = centred(node, 0, 2, a_axis, type);
-  const Tensor b = centred(node, 1, 3, b_axis, type);
-  if (type == DType::I32) return product(a, b);
-  const Tensor high = ops::round(ops::scale(a, 1.0 / 16));
-  const Tensor low = ops::subtract(a, ops::scale(high, 16));
-  return ops::add(ops::cast(ops::scale(product(high, b), 16), DType::I32),
-                  ops::cast(product(low, b), DType::I32));
+Tensor integer_matmul(const ops::Centred& a, const ops::Centred& b) {
+  return ops::integer_product(a, b, a.values.dim(ops::resolve_axis(-1, a.values.rank())), ops::matmul);
+}
+
+Tensor integer_conv(Call& node, const ops::Centred& x, const ops::Centred& weights) {
+  ops::require_rank_at_least(weights.values, 3);
+  return ops::integer_product(x, weights, element_count(ops::with_axis(weights.values.shape(), 0, 1)),
+                              [&](const Tensor& a, const Tensor& b) { return convolve(node, a, b, {}); });
 }
 
 Results matmul_integer(Call& node) {
-  const Tensor a = node.input(0);
-  return integer_product(node, -2, -1, a.dim(ops::resolve_axis(-1, a.rank())), ops::matmul);
+  return integer_matmul(centred(node, 0, 2, -2), centred(node, 1, 3, -1));
 }
 
 Results conv_integer(Call& node) {
-  const Tensor w = node.input(1);
-  return integer_product(node, 1, 0,
-                         element_count(ops::with_axis(w.shape(), ops::resolve_axis(0, w.rank()), 1)),
-                         [&](const Tensor& a, const Tensor& b) { return convolve(node, a, b, {}); });
+  return integer_conv(node, centred(node, 0, 2, 1), centred(node, 1, 3, 0));
 }
 
 // A QLinear operator's operand is followed by its scale and its zero point.
@@ -99,46 +91,73 @@ Tensor dequantized(Call& node, size_t i, int64_t axis = 0) {
   return ops::dequantize(x, spread(node.input(i + 1), x, axis), spread(node.optional_input(i + 2), x, axis));
 }
 
-/// With the scale at `scale`, and the zero point after it. If that is missing, the type is that of input 0.
-Tensor quantized(Call& node, const Tensor& y, size_t scale) {
-  return ops::quantize(
-      y, ops::reshape(node.input(scale), {}),
-      ops::reshape(node.optional_input(scale + 1).value_or(ops::scalar_like(node.input(0), 0)), {}));
+Tensor scalar_input(Call& node, size_t i) { return ops::reshape(node.input(i), {}); }
+
+/// If it is missing, the type is that of input 0.
+Tensor zero_point(Call& node, size_t i) {
+  return node.optional_input(i) ? scalar_input(node, i) : ops::scalar_like(node.input(0), 0);
 }
 
-/// Sums of products of two operands, with the int32 bias at `bias`, times the scales of both.
-Tensor rescaled(Call& node, const Tensor& sums, int64_t axis, size_t bias) {
-  const Tensor all = node.optional_input(bias)
-                         ? ops::add(sums, ops::cast(spread(node.input(bias), sums, axis), DType::F32))
-                         : sums;
-  return ops::multiply(all,
-                       ops::multiply(spread(node.input(1), sums, -2), spread(node.input(4), sums, axis)));
+/// With the scale at `scale`, and the zero point after it.
+Tensor quantized(Call& node, const Tensor& y, size_t scale) {
+  return ops::quantize(y, scalar_input(node, scale), zero_point(node, scale + 1));
+}
+
+/// Likewise, but the zero point is added before the rounding, so an odd one sends halves the other way.
+/// ONNX Runtime's sums, products and windowed pools do so, and equal scales make halves common there.
+Tensor shifted_and_rounded(Call& node, const Tensor& y, size_t scale) {
+  const Tensor zero = zero_point(node, scale + 1);
+  ops::require_integer(zero);
+  const Tensor steps = ops::add(ops::divide(y, scalar_input(node, scale)), ops::cast(zero, y.type()));
+  return ops::cast(ops::round(steps), zero.type());
+}
+
+/// Integer sums times `factor`, which holds all the scales, plus the zero point at `zero`.
+Tensor requantized(Call& node, const Tensor& sums, const Tensor& factor, size_t zero) {
+  const Tensor steps = ops::multiply(ops::cast(sums, factor.type()), factor);
+  return ops::quantize(steps, ops::scalar_like(steps, 1), zero_point(node, zero));
+}
+
+Tensor plus_bias(Call& node, const Tensor& sums, size_t bias, int64_t axis) {
+  if (!node.optional_input(bias)) return sums;
+  const Tensor addend = spread(node.input(bias), sums, axis);
+  ops::require_broadcasts_to(addend, sums.shape());
+  return ops::add(sums, addend);
+}
+
+/// A QLinear product's result. The scale of its second operand may vary along an axis of the sums.
+Tensor rescaled(Call& node, const Tensor& sums, int64_t axis) {
+  const Tensor scales = ops::multiply(spread(node.input(1), sums, -2), spread(node.input(4), sums, axis));
+  return requantized(node, sums, ops::divide(scales, scalar_input(node, 6)), 7);
 }
 
 Results qlinear_matmul(Call& node) {
-  const Tensor sums = ops::matmul(centred(node, 0, 2, -2, DType::F32), centred(node, 3, 5, -1, DType::F32));
-  return quantized(node, rescaled(node, sums, -1, 8), 6);
+  return rescaled(node, integer_matmul(centred(node, 0, 2, -2), centred(node, 3, 5, -1)), -1);
 }
 
 Results qlinear_conv(Call& node) {
-  const Tensor sums =
-      convolve(node, centred(node, 0, 2, 1, DType::F32), centred(node, 3, 5, 0, DType::F32), {});
-  return quantized(node, rescaled(node, sums, 1, 8), 6);
+  const Tensor sums = integer_conv(node, centred(node, 0, 2, 1), centred(node, 3, 5, 0));
+  return rescaled(node, plus_bias(node, sums, 8, 1), 1);
 }
 
+/// The result is quantised if it has a zero point, whether or not it has a scale.
 Results qgemm(Call& node) {
-  const auto matrix = [&](size_t i, std::string_view flag) {
-    const Tensor x = centred(node, i, i + 2, node.flag(flag) ? 0 : 1, DType::F32);
-    return node.flag(flag) ? ops::transpose_matrices(x) : x;
+  const auto matrix = [&](size_t i, std::string_view transposed, int64_t axis) {
+    const Tensor x = ops::transpose(node.input(i), node.flag(transposed) ? ops::Axes{1, 0} : ops::Axes{0, 1});
+    return ops::Centred{x, spread(node.optional_input(i + 2), x, axis)};
   };
-  const Tensor y = ops::scale(rescaled(node, ops::matmul(matrix(0, "transA"), matrix(3, "transB")), -1, 6),
-                              node.real("alpha", 1));
-  return node.optional_input(7) ? quantized(node, y, 7) : y;
+  const ops::Centred a = matrix(0, "transA", 0);
+  const Tensor sums = plus_bias(node, integer_matmul(a, matrix(3, "transB", 1)), 6, 1);
+  Tensor factor = ops::multiply(ops::scale(spread(node.input(1), sums, 0), node.real("alpha", 1)),
+                                spread(node.input(4), sums, 1));
+  if (node.optional_input(7)) factor = ops::divide(factor, scalar_input(node, 7));
+  if (node.optional_input(8)) return requantized(node, sums, factor, 8);
+  return ops::multiply(ops::cast(sums, factor.type()), factor);
 }
 
 template <auto kFunction>
 Results qlinear_binary(Call& node) {
-  return quantized(node, kFunction(dequantized(node, 0), dequantized(node, 3)), 6);
+  return shifted_and_rounded(node, kFunction(dequantized(node, 0), dequantized(node, 3)), 6);
 }
 
 Results qlinear_sigmoid(Call& node) { return quantized(node, ops::sigmoid(dequantized(node, 0)), 3); }
@@ -148,17 +167,44 @@ Results qlinear_leaky_relu(Call& node) {
   return quantized(node, ops::leaky_relu(x, ops::scalar_like(x, node.real("alpha", 0.01F))), 3);
 }
 
-Results qlinear_average_pool(Call& node) {
-  if (node.flag("channels_last")) refuse("channels_last is not supported");
-  const Tensor x = dequantized(node, 0);
-  const auto windows = windows_over(node, x, node.required<Integers>("kernel_shape"), node.flag("ceil_mode"));
-  return quantized(node, ops::average_pool(x, windows, node.flag("count_include_pad")), 3);
+/// The means of input 0 over some axes, from exact sums.
+Tensor quantized_means(Call& node, const ops::Axes& axes) {
+  const ops::Centred x = centred(node, 0, 2, 0);
+  Dim count = 1;
+  for (const int axis : axes) count = count * x.values.dim(axis);
+  const Tensor factor = ops::map(
+      scalar_input(node, 1), scalar_input(node, 3),
+      [&](const te::Expr& from, const te::Expr& to) { return from / (to * te::cast(to.type(), count)); });
+  return requantized(node, ops::reduce_sum(ops::centre(x.values, x.zero, DType::I64), axes), factor, 4);
 }
 
 Results qlinear_global_average_pool(Call& node) {
-  const Tensor x = dequantized(node, 0);
+  const Tensor x = node.input(0);
+  ops::require_rank_at_least(x, 2);
   const int last = node.flag("channels_last") ? 1 : 0;
-  return quantized(node, ops::reduce_mean(x, ops::axes_between(2 - last, x.rank() - last)), 3);
+  return quantized_means(node, ops::axes_between(2 - last, x.rank() - last));
+}
+
+Results qlinear_average_pool(Call& node) {
+  ops::require_rank_at_least(node.input(0), 3);
+  const int rank = node.input(0).rank();
+  const int channels = node.flag("channels_last") ? rank - 1 : 1;
+  const Tensor x = ops::transpose(dequantized(node, 0), ops::moving_axis(rank, channels, 1));
+  const auto windows = windows_over(node, x, node.required<Integers>("kernel_shape"), node.flag("ceil_mode"));
+  const bool counts_all = node.flag("count_include_pad");
+
+  // ONNX Runtime hands one window over the whole image to its global pool, which rounds halves differently.
+  const Shape taps = ops::Sliding(x, windows).taps();
+  const Shape shape = x.shape();
+  const auto is_padded = [](const ops::Window& window) { return window.pad_before + window.pad_after != 0; };
+  if (taps == Shape(shape.begin() + 2, shape.end()) && std::ranges::none_of(windows, is_padded))
+    return qlinear_global_average_pool(node);
+
+  // Unlike AveragePool, it also counts what a rounded-up window covers beyond the padding.
+  const auto count = static_cast<double>(element_count(taps).value());
+  const Tensor means = counts_all ? ops::divide(ops::sum_pool(x, windows), ops::scalar_like(x, count))
+                                  : ops::average_pool(x, windows, false);
+  return shifted_and_rounded(node, ops::transpose(means, ops::moving_axis(rank, 1, channels)), 3);
 }
 
 Results qlinear_concat(Call& node) {
@@ -168,22 +214,22 @@ Results qlinear_concat(Call& node) {
                    ops::concat(parts, ops::resolve_axis(node.required<int64_t>("axis"), parts[0].rank())), 0);
 }
 
-/// `a`, which is dequantised, times input 1 with its scale and zero point, plus a bias.
-Tensor times_quantized(Call& node, const Tensor& a, size_t scale, size_t zero, size_t bias) {
-  const Tensor sums = ops::matmul(a, centred(node, 1, zero, -1, DType::F32));
-  const Tensor y = ops::multiply(sums, spread(node.input(scale), sums, -1));
+/// `a` times input 1 less its zero point, times `scale`, plus a bias. The scale broadcasts to the result.
+Tensor scaled_product(Call& node, const ops::Centred& a, const Tensor& scale, size_t zero, size_t bias) {
+  const ops::Centred b = centred(node, 1, zero, -1);
+  const Tensor sums =
+      ops::matmul(ops::centre(a.values, a.zero, DType::F32), ops::centre(b.values, b.zero, DType::F32));
+  const Tensor y = ops::multiply(sums, element_count(scale.shape()) == 1 ? ops::reshape(scale, {}) : scale);
   return node.optional_input(bias) ? ops::add(y, node.input(bias)) : y;
 }
 
 Results dynamic_quantize_matmul(Call& node) {
   const auto [values, scale, zero] = ops::quantize_to_fit(node.input(0));
-  return times_quantized(node, ops::dequantize(values, scale, zero), 2, 3, 4);
+  return scaled_product(node, {values, zero}, ops::multiply(scale, node.input(2)), 3, 4);
 }
 
 Results matmul_integer_to_float(Call& node) {
-  const Tensor a = node.input(0);
-  return times_quantized(
-      node, ops::dequantize(a, spread(node.input(2), a, -2), spread(node.optional_input(4), a, -2)), 3, 5, 6);
+  return scaled_product(node, centred(node, 0, 4, -2), ops::multiply(node.input(2), node.input(3)), 5, 6);
 }
 
 constexpr auto kConverters = std::to_array<Converter>({
