@@ -1,6 +1,7 @@
 #include "frontend/onnx/activations.h"
 
 #include <cctype>
+#include <limits>
 
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
@@ -14,6 +15,7 @@ Tensor affine(const Tensor& x, double alpha, double beta) {
 }
 
 Activation activation_named(std::string name, Parameters& alphas, Parameters& betas) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   if (name == "relu") return ops::relu;
   if (name == "tanh") return ops::tanh;
@@ -33,6 +35,19 @@ Activation activation_named(std::string name, Parameters& alphas, Parameters& be
   if (name == "scaledtanh")
     return [a = alphas.next(1), b = betas.next(1)](const Tensor& x) {
       return ops::scale(ops::tanh(ops::scale(x, b)), a);
+    };
+  if (name == "hardswish") return ops::hard_swish;
+  if (name == "selu")
+    return [a = alphas.next(1.67326319), gamma = betas.next(1.05070102)](const Tensor& x) {
+      return ops::scale(ops::elu(x, a), gamma);
+    };
+  if (name == "parametricsoftplus")
+    return [a = alphas.next(1), b = betas.next(1)](const Tensor& x) {
+      return ops::scale(ops::softplus(ops::scale(x, b)), a);
+    };
+  if (name == "clip")
+    return [least = alphas.next(-kInfinity), most = betas.next(kInfinity)](const Tensor& x) {
+      return ops::minimum(ops::maximum(x, ops::scalar_like(x, least)), ops::scalar_like(x, most));
     };
   refuse(R"(the activation "{}" is not supported)", name);
 }

@@ -43,10 +43,10 @@ Results fused_gemm(Call& node) {
     const std::optional<float> value = node.find<float>(name);
     return Parameters{value ? std::vector{*value} : std::vector<float>()};
   };
-  Parameters alpha = parameter("activation_alpha");
-  Parameters beta = parameter("activation_beta");
-  return activation_named(std::string(node.required<std::string_view>("activation")), alpha,
-                          beta)(product_of(node));
+  const std::string name(node.required<std::string_view>("activation"));
+  Parameters first = parameter("activation_alpha");
+  Parameters second = parameter(name == "Selu" ? "activation_gamma" : "activation_beta");
+  return activation_named(name, first, second)(product_of(node));
 }
 
 template <auto kFunction>

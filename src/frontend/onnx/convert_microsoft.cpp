@@ -3,7 +3,9 @@
 #include <array>
 #include <limits>
 
+#include "frontend/onnx/activations.h"
 #include "frontend/onnx/converters.h"
+#include "frontend/onnx/windows.h"
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
 #include "ops/attention.h"
@@ -11,11 +13,13 @@
 #include "ops/create.h"
 #include "ops/gather.h"
 #include "ops/logic.h"
+#include "ops/map.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
 #include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/view.h"
+#include "support/symbol.h"
 
 namespace sureshot::onnx {
 namespace {
@@ -43,6 +47,41 @@ Results fused_matmul(Call& node) {
                     node.real("alpha", 1));
 }
 
+/// `activation(conv(x, w) + bias + z)`.
+Results fused_conv(Call& node) {
+  const Tensor y =
+      plus_optional(node, convolve(node, node.input(0), node.input(1), node.optional_input(2)), 3);
+  const auto name = node.find<std::string_view>("activation");
+  const auto values = node.find<std::vector<float>>("activation_params").value_or(std::vector<float>());
+  if (values.size() > 2)
+    refuse(R"("activation_params" can have two values at most, but has {})", values.size());
+  Parameters first{values};
+  Parameters second{.values = values, .used = 1};
+  return name ? activation_named(std::string(*name), first, second)(y) : y;
+}
+
+/// A softmax over the axes from `axis` on. The bias has fewer rows than the data: either each of them serves
+/// a run of neighbours, or they take turns.
+Results bias_softmax(Call& node) {
+  const Tensor x = node.input(0);
+  const Shape shape = x.shape();
+  const Dim width = element_count(std::span(shape).subspan(node.axis(x, 1)));
+  const bool serves_runs = node.required<int64_t>("is_inner_broadcast") != 0;
+  const Tensor bias =
+      ops::reshape_inferring(node.input(1), serves_runs ? Shape{-1, 1, width} : Shape{1, -1, width});
+  const Tensor rows = ops::reshape_inferring(x, ops::with_axis(bias.shape(), serves_runs ? 1 : 0, -1));
+  return ops::reshape(ops::softmax(ops::add(rows, bias), {2}), shape);
+}
+
+/// Between the memory of two of ONNX Runtime's providers.
+Results copy(Call& node) { return node.typed_input(0); }
+
+Results refuse_layout(Call& /*node*/) {
+  refuse(
+      "ONNX Runtime has laid this model out for one processor; compile the original, or save it again with "
+      "graph_optimization_level = ORT_ENABLE_EXTENDED");
+}
+
 ops::Standardized layer_norm(Call& node, const Tensor& x, size_t scale) {
   ops::require_rank_at_least(x, 1);
   ops::require_broadcasts_to(node.input(scale), x.shape());
@@ -55,16 +94,22 @@ Results skip_layer_normalization(Call& node) {
   const Tensor sum = plus_optional(node, ops::add(node.input(0), node.input(1)), 4);
   const auto [y, mean, inverse_deviation] = layer_norm(node, sum, 2);
   const DType type = node.typed_input(0).type;
-  return std::vector<Typed>{{y, type}, mean, inverse_deviation, {sum, type}};
+  return std::vector<Typed>{
+      {y, type}, ops::cast(mean, DType::F32), ops::cast(inverse_deviation, DType::F32), {sum, type}};
 }
 
 Results skip_simplified_layer_normalization(Call& node) {
   const Tensor sum = plus_optional(node, ops::add(node.input(0), node.input(1)), 3);
   ops::require_rank_at_least(sum, 1);
-  if (node.has_output(1) || node.has_output(2)) refuse("its statistics are not supported as outputs");
-  const Tensor y =
-      ops::multiply(ops::rms_normalize(sum, {sum.rank() - 1}, node.real("epsilon", 1e-12F)), node.input(2));
-  return std::vector{y, y, y, sum};
+  const ops::Axes last{sum.rank() - 1};
+  const double epsilon = node.real("epsilon", 1e-12F);
+  ops::require_broadcasts_to(node.input(2), sum.shape());
+  const Tensor y = ops::multiply(ops::rms_normalize(sum, last, epsilon), node.input(2));
+  const Tensor inverse_rms = ops::cast(
+      ops::reciprocal(ops::sqrt(affine(ops::reduce_mean(ops::square(sum), last), 1, epsilon))), DType::F32);
+  const Tensor no_mean = ops::broadcast_to(ops::scalar_like(inverse_rms, 0), inverse_rms.shape());
+  const DType type = node.typed_input(0).type;
+  return std::vector<Typed>{{y, type}, no_mean, inverse_rms, {sum, type}};
 }
 
 Results embed_layer_normalization(Call& node) {
@@ -86,33 +131,55 @@ Results embed_layer_normalization(Call& node) {
   return std::vector{layer_norm(node, sum, 5).value, ops::squeeze(lengths, {1}), sum};
 }
 
-/// A mask holds each sequence's length, or a flag for each key, or one for each query and key.
-Tensor apply_mask(const Tensor& scores, const Tensor& mask, double penalty) {
-  if (mask.rank() == 1) return ops::mask_padding(scores, mask, penalty);
-  if (mask.rank() != 2 && mask.rank() != 3)
-    refuse("a mask of the shape {} is not supported", to_string(mask.shape()));
-  const Tensor flags = ops::unsqueeze(mask, mask.rank() == 2 ? ops::Axes{1, 2} : ops::Axes{1});
-  ops::require_broadcasts_to(flags, scores.shape());
-  return ops::add(scores, ops::where(ops::greater(flags, ops::scalar_like(flags, 0)),
-                                     ops::scalar_like(scores, 0), ops::scalar_like(scores, penalty)));
+/// Whether a mask hides the score at [b, head, query, key].
+te::Expr is_hidden(const Tensor& mask, const Shape& scores, const te::Indices& at) {
+  ops::require_integer(mask);
+  const auto entry = [&](const te::Indices& place) {
+    return te::cast(DType::I64, ops::broadcast_load(mask, place));
+  };
+  if (mask.rank() == 2) {  // a flag for each key
+    ops::require_broadcasts_to(mask, {scores[0], scores[3]});
+    return entry({at[0], at[3]}) <= 0;
+  }
+  if (mask.rank() == 3) {  // one for each query and key
+    ops::require_broadcasts_to(mask, {scores[0], scores[2], scores[3]});
+    return entry({at[0], at[2], at[3]}) <= 0;
+  }
+  if (mask.rank() != 1) refuse("a mask of the shape {} is not supported", to_string(mask.shape()));
+
+  // Where each sequence ends. Then may come where each starts, or offsets that serve only packed inputs.
+  const Dim& batch = scores[0];
+  if (mask.dim(0) == batch * 2) return at[3] >= entry({at[0]}) || at[3] < entry({at[0] + batch});
+  if (mask.dim(0) != batch * 3 + 2) ops::require_shape(mask, {batch});
+  return at[3] >= entry({at[0]});
 }
 
-/// Queries, keys and values in heads. `mask` is the position of that input, and a bias on the scores is
-/// input 5.
-Tensor attend(Call& node, const std::vector<Tensor>& qkv, size_t mask) {
+/// Queries, keys and values in heads. A bias on the scores is input 5.
+Tensor attend(Call& node, const std::vector<Tensor>& qkv, const std::optional<Tensor>& mask) {
   const double scale = node.real("scale", 0);
-  const double penalty = node.real("mask_filter_value", -10000);
-  Tensor scores = plus_optional(
+  const Tensor scores = plus_optional(
       node, ops::attention_scores(qkv[0], qkv[1], scale != 0 ? std::optional(scale) : std::nullopt), 5);
-  if (node.optional_input(mask)) scores = apply_mask(scores, node.input(mask), penalty);
-  if (node.flag("unidirectional"))
-    scores = ops::mask_future(scores, qkv[1].dim(2) - qkv[0].dim(2), std::numeric_limits<float>::lowest());
-  return ops::merge_heads(ops::attend(ops::softmax(scores, {3}), qkv[2]));
+
+  const double penalty = node.real("mask_filter_value", -10000);
+  const bool is_causal = node.flag("unidirectional");
+  const Dim past = qkv[1].dim(2) - qkv[0].dim(2);
+  const auto penalised = [&](const te::Indices& at) {
+    const te::Expr score = scores(at);
+    te::Expr added = ops::like(score, 0);
+    if (mask) added = select(is_hidden(*mask, scores.shape(), at), ops::like(score, penalty), added);
+    // In place of the mask's penalty and not on top of it, which matters to a query that has no key left.
+    if (is_causal)
+      added = select(at[3] > at[2] + past, ops::like(score, std::numeric_limits<float>::lowest()), added);
+    return score + added;
+  };
+  const Tensor masked = mask || is_causal ? node.builder().compute(scores.shape(), penalised) : scores;
+  return ops::merge_heads(ops::attend(ops::softmax(masked, {3}), qkv[2]));
 }
 
 Results attention(Call& node) {
   if (node.flag("do_rotary") || node.flag("past_present_share_buffer"))
     refuse("do_rotary and past_present_share_buffer are not supported");
+  node.ignore({"rotary_embedding_dim"});
   ops::require_rank(node.input(0), 3);
   const Tensor projected = plus_optional(node, ops::matmul(node.input(0), node.input(1)), 2);
   ops::require_rank(projected, 3);
@@ -124,7 +191,9 @@ Results attention(Call& node) {
     const std::vector<Tensor> halves = ops::split_evenly(*past, 0, 2);
     for (const int i : {1, 2}) qkv[i] = ops::concat({ops::squeeze(halves[i - 1], {0}), qkv[i]}, 2);
   }
-  std::vector results{attend(node, qkv, 3)};
+  std::optional<Tensor> mask = node.optional_input(3);
+  if (mask && mask->rank() == 2 && mask->dim(1) == 1) mask.reset();  // ONNX Runtime takes this for no mask
+  std::vector results{attend(node, qkv, mask)};
   if (node.has_output(1)) results.push_back(ops::stack({qkv[1], qkv[2]}, 0));
   return results;
 }
@@ -138,28 +207,49 @@ Results multi_head_attention(Call& node) {
   }
   const std::optional<Tensor> bias = node.optional_input(3);
   if (bias) ops::require_rank(*bias, 1);
-  if (node.flag("unidirectional") && qkv[0].dim(qkv[0].rank() - 2) != qkv[1].dim(qkv[1].rank() - 2))
-    refuse("unidirectional needs as many new keys as queries; give earlier keys as past_key");
+  // With other lengths, ONNX Runtime starts the diagonal at the first key but lets the last query see all.
+  const Dim queries = qkv[0].dim(qkv[0].rank() - 2);
+  const Dim keys = qkv[1].dim(qkv[1].rank() - 2);
+  if (node.flag("unidirectional") && queries != 1 && queries != keys)
+    refuse_unequal({queries}, {keys},
+                   "unidirectional needs as many new keys as queries; give earlier keys as past_key");
   for (size_t i = 0; i < qkv.size(); ++i) {
     if (qkv[i].rank() == 3)  // else it comes from a cache, in heads and with its bias
       qkv[i] = ops::split_heads(bias ? ops::add(qkv[i], ops::split(*bias, 0, widths)[i]) : qkv[i],
                                 node.required<int64_t>("num_heads"));
     if (i > 0 && node.optional_input(5 + i)) qkv[i] = ops::concat({node.input(5 + i), qkv[i]}, 2);
   }
-  return std::vector{attend(node, qkv, 4), qkv[1], qkv[2]};
+  return std::vector{attend(node, qkv, node.optional_input(4)), qkv[1], qkv[2]};
 }
+
+constexpr std::string_view kBlockedLayout = "com.microsoft.nchwc";
 
 constexpr auto kConverters = std::to_array<Converter>({
     {"Attention", attention, kMicrosoft},
     {"BiasGelu", biased<ops::gelu>, kMicrosoft},
+    {"BiasSoftmax", bias_softmax, kMicrosoft},
     {"EmbedLayerNormalization", embed_layer_normalization, kMicrosoft},
     {"FastGelu", biased<ops::gelu_tanh>, kMicrosoft},
+    {"FusedConv", fused_conv, kMicrosoft},
     {"FusedMatMul", fused_matmul, kMicrosoft},
     {"Gelu", biased<ops::gelu>, kMicrosoft},
+    {"MemcpyFromHost", copy},
+    {"MemcpyToHost", copy},
     {"MultiHeadAttention", multi_head_attention, kMicrosoft},
     {"QuickGelu", quick_gelu, kMicrosoft},
     {"SkipLayerNormalization", skip_layer_normalization, kMicrosoft},
     {"SkipSimplifiedLayerNormalization", skip_simplified_layer_normalization, kMicrosoft},
+    {"TransposeMatMul", fused_matmul, kMicrosoft},
+
+    {"AveragePool", refuse_layout, kBlockedLayout},
+    {"Conv", refuse_layout, kBlockedLayout},
+    {"GlobalAveragePool", refuse_layout, kBlockedLayout},
+    {"GlobalMaxPool", refuse_layout, kBlockedLayout},
+    {"MaxPool", refuse_layout, kBlockedLayout},
+    {"ReorderInput", refuse_layout, kBlockedLayout},
+    {"ReorderOutput", refuse_layout, kBlockedLayout},
+    {"Upsample", refuse_layout, kBlockedLayout},
+    {"NhwcFusedConv", refuse_layout, kMicrosoft},
 });
 
 }  // namespace
