@@ -28,7 +28,8 @@ Target host_target() {
   }
 
   Target target = *best;
-  const auto [l1, l2, l3] = host().cache_bytes;
+  static const CacheBytes caches = choose_caches("/sys/devices/system/cpu", host().caches);
+  const auto [l1, l2, l3] = caches;
   if (l1 > 0 && l2 >= l1) {
     target.l1_bytes = l1;
     target.l2_bytes = l2;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <array>
-
+#include "target/caches.h"
 #include "target/target.h"
 
 namespace sureshot {
@@ -9,8 +8,8 @@ namespace sureshot {
 /// What this machine says about itself.
 struct Probe {
   Architecture architecture = Architecture::X86_64;
-  std::vector<std::string> features;     ///< those that both the CPU and the operating system support
-  std::array<int64_t, 3> cache_bytes{};  ///< for data, from L1 to L3; 0 where it does not say
+  std::vector<std::string> features;  ///< those that both the CPU and the operating system support
+  std::optional<CacheBytes> caches;   ///< the running core's, if it tells them and others may be like it
 };
 
 /// Each architecture defines this in a file of its own.

@@ -73,12 +73,15 @@ std::vector<std::string> probe_features() {
 }
 
 /// Intel and AMD list their caches in the same format, one to a subleaf, under different leaves.
-std::array<int64_t, 3> probe_caches() {
+std::optional<CacheBytes> probe_caches() {
+  constexpr uint32_t kHybrid = 1 << 15;  // the cores are of several kinds, and each answers for its own
+  if ((cpuid(7).edx & kHybrid) != 0) return std::nullopt;
+
   constexpr uint32_t kIntelLeaf = 4, kAmdLeaf = 0x8000001d, kMostCaches = 8;
   constexpr uint32_t kEndOfList = 0, kInstructionCache = 2;
   const uint32_t leaf = cpuid(kIntelLeaf).eax != 0 ? kIntelLeaf : kAmdLeaf;
 
-  std::array<int64_t, 3> bytes{};
+  CacheBytes bytes{};
   for (uint32_t subleaf = 0; subleaf < kMostCaches; ++subleaf) {
     const Registers cache = cpuid(leaf, subleaf);
     const uint32_t type = cache.eax & 0x1f;

@@ -1,6 +1,9 @@
 #include "target/target.h"
 
+#include <fmt/core.h>
+
 #include "support/json.h"
+#include "target/caches.h"
 #include "target/known.h"
 #include "tests/support/files.h"
 
@@ -40,6 +43,63 @@ TEST(Target, DetectionAgreesWithTheCompilersOwn) {
   EXPECT_THAT(missing_on_host(find_target("aarch64")), ElementsAre("aarch64"));
 }
 #endif
+
+constexpr int64_t kKiB = 1024;
+constexpr CacheBytes kPerformance{48 * kKiB, 2048 * kKiB, 30720 * kKiB};
+constexpr CacheBytes kEfficiency{32 * kKiB, 4096 * kKiB, 30720 * kKiB};
+
+struct DescribedCore {
+  CacheBytes caches{};  ///< none, if it is offline
+  int capacity = 0;     ///< 0 if the kernel does not rate it
+};
+
+/// On a machine that Linux describes so, asked from a core that says `own`.
+CacheBytes caches_of(const std::vector<DescribedCore>& cores, const std::optional<CacheBytes>& own) {
+  const TemporaryFolder folder;
+  write_text(folder / "online", "0\n");
+  for (size_t i = 0; i < cores.size(); ++i) {
+    const std::filesystem::path core = folder / fmt::format("cpu{}", i);
+    int index = 0;
+    const auto add = [&](size_t level, const std::string& type, int64_t bytes) {
+      const std::filesystem::path cache = core / fmt::format("cache/index{}", index++);
+      write_text(cache / "level", fmt::format("{}\n", level));
+      write_text(cache / "type", type + "\n");
+      write_text(cache / "size", fmt::format("{}K\n", bytes / kKiB));
+    };
+    const auto& [caches, capacity] = cores[i];
+    std::filesystem::create_directories(core);
+    if (capacity > 0) write_text(core / "cpu_capacity", fmt::format("{}\n", capacity));
+    for (size_t level = 1; level <= caches.size() && caches[level - 1] > 0; ++level) {
+      add(level, level == 1 ? "Data" : "Unified", caches[level - 1]);
+      if (level == 1) add(level, "Instruction", 64 * kKiB);
+    }
+  }
+  return choose_caches(folder / "", own);
+}
+
+TEST(Caches, OfAHybridAreItsStrongestCoresWhicheverAsks) {
+  const DescribedCore low_power{{32 * kKiB, 2048 * kKiB, 0}};
+  for (const std::optional<CacheBytes>& own : {std::optional(kPerformance), {kEfficiency}, {}}) {
+    EXPECT_EQ(caches_of({{kPerformance}, {kEfficiency}, low_power}, own), kPerformance);
+    EXPECT_EQ(caches_of({{}, low_power, {kEfficiency}, {kPerformance}}, own), kPerformance);
+  }
+}
+
+TEST(Caches, TheKernelsRatingComesFirst) {
+  const CacheBytes little{64 * kKiB, 128 * kKiB, 0};
+  const CacheBytes big{32 * kKiB, 512 * kKiB, 0};
+  EXPECT_EQ(caches_of({{little, 400}, {big, 1024}, {little, 400}}, std::nullopt), big);
+}
+
+TEST(Caches, CoresThatAreAlikeAnswerForThemselves) {
+  EXPECT_EQ(caches_of({{kEfficiency, 1024}, {kEfficiency, 1000}, {}}, kPerformance), kPerformance);
+  EXPECT_EQ(caches_of({}, kPerformance), kPerformance);
+  EXPECT_EQ(caches_of({{kEfficiency}, {kEfficiency}}, std::nullopt), kEfficiency);
+}
+
+TEST(Caches, OfAHybridThatIsNotDescribedAreUnknown) {
+  EXPECT_EQ(choose_caches("no such folder", std::nullopt), CacheBytes{});
+}
 
 TEST(Target, AnUnknownFeatureIsMissing) {
   Target target = host_target();
