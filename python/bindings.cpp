@@ -9,6 +9,7 @@
 #include "gil.h"
 #include "runtime/client/client.h"
 #include "support/dtype.h"
+#include "support/external_data.h"
 #include "support/failure.h"
 #include "support/json.h"
 #include "target/target.h"
@@ -235,6 +236,9 @@ void bind_compiler(py::module_& module) {
              });
   module.def("outline", [](const CompileRequest& request, const Serialized& model) {
     return toolchain().outline(with_model(request, model));
+  });
+  module.def("is_beside_model", [](const std::string& model, const std::string& location) {
+    return is_beside_model(model, location);
   });
   module.def("describe_target",
              [](const std::string& name) { return nlohmann::json(find_target(name)).dump(); });

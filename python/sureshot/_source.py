@@ -89,14 +89,9 @@ class Source:
 
     def _external_digests(self) -> list[str]:
         """A file that is missing, or lies outside the model's folder, is left to the compiler to refuse."""
-        digests = []
-        for location in map(os.path.normpath, self.outline["external_files"] if self._has_file else []):
-            path = Path(self._name).parent / location
-            is_inside = not os.path.isabs(location) and Path(location).parts[:1] != ("..",)
-            digests.append(
-                hashlib.sha256(_map(str(path))).hexdigest() if is_inside and os.path.isfile(path) else ""
-            )
-        return digests
+        locations = self.outline["external_files"] if self._has_file else []
+        paths = [external_file(self._name, location) for location in locations]
+        return [hashlib.sha256(_map(path)).hexdigest() if path else "" for path in paths]
 
     def _read_outline(self) -> str:
         with compiling():
@@ -112,6 +107,13 @@ class Source:
                 f"{self._name}: these inputs need another compile, but the model's files have changed "
                 "since they were opened; open them again, or give dims= that cover all inputs"
             )
+
+
+def external_file(model: str, location: str) -> str | None:
+    """The path of some of a model's external data, if it is there and the model may read it."""
+    path = os.path.join(os.path.dirname(model), os.path.normpath(location))
+    is_allowed = os.path.isfile(path) and _native.is_beside_model(encode_path(model), encode_path(location))
+    return path if is_allowed else None
 
 
 def _map(path: str) -> mmap.mmap | bytes:

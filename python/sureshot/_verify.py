@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
 
 from sureshot import _native
@@ -20,6 +20,7 @@ from sureshot._compare import evaluate, relative_error
 from sureshot._compile import build, request_of
 from sureshot._error import Error
 from sureshot._model import Model, encode_path, load
+from sureshot._source import external_file
 
 _Tensors = dict[str, NDArray[Any]]
 
@@ -129,6 +130,7 @@ class _Reference:
         except DecodeError as error:
             raise Error(f"{path}: {error}") from None
         self.graph = self._model.graph
+        self._folder = _follow_links(self._model, os.path.abspath(path))
 
     def run(self, outputs: list[str], feed: _Tensors) -> _Tensors:
         del self.graph.output[:]
@@ -136,8 +138,8 @@ class _Reference:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
-        folder = os.path.dirname(os.path.abspath(self._path))
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
+        options.enable_mem_reuse = False  # it takes sizes of one name for equal
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", self._folder)
         try:
             session = onnxruntime.InferenceSession(
                 self._model.SerializeToString(), options, ["CPUExecutionProvider"]
@@ -145,6 +147,35 @@ class _Reference:
             return dict(zip(outputs, session.run(outputs, feed), strict=True))
         except Exception as error:  # its exceptions have no base of their own
             raise Error(f"{self._path}: ONNX Runtime cannot run this: {_quoted(str(error))}") from None
+
+
+def _follow_links(model: onnx.ModelProto, path: str) -> str:
+    """Names the external data from a folder that holds it all, and returns that.
+
+    ONNX Runtime is given the model as bytes, so it would not follow the links of a cache.
+    """
+    entries = [
+        each for tensor in _tensors_in(model) for each in tensor.external_data if each.key == "location"
+    ]
+    files = {}
+    for location in {entry.value for entry in entries}:
+        if not (file := external_file(path, location)):
+            return os.path.dirname(path)  # for ONNX Runtime to refuse, if it is read
+        files[location] = os.path.realpath(file)
+    folder: str = os.path.commonpath([os.path.dirname(file) for file in files.values() or [path]])
+    for entry in entries:
+        entry.value = os.path.relpath(files[entry.value], folder)
+    return folder
+
+
+def _tensors_in(message: Message) -> Iterable[onnx.TensorProto]:
+    if isinstance(message, onnx.TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for part in [value] if isinstance(value, Message) else value:
+                yield from _tensors_in(part)
 
 
 def _seeded_inputs(info: Mapping[str, Any]) -> _Tensors:

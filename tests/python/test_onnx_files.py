@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from onnx import TensorProto, helper, numpy_helper
 from test_cli import command
+from test_seeing import verify
 
 import sureshot
 
@@ -78,9 +79,10 @@ def test_external_data(tmp_path, location):
     assert_weighted(save_with_external_data(tmp_path, location))
 
 
-def test_external_data_needs_no_offset_or_length(tmp_path):
+@pytest.mark.parametrize("length", [None, 0])
+def test_external_data_needs_no_offset_or_length(tmp_path, length):
     path = save_with_external_data(tmp_path)
-    edit_external_data(path, offset=None, length=None)
+    edit_external_data(path, offset=None, length=length)
     assert_weighted(path)
 
 
@@ -101,6 +103,60 @@ def test_external_data_in_a_cache_of_symbolic_links(tmp_path):
     for name, blob in [("model.onnx", "1a"), ("weights.bin", "2b")]:
         (snapshot / name).symlink_to((tmp_path / "blobs" / name).rename(tmp_path / "blobs" / blob))
     assert_weighted(snapshot / "model.onnx")
+
+
+def save_in_hub_cache(cache, shared):
+    """As huggingface_hub lays it out. The files named in `shared` are in the store at the cache's root."""
+    blobs, snapshot = cache / "models--a--b/blobs", cache / "models--a--b/snapshots/0f/onnx"
+    path = save_with_external_data(snapshot)
+    blobs.mkdir()
+    for name, prefix in [("model.onnx", "1a"), ("weights.bin", "2b")]:
+        blob = (snapshot / name).rename(blobs / (prefix * 20))
+        (snapshot / name).symlink_to(f"../../../blobs/{blob.name}")
+        if name in shared:
+            (cache / "blobs" / prefix).mkdir(parents=True)
+            blob.rename(cache / "blobs" / prefix / (prefix * 32))
+            blob.symlink_to(f"../../blobs/{prefix}/{prefix * 32}")
+    return path
+
+
+@pytest.mark.parametrize("shared", [[], ["model.onnx"], ["weights.bin"], ["model.onnx", "weights.bin"]])
+def test_external_data_in_the_store_that_repositories_share(tmp_path, shared):
+    path = save_in_hub_cache(tmp_path / "hub", shared)
+    assert_weighted(path)
+    assert_array_equal(sureshot.InferenceSession(path, cache_dir=tmp_path).run(None, {"x": X})[0], X * W - W)
+    verify(path)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "hub/token",
+        "hub/blobs/2b/2b.refs",
+        "hub/blobs/2b2b",
+        "hub/models--c--d/blobs/2b",
+        "other/blobs/2b/2b2b",
+    ],
+)
+def test_a_link_may_not_lead_external_data_elsewhere_in_a_cache(tmp_path, target):
+    path = save_in_hub_cache(tmp_path / "hub", ["model.onnx", "weights.bin"])
+    sureshot.InferenceSession(path, cache_dir=tmp_path)  # an artifact of the same content excuses nothing
+    data = path.with_name("weights.bin")
+    (tmp_path / target).parent.mkdir(parents=True, exist_ok=True)
+    data.resolve().rename(tmp_path / target)
+    data.unlink()
+    data.symlink_to(tmp_path / target)
+    assert "must lie under the model's folder" in refusal(path)
+    with pytest.raises(sureshot.Error, match="must lie under the model's folder"):
+        sureshot.InferenceSession(path, cache_dir=tmp_path)
+
+
+def test_a_model_outside_a_cache_may_not_read_from_it(tmp_path):
+    cached = save_in_hub_cache(tmp_path, ["weights.bin"])
+    path = save_with_external_data(tmp_path / "a/b")
+    (tmp_path / "a/b/link").symlink_to(cached.with_name("weights.bin"))
+    edit_external_data(path, location="link")
+    assert "must lie under the model's folder" in refusal(path)
 
 
 @pytest.mark.parametrize(("link", "location"), [("outside.bin", "link"), (".", "link/outside.bin")])

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "support/arithmetic.h"
+#include "support/external_data.h"
 #include "support/mapped_file.h"
 
 namespace sureshot::onnx {
@@ -38,19 +39,6 @@ Bytes inline_bytes(const TensorProto& tensor, DType type) {
   for (const Bytes& piece : tensor.pieces)
     joined.insert(joined.end(), piece.span().begin(), piece.span().end());
   return Bytes(std::move(joined));
-}
-
-/// With links followed. In Hugging Face's cache the model is a link too, into the folder where all the data
-/// is.
-bool stays_beside(const fs::path& model, const fs::path& relative) {
-  std::error_code error;
-  const fs::path folder = fs::absolute(model, error).parent_path();
-  const fs::path data = fs::canonical(folder / relative, error);
-  if (error) return true;  // opening it says why
-  const auto holds = [&](const fs::path& root) {
-    return !root.empty() && std::ranges::mismatch(root, data).in1 == root.end();
-  };
-  return holds(fs::canonical(folder, error)) || holds(fs::canonical(model, error).parent_path());
 }
 
 size_t parse_size(const TensorProto::Entry& entry) {
@@ -92,12 +80,13 @@ frontend::Typed TensorLoader::load(const TensorProto& tensor) {
 Bytes TensorLoader::external_bytes(const TensorProto& tensor, size_t expected_size) {
   std::string_view location;
   size_t offset = 0;
-  size_t length = expected_size;
+  size_t length = 0;
   for (const TensorProto::Entry& entry : tensor.external_data) {
     if (entry.key == "location") location = entry.value;
     if (entry.key == "offset") offset = parse_size(entry);
     if (entry.key == "length") length = parse_size(entry);
   }
+  if (length == 0) length = expected_size;  // as good as none, to ONNX Runtime
   const Bytes& file = external_file(location);
   if (offset > file.size() || length > file.size() - offset) {
     refuse(R"(its {} bytes at offset {} run past the end of "{}", which has {}; that file may be truncated)",
@@ -113,7 +102,7 @@ const Bytes& TensorLoader::external_file(std::string_view location) {
   if (model_.empty()) refuse(R"(its data is in the file "{}", so give the model as a path)", location);
   const fs::path relative = fs::path(location).lexically_normal();
   if (const auto known = files_.find(relative); known != files_.end()) return known->second;
-  if (relative.is_absolute() || *relative.begin() == ".." || !stays_beside(model_, relative))
+  if (!is_beside_model(model_, relative))
     refuse(R"(its external data, "{}", must lie under the model's folder)", location);
   try {
     return files_[relative] = map_file(model_.parent_path() / relative);
