@@ -13,6 +13,7 @@
 #include "support/error.h"
 #include "support/half.h"
 #include "support/json.h"
+#include "support/namesake.h"
 #include "support/text.h"
 
 namespace sureshot::cli {
@@ -37,28 +38,35 @@ void fill_uniform(Array& array, std::mt19937& random) {
                   [&] { return static_cast<T>(uniform(random)); });
 }
 
-/// What `--dim` gives, what the model requires, or else the largest.
+/// What `--dim` gives, what the model requires, or else the largest. A name that several symbols share sets
+/// all that are not given by their own, but for those that follow from the others.
 std::vector<int64_t> symbols_for(const artifact::Manifest& manifest,
                                  const std::map<std::string, int64_t>& given) {
-  std::vector<int64_t> values;
+  const std::vector<Symbol>& symbols = manifest.symbols;
   std::vector<std::string> names;
-  for (const Symbol& symbol : manifest.symbols) {
-    values.push_back(given.contains(symbol.name) ? given.at(symbol.name) : symbol.range.max);
+  for (const Symbol& symbol : symbols) {
     if (!symbol.from_data) names.push_back(in_quotes(symbol.name));
   }
   for (const auto& [name, value] : given) {
     if (std::ranges::count(names, in_quotes(name)) == 0)
       refuse("--dim: the model has no range for {}; it has {}", in_quotes(name),
              names.empty() ? "none" : fmt::format("those of {}", fmt::join(names, ", ")));
-    const Symbol& symbol = *std::ranges::find(manifest.symbols, name, &Symbol::name);
-    if (value < symbol.range.min || value > symbol.range.max)
-      refuse("--dim: the model was compiled for {} in {}, not {}", in_quotes(name), describe_values(symbol),
-             value);
   }
-  for (size_t i = 0; i < values.size(); ++i) {
-    const Symbol& symbol = manifest.symbols[i];
-    if (symbol.equals && !given.contains(symbol.name)) values[i] = symbol.equals->evaluate(values);
+
+  const auto shared_name_of = [&](const Symbol& symbol) { return std::string(shared_name(symbol, symbols)); };
+  std::vector<int64_t> values;
+  std::vector<size_t> following;
+  for (const Symbol& symbol : symbols) {
+    const auto entry = given.find(given.contains(symbol.name) ? symbol.name : shared_name_of(symbol));
+    const bool is_set = entry != given.end() &&
+                        (!symbol.equals || std::ranges::count(symbols, entry->first, shared_name_of) <= 1);
+    if (is_set && (entry->second < symbol.range.min || entry->second > symbol.range.max))
+      refuse("--dim: the model was compiled for {} in {}, not {}", in_quotes(symbol.name),
+             describe_values(symbol), entry->second);
+    if (!is_set && symbol.equals) following.push_back(values.size());
+    values.push_back(is_set ? entry->second : symbol.range.max);
   }
+  for (const size_t i : following) values[i] = symbols[i].equals->evaluate(values);
   return values;
 }
 

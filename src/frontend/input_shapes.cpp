@@ -12,6 +12,13 @@ namespace {
 
 using Names = std::vector<std::string>;
 
+/// `--dim` takes it as any other name, but it says nothing of which axes belong together.
+constexpr std::string_view kUnknown = "?";
+
+bool is_named(const Dimension& dimension) {
+  return !dimension.symbol.empty() && dimension.symbol != kUnknown;
+}
+
 void add_once(Names& names, std::string name) {
   if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
 }
@@ -27,7 +34,7 @@ std::string to_text(const Interval& sizes) {
 std::string describe(const std::vector<Dimension>& shape) {
   Names parts;
   for (const auto& [value, symbol] : shape) {
-    parts.push_back(value ? std::to_string(*value) : std::string(symbol.empty() ? "?" : symbol));
+    parts.push_back(value ? std::to_string(*value) : std::string(symbol.empty() ? kUnknown : symbol));
   }
   return fmt::format("[{}]", fmt::join(parts, ", "));
 }
@@ -56,7 +63,7 @@ class Bindings {
       const std::string origin = flag("--dim", name, to_text(value));
       require_listed(origin, name, "open dimension", symbol_names);
       require_size(value, origin);
-      bind(name, value, origin);
+      by_dim_.emplace(name, value);
     }
     for (const auto& [name, shape] : options.shapes) {
       Names sizes(shape.size());
@@ -71,25 +78,28 @@ class Bindings {
 
   std::optional<Interval> value_of(const Dimension& dimension) const {
     if (dimension.value) return Sizes(*dimension.value);
-    const auto binding = bindings_.find(dimension.symbol);
-    return binding == bindings_.end() ? std::nullopt : std::optional(binding->second.value);
+    if (const auto given = by_dim_.find(dimension.symbol); given != by_dim_.end()) return given->second;
+    const auto seen = by_shapes_.find(dimension.symbol);
+    if (seen == by_shapes_.end() || seen->second.size() > 1) return std::nullopt;
+    return *seen->second.begin();
+  }
+
+  /// Whether `--dim` can set it without contradicting a `--shape` or hiding which axis is meant.
+  bool suits_dim(const Dimension& dimension) const {
+    return is_named(dimension) && !by_shapes_.contains(dimension.symbol);
   }
 
  private:
-  struct Binding {
-    Interval value;
-    std::string origin;
-  };
-
   static void require_size(const Interval& value, const std::string& origin) {
     if (value.min < 0) refuse("{}: a dimension cannot be negative", origin);
   }
 
-  void bind(std::string_view symbol, const Interval& value, const std::string& origin) {
-    const Binding& first = bindings_.try_emplace(symbol, Binding{value, origin}).first->second;
-    if (first.value == value) return;
-    refuse(R"({} makes the dimension "{}" {}, but {} makes it {})", origin, symbol, to_text(value),
-           first.origin, to_text(first.value));
+  void bind(const Dimension& dimension, const Interval& value, const std::string& origin) {
+    if (is_named(dimension)) by_shapes_[dimension.symbol].insert(value);
+    const auto given = by_dim_.find(dimension.symbol);
+    if (given == by_dim_.end() || given->second == value) return;
+    refuse(R"({} makes the dimension "{}" {}, but {} makes it {})", origin, dimension.symbol, to_text(value),
+           flag("--dim", dimension.symbol, to_text(given->second)), to_text(given->second));
   }
 
   void match(const std::vector<Dimension>& declared, const std::vector<Sizes>& given,
@@ -101,12 +111,12 @@ class Bindings {
       refuse("{} does not fit the shape that the model declares, {}", origin, describe(declared));
     }
     for (size_t axis = 0; axis < given.size(); ++axis) {
-      const auto& [value, symbol] = declared[axis];
-      if (!value && !symbol.empty()) bind(symbol, given[axis], origin);
+      if (!declared[axis].value) bind(declared[axis], given[axis], origin);
     }
   }
 
-  std::map<std::string_view, Binding> bindings_;
+  std::map<std::string_view, Interval> by_dim_;
+  std::map<std::string_view, std::set<Interval>> by_shapes_;
 };
 
 /// The input's shape. If that is still open, nothing; the flags that would fix it join `missing`.
@@ -118,60 +128,71 @@ std::optional<std::vector<Sizes>> shape_of(const DeclaredInput& input, const Bin
   }
   std::vector<Sizes> shape;
   Names pattern;
-  std::vector<std::string_view> open;
+  std::vector<Dimension> open;
   for (const Dimension& dimension : *input.shape) {
     const std::optional<Interval> value = symbols.value_of(dimension);
-    if (!value) open.push_back(dimension.symbol);
+    if (!value) open.push_back(dimension);
     shape.emplace_back(value.value_or(Interval()));
     pattern.push_back(value ? to_text(*value) : "N");
   }
   if (open.empty()) return shape;
 
-  if (std::ranges::any_of(open, &std::string_view::empty)) {
-    missing.push_back(flag("--shape", input.name, fmt::format("{}", fmt::join(pattern, "x"))));
+  // One input's axes of one name, such as [None, 3, None, None], are seldom meant to be equal.
+  const auto suits_dim = [&](const Dimension& dimension) {
+    return symbols.suits_dim(dimension) &&
+           std::ranges::count(open, dimension.symbol, &Dimension::symbol) == 1;
+  };
+  if (std::ranges::all_of(open, suits_dim)) {
+    for (const Dimension& dimension : open) add_once(missing, flag("--dim", dimension.symbol, "N"));
   } else {
-    for (const std::string_view symbol : open) add_once(missing, flag("--dim", symbol, "N"));
+    missing.push_back(flag("--shape", input.name, fmt::format("{}", fmt::join(pattern, "x"))));
   }
   return std::nullopt;
 }
 
 /// A range on an axis without a name gets one from its input and position.
-Shape with_symbols(const DeclaredInput& input, const std::vector<Sizes>& sizes,
-                   std::vector<Symbol>& symbols) {
-  Shape shape;
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (sizes[axis].min == sizes[axis].max) {
-      shape.emplace_back(sizes[axis].min);
-      continue;
+std::vector<Shape> with_symbols(const std::vector<DeclaredInput>& inputs,
+                                const std::vector<std::vector<Sizes>>& sizes, OpenAxes& axes) {
+  std::vector<OpenAxis> open;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [input, declared] = inputs[i];
+    for (size_t axis = 0; axis < sizes[i].size(); ++axis) {
+      if (sizes[i][axis].min == sizes[i][axis].max) continue;
+      const Dimension dimension = declared ? (*declared)[axis] : Dimension();
+      open.push_back(
+          {is_named(dimension) ? std::string(dimension.symbol) : fmt::format("{}[{}]", input, axis),
+           sizes[i][axis], axis});
     }
-    std::string name(input.shape ? (*input.shape)[axis].symbol : "");
-    if (name.empty()) name = fmt::format("{}[{}]", input.name, axis);
-    const auto index = std::ranges::find(symbols, name, &Symbol::name) - symbols.begin();
-    if (index == std::ssize(symbols)) symbols.push_back({name, sizes[axis]});
-    shape.push_back(dim_of(symbols, static_cast<int>(index)));
   }
-  return shape;
+  const Shape symbols = axes.declare(open);
+  auto next = symbols.begin();
+  std::vector<Shape> shapes;
+  for (const std::vector<Sizes>& ranges : sizes) {
+    Shape& shape = shapes.emplace_back();
+    for (const Sizes& range : ranges) shape.push_back(range.min == range.max ? Dim(range.min) : *next++);
+  }
+  return shapes;
 }
 
 }  // namespace
 
 std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options,
-                                    std::vector<Symbol>& symbols) {
+                                    OpenAxes& axes) {
   const Bindings bindings(inputs, options);
-  std::vector<Shape> shapes;
+  std::vector<std::vector<Sizes>> shapes;
   Names missing;
   std::string open_inputs;
   for (const DeclaredInput& input : inputs) {
     if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
-      shapes.push_back(with_symbols(input, given->second, symbols));
+      shapes.push_back(given->second);
     } else if (const auto sizes = shape_of(input, bindings, missing)) {
-      shapes.push_back(with_symbols(input, *sizes, symbols));
+      shapes.push_back(*sizes);
     } else {
       open_inputs +=
           fmt::format("\n  \"{}\" is {}", input.name, input.shape ? describe(*input.shape) : "of any rank");
     }
   }
-  if (missing.empty()) return shapes;
+  if (missing.empty()) return with_symbols(inputs, shapes, axes);
   refuse("the inputs have open dimensions; add {}, with a size for each N, or a range such as 1..16{}",
          fmt::join(missing, " "), open_inputs);
 }

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string_view>
 
+#include "frontend/open_axes.h"
 #include "frontend/options.h"
 #include "support/dim.h"
-#include "support/symbol.h"
 
 namespace sureshot::frontend {
 
@@ -21,12 +21,12 @@ struct DeclaredInput {
 };
 
 /// The shape of each input: what the model declares, with its open dimensions given by `--shape` and `--dim`.
-/// A name that `--shape` gives sizes for one input has them for all. Each range becomes one of `symbols`,
-/// unless an earlier attempt has left them there.
+/// `--dim` sets all axes of a name. An input without `--shape` takes a name's sizes from those with one, if
+/// they agree. Each axis with a range is declared in `axes`, which gives it a symbol.
 ///
-/// Refuses options that name nothing or contradict each other or the model. If dimensions stay open, the
-/// message lists every flag that is missing.
+/// Refuses options that name nothing or contradict the model, and a `--shape` that contradicts a `--dim`. If
+/// dimensions stay open, the message lists every flag that is missing.
 std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options,
-                                    std::vector<Symbol>& symbols);
+                                    OpenAxes& axes);
 
 }  // namespace sureshot::frontend

@@ -1,6 +1,7 @@
 #include "frontend/narrow.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/arithmetic.h"
 #include "support/text.h"
@@ -93,20 +94,50 @@ bool thin_out(std::vector<Symbol>& symbols, const Dim& gap, std::string& advice)
   return false;
 }
 
+/// Makes the sizes equal in the next attempt, or refuses.
+void narrow(OpenAxes& axes, const Mismatch& mismatch) {
+  std::vector<Symbol>& symbols = axes.symbols();
+  const Dim gap = mismatch.a - mismatch.b;
+  if (*symbols_in(gap).rbegin() >= std::ssize(symbols))
+    refuse("{}; the data decides one of these sizes", mismatch.what());
+  std::string advice;
+  if (define(symbols, mismatch.b, mismatch.a) || define(symbols, mismatch.a, mismatch.b) ||
+      thin_out(symbols, gap, advice)) {
+    axes.tie_equals();
+  } else if (!axes.tie_among(symbols_in(gap))) {
+    refuse("{}{}", mismatch.what(), advice);
+  }
+}
+
+/// Not every operator says which sizes it needs equal: a reshape of [a, n] to [b, -1] is simply refused. Ties
+/// are tried on such a node only after an attempt that found no other way forward.
+Graph settle(const std::function<Graph(OpenAxes&)>& attempt, OpenAxes& axes) {
+  for (;;) {
+    if (axes.has_new_ties()) axes.renumber();
+    try {
+      Graph graph = attempt(axes);
+      if (!axes.has_new_ties()) return graph;
+    } catch (const Mismatch& mismatch) {
+      if (!axes.has_new_ties()) narrow(axes, mismatch);
+    } catch (const UserError&) {
+      if (!axes.has_new_ties() && (!axes.has_loose() || std::exchange(axes.ties_on_refusal, true))) throw;
+    }
+  }
+}
+
 }  // namespace
 
-Graph import_narrowing(const std::function<Graph(std::vector<Symbol>& symbols)>& attempt) {
-  for (std::vector<Symbol> symbols;;) {
+Graph import_narrowing(const std::function<Graph(OpenAxes& axes)>& attempt) {
+  OpenAxes axes;
+  try {
+    return settle(attempt, axes);
+  } catch (const UserError& first) {
+    // The node that is refused may lie far from the sizes that it needs equal.
+    if (!axes.tie_all()) throw;
     try {
-      return attempt(symbols);
-    } catch (const Mismatch& mismatch) {
-      const Dim gap = mismatch.a - mismatch.b;
-      if (*symbols_in(gap).rbegin() >= std::ssize(symbols))
-        refuse("{}; the data decides one of these sizes", mismatch.what());
-      std::string advice;
-      if (!define(symbols, mismatch.b, mismatch.a) && !define(symbols, mismatch.a, mismatch.b) &&
-          !thin_out(symbols, gap, advice))
-        refuse("{}{}", mismatch.what(), advice);
+      return settle(attempt, axes);
+    } catch (const UserError&) {
+      refuse("{}", first.what());
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/tensors.h"
 #include "support/arithmetic.h"
+#include "support/namesake.h"
 #include "support/text.h"
 
 namespace sureshot::runtime {
@@ -59,8 +60,8 @@ void Sizes::take(int index, int64_t value, const Source& source) {
   const Symbol& symbol = manifest_.symbols[index];
   if (const Source& first = sources_[index]; first.input != nullptr && symbols_[index] != value) {
     refuse("the inputs disagree on the dimension {} ({}): axis {} of {} is {}, and axis {} of {} is {}",
-           in_quotes(symbol.name), describe_values(symbol), first.axis, in_quotes(first.input),
-           symbols_[index], source.axis, in_quotes(source.input), value);
+           in_quotes(shared_name(symbol, manifest_.symbols)), describe_values(symbol), first.axis,
+           in_quotes(first.input), symbols_[index], source.axis, in_quotes(source.input), value);
   }
   symbols_[index] = value;
   sources_[index] = source;
@@ -73,14 +74,16 @@ void Sizes::check(int index, bool knows_all) const {
   if (source.input == nullptr) return;
   const auto fault = [&] {
     return fmt::format("axis {} of the input {} is {}, but the dimension {} is {}", source.axis,
-                       in_quotes(source.input), value, in_quotes(symbol.name), describe_values(symbol));
+                       in_quotes(source.input), value, in_quotes(shared_name(symbol, manifest_.symbols)),
+                       describe_values(symbol));
   };
   const auto [least, most] = symbol.range;
   if (value < least || value > most) {
     const std::string range = fmt::format("{}..{}", std::min(least, value), std::max(most, value));
     if (symbol.name == fmt::format("{}[{}]", source.input, source.axis))
       refuse("{}; compile with {} for that axis in --shape", fault(), range);
-    refuse("{}; compile with {}", fault(), shell_flag("--dim", symbol.name + "=" + range));
+    refuse("{}; compile with {}", fault(),
+           shell_flag("--dim", fmt::format("{}={}", shared_name(symbol, manifest_.symbols), range)));
   }
   if ((value - least) % symbol.step != 0)
     refuse("{}; only then are the model's layers sure to fit each other", fault());

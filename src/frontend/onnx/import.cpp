@@ -26,8 +26,7 @@ std::vector<std::string_view> output_names(const GraphProto& graph, const Import
 }
 
 /// An input of a type that is not supported is left out, and is refused only if a node reads it.
-void add_inputs(const GraphProto& graph, const ImportOptions& options, std::vector<Symbol>& symbols,
-                Scope& scope) {
+void add_inputs(const GraphProto& graph, const ImportOptions& options, Scope& scope) {
   std::unordered_set<std::string_view> weights;  // older files list every initializer as an input too
   for (const TensorProto& tensor : graph.initializers) weights.insert(tensor.name);
 
@@ -45,8 +44,9 @@ void add_inputs(const GraphProto& graph, const ImportOptions& options, std::vect
       scope.forbid(input.name, reason);
     }
   }
-  const std::vector<Shape> shapes = fix_input_shapes(declared, options, symbols);
-  scope.shared().builder.set_symbols(symbols);
+  frontend::OpenAxes& axes = scope.shared().axes;
+  const std::vector<Shape> shapes = fix_input_shapes(declared, options, axes);
+  scope.shared().builder.set_symbols(axes.symbols());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = declared[i].name;
     scope.define(inputs[i].first, within(fmt::format(R"(input "{}")", name), [&] {
@@ -60,11 +60,11 @@ void add_inputs(const GraphProto& graph, const ImportOptions& options, std::vect
 Graph import_model(const Bytes& model, const std::filesystem::path& path, const ImportOptions& options) {
   return within(path.string(), [&] {
     const ModelProto parsed = parse_model(model);
-    return frontend::import_narrowing([&](std::vector<Symbol>& symbols) {
-      Scope::Shared shared(parsed, options.has_file ? path : std::filesystem::path());
+    return frontend::import_narrowing([&](frontend::OpenAxes& axes) {
+      Scope::Shared shared(parsed, options.has_file ? path : std::filesystem::path(), axes);
       shared.builder.origin().name = path.string();
       Scope scope(shared, parsed.graph, parsed.opset);
-      add_inputs(parsed.graph, options, symbols, scope);
+      add_inputs(parsed.graph, options, scope);
 
       const std::vector<std::string_view> names = output_names(parsed.graph, options);
       const std::vector<frontend::Typed> outputs = scope.run(names);

@@ -162,9 +162,8 @@ frontend::Dimension parse_dimension(Message message) {
       default: message.skip();
     }
   }
-  // Some exporters write -1 or "?" for a dimension that they know nothing of.
+  // Some exporters write -1 for a dimension that they know nothing of.
   if (dimension.value.value_or(0) < 0) dimension.value.reset();
-  if (dimension.symbol == "?") dimension.symbol = {};
   return dimension;
 }
 

@@ -20,7 +20,8 @@ std::string full_name_of(const NodeProto& node) {
 
 }  // namespace
 
-Scope::Shared::Shared(const ModelProto& model, const std::filesystem::path& file) : loader(builder, file) {
+Scope::Shared::Shared(const ModelProto& model, const std::filesystem::path& file, frontend::OpenAxes& axes)
+    : axes(axes), loader(builder, file) {
   for (const FunctionProto& function : model.functions) {
     if (!functions.emplace(std::tuple(function.domain, function.name, function.overload), &function).second)
       refuse(R"(the function "{}" is defined twice)", function.name);
@@ -184,12 +185,14 @@ std::vector<Typed> Scope::convert(const NodeProto& written) {
     inputs.push_back(name.empty() ? std::nullopt : value_of(name));
   if (const FunctionProto* function = function_of(node)) return call(node, *function, std::move(inputs));
 
-  shared_.builder.set_source(path_ + std::string(label_of(node)));
-  Call call(node, std::move(inputs), *this);
-  std::vector<Typed> results = call.conclude(find_converter(node)->convert(call));
-  if (const auto name = call.first_unread())
-    refuse(R"(the attribute "{}" is not supported in opset {})", *name, opset_);
-  return results;
+  return convert_tying(shared_.axes, std::move(inputs), [&](const Arguments& operands) {
+    shared_.builder.set_source(path_ + std::string(label_of(node)));
+    Call call(node, operands, *this);
+    std::vector<Typed> results = call.conclude(find_converter(node)->convert(call));
+    if (const auto name = call.first_unread())
+      refuse(R"(the attribute "{}" is not supported in opset {})", *name, opset_);
+    return results;
+  });
 }
 
 /// An initializer is loaded when it is first read, so one that is never read cannot get the model refused.

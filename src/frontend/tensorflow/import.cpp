@@ -53,7 +53,7 @@ std::optional<std::vector<frontend::Dimension>> declared_shape(const std::option
 }
 
 /// A placeholder of a type that is not supported is left out, and is refused only if a node reads it.
-void add_inputs(const GraphDef& graph, const ImportOptions& options, std::vector<Symbol>& symbols,
+void add_inputs(const GraphDef& graph, const ImportOptions& options, frontend::OpenAxes& axes,
                 Builder& builder, Scope& scope) {
   std::vector<frontend::DeclaredInput> declared;
   std::vector<std::pair<std::string_view, DType>> inputs;
@@ -73,8 +73,8 @@ void add_inputs(const GraphDef& graph, const ImportOptions& options, std::vector
       scope.forbid(node.name, error.what());
     }
   }
-  const std::vector<Shape> shapes = fix_input_shapes(declared, options, symbols);
-  builder.set_symbols(symbols);
+  const std::vector<Shape> shapes = fix_input_shapes(declared, options, axes);
+  builder.set_symbols(axes.symbols());
   for (size_t i = 0; i < inputs.size(); ++i)
     scope.define(inputs[i].first, add_input(builder, declared[i].name, inputs[i].second, shapes[i], options));
 }
@@ -103,11 +103,11 @@ Graph import_model(const Bytes& model, const std::filesystem::path& path, const 
     const GraphDef graph = parse_graph(model);
     const ImportOptions options = with_full_names(given);
     require_frozen(graph);
-    return frontend::import_narrowing([&](std::vector<Symbol>& symbols) {
+    return frontend::import_narrowing([&](frontend::OpenAxes& axes) {
       Builder builder;
       builder.origin().name = path.string();
       Scope scope(builder, graph);
-      add_inputs(graph, options, symbols, builder, scope);
+      add_inputs(graph, options, axes, builder, scope);
 
       if (options.outputs.empty()) {
         for (const auto& [name, value] : scope.run_nodes(last_nodes(graph))) add_output(name, value);
