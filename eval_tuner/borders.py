@@ -13,11 +13,15 @@ Sizes = dict[str, int]
 
 
 def sizes_to_check(info: Mapping[str, Any]) -> list[Sizes]:
-    """Both ends, primes, and the nearest shapes on each side of every split between kernels."""
+    """Both ends, primes, and the nearest shapes on each side of every split between kernels.
+
+    Axes of one name, which the artifact may know as "seq" and "seq#2", get one size.
+    """
+    names = {symbol["name"]: symbol["name"].partition("#")[0] for symbol in info["symbols"]}
     values = {
         symbol["name"]: range(symbol["min"], symbol["max"] + 1, symbol["step"])
         for symbol in info["symbols"]
-        if not symbol["from_data"]
+        if not symbol["from_data"] and symbol["name"] == names[symbol["name"]]
     }
     found = [{name: each[end] for name, each in values.items()} for end in (0, -1)]
     primes = {
@@ -32,7 +36,10 @@ def sizes_to_check(info: Mapping[str, Any]) -> list[Sizes]:
     points = [dict(zip(values, point, strict=True)) for point in itertools.product(*values.values())]
     for text, ends in splits.items():
         formula = json.loads(text)
-        by_size = {evaluate(formula, point): point for point in reversed(points)}
+        by_size = {
+            evaluate(formula, {own: point.get(name, 0) for own, name in names.items()}): point
+            for point in reversed(points)
+        }
         for end in ends - {max(ends)}:
             below, above = [size for size in by_size if size <= end], [size for size in by_size if size > end]
             found += [by_size[max(below)], by_size[min(above)]] if below and above else []

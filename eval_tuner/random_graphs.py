@@ -12,10 +12,12 @@ import multiprocessing
 import runpy
 import sys
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
@@ -29,6 +31,7 @@ from eval_tuner.fuzz.layers import LAYERS
 from eval_tuner.fuzz.sketchpad import Sketchpad, Unfit, model_of, session_of
 from eval_tuner.inputs import Tensors
 from sureshot import backend
+from sureshot._compare import evaluate
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,17 @@ def _open(example: Example, seed: int) -> tuple[onnx.ModelProto, int]:
     return model, size
 
 
+def _draw_sizes(symbols: list[dict[str, Any]], random: np.random.Generator) -> Iterator[dict[str, int]]:
+    """Both ends, and three points between, where the axes that no operator has tied differ."""
+    values = {each["name"]: range(each["min"], each["max"] + 1, each["step"]) for each in symbols}
+    points = [{name: each[end] for name, each in values.items()} for end in (0, -1)]
+    points += [{name: int(random.choice(each)) for name, each in values.items()} for _ in range(3)]
+    for sizes in points:
+        sizes |= {each["name"]: evaluate(each["equals"], sizes) for each in symbols if "equals" in each}
+        if all(size in values[name] for name, size in sizes.items()):
+            yield sizes
+
+
 def check_range(seed: int, emulate: bool = False) -> str | None:
     """As `check`, with a range for one size. None if the graph holds to that size, as many do."""
     example, random = draw(seed), np.random.default_rng(seed)
@@ -111,21 +125,18 @@ def check_range(seed: int, emulate: bool = False) -> str | None:
     else:
         return None
 
-    (symbol,) = compiled.info["symbols"]
-    values = range(symbol["min"], symbol["max"] + 1, symbol["step"])
     reference = session_of(model)
-    for n in (values[0], values[-1], *random.choice(values, 3)):
+    for sizes in _draw_sizes(compiled.info["symbols"], random):
         feed = {}
-        for name, x in example.feed.items():
-            feed[name] = random.uniform(
-                x.min(initial=0), x.max(initial=0), [n if s == size else s for s in x.shape]
-            ).astype(x.dtype)
+        for tensor in compiled.info["inputs"]:
+            x, shape = example.feed[tensor["name"]], [evaluate(each, sizes) for each in tensor["shape"]]
+            feed[tensor["name"]] = random.uniform(x.min(initial=0), x.max(initial=0), shape).astype(x.dtype)
         try:
             expected = dict(zip(example.expected, reference.run(None, feed), strict=True))
         except Exception:  # ONNX Runtime's have no common base; an index of the graph's is now out of range
             continue
         if complaint := _complaint(compiled.run(feed), expected):
-            return f"seed {seed}: with n = {n}, {complaint}"
+            return f"seed {seed}: with {sizes}, {complaint}"
     return ""
 
 
