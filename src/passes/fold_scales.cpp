@@ -6,6 +6,7 @@
 #include "graph/evaluate.h"
 #include "graph/operands.h"
 #include "passes/prune.h"
+#include "passes/whole_numbers.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -16,7 +17,8 @@ using te::Op;
 
 class ScaleFolder {
  public:
-  explicit ScaleFolder(Graph graph) : graph_(std::move(graph)), readers_(count_readers(graph_)) {}
+  explicit ScaleFolder(Graph graph)
+      : graph_(std::move(graph)), readers_(count_readers(graph_)), whole_(graph_) {}
 
   Graph run() && {
     for (ValueId id = 0; id < readers_.size(); ++id) fold(id);
@@ -84,6 +86,7 @@ class ScaleFolder {
 
   /// Scales the value `id` along an axis through its constants: a product's, and a bias's on the way to one.
   bool push_scale(ValueId id, int axis, const std::vector<float>& factors, bool through_bias) {
+    if (whole_.has_exact_sum(id)) return false;
     auto found = match(id, Op::Mul, te::Reducer::Sum);
     const bool is_bias = !found && through_bias;
     if (is_bias) found = match(id, Op::Add, te::Reducer::None);
@@ -114,6 +117,7 @@ class ScaleFolder {
 
   Graph graph_;
   std::vector<int> readers_;
+  WholeNumbers whole_;
 };
 
 }  // namespace

@@ -8,8 +8,8 @@ namespace sureshot {
 ///
 ///     (conv(x, w) + b) * scale  ->  conv(x, w * scale) + b * scale
 ///
-/// Leaves them alone when a result on the way has another reader. The weights are not touched until they are
-/// packed, and their other readers keep them as they were.
+/// Leaves them alone when a result on the way has another reader, or the product is exact. The weights are
+/// not touched until they are packed, and their other readers keep them as they were.
 Graph fold_scales(Graph graph);
 
 }  // namespace sureshot

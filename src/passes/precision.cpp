@@ -6,6 +6,7 @@
 
 #include "graph/constant.h"
 #include "graph/operands.h"
+#include "passes/whole_numbers.h"
 #include "te/forms.h"
 
 namespace sureshot {
@@ -87,6 +88,7 @@ std::vector<bool> find_weights(const Graph& graph) {
 
 std::vector<bool> choose_halves(const Graph& graph) {
   std::vector<bool> is_half = find_weights(graph);
+  const WholeNumbers whole(graph);
   std::vector<bool> wide(graph.size());  // it may hold numbers that half does not; maps pass that on
   for (ValueId id = 0; id < graph.size(); ++id) {
     const Value& value = graph[id];
@@ -95,6 +97,7 @@ std::vector<bool> choose_halves(const Graph& graph) {
     if (node != nullptr && is_map(*node))
       wide[id] = has_node(*node, is_wide) ||
                  std::ranges::any_of(node->inputs, [&](ValueId input) { return bool(wide[input]); });
+    if (node != nullptr && whole.is_whole(id)) wide[id] = true;
     is_half[id] = value.type == DType::F32 && !wide[id] && (node != nullptr || is_half[id]);
     if (node == nullptr || !needs_exact_operands(*node)) continue;
     for (const ValueId input : node->inputs) is_half[input] = false;
