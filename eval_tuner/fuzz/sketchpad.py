@@ -96,7 +96,11 @@ class Sketchpad:
 
     def input(self, shape: Sequence[int]) -> Value:
         require(np.prod(shape) <= MOST_ELEMENTS)
-        return self.given(np.asarray(self.random.standard_normal(shape), np.float32), is_input=True)
+        noise = self.random.standard_normal(shape)
+        flat = np.full(shape, self.random.uniform(0.5, 1.5))
+        # Noise alone would hide ties, and sums that round the same way at each step.
+        array = self.among([noise, noise, noise, flat, flat + noise / 16, flat * (noise > 1)])
+        return self.given(np.asarray(array, np.float32), is_input=True)
 
     def parameter(self, shape: Sequence[int], terms: int = 1) -> Value:
         """Weights for a sum of so many terms: usually new constants, else earlier ones, or an input."""

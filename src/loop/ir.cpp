@@ -134,7 +134,7 @@ void verify(const Function& function) {
 }
 
 std::string to_string(const Function& function) {
-  constexpr std::array kPlaces{"argument",  "workspace",      "counters",        "scratch",
+  constexpr std::array kPlaces{"argument",  "workspace",      "counters",        "scratch",        "local",
                                "registers", "left fragments", "right fragments", "total fragments"};
   std::string text;
   for (size_t i = 0; i < function.buffers.size(); ++i) {

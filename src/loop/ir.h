@@ -92,6 +92,7 @@ struct Buffer {
     Counters,   ///< on a GPU: zero before and after a launch
     Scratch,    ///< a CPU thread's, which keeps its contents between the tasks of one call; a block's shared
                 ///< memory
+    Local,      ///< on a GPU: a thread's own memory, which takes none of its registers
     Registers,  ///< indexed only by constants, lanes and unrolled loops
     // Registers of a warp that tensor cores work on. An element is a whole fragment, for factors of this
     // type.

@@ -52,6 +52,12 @@ Array Writer::registers(DType type, int64_t elements, std::string name) {
   return add({Buffer::Place::Registers, type, elements, std::move(name)});
 }
 
+Array Writer::memory_like(const Array& array, DType type, std::string name) {
+  const int64_t elements = function_.buffers[array.id].elements;
+  if (function_.threads == 0) return scratch(type, elements, std::move(name));
+  return add({Buffer::Place::Local, type, elements, std::move(name)});
+}
+
 Array Writer::fragments(Buffer::Place place, DType type, int64_t count, std::string name, bool depth_outer) {
   return add(
       {.place = place, .type = type, .elements = count, .name = std::move(name), .depth_outer = depth_outer});
@@ -65,7 +71,7 @@ Array Writer::counters(int64_t count) {
   return add({Buffer::Place::Counters, DType::U32, count, "counters"});
 }
 
-void Writer::loop(const Expr& begin, const Expr& end, const Body& body) {
+void Writer::loop(const std::string& name, const Expr& begin, const Expr& end, const Body& body) {
   const Expr first = simplify(begin);
   const Expr last = simplify(end - 1);
   const auto from = te::bounds_of(first, function_.ranges);
@@ -75,7 +81,7 @@ void Writer::loop(const Expr& begin, const Expr& end, const Body& body) {
   if (from->min == to->max) return when(first <= last, [&] { body(from->min); });
   if (first == last) return body(hoist(first));
 
-  const int variable = new_variable(Interval{from->min, to->max});
+  const int variable = new_variable(Interval{from->min, to->max}, name);
   Block inner = capture([&] { body(te::var(variable)); });
   if (!inner.empty()) block_.emplace_back(For{variable, first, simplify(end), std::move(inner)});
 }

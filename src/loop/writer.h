@@ -33,6 +33,8 @@ class Writer {
   /// Says that the scratch so far is dead, so later arrays may take its place.
   void reuse_scratch() { scratch_end_ = 0; }
   Array registers(DType type, int64_t elements, std::string name = {});
+  /// As many elements as `array` has, in the thread's own memory: for what is too seldom used for registers.
+  Array memory_like(const Array& array, DType type, std::string name);
   Array fragments(Buffer::Place place, DType type, int64_t count, std::string name, bool depth_outer);
   Array workspace(DType type, int64_t elements, std::string name);
   Array counters(int64_t count);
@@ -43,8 +45,10 @@ class Writer {
   static Expr is_first_task() { return equal(task(), te::var(Function::kFirstTask)); }
   static Expr thread() { return te::var(Function::kThread); }
 
-  void loop(const Expr& begin, const Expr& end, const Body& body);
-  /// From zero, with a name for the variable.
+  void loop(const Expr& begin, const Expr& end, const Body& body) { loop({}, begin, end, body); }
+  /// With a name for the variable.
+  void loop(const std::string& name, const Expr& begin, const Expr& end, const Body& body);
+  /// Likewise, from zero.
   void repeat(const std::string& name, const Dim& count, const Body& body);
   void unrolled(const std::string& name, int64_t count, const Body& body);
   void vector(int64_t lanes, const Body& body) { vector(lanes, lanes, body); }

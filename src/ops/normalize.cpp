@@ -24,6 +24,23 @@ Tensor scale_and_shift(const Tensor& x, const Tensor& scale, const Tensor& shift
   return map_channels(map_channels(x, scale, std::multiplies()), shift, std::plus());
 }
 
+/// The mean over some axes, to twice the digits of a float. Where it is large beside the deviation, as on a
+/// blank page, even its last digit would be magnified. So a second pass finds what the first has left over.
+class Centre {
+ public:
+  Centre(const Tensor& x, const Axes& axes)
+      : x_(x), rough_(reduce_mean(x, axes)), rest_(reduce_mean(subtract(x, rough_), axes)) {}
+
+  Tensor mean() const { return add(rough_, rest_); }
+  /// Each call gives a new tensor, which its one reader computes in passing.
+  Tensor deviations() const { return subtract(subtract(x_, rough_), rest_); }
+
+ private:
+  Tensor x_;
+  Tensor rough_;
+  Tensor rest_;
+};
+
 }  // namespace
 
 Tensor softmax(const Tensor& x, const Axes& axes) {
@@ -37,11 +54,16 @@ Tensor log_softmax(const Tensor& x, const Axes& axes) {
 }
 
 Standardized standardize(const Tensor& x, const Axes& axes, double epsilon) {
-  // Two passes: mean(x * x) - mean(x) ^ 2 would cancel where the mean is large.
-  const Tensor mean = reduce_mean(x, axes);
-  const Tensor centred = subtract(x, mean);
-  const Tensor inverse_deviation = inverse_root(reduce_mean(square(centred), axes), epsilon);
-  return {multiply(centred, inverse_deviation), mean, inverse_deviation};
+  // mean(x * x) - mean(x) ^ 2 would save a pass, but cancel where the mean is large.
+  const Centre centre(x, axes);
+  const Tensor inverse_deviation = inverse_root(reduce_mean(square(centre.deviations()), axes), epsilon);
+  return {multiply(centre.deviations(), inverse_deviation), centre.mean(), inverse_deviation};
+}
+
+Tensor mean_variance_normalize(const Tensor& x, const Axes& axes, double epsilon) {
+  const Centre centre(x, axes);
+  const Tensor deviation = sqrt(reduce_mean(square(centre.deviations()), axes));
+  return divide(centre.deviations(), add(deviation, scalar_like(x, epsilon)));
 }
 
 Tensor rms_normalize(const Tensor& x, const Axes& axes, double epsilon) {

@@ -15,6 +15,8 @@ struct Standardized {
 
 /// Gives `x` mean 0 and variance 1 over `axes`: the core of layer, instance and group normalisation.
 Standardized standardize(const Tensor& x, const Axes& axes, double epsilon);
+/// Likewise, but with `epsilon` added to the deviation and not to the variance.
+Tensor mean_variance_normalize(const Tensor& x, const Axes& axes, double epsilon);
 /// `x / sqrt(mean(x * x) + epsilon)`.
 Tensor rms_normalize(const Tensor& x, const Axes& axes, double epsilon);
 

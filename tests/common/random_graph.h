@@ -201,8 +201,10 @@ class RandomGraph {
 
 inline std::vector<Bytes> random_inputs(const Graph& graph, Random& random) {
   std::vector<Bytes> inputs;
-  for (const Port& port : graph.inputs)
-    inputs.push_back(random.elements(graph[port.value].type, element_count(graph[port.value].shape).value()));
+  for (const Port& port : graph.inputs) {
+    const Value& input = graph[port.value];
+    inputs.push_back(random.elements(input.type, element_count(input.shape).value(), random.texture()));
+  }
   return inputs;
 }
 

@@ -23,9 +23,12 @@ struct Draws {
 Bytes coarse_elements(Random& random, const te::Operand& operand) {
   if (!is_float(operand.type)) return random.elements(operand.type, operand.span());
   const int64_t size = size_of(operand.type);
-  std::vector<std::byte> bytes(operand.span() * size);
-  for (size_t i = 0; i < bytes.size(); i += size)
-    te::Scalar::of_real(operand.type, random.between(-16, 16) / 16.0).write(&bytes[i]);
+  const Bytes fine = random.elements(operand.type, operand.span(), random.texture());
+  std::vector<std::byte> bytes(fine.size());
+  for (size_t i = 0; i < bytes.size(); i += size) {
+    const double element = te::Scalar::read(operand.type, fine.data() + i).real;
+    te::Scalar::of_real(operand.type, std::round(element * 16) / 16).write(&bytes[i]);
+  }
   return Bytes(std::move(bytes));
 }
 

@@ -21,7 +21,8 @@ Target random_target(Random& random) {
 void check_kernel(const te::Kernel& kernel, Random& random,
                   std::map<std::string, std::set<std::string>>& knobs_moved) {
   std::vector<Bytes> inputs;
-  for (const te::Operand& input : kernel.inputs) inputs.push_back(random.elements(input.type, input.span()));
+  for (const te::Operand& input : kernel.inputs)
+    inputs.push_back(random.elements(input.type, input.span(), random.texture()));
   const std::vector<std::byte> expected = interpreted(kernel, inputs);
 
   const Target target = random_target(random);

@@ -144,6 +144,8 @@ class KernelWriter {
       if (buffer.place == Place::Scratch) {
         text_.line(fmt::format("const auto {} = shared_at<{}, {}>({});", name, type, buffer.elements,
                                buffer.offset));
+      } else if (buffer.place == Place::Local) {  // a plain array would be moved to registers
+        text_.line(fmt::format("volatile {} {}[{}];", type, name, buffer.elements));
       } else if (!loop::is_parameter(buffer)) {
         text_.line(fmt::format("{} {}[{}];", type, name, buffer.elements));
       }

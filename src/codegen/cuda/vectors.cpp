@@ -81,7 +81,7 @@ class VectorWriter {
   std::optional<Expr> first_index(int id, const Expr& index) const {
     const loop::Buffer& buffer = function_.buffers[id];
     const int64_t lanes = vector_.lanes;
-    if (buffer.place == loop::Buffer::Place::Registers || !buffer.aligned ||
+    if (buffer.place > loop::Buffer::Place::Scratch || !buffer.aligned ||
         !std::has_single_bit(static_cast<uint64_t>(lanes)) || lanes * size_of(buffer.type) > kWidestAccess ||
         te::stride_along(index, vector_.variable) != 1)
       return std::nullopt;

@@ -178,9 +178,7 @@ Results lp_normalization(Call& node) {
 Results mean_variance_normalization(Call& node) {
   const Tensor x = node.input(0);
   const ops::Axes axes = ops::resolve_axes(node.find<Integers>("axes").value_or(Integers{0, 2, 3}), x.rank());
-  const Tensor centred = ops::subtract(x, ops::reduce_mean(x, axes));
-  return ops::divide(
-      centred, ops::add(ops::sqrt(ops::reduce_mean(ops::square(centred), axes)), ops::scalar_like(x, 1e-9)));
+  return ops::mean_variance_normalize(x, axes, 1e-9);
 }
 
 constexpr auto kConverters = std::to_array<Converter>({

@@ -10,7 +10,8 @@
 
 #include <algorithm>
 
-#include "loop/split.h"
+#include "loop/long_sum.h"
+#include "schedule/attention_sums.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/sketches.h"
 #include "schedule/panels.h"
@@ -69,13 +70,15 @@ class Lowering {
         form_(problem.form),
         knobs_(knobs),
         width_(knobs.vectors * problem.lanes),
+        block_(std::min(knobs.block, loop::kProductBlock / knobs.rows * knobs.rows)),
         writer_(problem.kernel, element_count(problem.counts(knobs))),
         staged_(writer_.scratch(DType::F32, problem.extent(form_.depth) * width_)),
-        scores_(writer_.scratch(DType::F32, std::min(knobs.block, problem.dim(form_.key).most()) * width_)),
+        scores_(writer_.scratch(DType::F32, std::min(block_, problem.dim(form_.key).most()) * width_)),
         mix_(writer_.scratch(DType::F32, problem.extent(form_.column) * width_)),
         peak_(writer_.scratch(DType::F32, width_)),
         mass_(writer_.scratch(DType::F32, width_)),
-        shrink_(writer_.scratch(DType::F32, width_)) {}
+        shrink_(writer_.scratch(DType::F32, width_)),
+        sums_(writer_, form_, {peak_, mass_, mix_}, block_) {}
 
   Lowered run() && {
     te::Indices place = te::unflatten(loop::Writer::task(), problem_.counts(knobs_));
@@ -104,14 +107,25 @@ class Lowering {
       mix_values(first, keys);
     };
     start();
-    if (const Dim& keys = problem_.dim(form_.key); keys.is_constant()) {
-      each_piece(keys, knobs_.block, take_keys);
-    } else {
-      writer_.loop(0, ceil_div(keys, knobs_.block), [&](const Expr& block) {
-        take_keys(block * knobs_.block,
-                  writer_.let("keys", clamp(Expr(keys) - block * knobs_.block, 1, knobs_.block)));
+    const AttentionSums::Slots slots{
+        .each_query = [&](const loop::Writer::Body& body) { each_lane(body); },
+        .each_mix =
+            [&](const loop::Writer::Body& body) {
+              writer_.loop(0, problem_.extent(form_.column), [&](const Expr& column) {
+                each_lane([&](const Expr& lane) { body(column * width_ + lane); });
+              });
+            },
+        .query_of = [&](const Expr& slot) { return mod(slot, width_); }};
+    sums_.write(slots, [&](const loop::Range& blocks) {
+      const Dim& keys = problem_.dim(form_.key);
+      if (keys.is_constant()) {
+        return loop::split(writer_, keys, block_, blocks, loop::Rest::Singly,
+                           [&](const Piece& piece) { take_keys(piece.start, piece.size); });
+      }
+      writer_.loop(blocks.begin, blocks.end, [&](const Expr& block) {
+        take_keys(block * block_, writer_.let("keys", clamp(Expr(keys) - block * block_, 1, block_)));
       });
-    }
+    });
     conclude();
   }
 
@@ -161,18 +175,27 @@ class Lowering {
       each_total([&](int64_t, const Expr& lane, const Expr& slot) {
         writer_.store(totals, slot, from(to[first * width_ + slot], lane));
       });
-      each_piece(steps, knobs_.unroll, [&](const Expr& start, int64_t length) {
-        for (int64_t i = 0; i < length; ++i) {
+      const auto each_slot = [&](const loop::Writer::Body& body) {
+        each_total([&](int64_t, const Expr&, const Expr& slot) { body(slot); });
+      };
+      const auto take_steps = [&](const Piece& piece) {
+        for (int64_t i = 0; i < piece.size; ++i) {
+          const Expr step = piece.start + i;
           each_total([&](int64_t row, const Expr& lane, const Expr& slot) {
             writer_.store(totals, slot,
-                          totals[slot] + factor(first + row, start + i) * lines[(start + i) * width_ + lane]);
+                          totals[slot] + factor(first + row, step) * lines[step * width_ + lane]);
           });
           writer_.fence();
         }
+      };
+      loop::LongSum sum(writer_, totals, {{{steps.as_integer().value_or(block_), knobs_.unroll}}},
+                        loop::kProductBlock);
+      sum.write(each_slot, [&] {
+        sum.each_block(0, {0, floor_div(steps, knobs_.unroll) + 1}, [&](const loop::Range& turns) {
+          loop::split(writer_, steps, knobs_.unroll, turns, loop::Rest::Singly, take_steps);
+        });
       });
-      each_total([&](int64_t, const Expr&, const Expr& slot) {
-        writer_.store(to, first * width_ + slot, totals[slot]);
-      });
+      each_slot([&](const Expr& slot) { writer_.store(to, first * width_ + slot, totals[slot]); });
     });
   }
 
@@ -258,6 +281,7 @@ class Lowering {
   const Attention& form_;
   Knobs knobs_;
   int64_t width_;
+  int64_t block_;  // of keys: no more than a sum may take in a row
   loop::Writer writer_;
   std::map<int, te::Packing> packings_;
   Array staged_;
@@ -266,6 +290,7 @@ class Lowering {
   Array peak_;
   Array mass_;
   Array shrink_;
+  AttentionSums sums_;
 
   // The task.
   te::Substitution at_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "loop/long_sum.h"
 #include "schedule/cpu/contraction.h"
 #include "schedule/panels.h"
 #include "support/arithmetic.h"
@@ -25,14 +26,17 @@ class Lowering {
         lanes_(lanes_of(problem.target)),
         writer_(problem.kernel, element_count(program_.extents_of(form_.batch)) * geometry_.boxes.tasks() *
                                     geometry_.panel_blocks.tasks()),
-        panels_{{}, problem.column, form_.reduced, geometry_.width} {}
+        panels_{{}, problem.column, form_.reduced, geometry_.width},
+        totals_(writer_.registers(DType::F32, geometry_.tile_rows * geometry_.width)),
+        sum_(writer_, totals_, step_levels(), loop::kProductBlock) {}
 
   Lowered run() && {
     bind_task();
     if (geometry_.left_copy) stage_left();
     problem_.right_packed ? pack_right() : stage_right();
-    totals_ = writer_.registers(DType::F32, geometry_.tile_rows * geometry_.width);
-    if (geometry_.partial_elements > 0) partials_ = writer_.scratch(DType::F32, geometry_.partial_elements);
+    if (geometry_.partial_elements > 0)
+      partials_ =
+          writer_.scratch(loop::carry_type(geometry_.depth_blocks.count()), geometry_.partial_elements);
 
     writer_.loop(0, geometry_.depth_blocks.count(), [&](const Expr& block) {
       block_ = block;
@@ -58,6 +62,16 @@ class Lowering {
     std::vector<te::Indices> rows;  // each row's place, counted from the box's corner
     std::optional<Expr> last_row;   // of the box, if the tile may reach past it
   };
+
+  /// The loops over one block of the depth.
+  std::vector<loop::LongSum::Level> step_levels() const {
+    std::vector<loop::LongSum::Level> levels;
+    for (const int axis : form_.reduced) levels.push_back({problem_.dim(axis).most()});
+    if (geometry_.depth_blocks.count() > 1)
+      levels.front().extent = geometry_.depth_blocks.points_in_box() * geometry_.depth_unit;
+    levels.back().step = knobs_.unroll;
+    return levels;
+  }
 
   void bind_task() {
     const Dim boxes = geometry_.boxes.tasks();
@@ -236,14 +250,21 @@ class Lowering {
                  geometry_.width +
              lane;
     };
-    const auto start = [&](size_t, const Expr&, const Expr& slot) {
-      writer_.store(totals_, slot, te::constant(DType::F32, 0));
+    const auto each_slot = [&](const loop::Writer::Body& body) {
+      each_vector(strip, padded, [&](size_t, const Expr&, const Expr& slot) { body(slot); });
     };
-    const auto resume = [&](size_t row, const Expr& lane, const Expr& slot) {
-      writer_.store(totals_, slot, partials_[partial(row, lane)]);
+    // Each block of the depth starts from zero, so that its terms are not rounded to the size of all before.
+    const auto so_far = [&](size_t row, const Expr& lane, const Expr& slot) {
+      return partials_[partial(row, lane)] + te::cast(partials_.type, totals_[slot]);
     };
-    const auto suspend = [&](size_t row, const Expr& lane, const Expr& slot) {
-      writer_.store(partials_, partial(row, lane), totals_[slot]);
+    const auto keep_first = [&](size_t row, const Expr& lane, const Expr& slot) {
+      writer_.store(partials_, partial(row, lane), te::cast(partials_.type, totals_[slot]));
+    };
+    const auto keep_more = [&](size_t row, const Expr& lane, const Expr& slot) {
+      writer_.store(partials_, partial(row, lane), so_far(row, lane, slot));
+    };
+    const auto add_kept = [&](size_t row, const Expr& lane, const Expr& slot) {
+      writer_.store(totals_, slot, te::cast(DType::F32, so_far(row, lane, slot)));
     };
     const auto conclude = [&](size_t row, const Expr& lane, const Expr& slot) {
       te::Substitution at = with_row(at_, strip.rows[row]);
@@ -252,14 +273,19 @@ class Lowering {
       writer_.store(writer_.output(), te::substitute(address, at), form_.finish(at, totals_[slot]));
     };
 
-    writer_.when(
-        equal(block_, 0), [&] { each_vector(strip, padded, start); },
-        [&] { each_vector(strip, padded, resume); });
-    write_steps(strip, panel, padded);
+    each_slot([&](const Expr& slot) { writer_.store(totals_, slot, te::constant(DType::F32, 0)); });
+    sum_.write(each_slot, [&] { write_steps(strip, panel, padded); });
     writer_.when(
         equal(block_, geometry_.depth_blocks.count() - 1),
-        [&] { each_vector(strip, columns, conclude, /*skip_repeats=*/true); },
-        [&] { each_vector(strip, padded, suspend); });
+        [&] {
+          if (geometry_.depth_blocks.count() > 1) each_vector(strip, padded, add_kept);
+          each_vector(strip, columns, conclude, /*skip_repeats=*/true);
+        },
+        [&] {
+          writer_.when(
+              equal(block_, 0), [&] { each_vector(strip, padded, keep_first); },
+              [&] { each_vector(strip, padded, keep_more); });
+        });
   }
 
   void write_steps(const Strip& strip, const Expr& panel, const Piece& columns) {
@@ -269,10 +295,10 @@ class Lowering {
       ranges.push_back({0, ceil_div(problem_.dim(axis), axis == innermost ? knobs_.unroll : 1)});
     ranges.front() = depth_;
 
-    loop::nest(writer_, std::span(ranges).first(ranges.size() - 1), [&](const te::Indices& outer) {
+    sum_.nest(ranges, [&](const te::Indices& outer, const Range& turns) {
       te::Substitution at = at_;
       for (size_t i = 0; i < outer.size(); ++i) at[form_.reduced[i]] = outer[i];
-      loop::split(writer_, problem_.dim(innermost), knobs_.unroll, ranges.back(), loop::Rest::Singly,
+      loop::split(writer_, problem_.dim(innermost), knobs_.unroll, turns, loop::Rest::Singly,
                   [&](const Piece& steps) {
                     for (int64_t step = 0; step < steps.size; ++step) {
                       at[innermost] = steps.start + step;
@@ -321,10 +347,11 @@ class Lowering {
   int64_t lanes_;
   loop::Writer writer_;
   Panels panels_;
+  Array totals_;
+  loop::LongSum sum_;
   std::map<int, te::Packing> packings_;
   Array left_copy_;
   Array right_;
-  Array totals_;
   Array partials_;
 
   // The task.

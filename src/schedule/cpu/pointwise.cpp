@@ -12,6 +12,7 @@
 #include <cmath>
 
 #include "loop/grid.h"
+#include "loop/long_sum.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/sketches.h"
 #include "schedule/panels.h"
@@ -70,6 +71,12 @@ struct Problem {
     return kernel.usual_count(std::span(form.reduced).last(innermost_axes));
   }
 
+  std::vector<loop::LongSum::Level> tap_levels() const {
+    std::vector<loop::LongSum::Level> levels;
+    for (const int axis : form.reduced) levels.push_back({dim(axis).most()});
+    return levels;
+  }
+
   /// The tiles, cut into tasks.
   loop::Grid grid(const Knobs& knobs) const {
     Shape tiles = kernel.program.extents_of(form.axes);
@@ -95,7 +102,8 @@ class Lowering {
         width_(problem.width(knobs)),
         grid_(problem.grid(knobs)),
         writer_(problem.kernel, grid_.tasks()),
-        totals_(writer_.registers(form_.term.type(), knobs.pixels * width_)) {}
+        totals_(writer_.registers(form_.term.type(), knobs.pixels * width_)),
+        sum_(writer_, totals_, problem.tap_levels(), loop::block_for(form_.reducer, form_.term)) {}
 
   Lowered run() && {
     const std::vector<Range> box = grid_.ranges(writer_, loop::Writer::task());
@@ -199,14 +207,19 @@ class Lowering {
 
   void write_tile(const Tile& tile, const te::Substitution& outer) {
     if (problem_.reduces()) {
-      each_vector(tile, outer, [&](const te::Substitution&, const Expr& slot) {
+      const auto each_slot = [&](const loop::Writer::Body& body) {
+        each_vector(tile, outer, [&](const te::Substitution&, const Expr& slot) { body(slot); });
+      };
+      each_slot([&](const Expr& slot) {
         writer_.store(totals_, slot, te::identity_of(form_.reducer, totals_.type));
       });
       std::vector<Expr> conditions = te::conjuncts(form_.inside);
       const Expr is_interior = take_pixel_conditions(tile.strip, conditions);
-      writer_.when(
-          is_interior, [&] { write_taps(tile, outer, 0, conditions); },
-          [&] { write_taps(tile, outer, 0, te::conjuncts(form_.inside)); });
+      sum_.write(each_slot, [&] {
+        writer_.when(
+            is_interior, [&] { write_taps(tile, outer, 0, conditions); },
+            [&] { write_taps(tile, outer, 0, te::conjuncts(form_.inside)); });
+      });
     }
     const te::Operand& output = problem_.kernel.output;
     const Expr address = output.address(te::as_indices(problem_.kernel.program.stages.back().axes));
@@ -230,8 +243,10 @@ class Lowering {
         at[axis] = value;
         write_taps(tile, at, level + 1, conditions);
       };
-      if (level + knobs_.unroll < form_.reduced.size()) return writer_.loop(0, problem_.dim(axis), tap);
-      for (int64_t value = 0; value < problem_.extent(axis); ++value) tap(value);
+      sum_.each_block(level, {0, problem_.dim(axis)}, [&](const Range& taps) {
+        if (level + knobs_.unroll < form_.reduced.size()) return writer_.loop(taps.begin, taps.end, tap);
+        for (int64_t value = 0; value < problem_.extent(axis); ++value) tap(value);
+      });
     });
   }
 
@@ -259,6 +274,7 @@ class Lowering {
   loop::Grid grid_;
   loop::Writer writer_;
   loop::Array totals_;
+  loop::LongSum sum_;
 };
 
 class PointwiseSpace : public Space {
@@ -274,6 +290,7 @@ class PointwiseSpace : public Space {
     if (problem_.kernel.output.strides.back() != 1) ++epilogue_.gathers;
 
     constexpr int64_t kMostUnrolledTaps = 32;
+    static_assert(kMostUnrolledTaps <= loop::kPlainBlock, "an unrolled loop cannot be cut into blocks");
     std::vector<int64_t> unroll{0};
     while (unroll.size() <= problem_.form.reduced.size() &&
            problem_.dim(problem_.form.reduced.end()[-std::ssize(unroll)]).is_constant() &&

@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "loop/grid.h"
+#include "loop/long_sum.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/sketches.h"
 #include "schedule/row_stages.h"
@@ -78,8 +79,13 @@ class Lowering {
     const bool is_result = &stage == &program_.stages.back();
     const Expr address = problem_.kernel.output.address(te::as_indices(program_.stages.back().axes));
     if (!problem_.stages.is_per_row(stage)) {
-      if (is_result)
-        return sweep([&](const Expr&) { writer_.store(writer_.output(), here(address), here(stage.body)); });
+      if (is_result) {
+        const std::vector<Range> turns = sweep_turns();
+        return loop::nest(writer_, std::span(turns).first(turns.size() - 1), [&](const te::Indices& line) {
+          sweep(line, turns.back(),
+                [&](const Expr&) { writer_.store(writer_.output(), here(address), here(stage.body)); });
+        });
+      }
       pending_.push_back(homes_.size());
       homes_.push_back(writer_.scratch(type, problem_.longest()));
       return;
@@ -101,36 +107,55 @@ class Lowering {
     const auto fold_in = [&](const Expr& slot, const Expr& term) {
       writer_.store(totals, slot, te::combine(stage.reducer, totals[slot], term));
     };
-    loop::vectorize(writer_, width_, lanes_, [&](const Expr& slot) {
-      writer_.store(totals, slot, te::identity_of(stage.reducer, totals.type));
+    const auto each_slot = [&](const loop::Writer::Body& body) {
+      loop::vectorize(writer_, width_, lanes_, body);
+    };
+    each_slot(
+        [&](const Expr& slot) { writer_.store(totals, slot, te::identity_of(stage.reducer, totals.type)); });
+
+    std::vector<loop::LongSum::Level> levels;
+    for (const Dim& turns : sweep_extents()) levels.push_back({turns.most()});
+    loop::LongSum sum(writer_, totals, levels, loop::block_for(stage.reducer, stage.body));
+    sum.write(each_slot, [&] {
+      sum.nest(sweep_turns(), [&](const te::Indices& line, const Range& turns) {
+        sweep(line, turns, [&](const Expr& slot) { fold_in(slot, here(stage.body)); });
+      });
     });
-    sweep([&](const Expr& slot) { fold_in(slot, here(stage.body)); });
+    pending_.clear();
+
     for (int64_t half = width_ / 2; half > 0; half /= 2) {
       loop::vectorize(writer_, half, lanes_, [&](const Expr& slot) { fold_in(slot, totals[slot + half]); });
     }
     return totals;
   }
 
-  /// Runs `body` along the row, after the kept stages that no earlier sweep has computed.
-  void sweep(const loop::Writer::Body& body) {
-    const std::vector<int>& inner = problem_.form.inner;
-    std::vector<Range> ranges;
-    for (const int axis : std::span(inner).first(inner.size() - 1))
-      ranges.push_back({0, program_.extents[axis]});
+  /// Of the loops along a row. A turn of the last takes `width_` elements.
+  Shape sweep_extents() const {
+    Shape extents = program_.extents_of(problem_.form.inner);
+    extents.back() = ceil_div(extents.back(), width_);
+    return extents;
+  }
 
-    loop::nest(writer_, ranges, [&](const te::Indices& values) {
-      for (size_t i = 0; i < values.size(); ++i) at_[inner[i]] = values[i];
-      loop::split(writer_, program_.extents[inner.back()], width_, loop::Rest::Masked,
-                  [&](const loop::Piece& piece) {
-                    loop::vectorize(writer_, piece, lanes_, [&](const Expr& slot) {
-                      at_[inner.back()] = piece.start + slot;
-                      for (const size_t kept : pending_)
-                        writer_.store(homes_[kept], position(), here(program_.stages[kept].body));
-                      body(slot);
-                    });
+  std::vector<Range> sweep_turns() const {
+    std::vector<Range> turns;
+    for (const Dim& extent : sweep_extents()) turns.push_back({0, extent});
+    return turns;
+  }
+
+  /// Runs `body` along some turns of one line of the row, after the kept stages that no earlier sweep has
+  /// computed.
+  void sweep(const te::Indices& line, const Range& turns, const loop::Writer::Body& body) {
+    const std::vector<int>& inner = problem_.form.inner;
+    for (size_t i = 0; i < line.size(); ++i) at_[inner[i]] = line[i];
+    loop::split(writer_, program_.extents[inner.back()], width_, turns, loop::Rest::Masked,
+                [&](const loop::Piece& piece) {
+                  loop::vectorize(writer_, piece, lanes_, [&](const Expr& slot) {
+                    at_[inner.back()] = piece.start + slot;
+                    for (const size_t kept : pending_)
+                      writer_.store(homes_[kept], position(), here(program_.stages[kept].body));
+                    body(slot);
                   });
-    });
-    pending_.clear();
+                });
   }
 
   Expr position() const {

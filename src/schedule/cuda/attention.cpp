@@ -11,7 +11,8 @@
 
 #include <cmath>
 
-#include "loop/writer.h"
+#include "loop/long_sum.h"
+#include "schedule/attention_sums.h"
 #include "schedule/cuda/axes.h"
 #include "schedule/cuda/sketches.h"
 #include "schedule/cuda/work.h"
@@ -105,16 +106,16 @@ class Lowering {
       writer_.store(mass_, row, number(0));
       each_column([&](const Expr& column) { set(mix_, row, column, number(0)); });
     });
-    writer_.repeat("turn", tiling_.turns, [&](const Expr& turn) {
-      stage(keys_, form_.keys, form_.key, turn * tiling_.block, form_.depth, tiling_.depth);
-      stage(values_, form_.values, form_.key, turn * tiling_.block, form_.column, values_.pitch);
-      writer_.call(Intrinsic::Barrier);
-      multiply_keys();
-      each_row([&](const Expr& row) { weigh(row, turn * tiling_.block); });
-      writer_.call(Intrinsic::Barrier);
-      mix_values();
-      if (tiling_.turns != 1) writer_.call(Intrinsic::Barrier);
-    });
+    const AttentionSums::Slots slots{
+        .each_query = [&](const Writer::Body& body) { each_row(body); },
+        .each_mix =
+            [&](const Writer::Body& body) { writer_.unrolled("i", tiling_.rows * tiling_.columns, body); },
+        .query_of = [&](const Expr& slot) { return floor_div(slot, tiling_.columns); }};
+    AttentionSums(writer_, form_, {peak_, mass_, mix_.array}, tiling_.block)
+        .write(slots, [&](const loop::Range& turns) {
+          writer_.loop("turn", turns.begin, turns.end,
+                       [&](const Expr& turn) { take_keys(turn * tiling_.block); });
+        });
     each_row([&](const Expr& row) { conclude(row); });
     return finish(std::move(writer_), {});
   }
@@ -180,9 +181,30 @@ class Lowering {
     return fetch(from, tiling_.rows, [&](const Expr& row) { return first_row_ + row; }, run, std::move(name));
   }
 
+  void take_keys(const Expr& first) {
+    stage(keys_, form_.keys, form_.key, first, form_.depth, tiling_.depth);
+    stage(values_, form_.values, form_.key, first, form_.column, values_.pitch);
+    writer_.call(Intrinsic::Barrier);
+    multiply_keys();
+    each_row([&](const Expr& row) { weigh(row, first); });
+    writer_.call(Intrinsic::Barrier);
+    mix_values();
+    if (tiling_.turns != 1) writer_.call(Intrinsic::Barrier);
+  }
+
   void multiply_keys() {
-    each_row([&](const Expr& row) { each_key([&](const Expr& key) { set(scores_, row, key, number(0)); }); });
-    writer_.repeat("run", tiling_.depth / kRun, [&](const Expr& run) {
+    const auto each_score = [&](const Writer::Body& body) {
+      writer_.unrolled("i", tiling_.rows * tiling_.keys, body);
+    };
+    each_score([&](const Expr& slot) { writer_.store(scores_.array, slot, number(0)); });
+    loop::LongSum sum(writer_, scores_.array, {{{tiling_.depth, kRun}}}, loop::kProductBlock);
+    sum.write(each_score, [&] {
+      sum.each_block(0, {0, tiling_.depth / kRun}, [&](const loop::Range& runs) { add_products(runs); });
+    });
+  }
+
+  void add_products(const loop::Range& runs) {
+    writer_.loop("run", runs.begin, runs.end, [&](const Expr& run) {
       const Matrix left = fetch_rows(queries_, run, "left");
       const Matrix right =
           fetch(keys_, tiling_.keys, [&](const Expr& key) { return own(key); }, run, "right");

@@ -1,3 +1,4 @@
+#include "loop/long_sum.h"
 #include "schedule/cuda/contraction.h"
 
 namespace sureshot::cuda::contraction {
@@ -5,6 +6,7 @@ namespace {
 
 using loop::Array;
 using loop::Intrinsic;
+using loop::Range;
 using loop::Writer;
 using te::Expr;
 
@@ -21,7 +23,7 @@ class Lowering {
 
   Lowered run() && {
     bind_block();
-    problem_.uses_tensor_cores() ? accumulate_fragments() : accumulate_registers();
+    accumulate();
     knobs_.splits == 1 ? write_result() : combine_splits();
 
     std::map<int, te::Packing> packings;
@@ -65,38 +67,66 @@ class Lowering {
     worker_column_ = writer_.let("worker_column", mod(worker, knobs_.column_workers));
   }
 
-  /// Runs `multiply` on each step's tiles; it gets the buffer that holds them.
-  void each_step(const Writer::Body& multiply) {
-    const auto place = [&](const Stream& stream, const Expr& step) {
-      return FactorTile::Place{outer_, stream.along_lines, split_ * geometry_.steps + step};
-    };
-    const auto fetch = [&](const Expr& step) {
-      for (const Stream* s : {&left_, &right_}) s->tile.fetch(writer_, s->held, place(*s, step));
-    };
-    const auto deposit = [&](const Expr& step, const Expr& buffer) {
-      for (const Stream* s : {&left_, &right_})
-        s->tile.deposit(writer_, s->held, place(*s, step), s->shared, buffer * s->tile.layout().elements());
-      writer_.call(Intrinsic::Barrier);
-    };
+  FactorTile::Place tile_at(const Stream& stream, const Expr& step) const {
+    return {outer_, stream.along_lines, split_ * geometry_.steps + step};
+  }
 
-    if (!knobs_.double_buffer) {
-      return writer_.repeat("step", geometry_.steps, [&](const Expr& step) {
+  void fetch(const Expr& step) {
+    for (const Stream* s : {&left_, &right_}) s->tile.fetch(writer_, s->held, tile_at(*s, step));
+  }
+
+  void deposit(const Expr& step, const Expr& buffer) {
+    for (const Stream* s : {&left_, &right_})
+      s->tile.deposit(writer_, s->held, tile_at(*s, step), s->shared, buffer * s->tile.layout().elements());
+    writer_.call(Intrinsic::Barrier);
+  }
+
+  /// With two buffers, each step stages the next one's tiles, and this stages those of the first.
+  void stage_first(const Expr& step) {
+    if (!knobs_.double_buffer) return;
+    fetch(step);
+    deposit(step, mod(step, 2));
+  }
+
+  /// Runs `multiply` on the tiles of some steps; it gets the buffer that holds them. No step from `end` on is
+  /// staged.
+  void each_step(const Range& steps, const Expr& end, const Writer::Body& multiply) {
+    writer_.loop("step", steps.begin, steps.end, [&](const Expr& step) {
+      if (!knobs_.double_buffer) {
         fetch(step);
         writer_.when(step > 0, [&] { writer_.call(Intrinsic::Barrier); });
         deposit(step, 0);
-        multiply(0);
-      });
-    }
-    // One barrier a step is enough: whoever passes it has seen every thread finish with the other buffer.
-    fetch(0);
-    deposit(0, 0);
-    writer_.repeat("step", geometry_.steps, [&](const Expr& step) {
-      const Expr goes_on = step + 1 < geometry_.steps;
+        return multiply(0);
+      }
+      // One barrier a step is enough: whoever passes it has seen every thread finish with the other buffer.
+      const Expr goes_on = step + 1 < end;
       const Expr next = writer_.let("next", min(step + 1, geometry_.steps - 1));
       writer_.when(goes_on, [&] { fetch(next); });
       multiply(mod(step, 2));
       writer_.when(goes_on, [&] { deposit(next, mod(next, 2)); });
     });
+  }
+
+  /// Leaves the sum of all the split's steps in the totals.
+  void accumulate() {
+    // Tensor cores take 8 or 16 products at once, and their factors are rounded far more than a block's sum.
+    constexpr int64_t kTensorBlock = 16 * loop::kProductBlock;
+    const bool tensor = problem_.uses_tensor_cores();
+    loop::LongSum sum(writer_, totals_, {{{geometry_.steps.most() * knobs_.depth, knobs_.depth}}},
+                      tensor ? kTensorBlock : loop::kProductBlock);
+    if (!tensor) {
+      clear_totals();
+      stage_first(0);
+    }
+    sum.write([&](const Writer::Body& body) { writer_.unrolled("i", geometry_.totals, body); },
+              [&] {
+                sum.each_block(0, {0, geometry_.steps}, [&](const Range& steps) {
+                  if (!tensor) return add_to_registers(steps);
+                  sum_in_fragments(steps);
+                  // The next block's tiles go where these totals have passed through.
+                  if (sum.has_blocks()) writer_.call(Intrinsic::Barrier);
+                });
+              });
   }
 
   /// A thread's lines come in runs that are spread over the tile, so that a warp reads adjacent ones.
@@ -105,11 +135,10 @@ class Lowering {
   }
   int64_t row_run() const { return std::min<int64_t>(knobs_.rows, 4); }
 
-  void accumulate_registers() {
+  void add_to_registers(const Range& steps) {
     const Array lefts = writer_.registers(DType::F32, knobs_.rows, "lefts");
     const Array rights = writer_.registers(DType::F32, knobs_.columns, "rights");
-    clear_totals();
-    each_step([&](const Expr& buffer) {
+    each_step(steps, geometry_.steps, [&](const Expr& buffer) {
       writer_.unrolled("k", knobs_.depth, [&](const Expr& k) {
         const auto read = [&](const Array& to, const Stream& from, int64_t count, int64_t length,
                               const Expr& worker, int64_t workers) {
@@ -129,7 +158,7 @@ class Lowering {
     });
   }
 
-  void accumulate_fragments() {
+  void sum_in_fragments(const Range& steps) {
     using Place = loop::Buffer::Place;
     const DType type = problem_.staged_type();
     const int64_t fragment_depth = type == DType::F16 ? 16 : 8;
@@ -147,7 +176,8 @@ class Lowering {
     each_unit([&](const Expr&, const Expr&, const Expr& slot) {
       writer_.call(Intrinsic::ClearFragment, {sums[slot]});
     });
-    each_step([&](const Expr& buffer) {
+    stage_first(steps.begin);
+    each_step(steps, steps.end, [&](const Expr& buffer) {
       writer_.unrolled("k", knobs_.depth / fragment_depth, [&](const Expr& k) {
         const auto read = [&](const Expr& fragment, const Stream& from, const Expr& line) {
           writer_.call(Intrinsic::LoadFragment,

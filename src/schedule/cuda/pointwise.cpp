@@ -9,7 +9,7 @@
 
 #include <algorithm>
 
-#include "loop/writer.h"
+#include "loop/long_sum.h"
 #include "schedule/cuda/axes.h"
 #include "schedule/cuda/sketches.h"
 #include "schedule/cuda/work.h"
@@ -54,6 +54,13 @@ struct Problem {
     if (knobs.pixels > 1) axes.extents[axes.ids.size() - 2] = ceil_div(pixels(), knobs.pixels);
     return axes;
   }
+  /// The loops over a thread's taps.
+  std::vector<loop::LongSum::Level> tap_levels(const Knobs& knobs) const {
+    std::vector<loop::LongSum::Level> levels;
+    for (const Dim& extent : taps.extents)
+      levels.push_back({ceil_div(extent.most(), levels.empty() ? knobs.slices : 1)});
+    return levels;
+  }
   Dim workers(const Knobs& knobs) const { return strips(knobs).runs(knobs.run); }
   Dim blocks(const Knobs& knobs) const { return ceil_div(workers(knobs), knobs.threads / knobs.slices); }
 
@@ -73,7 +80,8 @@ class Lowering {
         knobs_(knobs),
         width_(knobs.threads / knobs.slices),
         writer_(problem.kernel, problem.blocks(knobs), knobs.threads),
-        totals_(writer_.registers(form_.term.type(), knobs.pixels * knobs.run, "totals")) {}
+        totals_(writer_.registers(form_.term.type(), knobs.pixels * knobs.run, "totals")),
+        sum_(writer_, totals_, problem.tap_levels(knobs), loop::block_for(form_.reducer, form_.term)) {}
 
   Lowered run() && {
     worker_ = writer_.let("worker", Writer::task() * width_ + mod(Writer::thread(), width_));
@@ -83,7 +91,9 @@ class Lowering {
       each_slot([&](const Expr& slot) {
         writer_.store(totals_, slot, te::identity_of(form_.reducer, totals_.type));
       });
-      writer_.when(has_work, [&] { write_taps({}, 0); });
+      writer_.when(has_work, [&] {
+        sum_.write([&](const Writer::Body& body) { each_slot(body); }, [&] { write_taps({}, 0); });
+      });
       if (knobs_.slices > 1) combine_slices();
     }
     const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
@@ -140,9 +150,10 @@ class Lowering {
       writer_.when(value < extent, [&] { write_taps(taps, level + 1); });
     };
     const Dim inner_taps = element_count(std::span(problem_.taps.extents).subspan(level));
-    if (!inner_taps.is_constant() || inner_taps.value() > kMostUnrolledTaps * slices)
-      return writer_.repeat("tap", ceil_div(extent, slices), tap);
-    writer_.unrolled("tap", ceil_div(extent, slices).value(), tap);
+    if (inner_taps.is_constant() && inner_taps.value() <= kMostUnrolledTaps * slices && !sum_.cuts(level))
+      return writer_.unrolled("tap", ceil_div(extent, slices).value(), tap);
+    sum_.each_block(level, {0, ceil_div(extent, slices)},
+                    [&](const loop::Range& turns) { writer_.loop("tap", turns.begin, turns.end, tap); });
   }
 
   /// Leaves the totals of all slices with the first.
@@ -169,6 +180,7 @@ class Lowering {
   int64_t width_;  // threads in a slice
   Writer writer_;
   loop::Array totals_;
+  loop::LongSum sum_;
   Expr worker_;
   Expr slice_;
 };

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "loop/writer.h"
+#include "loop/long_sum.h"
 #include "schedule/cuda/axes.h"
 #include "schedule/cuda/sketches.h"
 #include "schedule/cuda/work.h"
@@ -21,6 +21,7 @@ using loop::Writer;
 using te::Expr;
 
 constexpr int64_t kMostHeld = 32;  // elements of a row that a thread unrolls, or keeps
+static_assert(kMostHeld <= loop::kPlainBlock, "an unrolled loop cannot be cut into blocks");
 
 struct Knobs {
   explicit Knobs(const Point& p) : group(p[0]), threads(p[1]), run(p[2]), keep(p[3] != 0) {}
@@ -83,10 +84,11 @@ class Lowering {
       stage.reducer == te::Reducer::None ? writer_.store(home, 0, here(stage.body)) : reduce(stage, home);
       if (is_result) writer_.when(has_row_ && equal(member_, 0), [&] { store_result(home[0]); });
     } else if (is_result) {
-      writer_.when(has_row_, [&] { sweep([&](const Expr&) { store_result(here(stage.body)); }); });
+      writer_.when(has_row_,
+                   [&] { sweep(all_turns(), [&](const Expr&) { store_result(here(stage.body)); }); });
     } else {
       const Array home = homes_.emplace_back(writer_.registers(stage.body.type(), turns_ * knobs_.run, name));
-      sweep([&](const Expr&) { writer_.store(home, slot_, here(stage.body)); });
+      sweep(all_turns(), [&](const Expr&) { writer_.store(home, slot_, here(stage.body)); });
     }
   }
 
@@ -98,9 +100,15 @@ class Lowering {
     };
 
     const Array lanes = writer_.registers(type, knobs_.run, "lanes");
-    writer_.unrolled("i", knobs_.run, [&](const Expr& lane) { writer_.store(lanes, lane, identity); });
-    sweep([&](const Expr& lane) {
-      writer_.store(lanes, lane, te::combine(stage.reducer, lanes[lane], here(stage.body)));
+    const auto each_lane = [&](const Writer::Body& body) { writer_.unrolled("i", knobs_.run, body); };
+    each_lane([&](const Expr& lane) { writer_.store(lanes, lane, identity); });
+    loop::LongSum sum(writer_, lanes, {{{turns_}}}, loop::block_for(stage.reducer, stage.body));
+    sum.write(each_lane, [&] {
+      sum.each_block(0, all_turns(), [&](const loop::Range& turns) {
+        sweep(turns, [&](const Expr& lane) {
+          writer_.store(lanes, lane, te::combine(stage.reducer, lanes[lane], here(stage.body)));
+        });
+      });
     });
     writer_.store(total, 0, lanes[0]);
     writer_.unrolled("i", knobs_.run - 1, [&](const Expr& lane) { fold_in(lanes[lane + 1]); });
@@ -122,8 +130,10 @@ class Lowering {
     });
   }
 
-  /// Runs `body` on the thread's share of the row. It gets the lane.
-  void sweep(const Writer::Body& body) {
+  loop::Range all_turns() const { return {0, problem_.turns(knobs_)}; }
+
+  /// Runs `body` on some turns of the thread's share of the row. It gets the lane.
+  void sweep(const loop::Range& turns, const Writer::Body& body) {
     const auto write_turn = [&](const Expr& turn) {
       const Expr run = turn * knobs_.group + member_;
       writer_.when(run < problem_.inner.runs(knobs_.run), [&] {
@@ -134,8 +144,8 @@ class Lowering {
         });
       });
     };
-    turns_* knobs_.run <= kMostHeld ? writer_.unrolled("turn", turns_, write_turn)
-                                    : writer_.repeat("turn", problem_.turns(knobs_), write_turn);
+    if (turns_ * knobs_.run <= kMostHeld) return writer_.unrolled("turn", turns_, write_turn);
+    writer_.loop("turn", turns.begin, turns.end, write_turn);
   }
 
   /// An expression at the present place in the loops, with its reads going to the stages' homes.
