@@ -8,7 +8,8 @@ set(package ${PROJECT_BINARY_DIR}/python/sureshot)
 
 file(GLOB bindings CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 pybind11_add_module(sureshot_python NO_EXTRAS ${bindings})
-target_link_libraries(sureshot_python PRIVATE sureshot_runtime_client sureshot_target sureshot_tuner_api)
+target_link_libraries(sureshot_python PRIVATE sureshot_runtime_client sureshot_target sureshot_tuner_api
+                      ${XXHASH_LIBRARY})
 target_compile_definitions(sureshot_python PRIVATE SURESHOT_VERSION="${PROJECT_VERSION}")
 set_target_properties(sureshot_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
@@ -29,7 +30,7 @@ endforeach()
 # What an installation would register, so that torch.compile finds the back end in a build too.
 set(metadata ${PROJECT_BINARY_DIR}/python/sureshot-${PROJECT_VERSION}.dist-info)
 file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: sureshot\nVersion: ${PROJECT_VERSION}\n")
-file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\nsureshot = sureshot._dynamo:backend\n")
+file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\nsureshot = sureshot._torch.backend:backend\n")
 
 install(TARGETS sureshot_python LIBRARY DESTINATION sureshot)
 install(DIRECTORY ${CMAKE_CURRENT_LIST_DIR}/sureshot DESTINATION . PATTERN __pycache__ EXCLUDE)

@@ -4,6 +4,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
+#include <xxhash.h>
 
 #include "dlpack.h"
 #include "gil.h"
@@ -147,12 +148,19 @@ bool takes(const Model& model, const std::vector<Input>& given) {
   }
 }
 
+/// Of a contiguous array's bytes.
+py::bytes digest(const py::array& array) {
+  const XXH128_hash_t hash = XXH3_128bits(array.data(), array.nbytes());
+  return {reinterpret_cast<const char*>(&hash), sizeof hash};
+}
+
 void bind_tensors(py::module_& module) {
   py::class_<GpuTensor>(module, "GpuTensor")
       .def_readonly("dtype", &GpuTensor::dtype)
       .def_readonly("shape", &GpuTensor::shape)
       .def("lend", dlpack::lend);
   module.def("borrow", dlpack::borrow);
+  module.def("digest", digest);
 }
 
 void bind_model(py::module_& module) {

@@ -62,7 +62,7 @@ def compile(
             raise Error("example_inputs is for a PyTorch module")
         return build(request, source_of(request, model))[0]
 
-    from sureshot._torch import exported
+    from sureshot._torch.module import exported
 
     if dims:
         raise Error("a PyTorch module has no names for its dimensions; give their ranges with shapes=")

@@ -27,7 +27,7 @@ class Model:
         """Returns a new array for each output, in the model's order. Other threads go on meanwhile.
 
         Each input must have the model's type, and a shape that it takes. It may be anything that speaks
-        DLPack, as PyTorch's tensors do. On the host its layout may be any; on a GPU it must be contiguous.
+        DLPack, as PyTorch's tensors do. Its layout may be any, but on a GPU only PyTorch's may be strided.
 
         Args:
             on_gpu: Whether the results stay there, each a `GpuTensor`. By default, if an input is there.

@@ -14,6 +14,7 @@ class GpuTensor:
 _Tensor = NDArray[Any] | GpuTensor
 
 def borrow(capsule: object, /) -> _Tensor: ...
+def digest(array: _Tensor, /) -> bytes: ...
 
 class Model:
     def __init__(

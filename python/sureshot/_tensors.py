@@ -55,7 +55,7 @@ def prepare_input(name: object, value: Any) -> Input:
     try:
         is_foreign = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
         tensor = _borrow(value) if is_foreign else np.asarray(value)
-    except (TypeError, ValueError, BufferError, Error) as error:
+    except (TypeError, ValueError, BufferError, RuntimeError, Error) as error:
         raise Error(f'the input "{name}" is not an array that Sureshot can read: {error}') from error
     if isinstance(tensor, _native.GpuTensor):
         return name, tensor.dtype, tensor
@@ -65,9 +65,11 @@ def prepare_input(name: object, value: Any) -> Input:
 
 
 def _borrow(value: Any) -> NDArray[Any] | _native.GpuTensor:
+    kind = value.__dlpack_device__()[0]
     if hasattr(value, "resolve_neg"):  # PyTorch's, which may have a gradient, or a sign that it has put off
         value = value.detach().resolve_neg()
-    kind = value.__dlpack_device__()[0]
+        if kind in (_CUDA, _MANAGED):  # on the host, NumPy makes this copy
+            value = value.contiguous()
     if kind in (_CUDA, _MANAGED):
         return _native.borrow(value.__dlpack__(stream=_DEFAULT_STREAM))
     if kind not in (_CPU, _PINNED):

@@ -82,6 +82,23 @@ class TestOnTheGpu:
 
         assert_same(model.run({"x": Tail()}, on_gpu=False)["y"], floats(33)[1:])
 
+    def test_pytorch_is_asked_to_copy_a_strided_tensor(self, model):
+        dense = model.run({"x": floats(5, 8)}, on_gpu=True)["y"]
+
+        class Strided:
+            """Stands in for a tensor of PyTorch's, which has none on an emulated GPU."""
+
+            __dlpack_device__ = dense.__dlpack_device__
+            detach = resolve_neg = lambda self: self
+
+            def contiguous(self):
+                return dense
+
+            def __dlpack__(self, stream):
+                raise BufferError("it has strides")
+
+        assert_same(*(model.run({"x": x}, on_gpu=False)["y"] for x in (Strided(), dense)))
+
     def test_a_result_outlives_its_model_and_has_the_size_that_the_data_decides(self, tmp_path):
         source = parse("g (float[9] x) => (y) { m = Greater(x, z) y = Compress(x, m) }", z=np.float32(0))
         result = test_cuda.emulated(source, tmp_path).run({"x": floats(9)}, on_gpu=True)["y"]

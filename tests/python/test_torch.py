@@ -1,30 +1,18 @@
-"""PyTorch's modules, and torch.compile."""
+"""PyTorch's modules, through sureshot.compile."""
+
+import copy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from torch_cases import attentions, close, masks, nn, small_network, torch
 
 import sureshot
 
-REASON = "PyTorch or its exporter is not installed; see tools/requirements/torch.txt and exporters.txt"
-torch = pytest.importorskip("torch", reason=REASON)
-pytest.importorskip("onnxscript", reason=REASON)
-nn = torch.nn
-
 
 @pytest.fixture(autouse=True)
-def fresh(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+def seeded():
     torch.manual_seed(0)
-    torch.compiler.reset()
-
-
-def close(actual, expected):
-    torch.testing.assert_close(torch.as_tensor(actual), expected, atol=1e-5, rtol=1e-4)
-
-
-def small_network():
-    layers = nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Dropout(), nn.Flatten(), nn.Linear(288, 5)
-    return nn.Sequential(*layers)
 
 
 class Scorer(nn.Module):
@@ -75,41 +63,157 @@ def test_bfloat16_goes_in():
     np.testing.assert_array_equal(model.run({"input": x})["output"].astype("float32"), x.relu().float())
 
 
-def test_torch_compile_follows_shapes_and_weights(monkeypatch):
-    from sureshot import _dynamo
+class Calling(nn.Module):
+    """Its `forward` is the function, which may use any of these attributes."""
 
-    exports, export = [], _dynamo.export
-    monkeypatch.setattr(_dynamo, "export", lambda *args: exports.append(export(*args)))
-    module = small_network().eval()
-    compiled = torch.compile(module, backend="sureshot")
-    with torch.no_grad():
-        for batch in (2, 2, 3, 4, 5, 12):
-            close(compiled(x := torch.randn(batch, 3, 8, 8)), module(x))
-        assert len(exports) == 2
-        module[0].weight[0, 0, 1, 1] += 1
-        close(compiled(x), module(x))
-        module[1].running_mean.data += 1
-        close(compiled(x), module(x))
+    def __init__(self, function):
+        super().__init__()
+        self.function, self.h, self.last, self.count, self.log = function, torch.ones(3), None, 0, []
+        self.inner = SimpleNamespace(h=torch.ones(3))
+        self.register_buffer("buffer", torch.ones(3))
+
+    def forward(self, x):
+        return self.function(self, x)
+
+    def state(self):
+        tensors = [each.tolist() for each in (self.h, self.inner.h, self.buffer)]
+        return copy.deepcopy((tensors, self.last, self.count, self.log, self.training, sorted(vars(self))))
 
 
-def test_torch_compile_with_breaks_numbers_and_gradients():
-    def function(x, n, scale):
-        y = torch.sin(x) * n * scale
-        torch._dynamo.graph_break()
-        return y.reshape(y.shape[0] * 2, -1) + 1, y.shape[0] + 1
+def reassigns(self, x):
+    self.h = self.h + x
+    return self.h
 
-    compiled = torch.compile(function, backend="sureshot")
-    for rows, n, scale in ((2, 2, 0.5), (3, 3, 1.5), (5, 7, 2.5)):
-        (result, size), (expected, _) = compiled(x := torch.randn(rows, 4), n, scale), function(x, n, scale)
+
+def reassigns_a_buffer(self, x):
+    self.buffer = self.buffer + x
+    return self.buffer
+
+
+def reassigns_within_an_object(self, x):
+    self.inner.h = self.inner.h + x
+    return self.inner.h
+
+
+def reassigns_data(self, x):
+    self.h.data = self.h + x
+    return self.h * 2
+
+
+def writes_in_place(self, x):
+    return self.h[1:].add_(1).sum() + x
+
+
+def writes_its_input(self, x):
+    return x.add_(1) * 2
+
+
+def updates_statistics(self, x):
+    return nn.functional.batch_norm(x.expand(2, 3), self.buffer, self.h, training=True)
+
+
+def keeps_its_first_input(self, x):
+    self.last = x if self.last is None else self.last
+    return x - self.last
+
+
+def keeps_its_last_input(self, x):
+    last, self.previous = getattr(self, "previous", x), x
+    return x - last
+
+
+def warms_up(self, x):
+    self.count += 1
+    return x * 2 if self.count > 100 else x
+
+
+def delays(self, x):
+    self.log.append(x)
+    return self.log[-20] if len(self.log) >= 20 else x * 0
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        reassigns,
+        reassigns_a_buffer,
+        reassigns_within_an_object,
+        reassigns_data,
+        writes_in_place,
+        writes_its_input,
+        updates_statistics,
+        keeps_its_first_input,
+        keeps_its_last_input,
+        warms_up,
+        delays,
+    ],
+)
+def test_a_state_is_refused_and_left_as_it_was(function):
+    module, x = Calling(function), torch.zeros(3)
+    before = module.state()
+    with pytest.raises(sureshot.Error, match="changes its inputs or its state"):
+        sureshot.compile(module, example_inputs=x)
+    assert module.state() == before
+    assert not x.any()
+
+
+def test_tables_counts_and_logs_are_no_state():
+    def function(self, x):
+        if self.last is None:
+            self.last = torch.tensor([1.0, 2.0, 3.0]).mul_(2)
+        self.count += 1
+        self.h = (x * self.last).relu_()
+        self.log.append(self.h)
+        return self.h
+
+    module, x = Calling(function), torch.randn(3)
+    before = module.state()
+    model = sureshot.compile(module, example_inputs=torch.zeros(3))
+    assert module.state() == before
+    close(model.run({"x": x})["output"], module(x))
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda _, x: nn.functional.dropout(x, training=True), "random"),
+        (lambda _, x: (x + 1)[1:].as_strided((2,), (1,)), "as_strided"),
+        (lambda _, x: nn.functional.avg_pool2d(x.expand(1, 3, 3), 2, divisor_override=3), "divisor_override"),
+        (lambda _, x: x.scatter_reduce(0, x.long(), x, "mean"), "mean"),
+    ],
+)
+def test_what_the_exporter_would_get_wrong_is_refused(function, message):
+    x, before = torch.ones(3), torch.get_rng_state()
+    with pytest.raises(sureshot.Error, match=message):
+        sureshot.compile(Calling(function), example_inputs=x)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_quotient_of_sizes_rounds_down():
+    module = Calling(lambda _, x: x * ((5 - x.shape[0]) // 2))
+    model = sureshot.compile(module, example_inputs=torch.ones(3), shapes={"x": [(1, 9)]})
+    for x in map(torch.ones, (2, 8)):
+        close(model.run({"x": x})["output"], module(x))
+
+
+def test_attention_gives_zeros_for_masked_rows_and_passes_nan(build):
+    class Attentions(nn.Module):
+        def forward(self, q, k, v, allowed, bias):
+            return attentions(q, k, v, allowed, bias)
+
+    inputs = masks()
+    model = build(Attentions(), example_inputs=inputs)
+    for result, expected in zip(model.run(inputs).values(), attentions(**inputs), strict=True):
         close(result, expected)
-        assert (type(size), size) == (int, rows + 1)
-
-    y = torch.compile(nn.Linear(3, 2), backend="sureshot")(torch.randn(4, 3))
-    with pytest.raises(sureshot.Error, match="no gradients"):
-        y.sum().backward()
 
 
-@pytest.mark.parametrize("module", [nn.BatchNorm1d(3), nn.ReLU(inplace=True), nn.Dropout()])
-def test_torch_compile_refuses_training_and_changes_to_its_inputs(module):
-    with pytest.raises(sureshot.Error):
-        torch.compile(lambda x: module(x) * 2, backend="sureshot")(torch.randn(4, 3))
+def test_masked_attention_is_still_one_kernel():
+    class Attention(nn.Module):
+        def forward(self, q, k, allowed):
+            return nn.functional.scaled_dot_product_attention(q, k, k, allowed, enable_gqa=True)
+
+    inputs = {"q": torch.randn(1, 4, 300, 16), "k": torch.randn(1, 2, 330, 16)}
+    inputs["allowed"] = torch.ones(300, 330, dtype=torch.bool).tril(-10)
+    model = sureshot.compile(Attention(), example_inputs=inputs)
+    assert any("attention" in kernel["schedule"]["sketch"] for kernel in model.info["kernels"])
+    close(model.run(inputs)["output"], Attention()(**inputs))

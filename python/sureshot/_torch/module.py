@@ -1,10 +1,8 @@
-"""A PyTorch module becomes ONNX, through PyTorch's own exporter."""
+"""A module that is given to `sureshot.compile` becomes ONNX, with names for its inputs and outputs."""
 
 import dataclasses
-import importlib.util
 import inspect
 import tempfile
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +11,8 @@ from typing import Any
 import torch
 
 from sureshot._error import Error
+from sureshot._torch.export import export
+from sureshot._torch.state import Snapshot, settle
 
 
 @contextmanager
@@ -40,45 +40,26 @@ def exported(module: Any, examples: Any, shapes: Mapping[str, Sequence[tuple[int
             # The exporter takes a size of 1 for a fixed one.
             tensors[name] = _resized(tensors[name], axis, min(max(size, low, 2), high))
 
+    call = _ByPosition(module, list(tensors), given)
+    if any(map(torch.nn.parameter.is_lazy, [*module.parameters(), *module.buffers()])):
+        _initialize(call, tensors.values())
+    with tempfile.TemporaryDirectory(prefix="sureshot-") as folder:
+        path = Path(folder, "module.onnx")
+        with Snapshot(call):
+            settle(call.eval(), list(tensors.values()))
+            export(call, tensors, dynamic, call.output_names, path)
+        yield path
+
+
+def _initialize(module: Any, inputs: Iterable[Any]) -> None:
+    """Lazy layers get their weights from a first call, and the caller's module must have the same."""
     modes = {each: each.training for each in module.modules()}
     try:
-        call = _ByPosition(module, list(tensors), given).eval()
         with torch.no_grad():
-            call(*tensors.values())
-        with tempfile.TemporaryDirectory(prefix="sureshot-") as folder:
-            path = Path(folder, "module.onnx")
-            export(call, tensors, dynamic, call.output_names, path)
-            yield path
+            module.eval()(*inputs)
     finally:
         for each, mode in modes.items():
             each.training = mode
-
-
-def export(
-    module: Any,
-    examples: Mapping[str, Any],
-    dynamic: Sequence[Mapping[int, Any]],
-    outputs: Sequence[str],
-    path: Path,
-) -> None:
-    """The module takes `*tensors`, and gives a tuple of them."""
-    if importlib.util.find_spec("onnxscript") is None:
-        raise Error("PyTorch's exporter needs `pip install onnxscript`")
-    try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            # Left to trace by itself, the exporter would silently narrow a range that does not fit.
-            sizes = (tuple(dynamic),) if any(dynamic) else None
-            traced = torch.export.export(module, tuple(examples.values()), dynamic_shapes=sizes, strict=False)
-            program = torch.onnx.export(
-                traced, input_names=list(examples), output_names=list(outputs), verbose=False
-            )
-    except RuntimeError as error:
-        raise Error(f"PyTorch cannot export the module: {error.__cause__ or error}") from error
-    if any("MUTATION" in spec.kind.name for spec in program.exported_program.graph_signature.output_specs):
-        raise Error(
-            "the module changes its inputs or its state; Sureshot is for inference, so call eval() first"
-        )
-    program.save(path)
 
 
 class _ByPosition(torch.nn.Module):
