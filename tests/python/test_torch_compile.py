@@ -154,7 +154,12 @@ def test_equal_layers_share_a_graph_and_keep_their_builds(artifacts):
 
 def test_numbers_that_change_are_inputs(artifacts):
     def function(x, n, scale):
-        return (x * n + n // 3).clamp(max=n) * scale, torch.full((2,), int(n / 2)), n + x.shape[0]
+        return (
+            (x * n + n // 3).clamp(max=n) * scale,
+            x ** (n % 5),
+            torch.full((2,), int(n / 2)),
+            n + x.shape[0],
+        )
 
     fast, x = compiled(function), torch.randn(4)
     for n, scale in ((2, 0.5), (3, 1.5), (0, 2.5), (1, -1.0), (-7, 0.1), (10**10, 3.0)):

@@ -88,6 +88,17 @@ def _roll(x: Any, shifts: Any, dims: Any = ()) -> Any:
     return rolled.reshape(x.shape)
 
 
+def _power(base: Any, exponent: Any) -> Any:
+    """A number that varies must be a tensor here, or the export would fix it."""
+    x = base if torch.is_tensor(base) else exponent
+
+    def operand(each: Any) -> Any:
+        is_open = x.is_floating_point() and symbols_in(each)
+        return torch.scalar_tensor(each, dtype=x.dtype, device=x.device) if is_open else each
+
+    return torch.pow(operand(base), operand(exponent))
+
+
 _ATTENTION_KERNELS = (
     aten._scaled_dot_product_flash_attention_for_cpu.default,
     aten._scaled_dot_product_flash_attention.default,
@@ -102,6 +113,8 @@ REWRITES: dict[Any, Callable[..., Any]] = {
     # The exporter's running variance is the biased one.
     **torch._decomp.get_decompositions([aten._native_batch_norm_legit_functional]),
     RESIZE: resize,
+    aten.pow.Scalar: _power,
+    aten.pow.Tensor_Scalar: _power,
     aten.roll.default: _roll,
     aten._transformer_encoder_layer_fwd.default: _encoder_layer,
     **{kernel: functools.partial(_attention, kernel) for kernel in _ATTENTION_KERNELS},
