@@ -14,7 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kScript = R"(
-import importlib.util, sys
+import importlib.util, os, sys
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 sys.path = [folder for folder in sys.path if folder]
 if not all(map(importlib.util.find_spec, ["sureshot", "onnx", "onnxruntime"])):
     sys.exit(f"error: verify needs ONNX Runtime; run {sys.executable} -m pip install 'sureshot[verify]'")

@@ -5,7 +5,8 @@ A script in a top-level folder runs this before it imports anything but the stan
     if __name__ == "__main__":
         runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-After that, `sureshot` and the checkout's own folders, such as `eval_tuner`, can be imported.
+After that, `sureshot` and the checkout's own folders, such as `eval_tuner`, can be imported, and ONNX
+Runtime sends no telemetry.
 """
 
 import os
@@ -24,3 +25,4 @@ if IS_CHECKOUT and Path(sys.prefix).resolve() != VENV.resolve():
     os.execv(python, [str(python), script, *sys.argv[1:]])
 
 sys.path.insert(0, str(ROOT))
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -50,9 +50,8 @@ def installed(tmp_path_factory):
 
 def alone(installed, script, **environment):
     """With no program but the environment's own."""
-    return subprocess.check_output(
-        ["/bin/sh", "-ec", script], text=True, env={"PATH": str(installed), **environment}
-    )
+    environment |= {"PATH": str(installed), "ORT_DISABLE_TELEMETRY": "1"}
+    return subprocess.check_output(["/bin/sh", "-ec", script], text=True, env=environment)
 
 
 def test_the_wheels_command(installed):
