@@ -1,16 +1,17 @@
-"""A real network that takes neither PyTorch nor a download: the DenseNet-121 inside the onnx package.
+"""A real network that takes neither PyTorch nor a download: DenseNet-121, as Huang et al. describe it in
+"Densely Connected Convolutional Networks".
 
-That file stays small by filling each weight with one number. Here it gets seeded weights, and batch-norm
-statistics that suit them.
+It has seeded weights, and batch-norm statistics that suit them.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from eval_tuner.accuracy import check_depends_on_input
 from eval_tuner.cache import cached_model
@@ -18,80 +19,118 @@ from eval_tuner.inputs import Tensors, seeded_input
 from eval_tuner.reference import Reference
 from eval_tuner.workload import Workload
 
-SKELETON = Path(onnx.__file__).parent / "backend/test/data/light/light_densenet121.onnx"
-INPUT = "data_0"
+INPUT = "image"
+IMAGE = (3, 224, 224)
+CLASSES = 1000
+LAYERS_OF_BLOCKS = (6, 12, 24, 16)
+GROWTH = 32  # the channels that each layer adds
 
 
 def demo_workload() -> Workload:
-    return Workload("densenet-121", cached_model("demo-densenet-121", write_densenet))
+    return Workload("densenet-121", cached_model("demo-densenet121", write_densenet))
 
 
 def write_densenet(path: Path) -> None:
-    skeleton = onnx.load(SKELETON)
-    layers = [node for node in skeleton.graph.node if node.op_type != "ConstantOfShape"]
-    rng = np.random.default_rng(0)
-    weights = {name: _seeded_weight(rng, name, shape) for name, shape in _weight_shapes(skeleton).items()}
-    weights |= _batch_statistics(skeleton, layers, weights)
-
-    graph = helper.make_graph(
-        layers,
-        "densenet-121",
-        [value for value in skeleton.graph.input if value.name == INPUT],
-        skeleton.graph.output,
-        _initializers(weights),
-    )
-    onnx.save(_model(graph, skeleton), path)
+    network = _Network()
+    logits = _densenet(network)
+    weights = network.weights | _batch_statistics(network)
+    inputs, outputs = {INPUT: (1, *IMAGE)}, {logits: (1, CLASSES)}
+    onnx.save(_model(network.nodes, inputs, outputs, weights), path)
 
     reference = Reference(path)
     check_depends_on_input(reference.run(_images(1, seed=0)), reference.run(_images(1, seed=1)))
 
 
+class _Network:
+    """Nodes and their weights. A batch norm's mean and variance are only named."""
+
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.weights: Tensors = {}
+        self._random = np.random.default_rng(0)
+
+    def node(self, op: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{op.lower()}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
+        return name
+
+    def conv(self, x: str, channels: int, filters: int, taps: int, stride: int = 1) -> str:
+        weights = self._factors(filters, channels, taps, taps)
+        return self.node("Conv", x, weights, pads=[taps // 2] * 4, strides=[stride] * 2)
+
+    def dense(self, x: str, features: int, classes: int) -> str:
+        bias = self._weight(self._random.normal(0.0, 0.01, classes))
+        return self.node("Gemm", x, self._factors(classes, features), bias, transB=1)
+
+    def norm_and_relu(self, x: str, channels: int) -> str:
+        scale = self._weight(self._random.uniform(0.7, 1.3, channels))
+        # A positive shift before each ReLU keeps rounding errors from growing with depth.
+        shift = self._weight(self._random.normal(0.3, 0.2, channels))
+        mean, variance = (f"{name}{len(self.nodes)}" for name in ("mean", "variance"))
+        return self.node("Relu", self.node("BatchNormalization", x, scale, shift, mean, variance))
+
+    def _factors(self, *shape: int) -> str:
+        """Scaled so that a sum over all axes but the first keeps its size."""
+        return self._weight(self._random.normal(0.0, np.prod(shape[1:]) ** -0.5, shape))
+
+    def _weight(self, values: NDArray[Any]) -> str:
+        name = f"weight{len(self.weights)}"
+        self.weights[name] = values.astype(np.float32)
+        return name
+
+
+def _densenet(network: _Network) -> str:
+    channels = 2 * GROWTH
+    x = network.norm_and_relu(network.conv(INPUT, IMAGE[0], channels, taps=7, stride=2), channels)
+    x = network.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    for block, layers in enumerate(LAYERS_OF_BLOCKS):
+        if block > 0:
+            x = network.conv(network.norm_and_relu(x, channels), channels, channels // 2, taps=1)
+            x = network.node("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2])
+            channels //= 2
+        for _ in range(layers):
+            y = network.conv(network.norm_and_relu(x, channels), channels, 4 * GROWTH, taps=1)
+            y = network.conv(network.norm_and_relu(y, 4 * GROWTH), 4 * GROWTH, GROWTH, taps=3)
+            x = network.node("Concat", x, y, axis=1)
+            channels += GROWTH
+    x = network.node("GlobalAveragePool", network.norm_and_relu(x, channels))
+    return network.dense(network.node("Flatten", x), channels, CLASSES)
+
+
 def _images(batch: int, seed: int) -> Tensors:
-    return {INPUT: seeded_input(INPUT, (batch, 3, 224, 224), np.float32, seed)}
+    return {INPUT: seeded_input(INPUT, (batch, *IMAGE), np.float32, seed)}
 
 
-def _initializers(weights: Tensors) -> list[onnx.TensorProto]:
-    return [numpy_helper.from_array(value.astype(np.float32), name) for name, value in weights.items()]
+_Shapes = Mapping[str, tuple[int, ...] | None]
 
 
-def _model(graph: onnx.GraphProto, skeleton: onnx.ModelProto) -> onnx.ModelProto:
-    # Version 4 is the first in which weights need not be listed as inputs.
-    return helper.make_model(graph, opset_imports=skeleton.opset_import, ir_version=4)
+def _model(
+    nodes: list[onnx.NodeProto], inputs: _Shapes, outputs: _Shapes, weights: Tensors
+) -> onnx.ModelProto:
+    def declare(shapes: _Shapes) -> list[onnx.ValueInfoProto]:
+        return [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in shapes.items()
+        ]
+
+    initializers = [numpy_helper.from_array(value, name) for name, value in weights.items()]
+    graph = helper.make_graph(nodes, "densenet-121", declare(inputs), declare(outputs), initializers)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-def _weight_shapes(skeleton: onnx.ModelProto) -> dict[str, tuple[int, ...]]:
-    """The smallest weights are stored; the others are made from a stored shape."""
-    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in skeleton.graph.initializer}
-    shapes = {name: value.shape for name, value in stored.items() if value.dtype == np.float32}
-    for node in skeleton.graph.node:
-        if node.op_type == "ConstantOfShape":
-            shapes[node.output[0]] = tuple(stored[node.input[0]])
-    return shapes
-
-
-def _seeded_weight(rng: np.random.Generator, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
-    if len(shape) == 4:
-        return rng.normal(0.0, np.prod(shape[1:]) ** -0.5, shape)
-    if name.endswith(("_scale_0", "_w_0")):
-        return rng.uniform(0.7, 1.3, shape)
-    # A positive shift before each ReLU keeps rounding errors from growing with depth.
-    return rng.normal(0.3, 0.2, shape)
-
-
-def _batch_statistics(skeleton: onnx.ModelProto, layers: list[onnx.NodeProto], weights: Tensors) -> Tensors:
+def _batch_statistics(network: _Network) -> Tensors:
     """Each batch norm's mean and variance on a few images.
 
     Each depends on all before it. One run finds them all, of a graph that computes them where they are read.
     """
     nodes = []
     names: list[str] = []
-    for layer in layers:
+    for layer in network.nodes:
         if layer.op_type == "BatchNormalization":
             x, _, _, mean, variance = layer.input
             axes = [0, 2, 3]
             nodes += [
                 helper.make_node("ReduceMean", [x], [f"{mean}/kept"], axes=axes),
-                helper.make_node("Squeeze", [f"{mean}/kept"], [mean], axes=axes),
+                helper.make_node("Squeeze", [f"{mean}/kept"], [mean]),
                 helper.make_node("Sub", [x, f"{mean}/kept"], [f"{mean}/centred"]),
                 helper.make_node("Mul", [f"{mean}/centred"] * 2, [f"{mean}/squared"]),
                 helper.make_node("ReduceMean", [f"{mean}/squared"], [variance], axes=axes, keepdims=0),
@@ -99,11 +138,5 @@ def _batch_statistics(skeleton: onnx.ModelProto, layers: list[onnx.NodeProto], w
             names += [mean, variance]
         nodes.append(layer)
 
-    graph = helper.make_graph(
-        nodes,
-        "calibration",
-        [helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, None)],
-        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in names],
-        _initializers({name: value for name, value in weights.items() if name not in names}),
-    )
-    return Reference(_model(graph, skeleton).SerializeToString()).run(_images(4, seed=100))
+    model = _model(nodes, {INPUT: None}, dict.fromkeys(names), network.weights)
+    return Reference(model.SerializeToString()).run(_images(4, seed=100))
