@@ -35,16 +35,16 @@ def check_depends_on_input(first: Tensors, second: Tensors, least: float = 0.1) 
             raise AssertionError(f'output "{name}" differs by {difference:.2g} between two inputs')
 
 
-def difference(results: Tensors, expected: Tensors) -> str:
-    """What is wrong with an operator test's results, at ONNX's own tolerance; empty if nothing is."""
+def difference(results: Tensors, expected: Tensors, rtol: float = 1e-3, atol: float = 1e-7) -> str:
+    """What is wrong with an operator test's results, as ONNX's runner judges them; empty if nothing is."""
     for name, wanted in expected.items():
         got = results[name]
         try:
             np.testing.assert_equal((got.dtype, got.shape), (wanted.dtype, wanted.shape))
             if wanted.dtype.name == "bfloat16":
-                np.testing.assert_allclose(got.astype(float), wanted.astype(float), rtol=2**-6, atol=1e-7)
+                np.testing.assert_allclose(got.astype(float), wanted.astype(float), max(rtol, 2**-6), atol)
             elif wanted.dtype.kind == "f":
-                np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-7)
+                np.testing.assert_allclose(got, wanted, rtol, atol)
             else:
                 np.testing.assert_array_equal(got, wanted)
         except AssertionError as error:

@@ -49,7 +49,8 @@ Tensor floor_remainder(const Tensor& a, const Tensor& b) {
   if (!is_float(a.type())) return binary(Op::Mod, a, b);
   return map(truncated_remainder(a, b), b, [](const Expr& rest, const Expr& divisor) {
     const Expr zero = like(rest, 0);
-    return select((rest < zero && divisor > zero) || (rest > zero && divisor < zero), rest + divisor, rest);
+    return select((rest < zero && divisor > zero) || (rest > zero && divisor < zero), rest + divisor,
+                  select(divisor < zero, -abs(rest), abs(rest)));  // a zero has that sign too
   });
 }
 
@@ -91,7 +92,17 @@ Tensor bitwise_and(const Tensor& a, const Tensor& b) { return on_integers(Op::Bi
 Tensor bitwise_or(const Tensor& a, const Tensor& b) { return on_integers(Op::BitOr, a, b); }
 Tensor bitwise_xor(const Tensor& a, const Tensor& b) { return on_integers(Op::BitXor, a, b); }
 Tensor shift_left(const Tensor& a, const Tensor& b) { return on_integers(Op::ShiftLeft, a, b); }
-Tensor shift_right(const Tensor& a, const Tensor& b) { return on_integers(Op::ShiftRight, a, b); }
+
+Tensor shift_right(const Tensor& a, const Tensor& b) {
+  if (!is_signed(a.type())) return on_integers(Op::ShiftRight, a, b);
+  require_integer(a);
+  require_same_type(a, b);
+  return map(a, b,
+             [](const Expr& v, const Expr& bits) {  // a negative number is shifted with its bits flipped
+               const Expr flip = select(v < like(v, 0), like(v, -1), like(v, 0));
+               return te::apply(Op::ShiftRight, {v ^ flip, bits}) ^ flip;
+             });
+}
 
 Tensor bitwise_not(const Tensor& x) {
   require_integer(x);

@@ -41,7 +41,7 @@ Tensor erf(const Tensor& x);
 Tensor tanh(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 
-// Integers only. Shifts bring in zeros.
+// Integers only. A right shift brings in copies of the sign; a shift by less than 0 shifts all bits out.
 Tensor bitwise_and(const Tensor& a, const Tensor& b);
 Tensor bitwise_or(const Tensor& a, const Tensor& b);
 Tensor bitwise_xor(const Tensor& a, const Tensor& b);

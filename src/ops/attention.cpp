@@ -1,13 +1,16 @@
 #include "ops/attention.h"
 
 #include <cmath>
+#include <limits>
 
 #include "ops/arithmetic.h"
 #include "ops/map.h"
 #include "ops/matmul.h"
+#include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/view.h"
 #include "support/error.h"
+#include "te/attention.h"
 
 namespace sureshot::ops {
 namespace {
@@ -21,14 +24,6 @@ Tensor mask(const Tensor& scores, double penalty, const Builder::Element& is_mas
   });
 }
 
-/// Repeats each head of keys or values for the group of query heads that shares it.
-Tensor share_heads(const Tensor& x, const Dim& heads) {
-  require_rank(x, 4);
-  const std::optional<Dim> group = exact_div(heads, x.dim(1));
-  if (!group) refuse("{} query heads cannot share the heads of {}", to_string(heads), to_string(x.shape()));
-  return repeat(x, 1, group->value(), heads);
-}
-
 }  // namespace
 
 Tensor split_heads(const Tensor& x, int64_t heads) {
@@ -39,6 +34,13 @@ Tensor split_heads(const Tensor& x, int64_t heads) {
 Tensor merge_heads(const Tensor& x) {
   require_rank(x, 4);
   return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
+
+Tensor share_heads(const Tensor& x, const Dim& heads) {
+  require_rank(x, 4);
+  const std::optional<Dim> group = exact_div(heads, x.dim(1));
+  if (!group) refuse("{} query heads cannot share the heads of {}", to_string(heads), to_string(x.shape()));
+  return repeat(x, 1, group->value(), heads);
 }
 
 Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional<double> factor) {
@@ -57,6 +59,29 @@ Tensor mask_padding(const Tensor& scores, const Tensor& lengths, double penalty)
   require_shape(lengths, {scores.dim(0)});
   return mask(scores, penalty,
               [&](const te::Indices& at) { return at[3] >= te::cast(DType::I64, lengths({at[0]})); });
+}
+
+Tensor mask_distant(const Tensor& scores, const std::function<Expr(const Expr& batch)>& start,
+                    const Reach& reach) {
+  if (!reach.before && !reach.after) return scores;
+  const int64_t farthest = scores.dim(2).most() + scores.dim(3).most();
+  const auto exceeds = [&](const Expr& distance, std::optional<int64_t> bound) {
+    return bound && *bound < farthest ? distance > *bound : te::boolean(false);
+  };
+  return mask(scores, -std::numeric_limits<double>::infinity(), [&](const te::Indices& at) {
+    const Expr query = start(at[0]) + at[2];
+    return exceeds(query - at[3], reach.before) || exceeds(at[3] - query, reach.after);
+  });
+}
+
+// `te::match_attention` knows these expressions.
+Tensor attention_weights(const Tensor& scores) {
+  const double least = scores.type() == DType::F32 ? std::numeric_limits<float>::lowest()
+                                                   : std::numeric_limits<double>::lowest();
+  const Tensor peak =
+      map_floats(reduce_max(scores, {3}), [&](const Expr& v) { return max(v, like(v, least)); });
+  const Tensor powers = exp(subtract(scores, peak));
+  return multiply(powers, map(reduce_sum(powers, {3}), te::Attention::reciprocal_or_zero));
 }
 
 Tensor attend(const Tensor& weights, const Tensor& values) {

@@ -64,6 +64,22 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   return squeeze(product, added);
 }
 
+Tensor grouped_matmul(const Tensor& x, const Tensor& matrices, const Tensor& groups) {
+  require_same_type(x, matrices);
+  require_number(x);
+  require_indices(groups);
+  require_rank(matrices, 3);
+  require_rank(groups, 2);
+  require_shape(x, {groups.dim(0), matrices.dim(1)});
+  if (element_count(groups.shape()) != 0 && !never_exceeds(1, matrices.dim(0)))
+    refuse("the weights {} may have no group to choose", to_string(matrices.shape()));
+  const auto term = [&](const te::Indices& at, const te::Indices& k) {
+    const te::Expr group = te::checked(te::cast(DType::I64, groups({at[0], at[1]})), matrices.dim(0));
+    return x({at[0], k[0]}) * matrices({group, k[0], at[2]});
+  };
+  return x.builder().reduce(appended(groups.shape(), matrices.dim(2)), te::Reducer::Sum, {x.dim(1)}, term);
+}
+
 Tensor transpose_matrices(const Tensor& x) {
   require_rank_at_least(x, 2);
   return transpose(x, moving_axis(x.rank(), x.rank() - 1, x.rank() - 2));

@@ -8,6 +8,10 @@ namespace sureshot::ops {
 /// row on the left and for a column on the right.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
+/// Each row of `x`, [M, K], times those of the matrices, [G, K, N], that its row of `groups`, [M, S],
+/// numbers. The result is [M, S, N]. A number outside [0, G) fails the run.
+Tensor grouped_matmul(const Tensor& x, const Tensor& matrices, const Tensor& groups);
+
 /// Swaps the last two axes.
 Tensor transpose_matrices(const Tensor& x);
 

@@ -2,6 +2,7 @@
 
 #include "ops/arithmetic.h"
 #include "ops/create.h"
+#include "ops/elementary.h"
 #include "ops/map.h"
 #include "ops/power.h"
 #include "ops/reduce.h"
@@ -50,7 +51,15 @@ Tensor softmax(const Tensor& x, const Axes& axes) {
 
 Tensor log_softmax(const Tensor& x, const Axes& axes) {
   const Tensor shifted = subtract(x, reduce_max(x, axes));
-  return subtract(shifted, reduce_log_sum(exp(shifted), axes));
+  // A maximum's term is exactly 1. Those are counted apart, or their sum would round away the small ones,
+  // which are all that a likely class's result consists of.
+  const auto sum_of = [&](const Unary& term) { return reduce_sum(map_floats(shifted, term), axes); };
+  const Tensor maxima =
+      sum_of([](const Expr& v) { return select(equal(v, like(v, 0)), like(v, 1), like(v, 0)); });
+  const Tensor others = sum_of([](const Expr& v) { return select(equal(v, like(v, 0)), v, math::exp(v)); });
+  return subtract(shifted, map(maxima, others, [](const Expr& count, const Expr& rest) {
+                    return math::log1p((count - like(count, 1)) + rest);
+                  }));
 }
 
 Standardized standardize(const Tensor& x, const Axes& axes, double epsilon) {

@@ -1,5 +1,7 @@
 #include "ops/scan.h"
 
+#include "ops/elementary.h"
+#include "ops/map.h"
 #include "ops/require.h"
 #include "ops/view.h"
 
@@ -9,6 +11,11 @@ namespace {
 using te::Expr;
 
 constexpr int64_t kBlock = 16;
+
+/// `log(exp(a) + exp(b))`. Equal operands have no gap, even if they are infinite.
+Expr log_add_exp(const Expr& a, const Expr& b) {
+  return max(a, b) + math::log1p(math::exp(select(equal(a, b), like(a, 0), -abs(a - b))));
+}
 
 }  // namespace
 
@@ -34,6 +41,19 @@ Tensor scan(const Tensor& x, te::Reducer reducer, int axis, bool exclusive, bool
   return builder.compute(x.shape(), [&](const te::Indices& at) {
     return te::combine(reducer, before(with_axis(at, axis, floor_div(at[axis], kBlock))), within(at));
   });
+}
+
+Tensor scan_log_sum_exp(const Tensor& x, int axis) {
+  require_float(x);
+  Tensor totals = x;
+  // Each step doubles how far back an element has taken in the others.
+  for (int64_t reach = 1; reach < x.dim(axis).most(); reach *= 2) {
+    totals = x.builder().compute(x.shape(), [&](const te::Indices& at) {
+      const Expr earlier = totals(with_axis(at, axis, max(at[axis] - reach, 0)));
+      return select(at[axis] >= reach, log_add_exp(earlier, totals(at)), totals(at));
+    });
+  }
+  return totals;
 }
 
 }  // namespace sureshot::ops

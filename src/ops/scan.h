@@ -9,4 +9,7 @@ namespace sureshot::ops {
 /// It works in blocks, and scans their totals likewise, so it is made of reductions and runs in parallel.
 Tensor scan(const Tensor& x, te::Reducer reducer, int axis, bool exclusive, bool backwards);
 
+/// `log` of the running sum of `exp(x)`, which neither overflows nor loses an early, small prefix.
+Tensor scan_log_sum_exp(const Tensor& x, int axis);
+
 }  // namespace sureshot::ops

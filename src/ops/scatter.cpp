@@ -1,7 +1,9 @@
 #include "ops/scatter.h"
 
+#include "ops/arithmetic.h"
 #include "ops/create.h"
 #include "ops/gather.h"
+#include "ops/map.h"
 #include "ops/require.h"
 #include "ops/sort.h"
 #include "ops/view.h"
@@ -97,6 +99,26 @@ Tensor scatter_slices(const Tensor& x, const Tensor& indices, const Tensor& upda
     return place;
   });
   return scatter_rows(x, depth, places, updates, reducer);
+}
+
+Tensor scatter_mean(const Tensor& x, const Tensor& updates, const Scatter& scatter) {
+  require_same_type(x, updates);
+  require_number(x);
+  const DType wide = is_float(x.type()) || x.type() == DType::U64 ? x.type() : DType::I64;
+  const auto sum_of = [&](const Unary& term) {
+    return scatter(map(cast(x, wide), term), map(cast(updates, wide), term), Reducer::Sum);
+  };
+  const Tensor count = sum_of([](const Expr& v) { return like(v, 1); });
+  if (is_float(wide)) return divide(scatter(x, updates, Reducer::Sum), count);
+
+  // A sum may not fit in 64 bits, so this is a long division of two digits.
+  const Expr base = te::constant(wide, 0x1p32);
+  const Tensor high = sum_of([&](const Expr& v) { return floor_div(v, base); });
+  const Tensor low = sum_of([&](const Expr& v) { return mod(v, base); });
+  return x.builder().compute(x.shape(), [&](const te::Indices& at) {
+    const Expr rest = mod(high(at), count(at)) * base + low(at);
+    return te::cast(x.type(), floor_div(high(at), count(at)) * base + floor_div(rest, count(at)));
+  });
 }
 
 }  // namespace sureshot::ops

@@ -16,4 +16,10 @@ Tensor scatter_elements(const Tensor& x, const Tensor& indices, const Tensor& up
 /// The reverse of `gather_slices`, without batch axes.
 Tensor scatter_slices(const Tensor& x, const Tensor& indices, const Tensor& updates, te::Reducer reducer);
 
+/// One of those two, with its indices given.
+using Scatter = std::function<Tensor(const Tensor& x, const Tensor& updates, te::Reducer reducer)>;
+
+/// The mean of each element and its updates. That of integers is exact, and is rounded down.
+Tensor scatter_mean(const Tensor& x, const Tensor& updates, const Scatter& scatter);
+
 }  // namespace sureshot::ops

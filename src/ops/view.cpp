@@ -216,10 +216,11 @@ Tensor depth_to_space(const Tensor& x, int64_t block, BlockOrder order) {
   return reshape(blocks, {n, c, h * block, w * block});
 }
 
-Tensor space_to_depth(const Tensor& x, int64_t block) {
+Tensor space_to_depth(const Tensor& x, int64_t block, BlockOrder order) {
   require_image_and_block(x, block);
   const Dim n = x.dim(0), c = x.dim(1), h = count_blocks(x, 2, block), w = count_blocks(x, 3, block);
-  const Tensor blocks = transpose(reshape(x, {n, c, h, block, w, block}), {0, 3, 5, 1, 2, 4});
+  const Axes moved = order == BlockOrder::Outermost ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4};
+  const Tensor blocks = transpose(reshape(x, {n, c, h, block, w, block}), moved);
   return reshape(blocks, {n, c * block * block, h, w});
 }
 

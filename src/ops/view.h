@@ -49,6 +49,6 @@ enum class BlockOrder : uint8_t { Outermost, Innermost };
 
 /// [N, C * block * block, H, W] becomes [N, C, H * block, W * block], and the reverse.
 Tensor depth_to_space(const Tensor& x, int64_t block, BlockOrder order);
-Tensor space_to_depth(const Tensor& x, int64_t block);
+Tensor space_to_depth(const Tensor& x, int64_t block, BlockOrder order = BlockOrder::Outermost);
 
 }  // namespace sureshot::ops

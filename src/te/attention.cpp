@@ -28,7 +28,10 @@ bool has_the_reductions(const std::vector<Stage>& stages) {
 
 /// They are the factor of the mix's term that is not the softmax.
 bool find_values(Attention& form, const Expr& term, const Expr& power, const Expr& mass) {
-  for (const Expr& share : {power * (number(1) / mass), power / mass}) {
+  const std::vector<Expr> shares = form.zeroes_masked_rows
+                                       ? std::vector{power * Attention::reciprocal_or_zero(mass)}
+                                       : std::vector{power * (number(1) / mass), power / mass};
+  for (const Expr& share : shares) {
     for (const int side : {0, 1}) {
       form.drops_nan = term.arg(side) == select(!equal(share, share), number(0), share);
       form.values = term.arg(1 - side);
@@ -67,11 +70,17 @@ int take_axis(Attention& form, const std::function<bool(int)>& is_of_kind) {
 
 Expr Attention::least_peak() { return number(std::numeric_limits<float>::lowest()); }
 
+Expr Attention::reciprocal_or_zero(const Expr& mass) {
+  const Expr zero = constant(mass.type(), 0);
+  return select(equal(mass, zero), zero, constant(mass.type(), 1) / mass);
+}
+
 Expr Attention::mixed(const Expr& weight) const {
   return drops_nan ? select(equal(weight, weight), weight, number(0)) : weight;
 }
 
 Expr Attention::normalizer(const Expr& mass) const {
+  if (zeroes_masked_rows && !drops_nan) return reciprocal_or_zero(mass);
   return select(drops_nan ? number(0) < mass : Expr(0) < extents[key], number(1) / mass, number(0));
 }
 
@@ -97,7 +106,10 @@ std::optional<Attention> match_attention(const Kernel& kernel) {
                  .score = stages[kPeak].body,
                  .epilogue = stages.size() > kMix + 1 ? stages.back().body : total_of(kMix)};
 
-  const Expr power = apply(Op::Exp, {form.score - total_of(kPeak)});
+  const auto power_below = [&](const Expr& peak) { return apply(Op::Exp, {form.score - peak}); };
+  const Expr finite_peak = max(total_of(kPeak), Attention::least_peak());
+  form.zeroes_masked_rows = stages[kMass].body == power_below(finite_peak);
+  const Expr power = power_below(form.zeroes_masked_rows ? finite_peak : total_of(kPeak));
   if (stages[kMass].body != power || !find_values(form, stages[kMix].body, power, total_of(kMass)) ||
       !reads_only(form.epilogue, total_of(kMix)) || !find_all(form.values, Op::Read).empty())
     return std::nullopt;

@@ -17,6 +17,8 @@ struct Attention {
   static Expr least_peak();
   /// A NaN need not pass, as it reaches the mass by itself.
   static Expr higher(const Expr& peak, const Expr& score) { return select(peak < score, score, peak); }
+  /// A row that is wholly masked has the mass 0.
+  static Expr reciprocal_or_zero(const Expr& mass);
   /// How much of a weight, or of the factor by which the weights shrink, enters the mix.
   Expr mixed(const Expr& weight) const;
   /// What turns the last mix into the total.
@@ -36,9 +38,10 @@ struct Attention {
   Expr queries;
   Expr keys;  ///< a constant factor has moved to the queries
   Expr values;
-  Expr score;              ///< its only Read is the sum over the depth
-  Expr epilogue;           ///< its only Read is the total
-  bool drops_nan = false;  ///< a softmax that is NaN counts as 0, as in PyTorch's exports
+  Expr score;                       ///< its only Read is the sum over the depth
+  Expr epilogue;                    ///< its only Read is the total
+  bool drops_nan = false;           ///< a softmax that is NaN counts as 0, as in PyTorch's exports
+  bool zeroes_masked_rows = false;  ///< scores that are all -inf weigh 0, as in ONNX's Attention
 };
 
 /// What matches still does when it is cropped, or its operands get other strides.

@@ -39,8 +39,12 @@ inline Graph random_attention(Random& random) {
         scores, operand({random.among<int64_t>({1, heads}), random.among<int64_t>({1, queries}), keys}));
   if (random.one_in(3)) scores = ops::mask_future(scores, 0, -INFINITY);
 
-  Tensor y =
-      ops::attend(ops::softmax(scores, {3}), operand({batch, shared, keys, random.among({1, 2, 8, 13, 20})}));
+  // The first queries lie before all keys, and so see none.
+  const auto windowed = [&] {
+    return ops::attention_weights(ops::mask_distant(scores, [](const te::Expr& b) { return b - 3; }, {9, 1}));
+  };
+  const Tensor weights = random.one_in(3) ? windowed() : ops::softmax(scores, {3});
+  Tensor y = ops::attend(weights, operand({batch, shared, keys, random.among({1, 2, 8, 13, 20})}));
   if (random.one_in(2)) y = ops::add(y, operand(y.shape()));
   builder.output("y", random.one_in(8) ? ops::merge_heads(y) : y);
   return std::move(builder).finish();

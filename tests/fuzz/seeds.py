@@ -14,7 +14,7 @@ import sureshot
 from sureshot import _native
 
 ROOT = Path(__file__).resolve().parents[2]
-TESTS = """found_sizes numbers onnx_files operators optimized ranges rewrites subgraphs
+TESTS = """found_sizes numbers onnx_files operators opsets optimized ranges rewrites subgraphs
     tensorflow tensorflow_operators"""
 MOST_BYTES = 8000
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from one_node import f32, floats, parse
+from one_node import f32, floats, i64, one_node, parse
+from onnx.reference import ReferenceEvaluator
 
 import sureshot
 from eval_tuner.reference import Reference
@@ -85,3 +86,58 @@ def test_nan_goes_where_it_would(case, names):
     for name in names:
         feed[name][1, 5, 5] = np.nan
     check(case, feed)
+
+
+def operator(queries=QUERIES, filled=True, **attributes):
+    """ONNX's Attention over a static cache, whose two query heads share their keys."""
+    mask = np.ones((3, 1, queries, KEYS), bool)
+    mask[0, :, :, :100] = False  # padded on the left
+    keys = floats(3, 1, KEYS, DEPTH)
+    operands = [floats(3, 2, queries, DEPTH), keys, keys[::-1].copy(), mask]
+    model, feed = one_node("Attention", operands + [i64([210, KEYS, 0])] * filled, opset=25, **attributes)
+    if filled:
+        model.graph.node[0].input[4:] = ["", "", "x4"]
+    return model, feed
+
+
+def is_fused(model):
+    return any(kernel["schedule"]["sketch"].endswith("attention") for kernel in model.info["kernels"])
+
+
+@pytest.mark.parametrize("filled", [False, True])
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {},
+        {"is_causal": 1},
+        {"is_causal": 1, "left_window_size": 40},
+        {"left_window_size": 0, "right_window_size": 3},
+        {"left_window_size": 2**63 - 1, "right_window_size": 70},
+    ],
+    ids=str,
+)
+def test_the_operator_masks_by_position_in_one_kernel(build, attributes, filled):
+    model, feed = operator(filled=filled, **attributes)
+    compiled = build(model)
+    assert is_fused(compiled)
+    y = compiled.run(feed)["y0"]
+    np.testing.assert_allclose(y, ReferenceEvaluator(model).run(None, feed)[0], atol=2e-5, equal_nan=False)
+
+
+@pytest.mark.parametrize("queries", [1, QUERIES])
+def test_the_operator_matches_onnx_runtime_on_a_static_cache(build, queries):
+    model, feed = operator(queries, is_causal=1)
+    y = build(model).run(feed)["y0"]
+    np.testing.assert_allclose(
+        y, Reference(model.SerializeToString()).run(feed)["y0"], atol=2e-5, equal_nan=False
+    )
+    assert not y[2].any()
+
+
+def test_a_nan_is_not_taken_for_a_masked_row(build):
+    model, feed = operator(filled=False, is_causal=1)
+    feed["x0"][0, 0, 120, 0] = feed["x1"][1, 0, 0, 0] = feed["x2"][2, 0, 0, 5] = np.nan
+    y = build(model).run(feed)["y0"]
+    np.testing.assert_allclose(y, ReferenceEvaluator(model).run(None, feed)[0], atol=2e-5, equal_nan=True)
+    assert not y[0, :, :100].any()
+    assert np.isnan(y[0, 0, 120]).all()

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from one_node import floats, i64, parse
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 import sureshot
 from eval_tuner import conformance, random_graphs
@@ -18,10 +19,28 @@ from sureshot import backend
 def test_onnx_cases_are_right_or_refused_and_the_docs_say_which():
     outcomes = conformance.run_all(list(conformance.cases()))
     assert {outcome.case.name: outcome.message for outcome in outcomes if outcome.verdict == "wrong"} == {}
-    passes = [outcome.case.suite for outcome in outcomes if outcome.verdict == "passes"]
-    assert passes.count("node") >= 1400
-    assert len(passes) - passes.count("node") >= 110
+    assert [outcome.case.name for outcome in outcomes if "opset" in outcome.message] == []
+    assert all((outcome.verdict == "disputed") == outcome.case.is_disputed for outcome in outcomes)
+    assert sum(outcome.verdict == "passes" for outcome in outcomes) >= 1900
     assert conformance.DOCS.read_text().endswith(conformance.report(outcomes))
+
+
+def test_the_docs_list_every_standard_operator_once():
+    rows = conformance.DOCS.read_text().split("| Status | Operators |")[1].splitlines()[2:]
+    listed = [
+        (entry.split()[0], status.strip() != "refused")
+        for _, status, entries, _ in (row.split("|") for row in rows)
+        for entry in entries.split(",")
+    ]
+    assert sorted(listed) == sorted(conformance.standard_operators().items())
+
+
+def test_onnx_s_own_reference_fails_the_disputed_log_softmax_tests():
+    disputed = [case for case in conformance.cases() if case.is_disputed and "Log" in case.operators]
+    assert len(disputed) == 12
+    for case in disputed:
+        [y] = ReferenceEvaluator(case.model).run(None, case.inputs)
+        assert case.difference({"y": y}, case.expected)
 
 
 def test_random_graphs():

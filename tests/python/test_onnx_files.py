@@ -383,9 +383,9 @@ def test_bad_graphs(graph, message):
     assert message in refusal(parse(graph))
 
 
-@pytest.mark.parametrize("opset", [5, 28])
+@pytest.mark.parametrize("opset", [-1, 30])
 def test_opsets_out_of_range(opset):
-    assert f"opset {opset}; opsets 6 to 27" in refusal(parse("g (float[3] x) => (y) { y = Neg(x) }", opset))
+    assert f"opset {opset}; opsets 1 to 29" in refusal(parse("g (float[3] x) => (y) { y = Neg(x) }", opset))
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ ENTRY = """#!/bin/sh
 kit=$(dirname "$(realpath "$0")")
 # The working directory may be a checkout, whose modules have the same names.
 export PYTHONSAFEPATH=1 PYTHONPATH="$kit${PYTHONPATH:+:$PYTHONPATH}"
+export ORT_DISABLE_TELEMETRY=1
 exec python3 -u -m tools.gpu_kit.NAME "$@"
 """
 
@@ -75,14 +76,14 @@ def copy_programs(build: Path, kit: Path) -> None:
 
 
 def write_cases(path: Path) -> None:
-    """ONNX's own tests that Sureshot takes, since later releases of the onnx package have none."""
+    """ONNX's own tests that pass, as files, so that the kit does not depend on a release of onnx."""
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for case in conformance.cases():
             if not (frozen := conformance.as_files(case)):
                 continue
             model, inputs = frozen
             files = {"model.onnx": model.SerializeToString()}
-            for name, arrays in (("inputs.npz", inputs), ("expected.npz", case.expected())):
+            for name, arrays in (("inputs.npz", inputs), ("expected.npz", case.expected)):
                 np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
                 files[name] = buffer.getvalue()
             if sum(map(len, files.values())) <= LARGEST_CASE_BYTES:

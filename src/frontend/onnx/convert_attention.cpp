@@ -48,6 +48,26 @@ Tensor add_mask(const Tensor& scores, Tensor mask) {
   return ops::add(scores, mask);
 }
 
+/// Masks what `is_causal` and the sliding window exclude. The queries follow the past keys, or are the last
+/// of those that fill a static cache.
+Tensor mask_by_position(Call& node, const Tensor& scores) {
+  const auto bound = [&](std::string_view name) {
+    const int64_t size = node.integer(name, -1);
+    if (size < -1) refuse("{} must be -1 or more, but is {}", name, size);
+    return size == -1 ? std::nullopt : std::optional(size);
+  };
+  ops::Reach reach{bound("left_window_size"), bound("right_window_size")};
+  if (node.flag("is_causal")) reach.after = 0;
+
+  const std::optional<Tensor> past = node.optional_input(4);
+  const std::optional<Tensor> lengths = node.optional_input(6);
+  const auto start = [&](const te::Expr& batch) -> te::Expr {
+    if (past) return past->dim(2);
+    return lengths ? te::cast(DType::I64, (*lengths)({batch})) - scores.dim(2) : te::Expr(0);
+  };
+  return ops::mask_distant(lengths ? ops::mask_padding(scores, *lengths, kNever) : scores, start, reach);
+}
+
 Results attention(Call& node) {
   ignore_softmax_precision(node);
   const auto with_past = [&](size_t i, size_t past) {
@@ -63,10 +83,8 @@ Results attention(Call& node) {
   stages.push_back(cap > 0 ? ops::scale(ops::tanh(ops::scale(stages[0], 1 / cap)), cap) : stages[0]);
   Tensor scores = stages[1];
   if (const auto mask = node.optional_input(3)) scores = add_mask(scores, *mask);
-  if (node.flag("is_causal"))
-    scores = ops::mask_future(scores, node.optional_input(4) ? node.input(4).dim(2) : 0, kNever);
-  if (const auto lengths = node.optional_input(6)) scores = ops::mask_padding(scores, *lengths, kNever);
-  stages.insert(stages.end(), {scores, ops::softmax(scores, {3})});
+  scores = mask_by_position(node, scores);
+  stages.insert(stages.end(), {scores, ops::attention_weights(scores)});
 
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown > 3) refuse("qk_matmul_output_mode = {} is not supported", shown);
@@ -101,41 +119,50 @@ Results linear_attention(Call& node) {
                                                          {"linear", {false, false}},
                                                          {"gated", {true, false}},
                                                          {"delta", {false, true}}});
-  const auto heads = node.required<int64_t>("kv_num_heads");
-  const Tensor queries = ops::split_heads(node.input(0), node.required<int64_t>("q_num_heads"));
-  const Tensor keys = ops::split_heads(node.input(1), heads);
+  const auto query_heads = node.required<int64_t>("q_num_heads");
+  const auto key_heads = node.required<int64_t>("kv_num_heads");
+  const int64_t value_heads = node.integer("v_num_heads", 0);
+  if (value_heads != 0 && query_heads != key_heads)
+    refuse("v_num_heads needs as many query heads as key heads");
+  const int64_t heads = value_heads != 0 ? value_heads : key_heads;
+
   const Tensor values = ops::split_heads(node.input(2), heads);
+  const Tensor keys = ops::share_heads(ops::split_heads(node.input(1), key_heads), heads);
+  const Tensor queries =
+      ops::share_heads(ops::split_heads(node.input(0), query_heads), value_heads != 0 ? heads : query_heads);
   const Dim length = queries.dim(2);
   node.builder().count_trips(length.value());
-  if (length == 0) refuse("there are no tokens");
   const auto token = [&](const Tensor& x, int64_t step) {
     ops::require_shape(x, ops::with_axis(x.shape(), 2, length));
     return ops::slice(x, {{2, step, 1}});
   };
+  const auto decay = decays ? std::optional(ops::split_heads(node.input(4), heads)) : std::nullopt;
+  const auto rates = corrects ? std::optional(ops::split_heads(
+                                    ops::broadcast_to(node.input(5), {keys.dim(0), length, heads}), heads))
+                              : std::nullopt;
 
+  const auto zeros = [&](const Shape& shape) { return ops::broadcast_to(ops::scalar_like(keys, 0), shape); };
   const Shape shape{keys.dim(0), heads, keys.dim(3), values.dim(3)};
-  Tensor state = node.optional_input(3).value_or(ops::broadcast_to(ops::scalar_like(keys, 0), shape));
+  Tensor state = node.optional_input(3).value_or(zeros(shape));
   ops::require_shape(state, shape);
-  std::vector<Tensor> outputs;
+  // Both start with no tokens, which gives them a shape if there are none.
+  std::vector outputs{zeros({queries.dim(0), queries.dim(1), 0, shape[3]})};
+  std::vector states{zeros({shape[0], 0, shape[1], shape[2], shape[3]})};
   for (int64_t step = 0; step < length.value(); ++step) {
     const Tensor key = token(keys, step);
     Tensor value = token(values, step);
-    if (decays)
-      state = ops::multiply(
-          state, ops::exp(ops::transpose_matrices(token(ops::split_heads(node.input(4), heads), step))));
-    if (corrects) {
-      const Tensor rates =
-          ops::split_heads(ops::broadcast_to(node.input(5), {keys.dim(0), length, heads}), heads);
-      value = ops::multiply(token(rates, step), ops::subtract(value, ops::matmul(key, state)));
-    }
+    if (decay) state = ops::multiply(state, ops::exp(ops::transpose_matrices(token(*decay, step))));
+    if (rates) value = ops::multiply(token(*rates, step), ops::subtract(value, ops::matmul(key, state)));
     state = ops::add(state, ops::multiply(ops::transpose_matrices(key), value));
     outputs.push_back(ops::attend(token(queries, step), state));
+    if (node.has_output(2)) states.push_back(ops::unsqueeze(state, {1}));
   }
   const double scale = node.real("scale", 0);
   const Tensor y = ops::scale(ops::merge_heads(ops::concat(outputs, 2)),
                               scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(keys.dim(3).value())));
-  return std::vector<Typed>{{y, node.typed_input(0).type},
-                            {state, node.typed_input(node.optional_input(3) ? 3 : 0).type}};
+  const DType state_type = node.typed_input(node.optional_input(3) ? 3 : 0).type;
+  return std::vector<Typed>{
+      {y, node.typed_input(0).type}, {state, state_type}, {ops::concat(states, 1), state_type}};
 }
 
 Results rotary_embedding(Call& node) {

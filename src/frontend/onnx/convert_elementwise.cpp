@@ -10,6 +10,7 @@
 #include "ops/logic.h"
 #include "ops/map.h"
 #include "ops/power.h"
+#include "ops/require.h"
 #include "ops/view.h"
 
 namespace sureshot::onnx {
@@ -107,8 +108,9 @@ Results elu(Call& node) { return ops::elu(node.input(0), node.real("alpha", 1));
 
 Results selu(Call& node) {
   const Tensor x = node.input(0);
-  return ops::multiply(ops::elu(x, node.real("alpha", 1.67326319F)),
-                       ops::scalar_like(x, node.real("gamma", 1.05070102F)));
+  const bool has_short_defaults = node.opset() < 6;
+  return ops::multiply(ops::elu(x, node.real("alpha", has_short_defaults ? 1.6732F : 1.67326319F)),
+                       ops::scalar_like(x, node.real("gamma", has_short_defaults ? 1.0507F : 1.05070102F)));
 }
 
 Results gelu(Call& node) {
@@ -122,6 +124,13 @@ Results hard_sigmoid(Call& node) {
 }
 
 Results swish(Call& node) { return ops::swish(node.input(0), node.real("alpha", 1)); }
+
+/// An activation of the first input, times the second.
+template <auto kActivation>
+Results gated(Call& node) {
+  ops::require_shape(node.input(1), node.input(0).shape());
+  return ops::multiply(kActivation(node).tensors.front(), node.input(1));
+}
 
 Results celu(Call& node) {
   const double alpha = node.real("alpha", 1);
@@ -147,7 +156,6 @@ Results bit_cast(Call& node) {
 
 Results bit_shift(Call& node) {
   node.required<std::string_view>("direction");
-  if (is_signed(node.input(0).type())) refuse("it takes only unsigned integers");
   return node.choice<bool>("direction", {{"LEFT", true}, {"RIGHT", false}}) ? binary<ops::shift_left>(node)
                                                                             : binary<ops::shift_right>(node);
 }
@@ -180,7 +188,9 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"Equal", binary<ops::equal>},
     {"Erf", unary<ops::erf>},
     {"Exp", unary<ops::exp>},
+    {"Expm1", elementary<ops::math::expm1>},
     {"Floor", unary<ops::floor>},
+    {"GeGLU", gated<gelu>},
     {"Gelu", gelu},
     {"Greater", binary<ops::greater>},
     {"GreaterOrEqual", binary<ops::greater_equal>},
@@ -192,6 +202,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"Less", binary<ops::less>},
     {"LessOrEqual", binary<ops::less_equal>},
     {"Log", unary<ops::log>},
+    {"Log1p", elementary<ops::math::log1p>},
     {"Max", variadic<ops::maximum>},
     {"Mean", mean},
     {"Min", variadic<ops::minimum>},
@@ -217,6 +228,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"Sqrt", unary<ops::sqrt>},
     {"Sub", binary<ops::subtract>},
     {"Sum", variadic<ops::add>},
+    {"SwiGLU", gated<swish>},
     {"Swish", swish},
     {"Tan", elementary<ops::math::tan>},
     {"Tanh", unary<ops::tanh>},

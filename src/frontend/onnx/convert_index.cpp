@@ -29,19 +29,25 @@ Results gather_nd(Call& node) {
                             ops::resolve_axis(node.integer("batch_dims", 0), node.input(0).rank()));
 }
 
-te::Reducer reduction(Call& node) {
+Tensor scatter_with_reduction(Call& node, const ops::Scatter& scatter) {
   using enum te::Reducer;
-  return node.choice<te::Reducer>(
-      "reduction", {{"none", None}, {"add", Sum}, {"mul", Product}, {"min", Min}, {"max", Max}});
+  const auto reducer = node.choice<std::optional<te::Reducer>>(
+      "reduction",
+      {{"none", None}, {"add", Sum}, {"mul", Product}, {"min", Min}, {"max", Max}, {"mean", std::nullopt}});
+  return reducer ? scatter(node.input(0), node.input(2), *reducer)
+                 : ops::scatter_mean(node.input(0), node.input(2), scatter);
 }
 
 Results scatter_elements(Call& node) {
-  const Tensor x = node.input(0);
-  return ops::scatter_elements(x, node.input(1), node.input(2), node.axis(x, 0), reduction(node));
+  return scatter_with_reduction(node, [&](const Tensor& x, const Tensor& updates, te::Reducer reducer) {
+    return ops::scatter_elements(x, node.input(1), updates, node.axis(x, 0), reducer);
+  });
 }
 
 Results scatter_nd(Call& node) {
-  return ops::scatter_slices(node.input(0), node.input(1), node.input(2), reduction(node));
+  return scatter_with_reduction(node, [&](const Tensor& x, const Tensor& updates, te::Reducer reducer) {
+    return ops::scatter_slices(x, node.input(1), updates, reducer);
+  });
 }
 
 Results tensor_scatter(Call& node) {

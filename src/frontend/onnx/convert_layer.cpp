@@ -21,11 +21,13 @@ namespace {
 Results matmul(Call& node) { return ops::matmul(node.input(0), node.input(1)); }
 
 Tensor product_of(Call& node) {
-  const auto matrix = [&](size_t i, std::string_view transposed) {
-    return ops::transpose(node.input(i), node.flag(transposed) ? ops::Axes{1, 0} : ops::Axes{0, 1});
+  const auto operand = [&](size_t i, std::string_view transposed) {
+    const Tensor x = node.input(i);
+    if (i == 1 || node.opset() < 29) ops::require_rank(x, 2);
+    return node.flag(transposed) && x.rank() > 1 ? ops::transpose_matrices(x) : x;
   };
-  const Tensor a = matrix(0, "transA");
-  const Tensor b = matrix(1, "transB");
+  const Tensor a = operand(0, "transA");
+  const Tensor b = operand(1, "transB");
   const Tensor product = ops::scale(ops::matmul(a, b), node.real("alpha", 1));
 
   node.ignore({"broadcast"});  // opset 6 asked for leave to do what later ones always do
@@ -37,6 +39,15 @@ Tensor product_of(Call& node) {
 }
 
 Results gemm(Call& node) { return product_of(node); }
+
+Results grouped_matmul(Call& node) {
+  const Tensor weights = node.flag("transB") ? ops::transpose_matrices(node.input(1)) : node.input(1);
+  const Tensor product = ops::grouped_matmul(node.input(0), weights, node.input(2));
+  const std::optional<Tensor> bias = node.optional_input(3);
+  if (!bias) return product;
+  ops::require_shape(*bias, {weights.dim(0), weights.dim(2)});
+  return ops::add(product, ops::gather(*bias, node.input(2), 0));
+}
 
 Results fused_gemm(Call& node) {
   const auto parameter = [&](std::string_view name) {
@@ -177,8 +188,9 @@ Results lp_normalization(Call& node) {
 
 Results mean_variance_normalization(Call& node) {
   const Tensor x = node.input(0);
-  const ops::Axes axes = ops::resolve_axes(node.find<Integers>("axes").value_or(Integers{0, 2, 3}), x.rank());
-  return ops::mean_variance_normalize(x, axes, 1e-9);
+  const Integers given = node.find<Integers>("axes").value_or(Integers{0, 2, 3});
+  const ops::Axes axes = given.empty() ? ops::axes_between(0, x.rank()) : ops::resolve_axes(given, x.rank());
+  return ops::mean_variance_normalize(x, axes, node.real("epsilon", 1e-9F));
 }
 
 constexpr auto kConverters = std::to_array<Converter>({
@@ -188,6 +200,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"Einsum", einsum},
     {"FusedGemm", fused_gemm, kMicrosoft},
     {"Gemm", gemm},
+    {"GroupedMatMul", grouped_matmul},
     {"GroupNormalization", group_normalization},
     {"Hardmax", hardmax},
     {"InstanceNormalization", instance_normalization},

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "frontend/onnx/converters.h"
+#include "ops/codes.h"
 #include "ops/concat.h"
 #include "ops/create.h"
 #include "ops/pad.h"
@@ -27,7 +28,7 @@ Results identity(Call& node) { return node.input(0); }
 
 Results reshape(Call& node) {
   const Tensor x = node.input(0);
-  const Shape given = node.known_sizes(1);
+  const Shape given = required_sizes(node, "shape", 5, 1);
   Shape shape = given;
   for (int axis = node.flag("allowzero") ? x.rank() : 0;
        axis < std::min<int64_t>(x.rank(), std::ssize(given)); ++axis) {
@@ -115,7 +116,8 @@ Results split(Call& node) {
 }
 
 Results concat(Call& node) {
-  return ops::concat(node.inputs(), ops::resolve_axis(node.required<int64_t>("axis"), node.input(0).rank()));
+  const int64_t axis = node.opset() < 4 ? node.integer("axis", 1) : node.required<int64_t>("axis");
+  return ops::concat(node.inputs(), ops::resolve_axis(axis, node.input(0).rank()));
 }
 
 Results pad(Call& node) {
@@ -145,14 +147,11 @@ Results trilu(Call& node) {
                             diagonal ? *diagonal : ops::scalar(node.builder(), {DType::I64}));
 }
 
-Results depth_to_space(Call& node) {
+template <auto kFunction>
+Results move_blocks(Call& node) {
   const auto order = node.choice<ops::BlockOrder>(
       "mode", {{"DCR", ops::BlockOrder::Outermost}, {"CRD", ops::BlockOrder::Innermost}});
-  return ops::depth_to_space(node.input(0), node.required<int64_t>("blocksize"), order);
-}
-
-Results space_to_depth(Call& node) {
-  return ops::space_to_depth(node.input(0), node.required<int64_t>("blocksize"));
+  return kFunction(node.input(0), node.required<int64_t>("blocksize"), order);
 }
 
 Results center_crop_pad(Call& node) {
@@ -168,23 +167,44 @@ Results center_crop_pad(Call& node) {
   return ops::pad(x, margins, ops::scalar_like(x, 0));
 }
 
+ops::Codes codes_of(Call& node) {
+  const std::optional<int64_t> bits = node.find<int64_t>("bits");
+  if (!bits) return {node.required<int64_t>("radix"), node.required<int64_t>("group_size")};
+  if (node.find<int64_t>("radix") || node.find<int64_t>("group_size"))
+    refuse("bits excludes radix and group_size");
+  if (*bits < 1 || *bits > 8) refuse("bits must be from 1 to 8, but is {}", *bits);
+  return {int64_t{1} << *bits, 1};
+}
+
+Results pack(Call& node) {
+  const Tensor x = node.input(0);
+  return ops::pack_codes(x, node.axis(x, -1), codes_of(node), node.type("output_type", DType::U8));
+}
+
+Results unpack(Call& node) {
+  const Tensor x = node.input(0);
+  return ops::unpack_codes(x, node.axis(x, -1), codes_of(node), node.known_size(1));
+}
+
 constexpr auto kConverters = std::to_array<Converter>({
     {"CenterCropPad", center_crop_pad},
     {"Concat", concat},
-    {"DepthToSpace", depth_to_space},
+    {"DepthToSpace", move_blocks<ops::depth_to_space>},
     {"Expand", expand},
     {"Flatten", flatten},
     {"Identity", identity},
     {"OptionalGetElement", identity},
+    {"Pack", pack},
     {"Pad", pad},
     {"Reshape", reshape},
     {"Slice", slice},
-    {"SpaceToDepth", space_to_depth},
+    {"SpaceToDepth", move_blocks<ops::space_to_depth>},
     {"Split", split},
     {"Squeeze", squeeze},
     {"Tile", tile},
     {"Transpose", transpose},
     {"Trilu", trilu},
+    {"Unpack", unpack},
     {"Unsqueeze", unsqueeze},
 });
 

@@ -44,6 +44,10 @@ Results accumulate(Call& node) {
                    node.flag("reverse"));
 }
 
+Results log_cum_sum_exp(Call& node) {
+  return ops::scan_log_sum_exp(node.input(0), node.axis(node.input(0), 0));
+}
+
 constexpr auto kConverters = std::to_array<Converter>({
     {"ArgMax", arg<ops::arg_max>},
     {"ArgMin", arg<ops::arg_min>},
@@ -51,6 +55,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"CumSum", accumulate<te::Reducer::Sum>},
     {"GlobalAveragePool", global_pool<ops::reduce_mean>},
     {"GlobalMaxPool", global_pool<ops::reduce_max>},
+    {"LogCumSumExp", log_cum_sum_exp},
     {"ReduceL1", reduce<ops::reduce_l1>},
     {"ReduceL2", reduce<ops::reduce_l2>},
     {"ReduceLogSum", reduce<ops::reduce_log_sum>},

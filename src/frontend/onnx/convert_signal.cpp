@@ -70,8 +70,12 @@ Results cosine_window(Call& node, double a, double b, double c) {
 }
 
 Results hann_window(Call& node) { return cosine_window(node, 0.5, 0.5, 0); }
-Results hamming_window(Call& node) { return cosine_window(node, 25.0 / 46, 21.0 / 46, 0); }
 Results blackman_window(Call& node) { return cosine_window(node, 0.42, 0.5, 0.08); }
+
+Results hamming_window(Call& node) {
+  if (node.opset() < 29) return cosine_window(node, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(node, node.real("alpha", 0.54F), node.real("beta", 0.46F), 0);
+}
 
 /// A triangle for each band, whose corners lie on whole bins.
 Results mel_weight_matrix(Call& node) {

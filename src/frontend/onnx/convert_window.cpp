@@ -57,15 +57,19 @@ Results causal_conv_with_state(Call& node) {
   const Tensor weights = node.input(1);
   ops::require_rank(x, 3);
   ops::require_rank(weights, 3);
-  const int64_t taps = std::max<int64_t>(weights.dim(2).value(), 1);
-  const Shape kept = ops::with_axis(x.shape(), 2, taps - 1);
+  const ops::Window window{.size = weights.dim(2).value(), .dilation = node.integer("dilation", 1)};
+  if (window.size < 1 || window.dilation < 1) refuse("its kernel's size and its dilation must be positive");
+  const Dim history = ops::span_of(window) - 1;
+  const Shape kept = ops::with_axis(x.shape(), 2, history);
   const Tensor past = node.optional_input(3).value_or(ops::broadcast_to(ops::scalar_like(x, 0), kept));
   ops::require_shape(past, kept);
+  const std::optional<Tensor> bias = node.optional_input(2);
+  const bool is_gated = node.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}});
+  if (x.dim(2) == 0) return std::vector{x, past};
 
   const Tensor all = ops::concat({past, x}, 2);
-  const Tensor y = ops::conv(all, weights, node.optional_input(2), {{taps}}, x.dim(1).value());
-  const bool is_gated = node.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}});
-  return std::vector{is_gated ? ops::swish(y, 1) : y, ops::slice(all, {{2, x.dim(2), taps - 1}})};
+  const Tensor y = ops::conv(all, weights, bias, {window}, x.dim(1).value());
+  return std::vector{is_gated ? ops::swish(y, 1) : y, ops::slice(all, {{2, x.dim(2), history}})};
 }
 
 Results col2im(Call& node) {

@@ -11,8 +11,8 @@ namespace {
 using frontend::Edge;
 using frontend::within;
 
-constexpr int64_t kOldestOpset = 6;
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kOldestOpset = 1;
+constexpr int64_t kNewestOpset = 29;
 
 std::string full_name_of(const NodeProto& node) {
   return fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type);
@@ -188,6 +188,7 @@ std::vector<Typed> Scope::convert(const NodeProto& written) {
   return convert_tying(shared_.axes, std::move(inputs), [&](const Arguments& operands) {
     shared_.builder.set_source(path_ + std::string(label_of(node)));
     Call call(node, operands, *this);
+    if (opset_ < 6) call.ignore({"consumed_inputs"});  // a hint of which inputs may be overwritten
     std::vector<Typed> results = call.conclude(find_converter(node)->convert(call));
     if (const auto name = call.first_unread())
       refuse(R"(the attribute "{}" is not supported in opset {})", *name, opset_);
