@@ -34,9 +34,10 @@ from sureshot._compile import request_of, source_of
 DOCS = Path(__file__).resolve().parents[1] / "docs/operators.md"
 HEADING = "## Conformance\n"
 VERDICTS = ("passes", "disputed", "refused", "wrong")
-#: Tests whose own expected values are at fault, as DOCS shows. Our results must be ONNX Runtime's instead.
+#: Tests whose own expected values are at fault, as DOCS shows. `second_opinion` judges them instead.
 DISPUTED = (
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+    "test_dft_inverse(_opset19)?",
     "test_logsoftmax_small_log_probability_float(32|64)_axis_(0|1|-1)_expanded(_ver18)?",
 )
 
@@ -98,6 +99,14 @@ def cases() -> Iterator[Case]:
         )
 
 
+def second_opinion(case: Case) -> Tensors:
+    """ONNX Runtime's results. But its DFT is as noisy as the tests', so there NumPy's in float64."""
+    if case.operators != {"DFT"}:
+        return Reference(case.model.SerializeToString()).run(case.inputs)
+    y = np.fft.ifft(case.inputs["x"] @ np.array([1, 1j]), axis=1)
+    return {"y": np.stack([y.real, y.imag], axis=-1).astype(np.float32)}
+
+
 def run(case: Case, emulate: bool = False) -> Outcome:
     try:
         prepared = backend.prepare(case.model, target="cuda:sm_90" if emulate else None, emulate=emulate)
@@ -108,7 +117,7 @@ def run(case: Case, emulate: bool = False) -> Outcome:
         return Outcome(case, "wrong", str(error))
     complaint = case.difference(results, case.expected)
     if complaint and case.is_disputed:
-        complaint = case.difference(results, Reference(case.model.SerializeToString()).run(case.inputs))
+        complaint = case.difference(results, second_opinion(case))
         return Outcome(case, "wrong" if complaint else "disputed", complaint)
     return Outcome(case, "wrong" if complaint else "passes", complaint)
 

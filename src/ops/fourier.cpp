@@ -34,6 +34,7 @@ Tensor fourier(const Tensor& x, int axis, int64_t length, Transform transform) {
     refuse("cannot transform axis {} of {} with a length of {}", axis, to_string(x.shape()), length);
 
   const bool to_real = transform == Transform::InverseHalf;
+  const bool is_inverse = to_real || transform == Transform::Inverse;
   const int64_t half = length / 2 + 1;
   const Shape shape = with_axis(
       with_axis(x.shape(), axis, transform == Transform::ForwardHalf ? half : length), last, to_real ? 1 : 2);
@@ -43,13 +44,14 @@ Tensor fourier(const Tensor& x, int axis, int64_t length, Transform transform) {
   const Tensor sums =
       x.builder().reduce(shape, te::Reducer::Sum, terms, [&](const te::Indices& at, const te::Indices& r) {
         // (a + bi)(c + di) = (ac - bd) + (ad + bc)i
-        const Expr part = roots({mod(at[axis] * r[0] * (to_real ? -1 : 1), length), mod(at[last] + r[1], 2)});
+        const Expr part =
+            roots({mod(at[axis] * r[0] * (is_inverse ? -1 : 1), length), mod(at[last] + r[1], 2)});
         Expr factor = select(at[last] < r[1], -part, part);
         if (to_real)
           factor = select(equal(mod(r[0] * 2, length), 0), factor, factor + factor);  // for its mirror image
         return te::cast(DType::F64, x(with_axis(with_axis(at, axis, r[0]), last, r[1]))) * factor;
       });
-  return cast(scale(sums, to_real ? 1 / static_cast<double>(length) : 1), x.type());
+  return cast(scale(sums, is_inverse ? 1 / static_cast<double>(length) : 1), x.type());
 }
 
 }  // namespace sureshot::ops

@@ -7,6 +7,7 @@ namespace sureshot::ops {
 enum class Transform : uint8_t {
   Forward,
   ForwardHalf,  ///< of a real signal: only the bins up to `length / 2`
+  Inverse,
   InverseHalf,  ///< from those bins to the real signal
 };
 

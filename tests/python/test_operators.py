@@ -141,6 +141,12 @@ def test_stft_of_a_signal_without_an_axis_of_parts(onesided):
     check("STFT", [floats(2, 40)], [i64(5), floats(16), i64(16)], onesided=onesided)
 
 
+@pytest.mark.parametrize("parts", [1, 2])
+@pytest.mark.parametrize("length", [5, 12, 16])
+def test_inverse_dft(length, parts):
+    check("DFT", [floats(2, 12, 3, parts)], [i64(length), i64(1)], inverse=1)
+
+
 def test_squeeze_with_an_empty_list_of_axes():
     check("Squeeze", [floats(1, 3, 1)], [i64([])])
 

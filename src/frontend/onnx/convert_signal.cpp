@@ -27,10 +27,9 @@ Results dft(Call& node) {
                                                  : -2;
   const int axis = ops::resolve_axis(given, x.rank());
   const bool is_half = node.flag("onesided");
-  if (node.flag("inverse") && !is_half) refuse("the inverse is supported only with onesided = 1");
-  const Transform transform = node.flag("inverse") ? Transform::InverseHalf
-                              : is_half            ? Transform::ForwardHalf
-                                                   : Transform::Forward;
+  const Transform forward = is_half ? Transform::ForwardHalf : Transform::Forward;
+  const Transform inverse = is_half ? Transform::InverseHalf : Transform::Inverse;
+  const Transform transform = node.flag("inverse") ? inverse : forward;
   const Dim usual = transform == Transform::InverseHalf ? (x.dim(axis) - 1) * 2 : x.dim(axis);
   return ops::fourier(x, axis, node.optional_input(1) ? node.known_integer(1) : usual.value(), transform);
 }
