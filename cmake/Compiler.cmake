@@ -16,7 +16,8 @@ sureshot_layer(schedule/cpu USES schedule)
 sureshot_layer(schedule/cuda USES schedule)
 sureshot_layer(codegen/cuda USES loop PRIVATE_LINKS ${CMAKE_DL_LIBS})
 sureshot_layer(pack USES graph)
-sureshot_layer(driver USES passes schedule/cpu schedule/cuda codegen/cuda memory pack artifact)
+sureshot_layer(pipeline USES graph schedule/cpu schedule/cuda memory)
+sureshot_layer(driver USES passes pipeline codegen/cuda pack artifact)
 sureshot_layer(tuner USES driver frontend/onnx frontend/tensorflow frontend/expressions runtime
   PRIVATE_LINKS ${XGBOOST_LIBRARY})
 

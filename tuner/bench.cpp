@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "driver/select.h"
+#include "pipeline/select.h"
 #include "support/error.h"
 #include "support/parallel.h"
 #include "tuner/machine_lock.h"

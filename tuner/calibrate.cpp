@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "driver/select.h"
+#include "pipeline/select.h"
 #include "support/embedded.h"
 #include "support/error.h"
 #include "support/json.h"

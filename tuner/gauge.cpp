@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "driver/compile.h"
-#include "driver/select.h"
 #include "ops/matmul.h"
+#include "pipeline/select.h"
 #include "support/json.h"
 #include "tuner/pickers.h"
 

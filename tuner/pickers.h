@@ -3,7 +3,7 @@
 #include <mutex>
 #include <set>
 
-#include "driver/picker.h"
+#include "pipeline/picker.h"
 #include "target/target.h"
 #include "tuner/api/toolchain.h"
 #include "tuner/predictor.h"

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "driver/picker.h"
+#include "pipeline/picker.h"
 
 namespace sureshot::tuner {
 

@@ -4,7 +4,7 @@
 #include "tuner/service.h"
 
 #include "codegen/cuda/source.h"
-#include "driver/select.h"
+#include "pipeline/select.h"
 #include "support/error.h"
 #include "support/json.h"
 #include "target/cuda_driver.h"

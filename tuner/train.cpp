@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "driver/select.h"
+#include "pipeline/select.h"
 
 namespace sureshot::tuner {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "driver/stream_weights.h"
 #include "loop/uses.h"
 #include "pack/pack.h"
+#include "pipeline/stream_weights.h"
 #include "schedule/cpu/chain.h"
 #include "support/arithmetic.h"
 #include "support/text.h"

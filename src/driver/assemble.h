@@ -3,7 +3,7 @@
 #include "artifact/manifest.h"
 #include "driver/compile.h"
 #include "driver/generate.h"
-#include "driver/plan_storages.h"
+#include "pipeline/plan_storages.h"
 
 namespace sureshot {
 

@@ -2,29 +2,30 @@
 
 #include "driver/assemble.h"
 #include "driver/peak.h"
-#include "driver/select.h"
-#include "driver/share_tables.h"
-#include "driver/split_ranges.h"
 #include "driver/write_artifact.h"
-#include "passes/assign_views.h"
 #include "passes/choose_algorithms.h"
 #include "passes/choose_chains.h"
 #include "passes/fold_constants.h"
 #include "passes/fold_scales.h"
 #include "passes/fuse.h"
-#include "passes/group_steps.h"
 #include "passes/inline_views.h"
 #include "passes/lay_out.h"
 #include "passes/order_nodes.h"
-#include "passes/overwrite_inputs.h"
 #include "passes/pool_early.h"
-#include "passes/precision.h"
 #include "passes/prune.h"
 #include "passes/recompute.h"
 #include "passes/share_inputs.h"
 #include "passes/share_weights.h"
 #include "passes/slice_weights.h"
+#include "passes/store_halves.h"
 #include "passes/trim_work.h"
+#include "pipeline/allow_rounding.h"
+#include "pipeline/assign_views.h"
+#include "pipeline/group_steps.h"
+#include "pipeline/overwrite_inputs.h"
+#include "pipeline/select.h"
+#include "pipeline/share_tables.h"
+#include "pipeline/split_ranges.h"
 #include "support/progress.h"
 
 namespace sureshot {
@@ -38,78 +39,87 @@ Algorithms algorithms_for(const CompileOptions& options) {
           .on_cpu = on_cpu};
 }
 
-std::vector<Chain> chains_for(const Graph& graph, const CompileOptions& options) {
-  const bool for_speed = options.goal == Goal::Speed;
-  if (options.target.gpu)
-    return for_speed ? std::vector<Chain>() : leanest_chains(graph, {.launch = 3e7, .holds_weights = true});
-  // For speed, a launch counts for more than its call: it also takes time to compile.
-  return for_speed ? fastest_chains(graph, {.launch = 2e5, .cpu = options.target})
-                   : leanest_chains(graph, {.launch = 2e4, .at_once = 2});
-}
+/// Runs passes. What each gives is dumped and verified.
+class Stages {
+ public:
+  Stages(Graph imported, const CompileOptions& options) : graph(std::move(imported)), options_(options) {}
 
-/// Where memory counts, a thread's scratch is a small part of the arena, and weights keep their size.
-Limits limits_for(const Pipeline& pipeline, Goal goal) {
-  if (goal == Goal::Speed) return {};
-  const int64_t arena_bytes = plan_storages(pipeline.storages, Storage::Kind::Arena, pipeline.launches).bytes;
-  return {.scratch_bytes = std::max<int64_t>(arena_bytes / 16, 64 << 10), .padding_bytes = 8 << 10};
-}
+  void on_graph(const char* name, auto pass, const auto&... arguments) {
+    begin_stage("simplifying the graph");
+    graph = options_.dump.checked(name, pass(std::move(graph), arguments...));
+    if (options_.after_pass) options_.after_pass(name, graph, nullptr);
+  }
+
+  void on_pipeline(const char* name, auto pass, const auto&... arguments) {
+    set_pipeline(name, pass(std::move(pipeline), arguments...));
+  }
+
+  void set_pipeline(const char* name, Pipeline result) {
+    pipeline = options_.dump.checked(name, std::move(result));
+    if (options_.after_pass) options_.after_pass(name, graph, &pipeline);
+  }
+
+  Graph graph;
+  Pipeline pipeline;
+
+ private:
+  const CompileOptions& options_;
+};
 
 }  // namespace
 
 Prepared prepare(Graph graph, const CompileOptions& options) {
-  const Dump& dump = options.dump;
-  const bool on_cpu = !options.target.gpu;
+  const Target& target = options.target;
+  const bool on_cpu = !target.gpu;
   const bool for_speed = options.goal == Goal::Speed;
-  const auto pass = [&](const char* name, auto function, const auto&... arguments) {
-    begin_stage("simplifying the graph");
-    graph = dump.checked(name, function(std::move(graph), arguments...));
-  };
+  const bool may_reshape = !options.as_written;
+  Stages stages(std::move(graph), options);
 
-  pass("01-import", prune, std::span<const ValueId>());
-  pass("02-inline-views", inline_views);
-  pass("03-fold-constants", fold_constants);
-  pass("04-fold-scales", fold_scales);
-  if (!options.as_written) pass("05-trim-work", trim_work);
-  pass("06-share-inputs", share_inputs);
-  pass("07-share-weights", share_weights);
-  pass("08-lay-out", lay_out);
-  pass("09-fuse", fuse);
-  if (!options.as_written) pass("10-pool-early", pool_early);
-  pass("11-recompute", recompute);
-  if (options.precision == te::Precision::Fp16) pass("12-halves", store_halves);
-  if (options.judge != nullptr && !options.as_written)
-    pass("13-algorithms", choose_algorithms, algorithms_for(options),
-         std::bind_front(predict_times, std::cref(options.target), std::ref(*options.judge)));
-  pass("14-order", order_nodes);
-
-  const auto window_bytes = on_cpu || for_speed ? std::nullopt : std::optional(slice_bytes_for(graph));
-  if (window_bytes) pass("15-slices", slice_weights, *window_bytes);
-  if (!options.as_written) pass("16-strips", cut_strips, chains_for(graph, options));
-
-  Pipeline pipeline = dump.checked(
-      "17-views", assign_views(graph, {.pad_rows = for_speed && on_cpu, .strips_in_scratch = on_cpu}));
-  pipeline = dump.checked("18-rounding", allow_rounding(std::move(pipeline), options.precision));
-  // Overwriting keeps a kernel out of the step of its input's other readers, so small results wait for the
-  // steps.
-  const int64_t free_bytes = for_speed ? 1 << 20 : 0;
-  pipeline = dump.checked("19-overwrite", overwrite_inputs(std::move(pipeline), free_bytes / 16));
-  if (!window_bytes) {
-    pipeline = dump.checked("20-steps", overwrite_inputs(group_steps(std::move(pipeline), free_bytes)));
-    pipeline = dump.checked("21-ranges", split_ranges(std::move(pipeline), graph.symbols));
+  stages.on_graph("import", prune, std::span<const ValueId>());
+  stages.on_graph("inline-views", inline_views);
+  stages.on_graph("fold-constants", fold_constants);
+  stages.on_graph("fold-scales", fold_scales);
+  if (may_reshape) stages.on_graph("trim-work", trim_work);
+  stages.on_graph("share-inputs", share_inputs);
+  stages.on_graph("share-weights", share_weights);
+  stages.on_graph("lay-out", lay_out);
+  stages.on_graph("fuse", fuse);
+  if (may_reshape) stages.on_graph("pool-early", pool_early);
+  stages.on_graph("recompute", recompute);
+  if (options.precision == te::Precision::Fp16) stages.on_graph("halves", store_halves);
+  if (may_reshape && options.judge != nullptr) {
+    const Judge judge = std::bind_front(predict_times, std::cref(target), std::ref(*options.judge));
+    stages.on_graph("algorithms", choose_algorithms, algorithms_for(options), judge);
   }
-  return {std::move(graph), std::move(pipeline), window_bytes};
+  stages.on_graph("order", order_nodes);
+
+  const auto window_bytes = on_cpu || for_speed ? std::nullopt : std::optional(slice_bytes_for(stages.graph));
+  if (window_bytes) stages.on_graph("slices", slice_weights, *window_bytes);
+  if (may_reshape)
+    stages.on_graph("strips", cut_strips,
+                    (for_speed ? fastest_chains : leanest_chains)(stages.graph, target));
+
+  stages.set_pipeline(
+      "views", assign_views(stages.graph, {.pad_rows = for_speed && on_cpu, .strips_in_scratch = on_cpu}));
+  stages.on_pipeline("rounding", allow_rounding, options.precision);
+  stages.on_pipeline("overwrite-large", overwrite_inputs, for_speed ? kSmallResultBytes : 0);
+  if (!window_bytes) {
+    stages.on_pipeline("steps", group_steps, for_speed ? kFreeStepBytes : 0);
+    stages.on_pipeline("overwrite", overwrite_inputs, 0);
+    stages.on_pipeline("ranges", split_ranges, stages.graph.symbols);
+  }
+  return {std::move(stages.graph), std::move(stages.pipeline), window_bytes};
 }
 
 Variant build_variant(const Prepared& prepared, const Target& target, const CompileOptions& options,
                       Picker& picker, const Layouts& layouts) {
   Pipeline pipeline = prepared.pipeline;
-  Limits limits = limits_for(pipeline, options.goal);
+  Limits limits = options.goal == Goal::Speed ? Limits() : lean_limits(pipeline);
   if (!options.better_targets.empty()) limits.panel_granule = options.better_targets.back().vector_bytes;
 
   Selection selection = select_schedules(pipeline, target, picker, limits, layouts);
   join_ranges(pipeline, selection);
   if (!target.gpu) share_tables(pipeline, selection);
-  options.dump.write("22-loops.txt", [&] { return to_string(selection); });
 
   begin_stage("generating code");
   Code code = target.gpu ? generate_for_cuda(pipeline, selection, *target.gpu, options.dump)
@@ -129,7 +139,7 @@ void compile(Graph graph, const CompileOptions& options, Picker& picker,
   begin_stage("planning memory");
   Assembly assembly = assemble(prepared, variants, options);
   assembly.manifest.peak_gflops = peak_gflops(options);
-  options.dump.write("25-manifest.json", [&] { return artifact::to_json_text(assembly.manifest, 2); });
+  options.dump.write("manifest.json", [&] { return artifact::to_json_text(assembly.manifest, 2); });
 
   begin_stage("packing weights");
   write_artifact(destination, assembly, prepared.graph);

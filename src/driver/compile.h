@@ -1,12 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "driver/dump.h"
 #include "driver/generate.h"
-#include "driver/picker.h"
 #include "graph/graph.h"
-#include "passes/pipeline.h"
+#include "pipeline/picker.h"
+#include "pipeline/pipeline.h"
 #include "target/target.h"
 
 namespace sureshot {
@@ -24,6 +25,8 @@ struct CompileOptions {
   bool as_written = false;
   /// CPUs with all the features of the one before, and more. Each gets code of its own, on the same weights.
   std::vector<Target> better_targets;
+  /// Called after each pass. There is a pipeline once the graph's passes are done.
+  std::function<void(std::string_view pass, const Graph& graph, const Pipeline* pipeline)> after_pass;
 };
 
 /// The first half of a compile: from a graph as it was imported to the graph and kernels that will run.

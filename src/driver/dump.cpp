@@ -14,7 +14,11 @@ Dump::Dump(std::filesystem::path folder) : folder_(std::move(folder)) {
 void Dump::write(const std::string& name, const std::function<std::string()>& print) const {
   if (folder_.empty()) return;
   const std::string text = print();
-  write_file(folder_ / name, std::as_bytes(std::span(text)));
+  write_file(folder_ / fmt::format("{:02}-{}", ++written_, name), std::as_bytes(std::span(text)));
+}
+
+std::string listing(const std::string& name, const std::string& schedule, const std::string& text) {
+  return fmt::format("; {} {}\n{}\n", name, schedule, text);
 }
 
 }  // namespace sureshot

@@ -6,7 +6,7 @@
 
 namespace sureshot {
 
-/// Where `--dump` writes the result of each stage.
+/// Where `--dump` writes the result of each stage. The files are numbered in the order that they are written.
 class Dump {
  public:
   /// Without a folder, or with an empty path, nothing is written.
@@ -25,6 +25,10 @@ class Dump {
 
  private:
   std::filesystem::path folder_;
+  mutable int written_ = 0;
 };
+
+/// One function of a dump, under its name and its schedule.
+std::string listing(const std::string& name, const std::string& schedule, const std::string& text);
 
 }  // namespace sureshot

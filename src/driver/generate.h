@@ -3,7 +3,7 @@
 #include "artifact/manifest.h"
 #include "driver/dump.h"
 #include "driver/link_chain.h"
-#include "driver/select.h"
+#include "pipeline/select.h"
 
 namespace sureshot {
 

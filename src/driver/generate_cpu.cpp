@@ -33,17 +33,36 @@ std::string assembly_of(const loop::Function&, const Target& target) { refuse_cp
 
 #endif
 
-Code generate_for_cpu(const Pipeline& pipeline, const Selection& selection, const Target& target,
-                      [[maybe_unused]] const Dump& dump) {
-#ifdef SURESHOT_USE_LLVM
-  const auto listing = [&](auto print) {
-    return [&, print] {
-      return list_functions(selection, [&](const loop::Function& each) { return print(each, target); });
-    };
+namespace {
+
+std::string chain_name(int64_t function) { return fmt::format("chain_{}", function); }
+
+/// The functions are those of the selection's choices, and then those of the chains.
+void dump_functions(const Dump& dump, std::span<const loop::Function> functions, const Selection& selection,
+                    [[maybe_unused]] const Target& target) {
+  const auto write = [&](const std::string& file, const auto& print) {
+    dump.write(file, [&] {
+      std::string text;
+      for (int64_t i = 0; i < functions.size(); ++i) {
+        text += i < selection.choices.size()
+                    ? listing(selection.choices[i].name, to_string(selection.choices[i].schedule()),
+                              print(functions[i]))
+                    : listing(chain_name(i), "{}", print(functions[i]));
+      }
+      return text;
+    });
   };
-  dump.write("23-llvm.ll", listing(codegen::llvm_ir_of));
-  dump.write("24-assembly.s", listing(codegen::assembly_of));
+  write("loops.txt", [](const loop::Function& function) { return to_string(function); });
+#ifdef SURESHOT_USE_LLVM
+  write("llvm.ll", [&](const loop::Function& function) { return codegen::llvm_ir_of(function, target); });
+  write("assembly.s", [&](const loop::Function& function) { return assembly_of(function, target); });
 #endif
+}
+
+}  // namespace
+
+Code generate_for_cpu(const Pipeline& pipeline, const Selection& selection, const Target& target,
+                      const Dump& dump) {
   std::vector<loop::Function> functions;
   for (const Choice& choice : selection.choices) functions.push_back(choice.lowered.function);
   std::vector<Dispatch> dispatches;  // whose entries number the functions, until those are compiled
@@ -56,8 +75,8 @@ Code generate_for_cpu(const Pipeline& pipeline, const Selection& selection, cons
       LinkedChain chain = link_chain(pipeline, selection, run);
       const auto [known, is_new] = chains.emplace(to_string(chain.function), std::ssize(functions));
       if (is_new) functions.push_back(chain.function);
-      dispatches.push_back({fmt::format("chain_{}", known->second), known->second, chain.function.tasks,
-                            launches, std::move(chain)});
+      dispatches.push_back(
+          {chain_name(known->second), known->second, chain.function.tasks, launches, std::move(chain)});
       continue;
     }
     for (const size_t launch : launches) {
@@ -69,6 +88,7 @@ Code generate_for_cpu(const Pipeline& pipeline, const Selection& selection, cons
     }
   }
 
+  dump_functions(dump, functions, selection, target);
   Code code = compile_for_cpu(functions, target);
   for (Dispatch& dispatch : dispatches) dispatch.entry = code.entries[dispatch.entry];
   code.dispatches = std::move(dispatches);

@@ -109,6 +109,13 @@ Code generate_for_cuda(const Pipeline& pipeline, Selection& selection, const Gpu
   std::vector<Built> kernels(selection.choices.size());
   parallel_for(kernels.size(), [&](size_t i) { kernels[i] = build(selection.choices[i], gpu); });
 
+  dump.write("loops.txt", [&] {
+    std::string text;
+    for (const Choice& choice : selection.choices)
+      text += listing(choice.name, to_string(choice.schedule()), to_string(choice.lowered.function));
+    return text;
+  });
+
   const std::vector<LaunchGroup> groups = pack_launches(pipeline, selection, gpu);
   std::map<std::vector<const loop::Function*>, size_t> numbers;
   std::vector<const LaunchGroup*> distinct;
@@ -130,8 +137,8 @@ Code generate_for_cuda(const Pipeline& pipeline, Selection& selection, const Gpu
       modules.dispatch(kernels[selection.choice_of_launch[launch]],
                        selection.choice_of(launch).lowered.function.tasks, {launch});
   }
-  dump.write("23-kernels.cu", [&] { return modules.sources; });
-  dump.write("24-kernels.ptx", [&] { return modules.ptx; });
+  dump.write("kernels.cu", [&] { return modules.sources; });
+  dump.write("kernels.ptx", [&] { return modules.ptx; });
   return code;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "driver/plan_storages.h"
+#include "pipeline/plan_storages.h"
 #include "schedule/cpu/chain.h"
 #include "support/runs.h"
 

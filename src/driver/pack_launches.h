@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/cuda/packed.h"
-#include "driver/select.h"
+#include "pipeline/select.h"
 
 namespace sureshot {
 

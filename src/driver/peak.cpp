@@ -1,6 +1,6 @@
 #include "driver/peak.h"
 
-#include "driver/select.h"
+#include "pipeline/select.h"
 #include "te/flatten.h"
 
 namespace sureshot {

@@ -6,8 +6,17 @@
 namespace sureshot {
 namespace {
 
-constexpr double kMostWork = 1.2;
-constexpr double kPriceOfWork = 2;
+// What one more launch is worth, in floating-point operations.
+constexpr double kCallWork = 2e4;       // on a CPU: a call that starts with cold registers and branches
+constexpr double kCompiledWork = 2e5;   // where speed is the goal, its time to compile counts too
+constexpr double kGpuLaunchWork = 3e7;  // what a GPU does in the few microseconds between two launches
+
+constexpr int64_t kStripsAtOnce = 2;  // on a CPU: memory counts most on small machines, which have few cores
+
+constexpr double kMostWork = 1.2;   // over that of the graph without strips
+constexpr double kPriceOfWork = 2;  // the share of memory that a share of work has to save
+
+// How the search tightens its two limits, and the arena below which nothing is left to gain.
 constexpr double kArenaStep = 0.93;
 constexpr double kStripStep = 0.85;
 constexpr int64_t kLeastArena = 16 << 10;
@@ -57,7 +66,9 @@ std::optional<Cover> cheapest_cover(std::span<const Stretch> stretches, int node
 
 }  // namespace
 
-std::vector<Chain> leanest_chains(const Graph& graph, const StripCosts& costs) {
+std::vector<Chain> leanest_chains(const Graph& graph, const Target& target) {
+  const StripCosts costs = target.gpu ? StripCosts{.launch = kGpuLaunchWork, .holds_weights = true}
+                                      : StripCosts{.launch = kCallWork, .at_once = kStripsAtOnce};
   const Lifetimes lifetimes(graph);
   const std::vector<Stretch> stretches = find_chains(graph, lifetimes, costs);
   Cover plain;
@@ -87,9 +98,11 @@ std::vector<Chain> leanest_chains(const Graph& graph, const StripCosts& costs) {
   return best.chains(lifetimes);
 }
 
-std::vector<Chain> fastest_chains(const Graph& graph, const StripCosts& costs) {
+std::vector<Chain> fastest_chains(const Graph& graph, const Target& target) {
+  if (target.gpu) return {};
   const Lifetimes lifetimes(graph);
-  const std::vector<Stretch> stretches = find_chains(graph, lifetimes, costs);
+  const std::vector<Stretch> stretches =
+      find_chains(graph, lifetimes, {.launch = kCompiledWork, .cpu = target});
   return cheapest_cover(stretches, lifetimes.size(), INT64_MAX, INT64_MAX)
       .value_or(Cover())
       .chains(lifetimes);

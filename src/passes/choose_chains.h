@@ -6,9 +6,10 @@ namespace sureshot {
 
 /// The chains that give the least memory, the arena's and the strips', for a little more work. Each percent
 /// of work has to save two of memory, and all together may add a fifth.
-std::vector<Chain> leanest_chains(const Graph& graph, const StripCosts& costs);
+std::vector<Chain> leanest_chains(const Graph& graph, const Target& target);
 
-/// The chains that take the least work, by keeping in a core's cache what would not fit there whole.
-std::vector<Chain> fastest_chains(const Graph& graph, const StripCosts& costs);
+/// The chains that take the least work, by keeping in a core's cache what would not fit there whole. A GPU
+/// has none.
+std::vector<Chain> fastest_chains(const Graph& graph, const Target& target);
 
 }  // namespace sureshot

@@ -19,6 +19,11 @@ constexpr int64_t kMostHeads = 32;
 constexpr double kWorkOfAnElement = 16;  // beside its arithmetic: it is stored, and loaded again
 constexpr double kWorkOfAnInputByte = 1;
 
+// Cycles to move a byte that has left the L2 cache. Other cores share the L3, so only a part of it is sure.
+constexpr double kCyclesFromL3 = 0.09;      // within a quarter of it
+constexpr double kCyclesFromEither = 0.15;  // within half
+constexpr double kCyclesFromMemory = 0.35;
+
 int64_t count_strips(const Shape& shape, const std::vector<int64_t>& strip) {
   int64_t count = 1;
   for (size_t axis = 0; axis < shape.size(); ++axis) count *= ceil_div(shape[axis].value(), strip[axis]);
@@ -127,7 +132,9 @@ class Finder {
   double traffic_of(int64_t bytes, int64_t in_use) const {
     if (!costs_.cpu || in_use <= costs_.cpu->l2_bytes) return 0;
     const int64_t l3 = costs_.cpu->l3_bytes;
-    const double cycles_of_a_byte = in_use <= l3 / 4 ? 0.09 : in_use <= l3 / 2 ? 0.15 : 0.35;
+    const double cycles_of_a_byte = in_use <= l3 / 4   ? kCyclesFromL3
+                                    : in_use <= l3 / 2 ? kCyclesFromEither
+                                                       : kCyclesFromMemory;
     return bytes * cycles_of_a_byte * costs_.cpu->vector_bytes;  // as many operations as that in each cycle
   }
 

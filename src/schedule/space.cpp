@@ -13,9 +13,15 @@ Lowered finish(loop::Writer writer, std::map<int, te::Packing> packings) {
   return {std::move(writer).finish(), std::move(packings)};
 }
 
-bool Space::hold(size_t knob, int64_t value) {
-  if (std::ranges::count(knobs_.at(knob).values, value) == 0) return false;
-  knobs_[knob].values = {value};
+size_t Space::position_of(std::string_view knob) const {
+  const size_t position = std::ranges::find(knobs_, knob, &Knob::name) - knobs_.begin();
+  CHECK(position < knobs_.size()) << "the " << sketch_ << " sketch has no knob " << knob;
+  return position;
+}
+
+bool Space::hold(std::string_view knob, int64_t value) {
+  if (std::ranges::count(values_of(knob), value) == 0) return false;
+  knobs_[position_of(knob)].values = {value};
   holds_a_knob_ = true;
   return true;
 }

@@ -77,9 +77,13 @@ class Space {
   const std::vector<Knob>& knobs() const { return knobs_; }
 
   /// The knob that decides how weights are packed, if one does.
-  virtual std::optional<size_t> layout_knob() const { return std::nullopt; }
+  virtual std::optional<std::string_view> layout_knob() const { return std::nullopt; }
+  const std::vector<int64_t>& values_of(std::string_view knob) const {
+    return knobs_[position_of(knob)].values;
+  }
+  int64_t value_at(const Point& point, std::string_view knob) const { return point[position_of(knob)]; }
   /// Leaves a knob only one of its values. False if it lacks that one.
-  bool hold(size_t knob, int64_t value);
+  bool hold(std::string_view knob, int64_t value);
 
   bool holds_a_knob() const { return holds_a_knob_; }
   const Limits& limits() const { return limits_; }
@@ -105,6 +109,7 @@ class Space {
   void set_knobs(std::vector<Knob> knobs) { knobs_ = std::move(knobs); }
 
  private:
+  size_t position_of(std::string_view knob) const;
   /// Points, valid or not, are numbered from 0 to `combinations`.
   uint64_t combinations() const;
   Point numbered(uint64_t number) const;

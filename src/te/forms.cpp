@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "support/error.h"
 #include "te/linear.h"
 #include "te/visit.h"
 
@@ -120,13 +119,9 @@ std::optional<int> recurrent_axis(const Program& program) {
   return reads.empty() ? std::nullopt : std::optional(reads.front().arg(1).id());
 }
 
-std::variant<Contraction, Rows, Pointwise> form_of(const Kernel& kernel) {
-  if (const auto contraction = match_contraction(kernel)) return *contraction;
-  const auto pointwise = match_pointwise(kernel);
-  const auto rows = match_rows(kernel);
-  if (rows && (!pointwise || reduces_along_memory(kernel))) return *rows;
-  if (pointwise) return *pointwise;
-  bug("no sketch matches the kernel\n{}", to_string(kernel));
+std::optional<Recurrence> match_recurrence(const Kernel& kernel) {
+  const std::optional<int> axis = recurrent_axis(kernel.program);
+  return axis ? std::optional(Recurrence{match_pointwise(kernel).value(), *axis}) : std::nullopt;
 }
 
 bool reduces_along_memory(const Kernel& kernel) {

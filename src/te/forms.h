@@ -2,13 +2,12 @@
 
 #include <functional>
 #include <optional>
-#include <variant>
 #include <vector>
 
 #include "te/kernel.h"
 #include "te/visit.h"
 
-/// The loop structures that flattened kernels have. Fusion keeps to them, and sketches are written for them.
+/// The plain loop structures of flattened kernels, which fusion keeps to. `form_of` knows all that there are.
 namespace sureshot::te {
 
 /// At most one reduction, with one total for each element of the result:
@@ -62,8 +61,12 @@ std::optional<Rows> match_rows(const Kernel& kernel);
 /// is.
 std::optional<int> recurrent_axis(const Program& program);
 
-/// The form that sketches schedule a kernel by. Fusion leaves no kernel without one.
-std::variant<Contraction, Rows, Pointwise> form_of(const Kernel& kernel);
+/// A reduction that reads its own earlier totals along `axis`: greedy suppression, say.
+struct Recurrence : Pointwise {
+  int axis = 0;
+};
+
+std::optional<Recurrence> match_recurrence(const Kernel& kernel);
 
 /// Whether a reduction runs along the memory of one of the inputs that are not constant.
 bool reduces_along_memory(const Kernel& kernel);

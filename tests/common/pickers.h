@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/picker.h"
+#include "pipeline/picker.h"
 #include "te/attention.h"
 #include "te/transform.h"
 #include "tests/common/random.h"

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "driver/compile.h"
-#include "passes/assign_views.h"
 #include "passes/find_chains.h"
-#include "passes/group_steps.h"
-#include "passes/overwrite_inputs.h"
+#include "pipeline/assign_views.h"
+#include "pipeline/group_steps.h"
+#include "pipeline/overwrite_inputs.h"
 #include "tests/common/random.h"
 
 namespace sureshot::test {

@@ -3,9 +3,9 @@
 #include <gtest/gtest.h>
 
 #include "driver/compile.h"
-#include "driver/plan_storages.h"
-#include "driver/stream_weights.h"
 #include "passes/regions.h"
+#include "pipeline/plan_storages.h"
+#include "pipeline/stream_weights.h"
 #include "tests/common/random_graph.h"
 
 namespace sureshot::test {

@@ -1,63 +1,106 @@
 #include "tests/common/random_graph.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "driver/compile.h"
 #include "graph/evaluate.h"
 #include "passes/slice_weights.h"
 #include "te/interpreter.h"
 #include "tests/common/compare.h"
+#include "tests/common/random_attention.h"
 #include "tests/common/random_chains.h"
+#include "tests/common/random_convolution.h"
 
 namespace sureshot::test {
 namespace {
 
 /// Interprets each launch on the storages that it names, and returns the outputs.
-std::vector<Bytes> interpret(const Prepared& prepared, const std::vector<Bytes>& inputs) {
+std::vector<Bytes> interpret(const Graph& graph, const Pipeline& pipeline, const std::vector<Bytes>& inputs) {
   std::vector<std::vector<std::byte>> memory;
-  for (const auto& [kind, index, bytes] : prepared.pipeline.storages) {
+  for (const auto& [kind, index, bytes] : pipeline.storages) {
     std::vector<std::byte>& block = memory.emplace_back(bytes, std::byte{0xff});
     if (kind == Storage::Kind::Input) std::ranges::copy(inputs[index].span(), block.begin());
-    if (kind == Storage::Kind::Constant)
-      std::ranges::copy(plain_bytes(prepared.graph[index]).span(), block.begin());
+    if (kind == Storage::Kind::Constant) std::ranges::copy(plain_bytes(graph[index]).span(), block.begin());
   }
+  const std::vector<int> owners = first_owners(pipeline);
   const auto address = [&](const Location& location) {
-    return memory[location.storage].data() + location.offset;
+    return memory[owners[location.storage]].data() + location.offset;
   };
-  for (const Launch& launch : prepared.pipeline.launches) {
+  for (const Launch& launch : pipeline.launches) {
     std::vector<const std::byte*> operands;
     std::ranges::transform(launch.inputs, std::back_inserter(operands), address);
     te::interpret(launch.kernel, operands, address(launch.output));
   }
   std::vector<Bytes> outputs;
   for (size_t i = 0; i < memory.size(); ++i) {
-    if (prepared.pipeline.storages[i].kind == Storage::Kind::Output) outputs.emplace_back(memory[i]);
+    if (pipeline.storages[i].kind == Storage::Kind::Output) outputs.emplace_back(memory[i]);
   }
   return outputs;
 }
 
-// --gtest_random_seed=N draws other graphs.
-void check_graphs(int count, const std::function<Prepared(const Graph&, Random&)>& prepare) {
-  const int first = GTEST_FLAG_GET(random_seed) * count;
-  for (int seed = first; seed < first + count; ++seed) {
-    SCOPED_TRACE("seed " + std::to_string(seed));
-    const Graph graph = RandomGraph(seed).build();
-    Random random(seed);
-    const std::vector<Bytes> inputs = random_inputs(graph, random);
+/// A graph as it was imported, with inputs and the results that they must give at any later stage.
+class Expectation {
+ public:
+  Expectation(const Graph& graph, Random& random)
+      : inputs_(random_inputs(graph, random)), expected_(evaluate(graph, inputs_)) {}
 
-    const Prepared prepared = prepare(graph, random);
-    const std::vector<Bytes> expected = evaluate(graph, inputs);
-    const std::vector<Bytes> got = interpret(prepared, inputs);
-    ASSERT_EQ(got.size(), expected.size());
+  void check(const Graph& graph, const Pipeline* pipeline) const {
+    const std::vector<Bytes> got =
+        pipeline != nullptr ? interpret(graph, *pipeline, inputs_) : evaluate(graph, inputs_);
+    ASSERT_EQ(got.size(), expected_.size());
     for (size_t i = 0; i < got.size(); ++i) {
-      ASSERT_TRUE(are_close(DType::F32, got[i].span(), expected[i].span(), 1e-4))
-          << to_string(graph) << to_string(prepared.pipeline);
+      ASSERT_TRUE(are_close(DType::F32, got[i].span(), expected_[i].span(), 1e-4))
+          << to_string(graph) << (pipeline != nullptr ? to_string(*pipeline) : "");
     }
+  }
+
+ private:
+  std::vector<Bytes> inputs_;
+  std::vector<Bytes> expected_;
+};
+
+// --gtest_random_seed=N draws other graphs.
+void each_seed(int count, const std::function<void(int seed)>& check) {
+  const int first = GTEST_FLAG_GET(random_seed) * count;
+  for (int seed = first; seed < first + count && !testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    check(seed);
   }
 }
 
+void check_graphs(int count, const std::function<Prepared(const Graph&, Random&)>& prepare) {
+  each_seed(count, [&](int seed) {
+    const Graph graph = RandomGraph(seed).build();
+    Random random(seed);
+    const Expectation expectation(graph, random);
+    const Prepared prepared = prepare(graph, random);
+    expectation.check(prepared.graph, &prepared.pipeline);
+  });
+}
+
 TEST(RandomGraphs, ComputeTheSameAfterEveryPass) {
-  check_graphs(600, [](const Graph& graph, Random&) { return prepare(graph, {}); });
+  BiasedJudge judge;
+  std::set<std::string_view> at_work;
+  each_seed(400, [&](int seed) {
+    Random random(seed);
+    Graph graph = seed % 40 == 0   ? random_convolution(random)
+                  : seed % 40 == 1 ? random_attention(random)
+                                   : RandomGraph(seed).build();
+    const Expectation expectation(graph, random);
+    std::string before = to_string(graph);
+    const auto after_pass = [&](std::string_view pass, const Graph& now, const Pipeline* pipeline) {
+      const std::string text = pipeline != nullptr ? to_string(*pipeline) : to_string(now);
+      if (std::exchange(before, text) == text || HasFailure()) return;  // the interpreter is slow
+      SCOPED_TRACE(testing::Message() << "after " << pass);
+      at_work.insert(pass);
+      expectation.check(now, pipeline);
+    };
+    prepare(std::move(graph),
+            {.target = find_target("x86-64-v3"), .judge = &judge, .after_pass = after_pass});
+  });
+  EXPECT_THAT(at_work,
+              testing::IsSupersetOf({"inline-views", "fold-constants", "fold-scales", "trim-work", "lay-out",
+                                     "fuse", "algorithms", "views", "steps", "overwrite"}));
 }
 
 TEST(RandomGraphs, ComputeTheSameInStrips) {

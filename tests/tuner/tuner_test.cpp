@@ -3,11 +3,13 @@
 #include <numeric>
 
 #include "driver/compile.h"
-#include "driver/select.h"
+#include "pipeline/select.h"
+#include "schedule/cpu/sketches.h"
 #include "schedule/cuda/sketches.h"
 #include "support/atomic_file.h"
 #include "support/mapped_file.h"
-#include "tests/common/random_graph.h"
+#include "tests/common/random_attention.h"
+#include "tests/common/random_convolution.h"
 #include "tests/support/files.h"
 #include "tuner/borrow.h"
 #include "tuner/pickers.h"
@@ -136,23 +138,34 @@ TEST_F(Tuner, RefusesADamagedPredictor) {
 
 // If this fails, a sketch has changed: retrain, as docs/tuner.md says.
 TEST(ShippedPredictors, AreFreshForEverySketch) {
-  std::set<std::string> sketches;
+  test::BiasedJudge judge;  // it has the other algorithms chosen
+  std::set<std::string_view> fresh;
   for (int seed = 0; seed < 120; ++seed) {
     const Target target = find_target(seed % 3 == 0 ? "x86-64-v3" : "cuda:sm_90");
-    const CompileOptions options{target, Goal::Speed,
-                                 seed % 3 == 1 ? te::Precision::Fp16 : te::Precision::Fp32};
-    for (const Launch& launch : prepare(test::RandomGraph(seed).build(), options).pipeline.launches) {
+    const Predictor& shipped = shipped_predictor(target.gpu ? Machine::Gpu : Machine::Cpu);
+    const CompileOptions options{.target = target,
+                                 .precision = seed % 3 == 1 ? te::Precision::Fp16 : te::Precision::Fp32,
+                                 .judge = &judge};
+    test::Random random(seed);
+    Graph graph = seed < 6    ? test::random_attention(random)
+                  : seed < 12 ? test::random_convolution(random)
+                              : test::RandomGraph(seed).build();
+    for (const Launch& launch : prepare(std::move(graph), options).pipeline.launches) {
       const auto space = space_of(launch.kernel, target);
-      std::mt19937_64 random(0);
-      const Predictor& shipped = shipped_predictor(target.gpu ? Machine::Gpu : Machine::Cpu);
-      ASSERT_NE(shipped.model_for(*space, space->analyze(space->sample(1, random).at(0))), nullptr)
-          << space->sketch();
-      sketches.emplace(space->sketch());
+      if (space->sketch() == cuda::kAttention.name) continue;  // no GPU has timed it
+      const Analysis analysis = space->analyze(space->sample(1, random.engine).at(0));
+      const Predictor::Model* model = shipped.model_for(*space, analysis);
+      ASSERT_NE(model, nullptr) << space->sketch();
+      EXPECT_EQ(model->features, feature_names(analysis)) << space->sketch();
+      fresh.insert(space->sketch());
     }
   }
-  EXPECT_EQ(sketches.size(), 4 + cuda::kSketches.size() - 1);  // no GPU has timed attention
-  for (const char* algorithm : {"transform", "attention"})
-    EXPECT_TRUE(shipped_predictor(Machine::Cpu).models.contains(algorithm));
+
+  std::set<std::string_view> all;
+  for (const Sketch& sketch : cpu::kSketches) all.insert(sketch.name);
+  for (const Sketch& sketch : cuda::kSketches) all.insert(sketch.name);
+  all.erase(cuda::kAttention.name);
+  EXPECT_EQ(fresh, all);
 }
 
 /// Two families of cards, on which the estimate is right but for a factor that depends on the block's size.

@@ -14,6 +14,7 @@
 #include "schedule/attention_sums.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/sketches.h"
+#include "schedule/knob_space.h"
 #include "schedule/panels.h"
 #include "support/arithmetic.h"
 
@@ -25,15 +26,13 @@ using loop::Piece;
 using te::Attention;
 using te::Expr;
 
-constexpr int kVersion = 1;
-
 struct Knobs {
-  explicit Knobs(const Point& p) : vectors(p[0]), rows(p[1]), block(p[1] * p[2]), unroll(p[3]) {}
-
-  int64_t vectors;  // of queries
-  int64_t rows;     // keys, or columns, whose totals are in registers together
-  int64_t block;    // of keys
+  int64_t vectors;      // of queries
+  int64_t rows;         // keys, or columns, whose totals are in registers together
+  int64_t block_tiles;  // of `rows` keys each
   int64_t unroll;
+
+  int64_t block() const { return rows * block_tiles; }
 };
 
 struct Problem {
@@ -70,7 +69,7 @@ class Lowering {
         form_(problem.form),
         knobs_(knobs),
         width_(knobs.vectors * problem.lanes),
-        block_(std::min(knobs.block, loop::kProductBlock / knobs.rows * knobs.rows)),
+        block_(std::min(knobs.block(), loop::kProductBlock / knobs.rows * knobs.rows)),
         writer_(problem.kernel, element_count(problem.counts(knobs))),
         staged_(writer_.scratch(DType::F32, problem.extent(form_.depth) * width_)),
         scores_(writer_.scratch(DType::F32, std::min(block_, problem.dim(form_.key).most()) * width_)),
@@ -297,47 +296,40 @@ class Lowering {
   Piece queries_;
 };
 
-class AttentionSpace : public Space {
+class AttentionSpace : public KnobSpace<Knobs> {
  public:
   explicit AttentionSpace(Problem problem)
-      : Space({"attention", kVersion}),
-        problem_(std::move(problem)),
-        footprint_(footprint_of(problem_.kernel)) {
+      : KnobSpace(kAttention), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
     const Attention& form = problem_.form;
-    set_knobs({{"vectors", up_to({1, 2, 3, 4}, ceil_div(problem_.extent(form.query), problem_.lanes))},
-               {"rows", {4, 5, 6, 8, 12}},
-               {"block_tiles", doublings(4, ceil_div(problem_.extent(form.key), 4), 64)},
-               {"unroll", {1, 2, 4}}});
+    set_knobs({{"vectors", &Knobs::vectors,
+                up_to({1, 2, 3, 4}, ceil_div(problem_.extent(form.query), problem_.lanes))},
+               {"rows", &Knobs::rows, {4, 5, 6, 8, 12}},
+               {"block_tiles", &Knobs::block_tiles, doublings(4, ceil_div(problem_.extent(form.key), 4), 64)},
+               {"unroll", &Knobs::unroll, {1, 2, 4}}});
   }
 
   bool is_valid(const Point& point) const override {
-    const Knobs knobs(point);
-    const bool is_smallest = knobs.vectors == 1 && point[2] == 4;
+    const Knobs knobs = read(point);
+    const bool is_smallest = knobs.vectors == 1 && knobs.block_tiles == values_of("block_tiles").front();
     return (knobs.rows + 1) * knobs.vectors < problem_.target.vector_registers &&
            (is_smallest || scratch_bytes(knobs) <= limits().scratch_bytes);
   }
 
   Analysis analyze(const Point& point) const override {
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     const Attention& form = problem_.form;
     const Target& target = problem_.target;
     const int64_t keys = problem_.extent(form.key);
     const int64_t depth = problem_.extent(form.depth);
     const int64_t columns = problem_.extent(form.column);
-    const double blocks = ceil_div(keys, knobs.block);
+    const double blocks = ceil_div(keys, knobs.block());
     const int64_t tasks = problem_.batches() * problem_.tiles(knobs);
     const double vectors = problem_.batches() * ceil_div(problem_.extent(form.query), problem_.lanes);
     const double in_tile = vectors / tasks;
 
     // Cycles for one vector of queries.
-    const auto product = [&](int64_t rows, double steps, const Expr& factor) {
-      const double tiles = ceil_div(rows, knobs.rows);
-      const double work = rows * (1 + cost_of(factor, form.query).operations / in_tile);
-      return steps *
-             std::max({work, rows / in_tile + tiles, tiles * kLatency * kOperationsPerCycle / in_tile}) /
-             kOperationsPerCycle;
-    };
-    const double products = product(keys, depth, form.keys) + product(columns, keys, form.values);
+    const double products = product_cycles(knobs, in_tile, keys, depth, form.keys) +
+                            product_cycles(knobs, in_tile, columns, keys, form.values);
     VectorCost score = cost_of(form.score, form.query);
     score.gathers -= problem_.biases.size();
     const double softmax =
@@ -353,7 +345,7 @@ class AttentionSpace : public Space {
              {"rows", knobs.rows},
              {"totals_over_registers", in_tile * knobs.rows / target.vector_registers},
              {"unroll", knobs.unroll},
-             {"block", std::min(knobs.block, keys)},
+             {"block", std::min(knobs.block(), keys)},
              {"blocks", blocks},
              {"depth", depth},
              {"last_columns", (columns - 1) % knobs.rows + 1},
@@ -368,14 +360,25 @@ class AttentionSpace : public Space {
              {"cycles", cycles}}};
   }
 
-  Lowered lower(const Point& point) const override { return Lowering(problem_, Knobs(point)).run(); }
+  Lowered lower(const Point& point) const override { return Lowering(problem_, read(point)).run(); }
 
  private:
   static constexpr double kWeightCycles = 10;  // a maximum, an exponential and a sum
 
+  /// For one of a tile's `vectors` of queries: bound by the multiply-adds, by the loads, or by their latency.
+  double product_cycles(const Knobs& knobs, double vectors, int64_t rows, double steps,
+                        const Expr& factor) const {
+    const double tiles = ceil_div(rows, knobs.rows);
+    const double operations = rows * (1 + cost_of(factor, problem_.form.query).operations / vectors);
+    const double loads = rows / vectors + tiles;
+    const double waits = tiles * kLatency * kOperationsPerCycle / vectors;
+    return steps * std::max({operations, loads, waits}) / kOperationsPerCycle;
+  }
+
   int64_t scratch_bytes(const Knobs& knobs) const {
     const Attention& form = problem_.form;
-    const int64_t lines = problem_.extent(form.depth) + std::min(knobs.block, problem_.dim(form.key).most()) +
+    const int64_t lines = problem_.extent(form.depth) +
+                          std::min(knobs.block(), problem_.dim(form.key).most()) +
                           problem_.extent(form.column) + 3;
     return lines * knobs.vectors * problem_.target.vector_bytes;
   }

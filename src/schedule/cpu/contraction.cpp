@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedule/cpu/sketches.h"
+#include "schedule/knob_space.h"
 #include "schedule/panels.h"
 #include "support/arithmetic.h"
 #include "te/linear.h"
@@ -25,34 +26,33 @@ loop::Grid depth_grid(const Problem& problem, const Knobs& knobs, int64_t unit) 
           knobs.depth == 0 ? units : knobs.depth / (unit * problem.count(std::span(reduced).subspan(1)))};
 }
 
-class ContractionSpace : public Space {
+class ContractionSpace : public KnobSpace<Knobs> {
  public:
-  explicit ContractionSpace(Problem problem)
-      : Space({"contraction", kVersion}), problem_(std::move(problem)) {
+  explicit ContractionSpace(Problem problem) : KnobSpace(kContraction), problem_(std::move(problem)) {
     const int64_t rows = problem_.count(problem_.form.rows);
     const int64_t vectors = ceil_div(problem_.extent(problem_.column), lanes_of(problem_.target));
     const int64_t depth = problem_.count(problem_.form.reduced);
     const bool has_fixed_depth = is_fixed(problem_.kernel.program.extents_of(problem_.form.reduced));
-    set_knobs({{"rows",
+    set_knobs({{"rows", &Knobs::rows,
                 up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, problem_.has_few_open_rows() ? rows * 3 / 2 : rows)},
-               {"vectors", up_to({1, 2, 3, 4, 5, 6, 8, 12}, vectors)},
-               {"box_rows", doublings(16, rows, 2048)},
-               {"panels", doublings(1, vectors, 64)},
-               {"depth", up_to({0, 128, 256, 512, 1024}, has_fixed_depth ? depth * 2 / 3 : 0)},
-               {"unroll", doublings(1, problem_.extent(problem_.form.reduced.back()), 8)},
-               {"panels_inner", optional_switch(rows > 1)},
-               {"boxes_inner", optional_switch(rows > 1)},
-               {"stage", optional_switch(problem_.left_in_place && rows > 1)},
-               {"prefetch", optional_switch(problem_.right_packed)}});
+               {"vectors", &Knobs::vectors, up_to({1, 2, 3, 4, 5, 6, 8, 12}, vectors)},
+               {"box_rows", &Knobs::box_rows, doublings(16, rows, 2048)},
+               {"panels", &Knobs::panels, doublings(1, vectors, 64)},
+               {"depth", &Knobs::depth, up_to({0, 128, 256, 512, 1024}, has_fixed_depth ? depth * 2 / 3 : 0)},
+               {"unroll", &Knobs::unroll, doublings(1, problem_.extent(problem_.form.reduced.back()), 8)},
+               {"panels_inner", &Knobs::panels_inner, optional_switch(rows > 1)},
+               {"boxes_inner", &Knobs::boxes_inner, optional_switch(rows > 1)},
+               {"stage", &Knobs::stage, optional_switch(problem_.left_in_place && rows > 1)},
+               {"prefetch", &Knobs::prefetch, optional_switch(problem_.right_packed)}});
   }
 
   bool is_valid(const Point& point) const override {
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     if (!fits_registers(knobs.rows, knobs.vectors)) return false;
     const auto is_taller = [&](int64_t rows) {
       return rows > knobs.rows && fits_registers(rows, knobs.vectors);
     };
-    if (problem_.has_few_open_rows() && std::ranges::any_of(this->knobs()[0].values, is_taller)) return false;
+    if (problem_.has_few_open_rows() && std::ranges::any_of(values_of("rows"), is_taller)) return false;
     if (problem_.padding_bytes(knobs.vectors) > limits().padding_bytes) return false;
 
     const int64_t granule = limits().panel_granule;
@@ -73,13 +73,13 @@ class ContractionSpace : public Space {
     const int64_t left_copy = geometry.left_copy ? Staging::elements(*geometry.left_copy) : 0;
     const int64_t scratch =
         (left_copy + geometry.right_copy_elements + geometry.partial_elements) * size_of(DType::F32);
-    const bool smallest = knobs.box_rows == this->knobs()[2].values.front() && panels == 1 && !knobs.stage;
+    const bool smallest = knobs.box_rows == values_of("box_rows").front() && panels == 1 && !knobs.stage;
     return scratch <= std::min(problem_.target.l2_bytes, limits().scratch_bytes) || smallest;
   }
 
-  std::optional<size_t> layout_knob() const override { return 1; }  // the vectors of a panel
-  Analysis analyze(const Point& point) const override { return contraction::analyze(problem_, Knobs(point)); }
-  Lowered lower(const Point& point) const override { return contraction::lower(problem_, Knobs(point)); }
+  std::optional<std::string_view> layout_knob() const override { return "vectors"; }
+  Analysis analyze(const Point& point) const override { return contraction::analyze(problem_, read(point)); }
+  Lowered lower(const Point& point) const override { return contraction::lower(problem_, read(point)); }
 
  private:
   /// Beside the totals, a step holds one value of the left factor and, if rows share them, those of the
@@ -92,18 +92,6 @@ class ContractionSpace : public Space {
 };
 
 }  // namespace
-
-Knobs::Knobs(const Point& point)
-    : rows(point[0]),
-      vectors(point[1]),
-      box_rows(point[2]),
-      panels(point[3]),
-      depth(point[4]),
-      unroll(point[5]),
-      panels_inner(point[6] != 0),
-      boxes_inner(point[7] != 0),
-      stage(point[8] != 0),
-      prefetch(point[9] != 0) {}
 
 Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
     : kernel(std::move(flat)),

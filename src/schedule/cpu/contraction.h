@@ -10,19 +10,15 @@
 ///
 ///     stage the factors that cannot be read where they lie
 ///     for each block of the depth:
-///       for each panel, for each tile of rows (or the other way round):
+///       for each panel, for each band of rows (or the other way round):
 ///         for each step of the block:  totals[rows][vectors] += left[row] * right[panel]
 ///         result = epilogue(totals) after the last block
 ///
-/// The rows of a box are numbered through, whatever their axes, and shared evenly among its tiles: 49 rows
-/// make four tiles of 6 and five of 5.
+/// A band is the rows of one tile. The rows of a box are numbered through, whatever their axes, and shared
+/// evenly among its bands: 49 rows make four bands of 6 and five of 5.
 namespace sureshot::cpu::contraction {
 
-constexpr int kVersion = 1;
-
 struct Knobs {
-  explicit Knobs(const Point& point);
-
   int64_t rows;       ///< of a tile, at most
   int64_t vectors;    ///< of a tile
   int64_t box_rows;   ///< of a task

@@ -1,3 +1,5 @@
+// The contraction sketch's estimate, as a sum of terms in cycles, and its features.
+
 #include <algorithm>
 #include <cmath>
 
@@ -9,147 +11,248 @@ namespace {
 
 constexpr double kFloat = sizeof(float);
 
-/// Cycles for one step of a tile.
-double step_cycles(double rows, double vectors, double unroll) {
-  const double loop_instructions = 3 / unroll;
-  const double instructions = rows * vectors + rows + vectors + loop_instructions;
-  return std::max({rows * vectors / kOperationsPerCycle, (rows + vectors) / kOperationsPerCycle,
-                   instructions / kInstructionsPerCycle, kLatency});
+/// How a schedule cuts the work up.
+struct Cuts {
+  Cuts(const Problem& problem, const Knobs& knobs, const Geometry& geometry)
+      : lanes(lanes_of(problem.target)),
+        batches(problem.count(problem.form.batch)),
+        products(problem.count(problem.form.batch) * problem.count(problem.outer_columns)),
+        rows(problem.count(problem.form.rows)),
+        columns(problem.extent(problem.column)),
+        depth(problem.count(problem.form.reduced)),
+        innermost(problem.extent(problem.form.reduced.back())),
+        unroll(std::min<double>(knobs.unroll, innermost)),
+        depth_blocks(geometry.depth_blocks.count()),
+        vectors(std::ceil(columns / lanes)),
+        panels(std::ceil(columns / geometry.width)),
+        block_panels(geometry.panel_blocks.points_in_box()),
+        last_vectors(vectors - (panels - 1) * knobs.vectors),
+        boxes(geometry.boxes.count()),
+        box_rows(geometry.boxes.points_in_box()),
+        bands_in_box(geometry.tiles_in(geometry.boxes.points_in_box())) {
+    const double last_rows = geometry.boxes.points_in_last_box();
+    const double last_boxes = last_rows == box_rows ? 0 : (boxes * box_rows - rows) / (box_rows - last_rows);
+    bands = (boxes - last_boxes) * bands_in_box +
+            last_boxes * geometry.tiles_in(geometry.boxes.points_in_last_box());
+    band_rows = std::max(rows / bands, geometry.tile_rows - 1.0);
+    tiles = products * bands * panels * depth_blocks;
+    left_elements = geometry.left_copy ? Staging::elements(*geometry.left_copy) : box_rows * depth;
+    left_line =
+        geometry.left_copy && !geometry.left_copy->empty() ? geometry.left_copy->back().extent : depth;
+  }
+
+  double lanes;
+  double batches;
+  double products;  ///< of two matrices
+  double rows;
+  double columns;
+  double depth;
+
+  double innermost;  ///< of the reduced axes
+  double unroll;
+  double depth_blocks;
+
+  double vectors;  ///< of all the columns
+  double panels;
+  double block_panels;  ///< of a task
+  double last_vectors;  ///< of the last panel
+
+  double boxes;
+  double box_rows;
+  double bands_in_box;
+  double bands = 0;
+  double band_rows = 0;  ///< on average
+
+  double tiles = 0;          ///< each block of the depth counted apart
+  double left_elements = 0;  ///< that a task reads
+  double left_line = 0;      ///< of them, side by side
+};
+
+/// The multiply-adds, their loads, and the loop round them.
+double step_cycles(const Knobs& knobs, const Cuts& cuts) {
+  constexpr double kLoopInstructions = 3;
+  const auto one_step = [&](double vectors) {
+    const double rows = cuts.band_rows;
+    const double instructions = rows * vectors + rows + vectors + kLoopInstructions / cuts.unroll;
+    return std::max({rows * vectors / kOperationsPerCycle, (rows + vectors) / kOperationsPerCycle,
+                     instructions / kInstructionsPerCycle, kLatency});
+  };
+  const double band_step = (cuts.panels - 1) * one_step(knobs.vectors) + one_step(cuts.last_vectors);
+  return cuts.products * cuts.bands * cuts.depth * band_step;
+}
+
+double loop_exit_cycles(const Cuts& cuts) {
+  constexpr double kLastExit = 10;  // the branch is mispredicted
+  constexpr double kInnerExit = 2;
+  return cuts.tiles * (kLastExit + kInnerExit * (cuts.depth / cuts.innermost - 1) / cuts.depth_blocks);
+}
+
+/// Each vector's epilogue and store, and its store and load between two blocks of the depth.
+double finishing_cycles(const Problem& problem, const Cuts& cuts) {
+  return cuts.products * cuts.rows * cuts.vectors *
+         (cycles_of(problem.epilogue_cost, problem.target) + 1 + 2 * (cuts.depth_blocks - 1));
+}
+
+/// Each task stages what it does not share with the one before.
+double staging_cycles(const Problem& problem, const Knobs& knobs, const Geometry& geometry,
+                      const Cuts& cuts) {
+  constexpr double kLineStart = 4;
+  const double left_copies = !geometry.left_copy ? 0
+                             : knobs.boxes_inner ? geometry.tasks
+                                                 : cuts.batches * cuts.boxes;
+  const double right_copies =
+      knobs.boxes_inner || geometry.panel_blocks.count() == 1 ? geometry.tasks / cuts.boxes : geometry.tasks;
+  const double line =
+      std::ceil(cuts.left_line / cuts.lanes) * (cycles_of(problem.left_cost, problem.target) + 1) +
+      kLineStart;
+  return left_copies * cuts.left_elements / cuts.left_line * line +
+         right_copies * geometry.right_copy_elements / cuts.lanes *
+             (cycles_of(problem.right_cost, problem.target) + 1);
+}
+
+/// Traffic between the caches. The inner loop over tiles keeps one factor's part near and streams the
+/// other's, and the tasks go across all of one factor for each part of the other.
+struct Reloads {
+  Reloads(const Problem& problem, const Knobs& knobs, const Geometry& geometry, const Cuts& cuts)
+      : band_bytes(cuts.band_rows * geometry.block_depth * kFloat),
+        panel_bytes(geometry.width * geometry.block_depth * kFloat),
+        box_bytes(cuts.left_elements * kFloat / cuts.depth_blocks),
+        near_set(band_bytes + panel_bytes) {
+    constexpr double kWindowOverlap =
+        3;  // a band of a staged convolution reads about so many times its share
+    const double block_bytes = cuts.block_panels * panel_bytes;
+    const double all_right = cuts.columns * problem.count(problem.outer_columns) * cuts.depth * kFloat;
+    const double all_left = problem.footprint.inputs / cuts.batches;
+    far_set = knobs.panels_inner ? block_bytes + band_bytes : box_bytes + panel_bytes;
+    across_set = knobs.boxes_inner ? all_left + block_bytes * cuts.depth_blocks
+                                   : all_right + box_bytes * cuts.depth_blocks;
+
+    const double streamed =
+        cuts.tiles * (knobs.panels_inner
+                          ? panel_bytes
+                          : std::min(band_bytes, box_bytes / cuts.bands_in_box * kWindowOverlap));
+    const double kept = cuts.tiles * (knobs.panels_inner ? band_bytes : panel_bytes);
+    const double across = cuts.batches * (knobs.boxes_inner ? all_left * (geometry.panel_blocks.count() - 1)
+                                                            : all_right * (cuts.boxes - 1));
+    cycles = reload_cycles(streamed, far_set, problem.target) +
+             reload_cycles(kept, near_set, problem.target) +
+             reload_cycles(across, across_set, problem.target);
+  }
+
+  double band_bytes;
+  double panel_bytes;
+  double box_bytes;
+  // What is touched between two uses of the part that is kept, of the streamed one, and of the whole factor.
+  double near_set;
+  double far_set = 0;
+  double across_set = 0;
+  double cycles = 0;
+};
+
+struct Estimate {
+  Estimate(const Problem& problem, const Knobs& knobs, const Geometry& geometry, const Cuts& cuts)
+      : steps(step_cycles(knobs, cuts)),
+        loop_exits(loop_exit_cycles(cuts)),
+        finishing(finishing_cycles(problem, cuts)),
+        staging(staging_cycles(problem, knobs, geometry, cuts)),
+        starts(geometry.tasks * kTaskCycles),
+        reloads(problem, knobs, geometry, cuts),
+        weights(problem.footprint.constants / kMemoryBytesPerCycle),
+        hiding(steps / (knobs.prefetch ? cuts.boxes : cuts.bands)),
+        activations(cycles_of(problem.footprint, problem.target) - weights) {}
+
+  double cycles() const {
+    const double compute = steps + loop_exits + finishing + staging + starts;
+    return overlapped(compute, reloads.cycles + activations) + std::max(weights - hiding, 0.0);
+  }
+
+  double steps;
+  double loop_exits;
+  double finishing;
+  double staging;
+  double starts;  ///< of the tasks
+  Reloads reloads;
+  double weights;  ///< on their way from memory
+  double hiding;   ///< the steps that run meanwhile: of each panel's first tile, or of all if they prefetch
+  double activations;
+};
+
+// Predictors store the features' names, in which a band is called a strip.
+
+void add_shape_features(Analysis& analysis, const Problem& problem, const Knobs& knobs,
+                        const Geometry& geometry, const Cuts& cuts) {
+  const int64_t registers = problem.target.vector_registers;
+  const auto cut_axes = std::ranges::count_if(geometry.boxes.box(), [](int64_t size) { return size > 1; });
+  analysis.add({{"tile_rows", geometry.tile_rows},
+                {"strip_rows", cuts.band_rows},
+                {"vectors", knobs.vectors},
+                {"totals_over_registers", cuts.band_rows * knobs.vectors / registers},
+                {"spare_registers", registers - (geometry.tile_rows + 1) * knobs.vectors - 1},
+                {"unroll", cuts.unroll},
+                {"unrolled_operations", cuts.unroll * geometry.tile_rows * knobs.vectors},
+                {"inner_turns", std::min<double>(cuts.innermost, geometry.block_depth) / cuts.unroll},
+                {"reduced_axes", problem.form.reduced.size()},
+                {"scattered_rows", cut_axes > 1},
+                {"panels_inner", knobs.panels_inner},
+                {"boxes_inner", knobs.boxes_inner},
+                {"prefetch", knobs.prefetch},
+                {"left_staged", geometry.left_copy.has_value()},
+                {"right_staged", !problem.right_packed},
+                {"left_line_vectors", cuts.left_line / cuts.lanes},
+                {"strips_in_box", cuts.bands_in_box},
+                {"boxes", cuts.boxes},
+                {"block_panels", cuts.block_panels},
+                {"block_share_of_panels", cuts.block_panels / cuts.panels},
+                {"block_depth", geometry.block_depth},
+                {"depth_blocks", cuts.depth_blocks},
+                {"lane_fill", cuts.columns / (cuts.vectors * cuts.lanes)},
+                {"last_panel_fill", cuts.last_vectors / knobs.vectors},
+                {"epilogue_operations", problem.epilogue_cost.operations},
+                {"epilogue_loads", problem.epilogue_cost.loads},
+                {"epilogue_gathers", problem.epilogue_cost.gathers}});
+}
+
+void add_cache_features(Analysis& analysis, const Problem& problem, const Geometry& geometry,
+                        const Cuts& cuts, const Reloads& reloads) {
+  const double l1 = problem.target.l1_bytes;
+  const double l2 = problem.target.l2_bytes;
+  analysis.add({{"strip_over_l1", reloads.band_bytes / l1},
+                {"panel_over_l1", reloads.panel_bytes / l1},
+                {"near_set_over_l1", reloads.near_set / l1},
+                {"far_set_over_l2", reloads.far_set / l2},
+                {"box_over_l2", reloads.box_bytes / l2},
+                {"across_set_over_l2", reloads.across_set / l2},
+                {"task_output_over_l1", cuts.box_rows * cuts.block_panels * geometry.width * kFloat / l1},
+                {"inputs_over_l2", problem.footprint.inputs / l2},
+                {"output_over_l2", problem.footprint.output / l2}});
+}
+
+void add_term_features(Analysis& analysis, const Cuts& cuts, const Estimate& estimate) {
+  const double peak =
+      cuts.products * cuts.rows * cuts.columns * cuts.depth / cuts.lanes / kOperationsPerCycle;
+  analysis.add({{"steps_over_peak", estimate.steps / peak},
+                {"exits_over_peak", estimate.loop_exits / peak},
+                {"finishing_over_peak", estimate.finishing / peak},
+                {"staging_over_peak", estimate.staging / peak},
+                {"reloads_over_peak", estimate.reloads.cycles / peak},
+                {"activations_over_peak", estimate.activations / peak},
+                {"memory_over_peak", estimate.weights / peak},
+                {"memory_over_hiding", estimate.weights / estimate.hiding},
+                {"estimate_over_peak", estimate.cycles() / peak},
+                {"cycles", estimate.cycles()}});
 }
 
 }  // namespace
 
 Analysis analyze(const Problem& problem, const Knobs& knobs) {
   const Geometry geometry(problem, knobs);
-  const Target& target = problem.target;
-  const te::Contraction& form = problem.form;
-
-  // The size of the work.
-  const double lanes = lanes_of(target);
-  const double products = problem.count(form.batch) * problem.count(problem.outer_columns);
-  const double rows = problem.count(form.rows);
-  const double columns = problem.extent(problem.column);
-  const double depth = problem.count(form.reduced);
-  const double box_rows = geometry.boxes.points_in_box();
-  const double boxes = geometry.boxes.count();
-  const double block_panels = geometry.panel_blocks.points_in_box();
-  const double depth_blocks = geometry.depth_blocks.count();
-  const double panels = std::ceil(columns / geometry.width);
-  const double vectors = std::ceil(columns / lanes);
-  const double strips_in_box = geometry.tiles_in(geometry.boxes.points_in_box());
-  const double last_rows = geometry.boxes.points_in_last_box();
-  const double last_boxes = last_rows == box_rows ? 0 : (boxes * box_rows - rows) / (box_rows - last_rows);
-  const double strips = (boxes - last_boxes) * strips_in_box +
-                        last_boxes * geometry.tiles_in(geometry.boxes.points_in_last_box());
-  const double strip_rows = std::max(rows / strips, geometry.tile_rows - 1.0);
-
-  // The tiles.
-  const double innermost = problem.extent(form.reduced.back());
-  const double unroll = std::min<double>(knobs.unroll, innermost);
-  const double last_vectors = vectors - (panels - 1) * knobs.vectors;
-  const double strip_step = (panels - 1) * step_cycles(strip_rows, knobs.vectors, unroll) +
-                            step_cycles(strip_rows, last_vectors, unroll);
-  const double steps = products * strips * depth * strip_step;
-  const double tiles = products * strips * panels * depth_blocks;
-  const double loop_exits = tiles * (10 + 2 * (depth / innermost - 1) / depth_blocks);
-  const double finishing =
-      products * rows * vectors * (cycles_of(problem.epilogue_cost, target) + 1 + 2 * (depth_blocks - 1));
-
-  // Staging, repeated by each task that does not share it with the one before.
-  const double left_elements = geometry.left_copy ? Staging::elements(*geometry.left_copy) : box_rows * depth;
-  const double left_line =
-      geometry.left_copy && !geometry.left_copy->empty() ? geometry.left_copy->back().extent : depth;
-  const double left_copies = !geometry.left_copy ? 0
-                             : knobs.boxes_inner ? geometry.tasks
-                                                 : problem.count(form.batch) * boxes;
-  const double right_copies =
-      knobs.boxes_inner || geometry.panel_blocks.count() == 1 ? geometry.tasks / boxes : geometry.tasks;
-  const double staging =
-      left_copies * left_elements / left_line *
-          (std::ceil(left_line / lanes) * (cycles_of(problem.left_cost, target) + 1) + 4) +
-      right_copies * geometry.right_copy_elements / lanes * (cycles_of(problem.right_cost, target) + 1);
-
-  // Traffic between the caches. The inner loop over tiles keeps one factor's part near and streams the
-  // other's.
-  const double strip_bytes = strip_rows * geometry.block_depth * kFloat;
-  const double panel_bytes = geometry.width * geometry.block_depth * kFloat;
-  const double box_bytes = left_elements * kFloat / depth_blocks;
-  const double block_bytes = block_panels * panel_bytes;
-  const double all_right = columns * problem.count(problem.outer_columns) * depth * kFloat;
-  const double all_left = problem.footprint.inputs / problem.count(form.batch);
-  const double near_set = strip_bytes + panel_bytes;
-  const double far_set = knobs.panels_inner ? block_bytes + strip_bytes : box_bytes + panel_bytes;
-  const double streamed =
-      tiles * (knobs.panels_inner ? panel_bytes : std::min(strip_bytes, box_bytes / strips_in_box * 3));
-  const double kept = tiles * (knobs.panels_inner ? strip_bytes : panel_bytes);
-  const double across_set =
-      knobs.boxes_inner ? all_left + block_bytes * depth_blocks : all_right + box_bytes * depth_blocks;
-  const double across =
-      problem.count(form.batch) *
-      (knobs.boxes_inner ? all_left * (geometry.panel_blocks.count() - 1) : all_right * (boxes - 1));
-  const double reloads = reload_cycles(streamed, far_set, target) + reload_cycles(kept, near_set, target) +
-                         reload_cycles(across, across_set, target);
-
-  // Weights come from memory while the first tile of each panel runs, or all its tiles if they prefetch.
-  const double memory = problem.footprint.constants / kMemoryBytesPerCycle;
-  const double hiding = steps / (knobs.prefetch ? boxes : strips);
-  const double activations = cycles_of(problem.footprint, target) - memory;
-  const double compute = steps + loop_exits + finishing + staging + geometry.tasks * kTaskCycles;
-  const double cycles = overlapped(compute, reloads + activations) + std::max(memory - hiding, 0.0);
-
-  const double l1 = target.l1_bytes;
-  const double l2 = target.l2_bytes;
-  const double peak = products * rows * columns * depth / lanes / kOperationsPerCycle;
-  const bool scattered_rows =
-      std::ranges::count_if(geometry.boxes.box(), [](int64_t size) { return size > 1; }) > 1;
-  return {cycles / kCyclesPerMicrosecond,
-          geometry.tasks,
-          {{"tile_rows", geometry.tile_rows},
-           {"strip_rows", strip_rows},
-           {"vectors", knobs.vectors},
-           {"totals_over_registers", strip_rows * knobs.vectors / target.vector_registers},
-           {"spare_registers", target.vector_registers - (geometry.tile_rows + 1) * knobs.vectors - 1},
-           {"unroll", unroll},
-           {"unrolled_operations", unroll * geometry.tile_rows * knobs.vectors},
-           {"inner_turns", std::min<double>(innermost, geometry.block_depth) / unroll},
-           {"reduced_axes", form.reduced.size()},
-           {"scattered_rows", scattered_rows},
-           {"panels_inner", knobs.panels_inner},
-           {"boxes_inner", knobs.boxes_inner},
-           {"prefetch", knobs.prefetch},
-           {"left_staged", geometry.left_copy.has_value()},
-           {"right_staged", !problem.right_packed},
-           {"left_line_vectors", left_line / lanes},
-           {"strips_in_box", strips_in_box},
-           {"boxes", boxes},
-           {"block_panels", block_panels},
-           {"block_share_of_panels", block_panels / panels},
-           {"block_depth", geometry.block_depth},
-           {"depth_blocks", depth_blocks},
-           {"lane_fill", columns / (vectors * lanes)},
-           {"last_panel_fill", last_vectors / knobs.vectors},
-           {"epilogue_operations", problem.epilogue_cost.operations},
-           {"epilogue_loads", problem.epilogue_cost.loads},
-           {"epilogue_gathers", problem.epilogue_cost.gathers},
-           {"strip_over_l1", strip_bytes / l1},
-           {"panel_over_l1", panel_bytes / l1},
-           {"near_set_over_l1", near_set / l1},
-           {"far_set_over_l2", far_set / l2},
-           {"box_over_l2", box_bytes / l2},
-           {"across_set_over_l2", across_set / l2},
-           {"task_output_over_l1", box_rows * block_panels * geometry.width * kFloat / l1},
-           {"inputs_over_l2", problem.footprint.inputs / l2},
-           {"output_over_l2", problem.footprint.output / l2},
-           {"steps_over_peak", steps / peak},
-           {"exits_over_peak", loop_exits / peak},
-           {"finishing_over_peak", finishing / peak},
-           {"staging_over_peak", staging / peak},
-           {"reloads_over_peak", reloads / peak},
-           {"activations_over_peak", activations / peak},
-           {"memory_over_peak", memory / peak},
-           {"memory_over_hiding", memory / hiding},
-           {"estimate_over_peak", cycles / peak},
-           {"cycles", cycles}}};
+  const Cuts cuts(problem, knobs, geometry);
+  const Estimate estimate(problem, knobs, geometry, cuts);
+  Analysis analysis{estimate.cycles() / kCyclesPerMicrosecond, geometry.tasks};
+  add_shape_features(analysis, problem, knobs, geometry, cuts);
+  add_cache_features(analysis, problem, geometry, cuts, estimate.reloads);
+  add_term_features(analysis, cuts, estimate);
+  return analysis;
 }
 
 }  // namespace sureshot::cpu::contraction

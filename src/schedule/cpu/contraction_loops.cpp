@@ -44,11 +44,11 @@ class Lowering {
       if (const Dim& depth = problem_.dim(form_.reduced.front()); !depth.is_constant())
         depth_ = {0, ceil_div(depth, geometry_.depth_unit)};
       if (knobs_.panels_inner) {
-        each_strip(
-            [&](const Strip& strip) { each_panel([&](const Piece& panel) { write_tile(strip, panel); }); });
+        each_band(
+            [&](const Band& band) { each_panel([&](const Piece& panel) { write_tile(band, panel); }); });
       } else {
         each_panel(
-            [&](const Piece& panel) { each_strip([&](const Strip& strip) { write_tile(strip, panel); }); });
+            [&](const Piece& panel) { each_band([&](const Band& band) { write_tile(band, panel); }); });
       }
     });
     return finish(std::move(writer_), std::move(packings_));
@@ -56,7 +56,7 @@ class Lowering {
 
  private:
   /// The rows of one tile.
-  struct Strip {
+  struct Band {
     Expr number;
     Expr first;                     // its first row's number in the box
     std::vector<te::Indices> rows;  // each row's place, counted from the box's corner
@@ -149,8 +149,8 @@ class Lowering {
   }
 
   /// The full tiles of the box, then those with one row fewer.
-  void each_strip(const std::function<void(const Strip&)>& body) {
-    if (!geometry_.boxes.is_fixed()) return each_strip_of_any_box(body);
+  void each_band(const std::function<void(const Band&)>& body) {
+    if (!geometry_.boxes.is_fixed()) return each_band_of_any_box(body);
     const int64_t full = geometry_.tile_rows;
     const int64_t usual = geometry_.boxes.points_in_box();
     const int64_t last = geometry_.boxes.points_in_last_box();
@@ -161,7 +161,7 @@ class Lowering {
     const auto spare = [&](int64_t rows) { return rows - geometry_.tiles_in(rows) * (full - 1); };
     const Expr full_tiles = by_box([&](int64_t rows) { return std::max<int64_t>(spare(rows), 0); });
     writer_.loop(0, full_tiles,
-                 [&](const Expr& number) { body(make_strip(number, number * full, full, std::nullopt)); });
+                 [&](const Expr& number) { body(make_band(number, number * full, full, std::nullopt)); });
 
     const auto has_short = [&](int64_t rows) { return rows % full != 0; };
     if (!has_short(usual) && !has_short(last)) return;
@@ -171,12 +171,12 @@ class Lowering {
     if (spare(usual) < 0 || spare(last) < 0) last_row = by_box([](int64_t rows) { return rows - 1; });
     writer_.loop(full_tiles, by_box([&](int64_t rows) { return geometry_.tiles_in(rows); }),
                  [&](const Expr& number) {
-                   body(make_strip(number, number * (full - 1) + full_tiles, full - 1, last_row));
+                   body(make_band(number, number * (full - 1) + full_tiles, full - 1, last_row));
                  });
   }
 
   /// The same, for a box whose sides are known only when running.
-  void each_strip_of_any_box(const std::function<void(const Strip&)>& body) {
+  void each_band_of_any_box(const std::function<void(const Band&)>& body) {
     const int64_t full = geometry_.tile_rows;
     const Expr rows =
         writer_.let("rows", std::accumulate(sides_.begin(), sides_.end(), Expr(1), std::multiplies()));
@@ -189,38 +189,37 @@ class Lowering {
         const Expr first = writer_.let("first", number * least + min(number, longer));
         const Expr count = writer_.let("count", least + select(number < longer, 1, 0));
         for (int64_t size = 1; size <= full; ++size)
-          writer_.when(equal(count, size), [&] { body(make_strip(number, first, size, std::nullopt)); });
+          writer_.when(equal(count, size), [&] { body(make_band(number, first, size, std::nullopt)); });
       });
     }
     const Expr full_tiles = writer_.hoist(max(rows - tiles * (full - 1), 0));
     writer_.loop(0, full_tiles,
-                 [&](const Expr& number) { body(make_strip(number, number * full, full, std::nullopt)); });
+                 [&](const Expr& number) { body(make_band(number, number * full, full, std::nullopt)); });
     if (full == 1) return;
     const Expr short_tiles = writer_.hoist(floor_div(rows - full_tiles * full, full - 1));
     writer_.loop(0, short_tiles, [&](const Expr& i) {
-      body(make_strip(full_tiles + i, full_tiles * full + i * (full - 1), full - 1, std::nullopt));
+      body(make_band(full_tiles + i, full_tiles * full + i * (full - 1), full - 1, std::nullopt));
     });
     const int64_t half = full / 2;
     const Expr done = writer_.let("done", full_tiles * full + short_tiles * (full - 1));
     writer_.loop(0, min(floor_div(rows - done + (half - 1), half), 2),
-                 [&](const Expr& i) { body(make_strip(tiles - 1, done + i * half, half, rows - 1)); });
+                 [&](const Expr& i) { body(make_band(tiles - 1, done + i * half, half, rows - 1)); });
   }
 
-  Strip make_strip(const Expr& number, const Expr& first, int64_t count,
-                   const std::optional<Expr>& last_row) {
+  Band make_band(const Expr& number, const Expr& first, int64_t count, const std::optional<Expr>& last_row) {
     const size_t cut =
         std::ranges::find_if(sides_, [](const Expr& side) { return side != 1; }) - sides_.begin();
-    Strip strip{number, first, {}, last_row};
+    Band band{number, first, {}, last_row};
     for (int64_t i = 0; i < count; ++i) {
       const Expr row = writer_.hoist(last_row && i > 0 ? min(first + i, *last_row) : first + i);
-      te::Indices& place = strip.rows.emplace_back(cut);
+      te::Indices& place = band.rows.emplace_back(cut);
       for (size_t axis = cut; axis < sides_.size(); ++axis) {
         const Expr quotient = floor_div(
             row, std::accumulate(sides_.begin() + axis + 1, sides_.end(), Expr(1), std::multiplies()));
         place.push_back(writer_.hoist(axis == cut ? quotient : mod(quotient, sides_[axis])));
       }
     }
-    return strip;
+    return band;
   }
 
   te::Substitution with_row(te::Substitution at, const te::Indices& row) const {
@@ -229,29 +228,29 @@ class Lowering {
   }
 
   /// Writes `body` for each vector of a tile. It gets the row, the column in the panel, and the total's slot.
-  void each_vector(const Strip& strip, const Piece& columns,
+  void each_vector(const Band& band, const Piece& columns,
                    const std::function<void(size_t, const Expr&, const Expr&)>& body,
                    bool skip_repeats = false) {
-    for (size_t row = 0; row < strip.rows.size(); ++row) {
-      const bool may_repeat = skip_repeats && strip.last_row && row > 0;
-      writer_.when(may_repeat ? strip.first + row <= *strip.last_row : te::boolean(true), [&] {
+    for (size_t row = 0; row < band.rows.size(); ++row) {
+      const bool may_repeat = skip_repeats && band.last_row && row > 0;
+      writer_.when(may_repeat ? band.first + row <= *band.last_row : te::boolean(true), [&] {
         loop::vectorize(writer_, columns, lanes_,
                         [&](const Expr& lane) { body(row, lane, lane + row * geometry_.width); });
       });
     }
   }
 
-  void write_tile(const Strip& strip, const Piece& columns) {
+  void write_tile(const Band& band, const Piece& columns) {
     const Expr& panel = columns.number;
     // Panels are padded to whole vectors, so only the epilogue needs narrow ones.
     const Piece padded{panel, columns.start, round_up(columns.size, lanes_), round_up(columns.size, lanes_)};
     const auto partial = [&](size_t row, const Expr& lane) {
-      return ((strip.first + row) * geometry_.panel_blocks.most_points() + panel - panel_range_.begin) *
+      return ((band.first + row) * geometry_.panel_blocks.most_points() + panel - panel_range_.begin) *
                  geometry_.width +
              lane;
     };
     const auto each_slot = [&](const loop::Writer::Body& body) {
-      each_vector(strip, padded, [&](size_t, const Expr&, const Expr& slot) { body(slot); });
+      each_vector(band, padded, [&](size_t, const Expr&, const Expr& slot) { body(slot); });
     };
     // Each block of the depth starts from zero, so that its terms are not rounded to the size of all before.
     const auto so_far = [&](size_t row, const Expr& lane, const Expr& slot) {
@@ -267,28 +266,28 @@ class Lowering {
       writer_.store(totals_, slot, te::cast(DType::F32, so_far(row, lane, slot)));
     };
     const auto conclude = [&](size_t row, const Expr& lane, const Expr& slot) {
-      te::Substitution at = with_row(at_, strip.rows[row]);
+      te::Substitution at = with_row(at_, band.rows[row]);
       at[problem_.column] = panel * geometry_.width + lane;
       const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
       writer_.store(writer_.output(), te::substitute(address, at), form_.finish(at, totals_[slot]));
     };
 
     each_slot([&](const Expr& slot) { writer_.store(totals_, slot, te::constant(DType::F32, 0)); });
-    sum_.write(each_slot, [&] { write_steps(strip, panel, padded); });
+    sum_.write(each_slot, [&] { write_steps(band, panel, padded); });
     writer_.when(
         equal(block_, geometry_.depth_blocks.count() - 1),
         [&] {
-          if (geometry_.depth_blocks.count() > 1) each_vector(strip, padded, add_kept);
-          each_vector(strip, columns, conclude, /*skip_repeats=*/true);
+          if (geometry_.depth_blocks.count() > 1) each_vector(band, padded, add_kept);
+          each_vector(band, columns, conclude, /*skip_repeats=*/true);
         },
         [&] {
           writer_.when(
-              equal(block_, 0), [&] { each_vector(strip, padded, keep_first); },
-              [&] { each_vector(strip, padded, keep_more); });
+              equal(block_, 0), [&] { each_vector(band, padded, keep_first); },
+              [&] { each_vector(band, padded, keep_more); });
         });
   }
 
-  void write_steps(const Strip& strip, const Expr& panel, const Piece& columns) {
+  void write_steps(const Band& band, const Expr& panel, const Piece& columns) {
     const int innermost = form_.reduced.back();
     std::vector<Range> ranges;
     for (const int axis : form_.reduced)
@@ -302,29 +301,29 @@ class Lowering {
                   [&](const Piece& steps) {
                     for (int64_t step = 0; step < steps.size; ++step) {
                       at[innermost] = steps.start + step;
-                      if (knobs_.prefetch && step == 0) write_prefetches(strip, panel, at, steps.size);
-                      write_step(strip, panel, columns, at);
+                      if (knobs_.prefetch && step == 0) write_prefetches(band, panel, at, steps.size);
+                      write_step(band, panel, columns, at);
                     }
                   });
     });
   }
 
-  void write_step(const Strip& strip, const Expr& panel, const Piece& columns, const te::Substitution& at) {
+  void write_step(const Band& band, const Expr& panel, const Piece& columns, const te::Substitution& at) {
     std::vector<Expr> lefts;
-    for (const te::Indices& row : strip.rows) {
+    for (const te::Indices& row : band.rows) {
       lefts.push_back(writer_.simplify(geometry_.left_copy
                                            ? left_copy_[Staging::address(*geometry_.left_copy, row, at)]
                                            : te::substitute(form_.left, with_row(at, row))));
     }
     const Expr line = writer_.simplify(right_address(at, panel, 0));
-    each_vector(strip, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
+    each_vector(band, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
       writer_.store(totals_, slot, totals_[slot] + lefts[row] * right_[line + lane]);
     });
     writer_.fence();
   }
 
   /// Each tile fetches its share of the next panel's block, at an even pace over its steps.
-  void write_prefetches(const Strip& strip, const Expr& panel, const te::Substitution& at, int64_t steps) {
+  void write_prefetches(const Band& band, const Expr& panel, const te::Substitution& at, int64_t steps) {
     const int64_t rows = geometry_.boxes.points_in_box();  // a run may have a few times fewer
     const int64_t pace =
         ceil_div(geometry_.width, geometry_.tiles_in(geometry_.boxes.is_fixed() ? rows : ceil_div(rows, 2)));
@@ -334,7 +333,7 @@ class Lowering {
     const Expr done =
         floor_div(right_address(at, panel, 0) - right_address(start, panel, 0), geometry_.width);
     const Expr address =
-        right_address(start, panel + 1, 0) + (strip.number * geometry_.block_depth + done) * pace;
+        right_address(start, panel + 1, 0) + (band.number * geometry_.block_depth + done) * pace;
     for (int64_t offset = 0; offset < steps * pace; offset += kLineElements)
       writer_.prefetch(right_, address + offset);
   }

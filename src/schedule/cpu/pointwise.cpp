@@ -6,7 +6,8 @@
 //         totals[pixels][vectors] = combine(totals, term)
 //       result = epilogue(totals)
 //
-// Tiles that meet padding get code of their own, so the others test nothing along the pixels.
+// The pixels of a tile are a band, and its channels a panel. Tiles that meet padding get code of their own,
+// so the others test nothing along the pixels.
 
 #include <algorithm>
 #include <cmath>
@@ -15,6 +16,7 @@
 #include "loop/long_sum.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/sketches.h"
+#include "schedule/knob_space.h"
 #include "schedule/panels.h"
 #include "support/arithmetic.h"
 #include "te/linear.h"
@@ -27,17 +29,7 @@ using loop::Piece;
 using loop::Range;
 using te::Expr;
 
-constexpr int kVersion = 1;
-
 struct Knobs {
-  explicit Knobs(const Point& p)
-      : vectors(p[0]),
-        pixels(p[1]),
-        task_elements(p[2]),
-        pixels_inner(p[3] != 0),
-        unroll(p[4]),
-        reuse(p[5] != 0) {}
-
   int64_t vectors;        // of a tile
   int64_t pixels;         // of a tile
   int64_t task_elements;  // of the result
@@ -119,11 +111,11 @@ class Lowering {
       const te::Substitution at = te::pair_up(std::span(form_.axes).first(outer.size()), outer);
       if (knobs_.pixels_inner) {
         along_channels([&](const Piece& panel) {
-          along_pixels([&](const Piece& strip) { write_tile({strip, panel}, at); });
+          along_pixels([&](const Piece& band) { write_tile({band, panel}, at); });
         });
       } else {
-        along_pixels([&](const Piece& strip) {
-          along_channels([&](const Piece& panel) { write_tile({strip, panel}, at); });
+        along_pixels([&](const Piece& band) {
+          along_channels([&](const Piece& panel) { write_tile({band, panel}, at); });
         });
       }
     });
@@ -136,33 +128,33 @@ class Lowering {
 
  private:
   struct Tile {
-    Piece strip;
+    Piece band;
     Piece panel;
   };
 
-  /// The first strip of pixels that meets no padding, and the first after it that does.
+  /// The first band of pixels that meets no padding, and the first after it that does.
   std::vector<int64_t> interior() const {
     if (!problem_.dim(problem_.pixel).is_constant()) return {};
     std::vector<Expr> conditions = te::conjuncts(form_.inside);
     std::erase_if(conditions, [&](const Expr& c) { return !te::depends_on(c, problem_.pixel); });
-    const auto is_interior = [&](int64_t strip) {
+    const auto is_interior = [&](int64_t band) {
       te::Ranges ranges = te::ranges_of(problem_.kernel.program.extents);
-      ranges[problem_.pixel] = {strip * knobs_.pixels, (strip + 1) * knobs_.pixels - 1};
+      ranges[problem_.pixel] = {band * knobs_.pixels, (band + 1) * knobs_.pixels - 1};
       return te::simplify(te::conjunction(conditions), ranges) == te::boolean(true);
     };
     constexpr int64_t kWidestBorder = 64;
-    const int64_t strips = problem_.extent(problem_.pixel) / knobs_.pixels;
+    const int64_t bands = problem_.extent(problem_.pixel) / knobs_.pixels;
     int64_t begin = 0;
-    int64_t end = strips;
+    int64_t end = bands;
     while (begin < std::min(end, kWidestBorder) && !is_interior(begin)) ++begin;
-    while (end > std::max(begin, strips - kWidestBorder) && !is_interior(end - 1)) --end;
+    while (end > std::max(begin, bands - kWidestBorder) && !is_interior(end - 1)) --end;
     return {begin, end};
   }
 
   /// Where the interior is known only when running: removes the conditions on the pixels and their taps, and
-  /// says whether they hold all over a strip. Being linear, they do if they hold at its corners.
-  Expr take_pixel_conditions(const Piece& strip, std::vector<Expr>& conditions) const {
-    if (problem_.dim(problem_.pixel).is_constant() || strip.size == 1) return te::boolean(true);
+  /// says whether they hold all over a band. Being linear, they do if they hold at its corners.
+  Expr take_pixel_conditions(const Piece& band, std::vector<Expr>& conditions) const {
+    if (problem_.dim(problem_.pixel).is_constant() || band.size == 1) return te::boolean(true);
     const auto stays = [&](const Expr& condition) {
       const auto is_own = [&](int axis) {
         return axis == problem_.pixel || std::ranges::count(form_.reduced, axis) > 0;
@@ -181,7 +173,7 @@ class Lowering {
         all = te::substitute(all, {{axis, first}}) && te::substitute(all, {{axis, last}});
     };
     for (const int tap : form_.reduced) at_both(tap, 0, problem_.dim(tap) - 1);
-    at_both(problem_.pixel, strip.start, strip.start + (strip.size - 1));
+    at_both(problem_.pixel, band.start, band.start + (band.size - 1));
     return all;
   }
 
@@ -196,8 +188,8 @@ class Lowering {
   /// Writes `body` for each vector of a tile. It gets the axes' values, and the position in the totals.
   void each_vector(const Tile& tile, te::Substitution at,
                    const std::function<void(const te::Substitution&, const Expr&)>& body) {
-    for (int64_t pixel = 0; pixel < tile.strip.size; ++pixel) {
-      at[problem_.pixel] = tile.strip.start + pixel;
+    for (int64_t pixel = 0; pixel < tile.band.size; ++pixel) {
+      at[problem_.pixel] = tile.band.start + pixel;
       loop::vectorize(writer_, tile.panel, lanes_of(problem_.target), [&](const Expr& lane) {
         at[problem_.channel] = tile.panel.start + lane;
         body(at, lane + pixel * width_);
@@ -214,7 +206,7 @@ class Lowering {
         writer_.store(totals_, slot, te::identity_of(form_.reducer, totals_.type));
       });
       std::vector<Expr> conditions = te::conjuncts(form_.inside);
-      const Expr is_interior = take_pixel_conditions(tile.strip, conditions);
+      const Expr is_interior = take_pixel_conditions(tile.band, conditions);
       sum_.write(each_slot, [&] {
         writer_.when(
             is_interior, [&] { write_taps(tile, outer, 0, conditions); },
@@ -277,10 +269,10 @@ class Lowering {
   loop::LongSum sum_;
 };
 
-class PointwiseSpace : public Space {
+class PointwiseSpace : public KnobSpace<Knobs> {
  public:
   explicit PointwiseSpace(Problem problem)
-      : Space({problem.reduces() ? "window" : "map", kVersion}),
+      : KnobSpace(problem.reduces() ? kWindow : kMap),
         problem_(std::move(problem)),
         footprint_(footprint_of(problem_.kernel)),
         term_(cost_of(problem_.form.term, problem_.channel)),
@@ -302,17 +294,19 @@ class PointwiseSpace : public Space {
     // Where padding is found only when running, a tile that meets it tests each pixel, so few tiles may.
     const bool has_open_border =
         !problem_.dim(problem_.pixel).is_constant() && te::depends_on(problem_.form.inside, problem_.pixel);
-    set_knobs({{"vectors", up_to({1, 2, 3, 4, 6, 8}, vectors)},
-               {"pixels", up_to({1, 2, 3, 4, 5, 6, 7, 8, 16}, has_open_border ? pixels / 8 : pixels)},
-               {"task_elements", doublings(1024, problem_.kernel.usual_count(problem_.form.axes), 1 << 16)},
-               {"pixels_inner", optional_switch(pixels > 1 && vectors > 1)},
-               {"unroll", unroll},
-               {"reuse", optional_switch(unroll.size() > 1 && pixels > 1)}});
+    set_knobs({{"vectors", &Knobs::vectors, up_to({1, 2, 3, 4, 6, 8}, vectors)},
+               {"pixels", &Knobs::pixels,
+                up_to({1, 2, 3, 4, 5, 6, 7, 8, 16}, has_open_border ? pixels / 8 : pixels)},
+               {"task_elements", &Knobs::task_elements,
+                doublings(1024, problem_.kernel.usual_count(problem_.form.axes), 1 << 16)},
+               {"pixels_inner", &Knobs::pixels_inner, optional_switch(pixels > 1 && vectors > 1)},
+               {"unroll", &Knobs::unroll, unroll},
+               {"reuse", &Knobs::reuse, optional_switch(unroll.size() > 1 && pixels > 1)}});
   }
 
   bool is_valid(const Point& point) const override {
     constexpr double kLargestTile = 600;  // in instructions, or so
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     const int64_t totals = knobs.pixels * knobs.vectors;
     if (knobs.reuse && (knobs.unroll == 0 || knobs.pixels == 1)) return false;
     if (totals == 1 && knobs.unroll == 0) return true;
@@ -321,7 +315,7 @@ class PointwiseSpace : public Space {
   }
 
   Analysis analyze(const Point& point) const override {
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     const Target& target = problem_.target;
     const loop::Grid grid = problem_.grid(knobs);
     const double channels = problem_.extent(problem_.channel);
@@ -352,7 +346,7 @@ class PointwiseSpace : public Space {
              {"totals_over_registers", totals / target.vector_registers},
              {"tile_fill", vectors / (tiles * totals)},
              {"tile_instructions", tile_instructions(knobs)},
-             {"strips", pixels / knobs.pixels},
+             {"strips", pixels / knobs.pixels},  // bands, by the name that predictors have stored
              {"panels", channels / problem_.width(knobs)},
              {"channel_vectors", channels / lanes},
              {"lane_fill", channels / (std::ceil(channels / lanes) * lanes)},
@@ -374,7 +368,7 @@ class PointwiseSpace : public Space {
              {"cycles", cycles}}};
   }
 
-  Lowered lower(const Point& point) const override { return Lowering(problem_, Knobs(point)).run(); }
+  Lowered lower(const Point& point) const override { return Lowering(problem_, read(point)).run(); }
 
  private:
   double tile_instructions(const Knobs& knobs) const {

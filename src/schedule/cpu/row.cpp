@@ -13,6 +13,7 @@
 #include "loop/long_sum.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/sketches.h"
+#include "schedule/knob_space.h"
 #include "schedule/row_stages.h"
 #include "support/arithmetic.h"
 #include "te/visit.h"
@@ -23,11 +24,7 @@ namespace {
 using loop::Range;
 using te::Expr;
 
-constexpr int kVersion = 1;
-
 struct Knobs {
-  explicit Knobs(const Point& p) : vectors(p[0]), task_elements(p[1]), keep(p[2] != 0) {}
-
   int64_t vectors;        // in one turn of a sweep, each with a total of its own
   int64_t task_elements;  // of all its rows together
   bool keep;
@@ -182,20 +179,21 @@ class Lowering {
   std::vector<size_t> pending_;
 };
 
-class RowSpace : public Space {
+class RowSpace : public KnobSpace<Knobs> {
  public:
   explicit RowSpace(Problem problem)
-      : Space({"row", kVersion}), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
+      : KnobSpace(kRow), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
     const bool fits = problem_.longest() * static_cast<int64_t>(sizeof(float)) <= problem_.target.l2_bytes;
-    set_knobs({{"vectors", up_to({1, 2, 4, 8}, ceil_div(problem_.sweep_length(), lanes_of(problem_.target)))},
-               {"task_elements", doublings(1024, problem_.elements(), 1 << 16)},
-               {"keep", optional_switch(fits && problem_.stages.can_keep())}});
+    set_knobs({{"vectors", &Knobs::vectors,
+                up_to({1, 2, 4, 8}, ceil_div(problem_.sweep_length(), lanes_of(problem_.target)))},
+               {"task_elements", &Knobs::task_elements, doublings(1024, problem_.elements(), 1 << 16)},
+               {"keep", &Knobs::keep, optional_switch(fits && problem_.stages.can_keep())}});
   }
 
   bool is_valid(const Point&) const override { return true; }
 
   Analysis analyze(const Point& point) const override {
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     const Target& target = problem_.target;
     const int64_t tasks = problem_.grid(knobs).count();
     const double length = problem_.length;
@@ -239,7 +237,7 @@ class RowSpace : public Space {
              {"cycles", cycles}}};
   }
 
-  Lowered lower(const Point& point) const override { return Lowering(problem_, Knobs(point)).run(); }
+  Lowered lower(const Point& point) const override { return Lowering(problem_, read(point)).run(); }
 
  private:
   Problem problem_;

@@ -1,14 +1,22 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "schedule/space.h"
 #include "target/target.h"
-#include "te/attention.h"
-#include "te/forms.h"
-#include "te/transform.h"
+#include "te/form_of.h"
 
 namespace sureshot::cpu {
+
+constexpr Sketch kContraction{"contraction", 1};
+constexpr Sketch kTransform{"transform", 1};
+constexpr Sketch kAttention{"attention", 1};
+constexpr Sketch kRow{"row", 1};
+constexpr Sketch kWindow{"window", 1};
+constexpr Sketch kMap{"map", 1};
+/// Those that have schedules to choose from.
+inline constexpr std::array kSketches{kContraction, kTransform, kAttention, kRow, kWindow, kMap};
 
 /// The schedules of a flattened kernel, from the sketch that its loop structure matches.
 std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Target& target);

@@ -14,6 +14,7 @@
 #include "loop/grid.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/sketches.h"
+#include "schedule/knob_space.h"
 #include "support/arithmetic.h"
 
 namespace sureshot::cpu {
@@ -24,7 +25,9 @@ using te::Expr;
 using Line = std::vector<Expr>;
 using Matrix = te::Transform::Matrix;
 
-constexpr int kVersion = 1;
+struct Knobs {
+  int64_t task_tiles;
+};
 
 struct Problem {
   Problem(te::Kernel flat, te::Transform transform, Target cpu)
@@ -194,13 +197,11 @@ class Lowering {
   Expr lane_;
 };
 
-class TransformSpace : public Space {
+class TransformSpace : public KnobSpace<Knobs> {
  public:
   explicit TransformSpace(Problem problem)
-      : Space({"transform", kVersion}),
-        problem_(std::move(problem)),
-        footprint_(footprint_of(problem_.kernel)) {
-    set_knobs({{"task_tiles", doublings(8, problem_.grid(1).count(), 512)}});
+      : KnobSpace(kTransform), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
+    set_knobs({{"task_tiles", &Knobs::task_tiles, doublings(8, problem_.grid(1).count(), 512)}});
   }
 
   bool is_valid(const Point&) const override { return true; }
@@ -209,7 +210,7 @@ class TransformSpace : public Space {
     const te::Transform& form = problem_.form;
     const Target& target = problem_.target;
     const double tiles = problem_.grid(1).count();
-    const int64_t tasks = problem_.grid(point[0]).count();
+    const int64_t tasks = problem_.grid(read(point).task_tiles).count();
 
     const double loads = element_count(problem_.kernel.program.extents_of(form.reduced)).value();
     double stores = loads;
@@ -241,7 +242,9 @@ class TransformSpace : public Space {
              {"cycles", cycles}}};
   }
 
-  Lowered lower(const Point& point) const override { return Lowering(problem_, point[0]).run(); }
+  Lowered lower(const Point& point) const override {
+    return Lowering(problem_, read(point).task_tiles).run();
+  }
 
  private:
   Problem problem_;

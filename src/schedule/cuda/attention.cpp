@@ -17,6 +17,7 @@
 #include "schedule/cuda/sketches.h"
 #include "schedule/cuda/work.h"
 #include "schedule/footprint.h"
+#include "schedule/knob_space.h"
 #include "support/arithmetic.h"
 
 namespace sureshot::cuda {
@@ -42,14 +43,18 @@ struct Problem {
   Gpu gpu;
 };
 
+struct Knobs {
+  int64_t group;    // threads that share queries
+  int64_t threads;  // of a block
+  int64_t rows;     // a group's queries
+  int64_t keys;     // a thread's, in one turn
+};
+
 /// The knobs, and the sizes that follow. Lines in shared memory are whole runs, and one more against bank
 /// conflicts.
-struct Tiling {
-  Tiling(const Problem& problem, const Point& p)
-      : group(p[0]),
-        threads(p[1]),
-        rows(p[2]),
-        keys(p[3]),
+struct Tiling : Knobs {
+  Tiling(const Problem& problem, const Knobs& knobs)
+      : Knobs(knobs),
         tile(threads / group * rows),
         block(group * keys),
         depth(round_up(problem.extent(problem.form.depth).value(), kRun)),
@@ -62,12 +67,8 @@ struct Tiling {
     return (tile + block) * (depth + kRun) + block * columns * group + tile * (block + kRun);
   }
 
-  int64_t group;    // threads that share queries
-  int64_t threads;  // of a block
-  int64_t rows;     // a group's queries
-  int64_t keys;     // a thread's, in one turn
-  int64_t tile;     // a block's queries
-  int64_t block;    // of keys
+  int64_t tile;   // a block's queries
+  int64_t block;  // of keys
   int64_t depth;
   int64_t columns;  // a thread's
   Dim tiles;
@@ -304,22 +305,22 @@ class Lowering {
   Expr member_;
 };
 
-class AttentionSpace : public Space {
+class AttentionSpace : public KnobSpace<Knobs> {
  public:
   explicit AttentionSpace(Problem problem)
-      : Space(kAttention), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
-    set_knobs({{"group", {8, 16, 32}},
-               {"threads", {32, 64, 128, 256}},
-               {"rows", {1, 2, 4, 8}},
-               {"keys", {1, 2, 4, 8}}});
+      : KnobSpace(kAttention), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
+    set_knobs({{"group", &Knobs::group, {8, 16, 32}},
+               {"threads", &Knobs::threads, {32, 64, 128, 256}},
+               {"rows", &Knobs::rows, {1, 2, 4, 8}},
+               {"keys", &Knobs::keys, {1, 2, 4, 8}}});
   }
 
   bool is_valid(const Point& point) const override {
-    return fits(work_of(Tiling(problem_, point)), problem_.gpu);
+    return fits(work_of(Tiling(problem_, read(point))), problem_.gpu);
   }
 
   Analysis analyze(const Point& point) const override {
-    const Tiling tiling(problem_, point);
+    const Tiling tiling(problem_, read(point));
     Analysis analysis = cuda::analyze(work_of(tiling), problem_.gpu);
     analysis.estimate_us *= kOptimism;
     analysis.add({{"group", tiling.group},
@@ -330,7 +331,7 @@ class AttentionSpace : public Space {
   }
 
   Lowered lower(const Point& point) const override {
-    return Lowering(problem_, Tiling(problem_, point)).run();
+    return Lowering(problem_, Tiling(problem_, read(point))).run();
   }
 
  private:

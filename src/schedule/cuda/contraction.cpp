@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "schedule/cuda/work.h"
+#include "schedule/knob_space.h"
 #include "schedule/panels.h"
 #include "support/arithmetic.h"
 
@@ -42,9 +43,10 @@ FactorTile::Layout layout_of(const Problem& problem, const Factor& factor, int64
   return {lines, depth, type, depth_outer, pitch};
 }
 
-Work work_of(const Problem& problem, const Knobs& knobs, const Geometry& geometry) {
+/// Moving the factors through shared memory, and the results out.
+Work staging_work(const Problem& problem, const Knobs& knobs, const Geometry& geometry) {
+  constexpr double kOtherRegisters = 24;  // for addresses and counters
   const double steps = problem.kernel.usual_value(geometry.steps);
-  const double depth = steps * knobs.depth;
   const double totals = geometry.totals;
   const double left_held = geometry.left.runs_per_thread() * geometry.left.run();
   const double right_held = geometry.right.runs_per_thread() * geometry.right.run();
@@ -53,68 +55,82 @@ Work work_of(const Problem& problem, const Knobs& knobs, const Geometry& geometr
   const double tile_bytes = geometry.rows * geometry.columns * kFloat;
   const double stores = totals / geometry.total_run;
 
-  Work work{.blocks = static_cast<double>(problem.kernel.usual_value(geometry.tiles) * knobs.splits),
-            .threads = static_cast<double>(geometry.threads),
-            .shared_bytes = (geometry.left.layout().elements() + geometry.right.layout().elements()) * size *
-                            (knobs.double_buffer ? 2 : 1),
-            .registers = 24 + totals + (left_held + right_held) * size / kFloat + 2 * fetches,
-            .totals = totals,
-            .operations =
-                steps * left_held * problem.left_cost.operations + totals * problem.epilogue_cost.operations,
-            .shared_accesses = steps * (left_held + right_held) * size / kFloat,
-            .global_accesses =
-                steps * (fetches + geometry.left.runs_per_thread() * (problem.left_cost.accesses() - 1)) +
-                stores * (1 + problem.epilogue_cost.accesses()),
-            .waits = steps + 1,
-            .barriers = steps * (knobs.double_buffer ? 1 : 2),
-            .hidden = knobs.double_buffer ? 1.0 : 0.0,
-            .block_bytes = steps * (geometry.left.bytes() + geometry.right.bytes()) +
-                           tile_bytes * sector_waste(geometry.columns * kFloat),
-            .unique_bytes = problem.footprint.total()};
+  return {.blocks = static_cast<double>(problem.kernel.usual_value(geometry.tiles) * knobs.splits),
+          .threads = static_cast<double>(geometry.threads),
+          .shared_bytes = (geometry.left.layout().elements() + geometry.right.layout().elements()) * size *
+                          (knobs.double_buffer ? 2 : 1),
+          .registers = kOtherRegisters + totals + (left_held + right_held) * size / kFloat + 2 * fetches,
+          .totals = totals,
+          .operations =
+              steps * left_held * problem.left_cost.operations + totals * problem.epilogue_cost.operations,
+          .shared_accesses = steps * (left_held + right_held) * size / kFloat,
+          .global_accesses =
+              steps * (fetches + geometry.left.runs_per_thread() * (problem.left_cost.accesses() - 1)) +
+              stores * (1 + problem.epilogue_cost.accesses()),
+          .waits = steps + 1,
+          .barriers = steps * (knobs.double_buffer ? 1 : 2),
+          .hidden = knobs.double_buffer ? 1.0 : 0.0,
+          .block_bytes = steps * (geometry.left.bytes() + geometry.right.bytes()) +
+                         tile_bytes * sector_waste(geometry.columns * kFloat),
+          .unique_bytes = problem.footprint.total()};
+}
 
+void add_products(Work& work, const Problem& problem, const Knobs& knobs, const Geometry& geometry) {
+  const double depth = problem.kernel.usual_value(geometry.steps) * knobs.depth;
   const double operands = knobs.rows + knobs.columns;
   if (problem.uses_tensor_cores()) {
-    work.tensor_operations = totals * depth * size / 2;
-    work.shared_accesses += operands * kFragment * depth * size / (kWarp * kFloat) + 2 * totals;
+    constexpr double kFragmentRegisters = 8;
+    const double size = size_of(problem.staged_type());
+    work.tensor_operations = work.totals * depth * size / 2;
+    work.shared_accesses += operands * kFragment * depth * size / (kWarp * kFloat) + 2 * work.totals;
     work.shared_bytes = std::max<double>(work.shared_bytes, geometry.rows * geometry.total_pitch * kFloat);
-    work.registers += 8 * operands;
+    work.registers += kFragmentRegisters * operands;
   } else {
     // One pass over the banks serves a warp two floats each, since many of its threads want the same.
-    work.operations += totals * depth;
+    work.operations += work.totals * depth;
     work.shared_accesses += depth * (std::ceil(knobs.rows / 2.0) + std::ceil(knobs.columns / 2.0));
     work.registers += 2 * operands;
   }
-  if (knobs.splits > 1) {
-    // The last block alone reads all the partial totals, while the others have nothing left to do.
-    work.global_accesses += stores * (1 + knobs.splits);
-    work.block_bytes += tile_bytes * (1 + knobs.splits / 2.0);
-    work.waits += 2 + knobs.splits / 4.0;
-    work.barriers += 2;
-  }
+}
+
+/// The last block alone reads all the partial totals, while the others have nothing left to do.
+void add_joining_of_splits(Work& work, const Knobs& knobs, const Geometry& geometry) {
+  const double tile_bytes = geometry.rows * geometry.columns * kFloat;
+  work.global_accesses += work.totals / geometry.total_run * (1 + knobs.splits);
+  work.block_bytes += tile_bytes * (1 + knobs.splits / 2.0);
+  work.waits += 2 + knobs.splits / 4.0;
+  work.barriers += 2;
+}
+
+Work work_of(const Problem& problem, const Knobs& knobs, const Geometry& geometry) {
+  Work work = staging_work(problem, knobs, geometry);
+  add_products(work, problem, knobs, geometry);
+  if (knobs.splits > 1) add_joining_of_splits(work, knobs, geometry);
   return work;
 }
 
-class ContractionSpace : public Space {
+class ContractionSpace : public KnobSpace<Knobs> {
  public:
   explicit ContractionSpace(Problem problem)
-      : Space(problem.uses_tensor_cores() ? kTensor : kContraction), problem_(std::move(problem)) {
+      : KnobSpace(problem.uses_tensor_cores() ? kTensor : kContraction), problem_(std::move(problem)) {
     const bool tensor = problem_.uses_tensor_cores();
     const int64_t rows = ceil_div(problem_.left.lines.count(), problem_.unit());
     const int64_t columns = ceil_div(problem_.columns.count(), problem_.unit());
     const int64_t depth = problem_.left.depth.count();
-    set_knobs({{"rows", doublings(1, rows, tensor ? 4 : 8)},
-               {"columns", doublings(1, columns, tensor ? 4 : 8)},
-               {"row_workers", doublings(1, rows, tensor ? 4 : 64)},
-               {"column_workers", tensor ? doublings(1, columns, 4) : std::vector<int64_t>{32, 16, 8, 4, 64}},
-               {"depth", doublings(tensor ? 16 : 8, depth, tensor ? 64 : 32)},
-               {"splits", up_to({1, 2, 3, 4, 6, 8, 12, 16, 24, 32}, depth / 32)},
-               {"double_buffer", optional_switch(depth > 16)}});
+    set_knobs({{"rows", &Knobs::rows, doublings(1, rows, tensor ? 4 : 8)},
+               {"columns", &Knobs::columns, doublings(1, columns, tensor ? 4 : 8)},
+               {"row_workers", &Knobs::row_workers, doublings(1, rows, tensor ? 4 : 64)},
+               {"column_workers", &Knobs::column_workers,
+                tensor ? doublings(1, columns, 4) : std::vector<int64_t>{32, 16, 8, 4, 64}},
+               {"depth", &Knobs::depth, doublings(tensor ? 16 : 8, depth, tensor ? 64 : 32)},
+               {"splits", &Knobs::splits, up_to({1, 2, 3, 4, 6, 8, 12, 16, 24, 32}, depth / 32)},
+               {"double_buffer", &Knobs::double_buffer, optional_switch(depth > 16)}});
   }
 
   bool is_valid(const Point& point) const override {
     constexpr int64_t kMostHeld = 48;
     constexpr int64_t kMostWorkspaceBytes = 4 << 20;
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     const Geometry geometry(problem_, knobs);
     if (geometry.threads < kWarp || geometry.threads > 512) return false;
 
@@ -138,7 +154,7 @@ class ContractionSpace : public Space {
   }
 
   Analysis analyze(const Point& point) const override {
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     const Geometry geometry(problem_, knobs);
     Analysis analysis = cuda::analyze(work_of(problem_, knobs, geometry), problem_.gpu);
     analysis.add({{"rows", knobs.rows},
@@ -157,22 +173,13 @@ class ContractionSpace : public Space {
     return analysis;
   }
 
-  Lowered lower(const Point& point) const override { return contraction::lower(problem_, Knobs(point)); }
+  Lowered lower(const Point& point) const override { return contraction::lower(problem_, read(point)); }
 
  private:
   Problem problem_;
 };
 
 }  // namespace
-
-Knobs::Knobs(const Point& point)
-    : rows(point[0]),
-      columns(point[1]),
-      row_workers(point[2]),
-      column_workers(point[3]),
-      depth(point[4]),
-      splits(point[5]),
-      double_buffer(point[6] != 0) {}
 
 Problem::Problem(te::Kernel flat, te::Contraction contraction, const Gpu& device)
     : kernel(std::move(flat)),

@@ -17,8 +17,6 @@ namespace sureshot::cuda::contraction {
 constexpr int64_t kFragment = 16;
 
 struct Knobs {
-  explicit Knobs(const Point& point);
-
   int64_t rows;  ///< units that a worker, which is a thread or a warp, holds
   int64_t columns;
   int64_t row_workers;  ///< of a block

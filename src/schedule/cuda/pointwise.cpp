@@ -14,6 +14,7 @@
 #include "schedule/cuda/sketches.h"
 #include "schedule/cuda/work.h"
 #include "schedule/footprint.h"
+#include "schedule/knob_space.h"
 #include "schedule/panels.h"
 #include "support/arithmetic.h"
 
@@ -26,8 +27,6 @@ using te::Expr;
 constexpr int64_t kMostUnrolledTaps = 32;
 
 struct Knobs {
-  explicit Knobs(const Point& p) : run(p[0]), pixels(p[1]), threads(p[2]), slices(p[3]) {}
-
   int64_t run;
   int64_t pixels;
   int64_t threads;  // of a block, in all its slices
@@ -48,8 +47,8 @@ struct Problem {
   bool reduces() const { return form.reducer != te::Reducer::None; }
   Dim pixels() const { return result.ids.size() < 2 ? 1 : result.extents[result.ids.size() - 2]; }
 
-  /// The result's axes, with the pixels counted in the strips that threads take.
-  Axes strips(const Knobs& knobs) const {
+  /// The result's axes, with the pixels counted in the bands that threads take.
+  Axes bands(const Knobs& knobs) const {
     Axes axes = result;
     if (knobs.pixels > 1) axes.extents[axes.ids.size() - 2] = ceil_div(pixels(), knobs.pixels);
     return axes;
@@ -61,7 +60,7 @@ struct Problem {
       levels.push_back({ceil_div(extent.most(), levels.empty() ? knobs.slices : 1)});
     return levels;
   }
-  Dim workers(const Knobs& knobs) const { return strips(knobs).runs(knobs.run); }
+  Dim workers(const Knobs& knobs) const { return bands(knobs).runs(knobs.run); }
   Dim blocks(const Knobs& knobs) const { return ceil_div(workers(knobs), knobs.threads / knobs.slices); }
 
   te::Kernel kernel;
@@ -117,7 +116,7 @@ class Lowering {
                     const std::function<void(const te::Substitution&, const Expr&)>& body) {
     const int channel = form_.axes.back();
     writer_.unrolled("pixel", knobs_.pixels, [&](const Expr& pixel) {
-      te::Substitution at = problem_.strips(knobs_).at(worker_, knobs_.run);
+      te::Substitution at = problem_.bands(knobs_).at(worker_, knobs_.run);
       at.insert(taps.begin(), taps.end());
       Expr exists = te::boolean(true);
       if (knobs_.pixels > 1) {
@@ -185,10 +184,10 @@ class Lowering {
   Expr slice_;
 };
 
-class PointwiseSpace : public Space {
+class PointwiseSpace : public KnobSpace<Knobs> {
  public:
   explicit PointwiseSpace(Problem problem)
-      : Space(problem.reduces() ? kWindow : kMap),
+      : KnobSpace(problem.reduces() ? kWindow : kMap),
         problem_(std::move(problem)),
         footprint_(footprint_of(problem_.kernel)),
         term_(cost_of(problem_.form.term, problem_.form.axes.back())),
@@ -197,19 +196,19 @@ class PointwiseSpace : public Space {
     const int64_t longest = std::min<int64_t>(kAccessBytes / size_of(problem_.kernel.output.type), 8);
     const int64_t sliced =
         problem_.reduces() ? problem_.kernel.usual_value(problem_.taps.extents.front()) : 1;
-    set_knobs({{"run", doublings(1, problem_.result.longest_run(longest), longest)},
-               {"pixels", up_to({1, 2, 4}, problem_.kernel.usual_value(problem_.pixels()))},
-               {"threads", {128, 32, 64, 256, 512}},
-               {"slices", up_to({1, 2, 4, 8, 16, 32, 64}, sliced / 4)}});
+    set_knobs({{"run", &Knobs::run, doublings(1, problem_.result.longest_run(longest), longest)},
+               {"pixels", &Knobs::pixels, up_to({1, 2, 4}, problem_.kernel.usual_value(problem_.pixels()))},
+               {"threads", &Knobs::threads, {128, 32, 64, 256, 512}},
+               {"slices", &Knobs::slices, up_to({1, 2, 4, 8, 16, 32, 64}, sliced / 4)}});
   }
 
   bool is_valid(const Point& point) const override {
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     return knobs.threads >= 4 * knobs.slices && fits(work_of(knobs), problem_.gpu);
   }
 
   Analysis analyze(const Point& point) const override {
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     Analysis analysis = cuda::analyze(work_of(knobs), problem_.gpu);
     analysis.add({{"run", knobs.run},
                   {"pixels", knobs.pixels},
@@ -220,7 +219,7 @@ class PointwiseSpace : public Space {
     return analysis;
   }
 
-  Lowered lower(const Point& point) const override { return Lowering(problem_, Knobs(point)).run(); }
+  Lowered lower(const Point& point) const override { return Lowering(problem_, read(point)).run(); }
 
  private:
   Work work_of(const Knobs& knobs) const {

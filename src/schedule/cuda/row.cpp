@@ -10,6 +10,7 @@
 #include "schedule/cuda/sketches.h"
 #include "schedule/cuda/work.h"
 #include "schedule/footprint.h"
+#include "schedule/knob_space.h"
 #include "schedule/row_stages.h"
 #include "support/arithmetic.h"
 
@@ -24,8 +25,6 @@ constexpr int64_t kMostHeld = 32;  // elements of a row that a thread unrolls, o
 static_assert(kMostHeld <= loop::kPlainBlock, "an unrolled loop cannot be cut into blocks");
 
 struct Knobs {
-  explicit Knobs(const Point& p) : group(p[0]), threads(p[1]), run(p[2]), keep(p[3] != 0) {}
-
   int64_t group;    // threads for a row
   int64_t threads;  // of a block
   int64_t run;
@@ -168,25 +167,25 @@ class Lowering {
   std::vector<Array> homes_;  // of the stages so far
 };
 
-class RowSpace : public Space {
+class RowSpace : public KnobSpace<Knobs> {
  public:
   explicit RowSpace(Problem problem)
-      : Space(kRow), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
-    set_knobs({{"group", doublings(1, problem_.inner.count(), 1024)},
-               {"threads", {128, 32, 64, 256, 512, 1024}},
-               {"run", doublings(1, problem_.inner.longest_run(4), 4)},
-               {"keep", optional_switch(problem_.stages.can_keep())}});
+      : KnobSpace(kRow), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
+    set_knobs({{"group", &Knobs::group, doublings(1, problem_.inner.count(), 1024)},
+               {"threads", &Knobs::threads, {128, 32, 64, 256, 512, 1024}},
+               {"run", &Knobs::run, doublings(1, problem_.inner.longest_run(4), 4)},
+               {"keep", &Knobs::keep, optional_switch(problem_.stages.can_keep())}});
   }
 
   bool is_valid(const Point& point) const override {
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     return knobs.group <= knobs.threads &&
            (!knobs.keep || problem_.turns(knobs).most() * knobs.run <= kMostHeld) &&
            fits(work_of(knobs), problem_.gpu);
   }
 
   Analysis analyze(const Point& point) const override {
-    const Knobs knobs(point);
+    const Knobs knobs = read(point);
     Analysis analysis = cuda::analyze(work_of(knobs), problem_.gpu);
     analysis.add({{"group", knobs.group},
                   {"run", knobs.run},
@@ -195,7 +194,7 @@ class RowSpace : public Space {
     return analysis;
   }
 
-  Lowered lower(const Point& point) const override { return Lowering(problem_, Knobs(point)).run(); }
+  Lowered lower(const Point& point) const override { return Lowering(problem_, read(point)).run(); }
 
  private:
   Work work_of(const Knobs& knobs) const {

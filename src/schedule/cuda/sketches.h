@@ -5,8 +5,7 @@
 
 #include "schedule/space.h"
 #include "target/gpu.h"
-#include "te/attention.h"
-#include "te/forms.h"
+#include "te/form_of.h"
 
 /// Sketches for GPUs. A task is a block of threads, its scratch is shared memory, and a vector is what one
 /// thread moves in one access.
@@ -21,6 +20,7 @@ constexpr Sketch kWindow{"cuda_window", 1};
 constexpr Sketch kRow{"cuda_row", 1};
 constexpr Sketch kMap{"cuda_map", 1};
 constexpr Sketch kAttention{"cuda_attention", 1};
+/// Those that have schedules to choose from.
 inline constexpr std::array kSketches{kContraction, kTensor, kWindow, kRow, kMap, kAttention};
 
 /// The schedules of a flattened kernel, from the sketch that its loop structure matches.

@@ -1,4 +1,4 @@
-#include "driver/select.h"
+#include "pipeline/select.h"
 
 #include <fmt/core.h>
 
@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "loop/redirect.h"
+#include "pipeline/plan_storages.h"
 #include "schedule/cpu/sketches.h"
 #include "schedule/cuda/sketches.h"
 #include "support/error.h"
@@ -32,12 +33,12 @@ void share_layouts(const Pipeline& pipeline, Picker& picker, Selection& selectio
   for (const size_t number : launches) {
     const Launch& launch = pipeline.launches[number];
     Choice& choice = selection.choices[selection.choice_of_launch[number]];
-    const std::optional<size_t> knob = choice.space->layout_knob();
+    const std::optional<std::string_view> knob = choice.space->layout_knob();
     if (!knob || choice.lowered.packings.size() != 1) continue;
     const auto [input, packing] = *choice.lowered.packings.begin();
     const std::pair place(launch.inputs[input].storage, launch.inputs[input].offset);
     const te::Packing& wanted = selection.layouts.try_emplace(place, packing).first->second;
-    const int64_t unit = packing.width / choice.pick.point[*knob];
+    const int64_t unit = packing.width / choice.space->value_at(choice.pick.point, *knob);
 
     te::Packing widened = packing;
     widened.width = wanted.width;
@@ -79,6 +80,15 @@ std::vector<Argument> Selection::arguments_of(const Pipeline& pipeline, size_t l
         std::exchange(argument.location.offset, 0) / size_of(buffer.type);
   }
   return arguments;
+}
+
+Limits lean_limits(const Pipeline& pipeline) {
+  constexpr int64_t kScratchesInArena = 16;    // so that a few threads add little to it
+  constexpr int64_t kLeastScratch = 64 << 10;  // with less, products lose much speed and save next to nothing
+  constexpr int64_t kMostPadding = 8 << 10;    // two pages for each layer
+  const int64_t arena_bytes = plan_storages(pipeline.storages, Storage::Kind::Arena, pipeline.launches).bytes;
+  return {.scratch_bytes = std::max(arena_bytes / kScratchesInArena, kLeastScratch),
+          .padding_bytes = kMostPadding};
 }
 
 Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker, Limits limits,
@@ -129,19 +139,6 @@ std::vector<double> predict_times(const Target& target, Picker& picker, std::spa
     if (!ranked.empty()) times[i] = ranked.front().predicted_us;
   });
   return times;
-}
-
-std::string list_functions(const Selection& selection,
-                           const std::function<std::string(const loop::Function&)>& print) {
-  std::string text;
-  for (const Choice& choice : selection.choices)
-    text += fmt::format("; {} {}\n{}\n", choice.name, to_string(choice.schedule()),
-                        print(choice.lowered.function));
-  return text;
-}
-
-std::string to_string(const Selection& selection) {
-  return list_functions(selection, [](const loop::Function& function) { return to_string(function); });
 }
 
 }  // namespace sureshot

@@ -1,4 +1,4 @@
-#include "driver/share_tables.h"
+#include "pipeline/share_tables.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "passes/precision.h"
+#include "passes/store_halves.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include "graph/constant.h"
 #include "graph/operands.h"
 #include "passes/whole_numbers.h"
-#include "te/forms.h"
+#include "te/visit.h"
 
 namespace sureshot {
 namespace {
@@ -149,20 +149,6 @@ Graph store_halves(Graph graph) {
     if (is_half[id]) round_result(node->program);
   }
   return graph;
-}
-
-Pipeline allow_rounding(Pipeline pipeline, te::Precision precision) {
-  for (Launch& launch : pipeline.launches) {
-    const std::optional<te::Contraction> form = te::match_contraction(launch.kernel);
-    // Weights that are still float32 here are ones that half does not hold.
-    const auto is_wide_weight = [&](const Expr& factor) {
-      return precision == te::Precision::Fp16 && factor.op() == Op::Load &&
-             launch.kernel.inputs[factor.id()].constant;
-    };
-    if (form && !is_wide_weight(form->left) && !is_wide_weight(form->right))
-      launch.kernel.precision = precision;
-  }
-  return pipeline;
 }
 
 }  // namespace sureshot

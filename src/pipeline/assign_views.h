@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 
 namespace sureshot {
 

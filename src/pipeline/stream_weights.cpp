@@ -1,8 +1,8 @@
-#include "driver/stream_weights.h"
+#include "pipeline/stream_weights.h"
 
 #include <map>
 
-#include "driver/plan_storages.h"
+#include "pipeline/plan_storages.h"
 #include "support/arithmetic.h"
 
 namespace sureshot {

@@ -1,4 +1,4 @@
-#include "driver/plan_storages.h"
+#include "pipeline/plan_storages.h"
 
 #include <algorithm>
 

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
-#include "artifact/manifest.h"
 #include "memory/planner.h"
 
 namespace sureshot {
 
 /// Bytes of the weights' section.
-using WeightRange = artifact::Slice;
+struct WeightRange {
+  int64_t offset = 0;
+  int64_t size = 0;
+};
 
 /// When a GPU holds which weights, if each run copies them into the arena.
 struct WeightStream {

@@ -1,4 +1,4 @@
-#include "passes/group_steps.h"
+#include "pipeline/group_steps.h"
 
 #include <algorithm>
 #include <ranges>

@@ -1,10 +1,10 @@
-#include "driver/split_ranges.h"
+#include "pipeline/split_ranges.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "te/attention.h"
-#include "te/forms.h"
+#include "support/overloaded.h"
+#include "te/form_of.h"
 #include "te/symbols.h"
 
 namespace sureshot {
@@ -15,9 +15,12 @@ constexpr int64_t kPlenty = 256;  // rows, beyond which more change little
 constexpr double kTolerated = 1.03;
 
 Dim deciding_size(const te::Kernel& kernel) {
-  if (const auto attention = te::match_attention(kernel)) return attention->extents[attention->query];
-  const auto product = te::match_contraction(kernel);
-  return product ? element_count(kernel.program.extents_of(product->rows)) : 1;
+  return std::visit(Overloaded{[](const te::Attention& form) { return form.extents[form.query]; },
+                               [&](const te::Contraction& form) {
+                                 return element_count(kernel.program.extents_of(form.rows));
+                               },
+                               [](const auto&) { return Dim(1); }},
+                    te::form_of(kernel));
 }
 
 /// Values of all symbols. Those of the size grow together, by equal ratios; the others are typical.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "passes/pipeline.h"
 
 namespace sureshot {
 
@@ -11,8 +10,5 @@ namespace sureshot {
 /// does not hold; masks, and the scores of a softmax; numbers from or for integers; and what shares a
 /// concatenation with any.
 Graph store_halves(Graph graph);
-
-/// Lets each contraction round its factors, unless its weights were too wide for half.
-Pipeline allow_rounding(Pipeline pipeline, te::Precision precision);
 
 }  // namespace sureshot

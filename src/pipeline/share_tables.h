@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/select.h"
+#include "pipeline/select.h"
 
 namespace sureshot {
 

@@ -1,10 +1,9 @@
-#include "passes/overwrite_inputs.h"
+#include "pipeline/overwrite_inputs.h"
 
 #include <algorithm>
 
 #include "support/overloaded.h"
-#include "te/attention.h"
-#include "te/forms.h"
+#include "te/form_of.h"
 #include "te/simplify.h"
 #include "te/visit.h"
 
@@ -28,9 +27,9 @@ bool can_overwrite(const te::Kernel& kernel, int input) {
     }
   }
 
-  if (te::match_attention(kernel)) return false;
   // Spare lanes and threads repeat others' terms, and drop them. They must not fail on what they find.
-  return std::visit(Overloaded{[&](const te::Pointwise& form) {
+  return std::visit(Overloaded{[](const te::Attention&) { return false; },
+                               [&](const te::Pointwise& form) {
                                  return form.reducer == te::Reducer::None ||
                                         (loads_in(form.term).empty() && loads_in(form.inside).empty());
                                },

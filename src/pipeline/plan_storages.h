@@ -4,7 +4,7 @@
 #include <span>
 
 #include "memory/planner.h"
-#include "passes/pipeline.h"
+#include "pipeline/pipeline.h"
 
 namespace sureshot {
 

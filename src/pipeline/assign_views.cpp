@@ -1,4 +1,4 @@
-#include "passes/assign_views.h"
+#include "pipeline/assign_views.h"
 
 #include <numeric>
 #include <ranges>

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "driver/picker.h"
-#include "passes/pipeline.h"
+#include "pipeline/picker.h"
+#include "pipeline/pipeline.h"
 #include "target/target.h"
 
 namespace sureshot {
@@ -51,6 +50,9 @@ struct Selection {
   std::vector<Argument> arguments_of(const Pipeline& pipeline, size_t launch) const;
 };
 
+/// For where memory counts: a thread's scratch is a small part of the arena, and weights keep their size.
+Limits lean_limits(const Pipeline& pipeline);
+
 /// Picks and lowers each distinct kernel once. Kernels that share weights agree on their layout, which is
 /// that in `layouts` if it can be.
 Selection select_schedules(const Pipeline& pipeline, const Target& target, Picker& picker, Limits limits = {},
@@ -58,11 +60,5 @@ Selection select_schedules(const Pipeline& pipeline, const Target& target, Picke
 
 /// Of each kernel's best pick. The picker must be safe for threads.
 std::vector<double> predict_times(const Target& target, Picker& picker, std::span<const te::Kernel> kernels);
-
-/// Each function as `print` shows it, under its name.
-std::string list_functions(const Selection& selection,
-                           const std::function<std::string(const loop::Function&)>& print);
-
-std::string to_string(const Selection& selection);
 
 }  // namespace sureshot

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "pipeline/pipeline.h"
+
+namespace sureshot {
+
+/// Lets each contraction round its factors, unless its weights were too wide for half.
+Pipeline allow_rounding(Pipeline pipeline, te::Precision precision);
+
+}  // namespace sureshot
