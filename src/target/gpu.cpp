@@ -12,7 +12,7 @@ constexpr int64_t kKiB = 1024;
 constexpr int64_t kMiB = 1024 * kKiB;
 
 // clang-format off
-constexpr std::array<Gpu, 6> kGpus{{
+constexpr auto kGpus = std::to_array<Gpu>({
 //   sm  SMs  threads blocks regs   shared/SM   shared/block fp32 tensor MHz   L2         GB/s
     {75, 40,  1024,   16,    65536, 64 * kKiB,  64 * kKiB,   64,  512,   1590, 4 * kMiB,  320},   // T4
     {80, 108, 2048,   32,    65536, 164 * kKiB, 163 * kKiB,  64,  1024,  1410, 40 * kMiB, 1555},  // A100
@@ -20,7 +20,7 @@ constexpr std::array<Gpu, 6> kGpus{{
     {87, 16,  1536,   16,    65536, 164 * kKiB, 163 * kKiB,  128, 1024,  1300, 4 * kMiB,  204},   // Jetson AGX Orin
     {89, 58,  1536,   24,    65536, 100 * kKiB, 99 * kKiB,   128, 512,   2040, 48 * kMiB, 300},   // L4
     {90, 132, 2048,   32,    65536, 228 * kKiB, 227 * kKiB,  128, 2048,  1980, 50 * kMiB, 3350},  // H100 SXM
-}};
+});
 // clang-format on
 
 struct Field {

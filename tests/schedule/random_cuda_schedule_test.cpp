@@ -6,6 +6,7 @@
 #include "support/parallel.h"
 #include "tests/common/compare.h"
 #include "tests/common/emulated_run.h"
+#include "tests/common/knob_coverage.h"
 #include "tests/common/random_attention.h"
 
 namespace sureshot::test {
@@ -16,7 +17,7 @@ const Target kTarget = find_target("cuda:sm_80");
 struct Draws {
   std::vector<EmulatedLaunch> launches;
   std::vector<std::string> labels;
-  std::map<std::string, std::set<std::string>> knobs_moved;
+  KnobCoverage coverage;
 };
 
 /// Sixteenths are exact in half and in tf32, so that rounding a factor that has no prologue changes nothing.
@@ -61,11 +62,7 @@ Draws draw(size_t quota) {
         drawn.inputs.push_back(coarse_elements(random, input));
       draws.labels.push_back(fmt::format("seed {}: {} for\n{}", seed, to_string(space->schedule_at(point)),
                                          to_string(launch.kernel)));
-      for (size_t i = 0; i < point.size(); ++i) {
-        const Knob& knob = space->knobs()[i];
-        if (point[i] != knob.values.front())
-          draws.knobs_moved[std::string(space->sketch())].emplace(knob.name);
-      }
+      draws.coverage.note(*space, point);
     }
   }
   return draws;
@@ -88,12 +85,8 @@ TEST(RandomCudaSchedules, MatchTheInterpreterInTheEmulator) {
     EXPECT_TRUE(are_close(kernel.output.type, results[i], interpreted(kernel, inputs), tolerance_of(kernel)))
         << draws.labels[i];
   }
-  EXPECT_EQ(draws.knobs_moved["cuda_contraction"].size(), 7);
-  EXPECT_EQ(draws.knobs_moved["cuda_tensor"].size(), 7);
-  EXPECT_EQ(draws.knobs_moved["cuda_window"].size(), 4);
-  EXPECT_EQ(draws.knobs_moved["cuda_row"].size(), 4);
-  EXPECT_EQ(draws.knobs_moved["cuda_attention"].size(), 4);
-  EXPECT_EQ(draws.knobs_moved["cuda_map"].size(), 3);
+  EXPECT_EQ(draws.coverage.missed(cuda::kSketches),
+            KnobCoverage::Names{"cuda_map.slices"});  // it has no taps
 }
 
 TEST(RandomCudaSchedules, CompileWithNvrtc) {

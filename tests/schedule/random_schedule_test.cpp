@@ -4,6 +4,7 @@
 #include "schedule/cpu/sketches.h"
 #include "tests/common/compare.h"
 #include "tests/common/guarded_run.h"
+#include "tests/common/knob_coverage.h"
 #include "tests/common/random_attention.h"
 #include "tests/common/random_graph.h"
 
@@ -18,8 +19,7 @@ Target random_target(Random& random) {
   return target;
 }
 
-void check_kernel(const te::Kernel& kernel, Random& random,
-                  std::map<std::string, std::set<std::string>>& knobs_moved) {
+void check_kernel(const te::Kernel& kernel, Random& random, KnobCoverage& coverage) {
   std::vector<Bytes> inputs;
   for (const te::Operand& input : kernel.inputs)
     inputs.push_back(random.elements(input.type, input.span(), random.texture()));
@@ -40,10 +40,7 @@ void check_kernel(const te::Kernel& kernel, Random& random,
     ASSERT_EQ(analysis.tasks, lowered.function.tasks.value());
     ASSERT_TRUE(std::isfinite(analysis.estimate_us) && analysis.estimate_us > 0);
     ASSERT_EQ(space->point_of(space->schedule_at(point)), point);
-    for (size_t i = 0; i < point.size(); ++i) {
-      const Knob& knob = space->knobs()[i];
-      if (point[i] != knob.values.front()) knobs_moved[std::string(space->sketch())].emplace(knob.name);
-    }
+    coverage.note(*space, point);
   }
 }
 
@@ -51,32 +48,31 @@ void check_kernel(const te::Kernel& kernel, Random& random,
 TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
   constexpr int kGraphs = 300;
   const int first = GTEST_FLAG_GET(random_seed) * kGraphs;
-  std::map<std::string, std::set<std::string>> knobs_moved;
+  KnobCoverage coverage;
   for (int seed = first; seed < first + kGraphs; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed);
     for (const Launch& launch : prepare(RandomGraph(seed).build(), {}).pipeline.launches) {
-      ASSERT_NO_FATAL_FAILURE(check_kernel(launch.kernel, random, knobs_moved));
+      ASSERT_NO_FATAL_FAILURE(check_kernel(launch.kernel, random, coverage));
     }
   }
-  EXPECT_EQ(knobs_moved["contraction"].size(), 10);
-  EXPECT_EQ(knobs_moved["window"].size(), 6);
-  EXPECT_EQ(knobs_moved["row"].size(), 3);
-  EXPECT_EQ(knobs_moved["map"].size(), 4);
+  // The algorithms have tests of their own, and a map has no taps.
+  EXPECT_EQ(coverage.missed(cpu::kSketches),
+            (KnobCoverage::Names{"attention", "transform", "map.reuse", "map.unroll"}));
 }
 
 TEST(RandomSchedules, OfAttention) {
   constexpr int kGraphs = 30;
   BiasedJudge judge;
-  std::map<std::string, std::set<std::string>> knobs_moved;
+  KnobCoverage coverage;
   for (int seed = GTEST_FLAG_GET(random_seed) * kGraphs, end = seed + kGraphs; seed < end; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed);
     for (const Launch& launch :
          prepare(random_attention(random), {.target = host_target(), .judge = &judge}).pipeline.launches)
-      ASSERT_NO_FATAL_FAILURE(check_kernel(launch.kernel, random, knobs_moved));
+      ASSERT_NO_FATAL_FAILURE(check_kernel(launch.kernel, random, coverage));
   }
-  EXPECT_EQ(knobs_moved["attention"].size(), 4);
+  EXPECT_EQ(coverage.missed({&cpu::kAttention, 1}), KnobCoverage::Names());
 }
 
 }  // namespace
