@@ -9,8 +9,9 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parent / "tools/enter_venv.py"))
 
-from dataset_generate.places import RESULTS
-from eval_tuner.results import ResultError, read_results, table_of, write_csv, write_plot
+import sureshot
+from eval_tuner.reports.results import read_results, table_of, write_csv, write_plot
+from scripting.places import RESULTS
 
 
 def main() -> int:
@@ -22,7 +23,7 @@ def main() -> int:
         print(table_of(results))
         write_csv(results, root / "results.csv")
         write_plot(results, root / "results.png")
-    except (ResultError, OSError) as error:
+    except (sureshot.Error, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     print(f"\nWrote results.csv and results.png in {root}")

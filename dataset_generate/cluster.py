@@ -10,8 +10,8 @@ from dataclasses import replace
 from typing import Any
 
 import sureshot
-from dataset_generate.explore import Job, Strategy, explore
-from dataset_generate.places import ROOT, kind_of
+from scripting.measuring.explore import Job, Strategy, explore
+from scripting.places import ROOT, kind_of
 from sureshot import tuner
 
 MOST_DEATHS = 3  # on one job

@@ -23,10 +23,10 @@ import sureshot
 from dataset_generate.architectures import ARCHITECTURES, Language, Vision
 from dataset_generate.layer import ATTENTION, WEIGHTED, WINDOWS, Kind, Layer
 from dataset_generate.layer_model import layer_model
-from dataset_generate.places import SAMPLED
-from dataset_generate.script import run
-from dataset_generate.splits import held_out_shapes, shape_of
 from dataset_generate.table import Row, read_table, write_table
+from scripting.places import SAMPLED
+from scripting.script import run
+from scripting.splits import held_out_shapes, shape_of
 from sureshot import tuner
 
 SHIPPED_PRIOR = Path(__file__).resolve().with_name("prior.csv")
@@ -118,7 +118,7 @@ def is_held_out(layer: Layer) -> bool:
 
 
 def rebuild(table: Path) -> None:
-    from eval_tuner.extras import require
+    from scripting.extras import require
 
     require("torch", "torch", "torchvision", "transformers")
     rows = [row for name, each in ARCHITECTURES.items() for row in _as_rows(name, _layers_of(each))]
@@ -144,7 +144,7 @@ def add_models(
 
 
 def main() -> None:
-    from eval_tuner import options
+    from scripting import options
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", type=Path, metavar="MODEL.onnx")

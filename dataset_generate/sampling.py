@@ -18,16 +18,17 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-from dataset_generate import cluster, crew
-from dataset_generate.explore import Job, Strategy, explore, is_finished
-from dataset_generate.journal import Journal
-from dataset_generate.places import SAMPLED, kind_of
+from dataset_generate import cluster
 from dataset_generate.prior import OWN_PRIOR, SHIPPED_PRIOR, Prior, read_prior
-from dataset_generate.progress import progress_bar
-from dataset_generate.script import run
 from dataset_generate.tasks import draw_kernels
-from eval_tuner import options
-from eval_tuner.extras import require
+from scripting import options
+from scripting.extras import require
+from scripting.measuring import crew
+from scripting.measuring.explore import Job, Strategy, explore, is_finished
+from scripting.measuring.journal import Journal
+from scripting.places import SAMPLED, kind_of
+from scripting.progress import progress_bar
+from scripting.script import run
 from sureshot import tuner
 
 BATCH = 8

@@ -4,10 +4,10 @@ import itertools
 import random
 from collections.abc import Iterator, Sequence
 
-from dataset_generate.explore import Job
 from dataset_generate.layers import draw_task
 from dataset_generate.prior import Prior
-from dataset_generate.splits import held_out_shapes, shape_of
+from scripting.measuring.explore import Job
+from scripting.splits import held_out_shapes, shape_of
 from sureshot import tuner
 
 AS_WRITTEN = 0.25  # the share of layers that stay whole and direct, so that the predictor can judge that too

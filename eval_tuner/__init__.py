@@ -1,1 +1,1 @@
-"""Real networks, and Sureshot measured on them beside ONNX Runtime."""
+"""Commands that check and measure Sureshot. What they use lies in the packages below."""

@@ -16,14 +16,14 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
-from dataset_generate.places import ROOT, SHIPPED, kind_of
-from dataset_generate.progress import progress_bar
-from dataset_generate.script import run
-from eval_tuner import options
-from eval_tuner.extras import require
-from eval_tuner.references import Reference, read_references
-from eval_tuner.report import markdown_table
-from eval_tuner.top import ESTIMATE, Times, look_up, scorer_of, time_afresh, top_1
+from eval_tuner.picks.references import Reference, read_references
+from eval_tuner.picks.top import ESTIMATE, Times, look_up, scorer_of, time_afresh, top_1
+from scripting import options
+from scripting.extras import require
+from scripting.places import ROOT, SHIPPED, kind_of
+from scripting.progress import progress_bar
+from scripting.script import run
+from scripting.tables import markdown_table
 from sureshot import tuner
 
 ARMS = {"neither": [], "p": ["-p"], "e": ["-e"], "both": ["-p", "-e"]}

@@ -21,13 +21,14 @@ if __name__ == "__main__":
 import onnxruntime
 
 import sureshot
-from eval_tuner import options
-from eval_tuner.accuracy import TOLERANCE
-from eval_tuner.command import compile_seconds
-from eval_tuner.compare import Contest, Pair
-from eval_tuner.networks import DEFAULT_NETWORKS, NETWORKS, find_workload
-from eval_tuner.report import count_threads, cpu_name, markdown_table, milliseconds
-from eval_tuner.workload import Workload, WorkloadError
+from eval_tuner.checking.accuracy import TOLERANCE
+from eval_tuner.networks.catalog import DEFAULT_NETWORKS, NETWORKS, find_workload
+from eval_tuner.networks.workload import Workload
+from eval_tuner.reports.figures import count_threads, cpu_name, milliseconds
+from eval_tuner.rivals.contest import Contest, Pair
+from eval_tuner.timing.compiling import compile_seconds
+from scripting import options
+from scripting.tables import markdown_table
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def main() -> int:
             if name not in NETWORKS:
                 workload = replace(workload, dims=dict(arguments.dim))
             results.append(measure(workload, arguments.threads, arguments.rounds))
-        except (WorkloadError, sureshot.Error) as error:
+        except sureshot.Error as error:
             print(f"error: {error}", file=sys.stderr)
 
     if results:

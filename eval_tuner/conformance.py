@@ -24,10 +24,10 @@ from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import sureshot
-from eval_tuner.accuracy import difference
-from eval_tuner.inputs import Tensors
-from eval_tuner.reference import Reference
-from eval_tuner.report import markdown_table
+from eval_tuner.checking.accuracy import difference
+from eval_tuner.checking.inputs import Tensors
+from eval_tuner.checking.reference import Reference
+from scripting.tables import markdown_table
 from sureshot import _native, backend
 from sureshot._compile import request_of, source_of
 

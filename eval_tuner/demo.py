@@ -13,15 +13,15 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
-from dataset_generate.script import run
-from eval_tuner import options
-from eval_tuner.accuracy import TOLERANCE
-from eval_tuner.command import compile_seconds
-from eval_tuner.compare import Contest, arena_over_bound
-from eval_tuner.densenet import demo_workload
-from eval_tuner.networks import find_workload
-from eval_tuner.report import count_threads, cpu_name, mebibytes, milliseconds
-from eval_tuner.workload import Workload, WorkloadError
+from eval_tuner.checking.accuracy import TOLERANCE
+from eval_tuner.networks.catalog import find_workload
+from eval_tuner.networks.workload import Workload
+from eval_tuner.reports.figures import count_threads, cpu_name, mebibytes, milliseconds
+from eval_tuner.rivals.contest import Contest, arena_over_bound
+from eval_tuner.synthetic.densenet import demo_workload
+from eval_tuner.timing.compiling import compile_seconds
+from scripting import options
+from scripting.script import run
 
 ROUNDS = 4
 COMPILE_OPTIONS = ("target", "optimize", "precision", "predictor", "dump")
@@ -41,7 +41,7 @@ def demonstrate(workload: Workload, artifact: Path, compile_options: Sequence[st
     error = contest.error(threads)
     show("error", f"{error:.1e} against ONNX Runtime (relative L2)")
     if error > TOLERANCE:
-        raise WorkloadError(f"the results differ from ONNX Runtime's by more than {TOLERANCE:.0e}")
+        raise sureshot.Error(f"the results differ from ONNX Runtime's by more than {TOLERANCE:.0e}")
 
     latency = contest.latency_seconds(threads, ROUNDS)
     show("latency", f"{milliseconds(latency.ours)} ms (ONNX Runtime: {milliseconds(latency.theirs)} ms)")

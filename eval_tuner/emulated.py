@@ -15,12 +15,13 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
-from eval_tuner.accuracy import TOLERANCES, worst_error
-from eval_tuner.compare import arena_over_bound
-from eval_tuner.networks import GPU_NETWORKS, find_workload
-from eval_tuner.reference import Reference
-from eval_tuner.report import markdown_table, mebibytes
-from eval_tuner.workload import Workload, WorkloadError
+from eval_tuner.checking.accuracy import TOLERANCES, worst_error
+from eval_tuner.checking.reference import Reference
+from eval_tuner.networks.catalog import GPU_NETWORKS, find_workload
+from eval_tuner.networks.workload import Workload
+from eval_tuner.reports.figures import mebibytes
+from eval_tuner.rivals.contest import arena_over_bound
+from scripting.tables import markdown_table
 
 CONFIGURATIONS = ("sm_75,fp32", "sm_90,fp32", "sm_90,tf32", "sm_90,fp16")
 HEADER = [
@@ -75,7 +76,7 @@ def main() -> int:
             for configuration in arguments.only:
                 print(f"Checking {name} for {configuration}", file=sys.stderr)
                 outcomes.append(check(find_workload(name), *configuration.split(",")))
-    except (WorkloadError, sureshot.Error) as error:
+    except sureshot.Error as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     print(markdown_table(HEADER, [row for row, _ in outcomes]))

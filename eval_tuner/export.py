@@ -11,8 +11,8 @@ if __name__ == "__main__":
 
 import onnx
 
-from dataset_generate.script import run
-from eval_tuner.networks import DEFAULT_NETWORKS, NETWORKS, find_workload
+from eval_tuner.networks.catalog import DEFAULT_NETWORKS, NETWORKS, find_workload
+from scripting.script import run
 
 
 def main() -> None:

@@ -20,16 +20,17 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
-from eval_tuner import options
-from eval_tuner.accuracy import TOLERANCE, worst_error
-from eval_tuner.child import in_child
-from eval_tuner.extras import require
-from eval_tuner.inputs import Tensors
-from eval_tuner.reference import Reference
-from eval_tuner.report import count_threads, markdown_table, milliseconds
-from eval_tuner.rivals import OpenVino
-from eval_tuner.timing import median_latencies
+from eval_tuner.checking.accuracy import TOLERANCE, worst_error
+from eval_tuner.checking.inputs import Tensors
+from eval_tuner.checking.reference import Reference
+from eval_tuner.reports.figures import count_threads, milliseconds
+from eval_tuner.rivals.openvino import OpenVino
+from eval_tuner.timing.latency import median_latencies
 from eval_tuner.zoo.entries import ENTRIES, Entry
+from scripting import options
+from scripting.child import in_child
+from scripting.extras import require
+from scripting.tables import markdown_table
 
 THREADS = (1, 2)
 

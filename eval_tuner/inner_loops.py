@@ -17,11 +17,12 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-from dataset_generate.script import run
-from eval_tuner.command import compile_seconds
-from eval_tuner.networks import NETWORKS, NINE_NETWORKS, find_workload
-from eval_tuner.report import markdown_table
-from eval_tuner.workload import Workload, WorkloadError
+import sureshot
+from eval_tuner.networks.catalog import NETWORKS, NINE_NETWORKS, find_workload
+from eval_tuner.networks.workload import Workload
+from eval_tuner.timing.compiling import compile_seconds
+from scripting.script import run
+from scripting.tables import markdown_table
 
 ANALYSER = "llvm-mca-19"
 TURNS = 100
@@ -82,7 +83,7 @@ def main() -> None:
     parser.add_argument("networks", nargs="*", default=NINE_NETWORKS, metavar="NETWORK|FILE")
     workloads = [find_workload(name) for name in parser.parse_args().networks]
     if shutil.which(ANALYSER) is None:
-        raise WorkloadError(f"{ANALYSER} is not on the PATH; Debian's llvm-19 has it")
+        raise sureshot.Error(f"{ANALYSER} is not on the PATH; Debian's llvm-19 has it")
 
     rows = []
     for core in CORES:

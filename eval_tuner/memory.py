@@ -18,16 +18,18 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
-from dataset_generate.script import run
-from eval_tuner import footprint, synthetic
-from eval_tuner.accuracy import require_right, worst_error
-from eval_tuner.child import in_child
-from eval_tuner.compare import Contest, arena_over_bound
-from eval_tuner.inputs import Tensors
-from eval_tuner.networks import NETWORKS, NINE_NETWORKS, Architecture, find_workload
-from eval_tuner.reference import Reference
-from eval_tuner.report import markdown_table, mebibytes
-from eval_tuner.workload import Workload
+from eval_tuner.checking.accuracy import require_right, worst_error
+from eval_tuner.checking.inputs import Tensors
+from eval_tuner.checking.reference import Reference
+from eval_tuner.networks.catalog import NETWORKS, NINE_NETWORKS, Architecture, find_workload
+from eval_tuner.networks.workload import Workload
+from eval_tuner.reports.figures import mebibytes
+from eval_tuner.rivals import footprint
+from eval_tuner.rivals.contest import Contest, arena_over_bound
+from eval_tuner.synthetic import any_size
+from scripting.child import in_child
+from scripting.script import run
+from scripting.tables import markdown_table
 from sureshot.tuner._worker import command
 
 GOALS = ("speed", "memory")
@@ -81,7 +83,7 @@ def save_module(network: Architecture, path: Path) -> None:
 
 def measure_pytorch(network: Architecture, path: Path, inputs: Tensors) -> int:
     """Its libraries are imported first, as the others' are."""
-    from eval_tuner.pytorch import Eager
+    from eval_tuner.networks.pytorch import Eager
 
     importlib.import_module(
         "transformers.models.bert.modeling_bert" if network.library == "transformers" else network.library
@@ -162,7 +164,7 @@ def large(_: Sequence[Workload], folder: Path) -> Tables:
     rows = []
     for layers, width in ((12, 2048), (1, 8192)):
         workload = Workload(f"{layers} × {width}", folder / "large.onnx")
-        synthetic.write_transformer(workload.path, layers, width)
+        any_size.write_transformer(workload.path, layers, width)
         seconds, private = compile_to(artifact := folder / "large.sshot", workload, "speed")
         contest, weights = Contest(workload, artifact), workload.path.with_suffix(".data").stat().st_size
         peak = contest.peak_growth_bytes(THREADS)
@@ -185,8 +187,8 @@ def large(_: Sequence[Workload], folder: Path) -> Tables:
 
 def depth(_: Sequence[Workload], folder: Path) -> Tables:
     writers: dict[str, Callable[[Path, int], None]] = {
-        "dense blocks": synthetic.write_dense_network,
-        "transformer layers": partial(synthetic.write_transformer, width=128),
+        "dense blocks": any_size.write_dense_network,
+        "transformer layers": partial(any_size.write_transformer, width=128),
     }
     rows = []
     for (name, write), goal in itertools.product(writers.items(), GOALS):

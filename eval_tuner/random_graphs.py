@@ -26,10 +26,10 @@ import numpy as np
 import onnx
 
 import sureshot
-from eval_tuner.accuracy import TOLERANCE
+from eval_tuner.checking.accuracy import TOLERANCE
+from eval_tuner.checking.inputs import Tensors
 from eval_tuner.fuzz.layers import LAYERS
 from eval_tuner.fuzz.sketchpad import Sketchpad, Unfit, model_of, session_of
-from eval_tuner.inputs import Tensors
 from sureshot import backend
 from sureshot._compare import evaluate
 

@@ -19,19 +19,20 @@ if __name__ == "__main__":
 import numpy as np
 
 import sureshot
-from dataset_generate.script import run
-from eval_tuner.accuracy import require_right, worst_error
-from eval_tuner.borders import sizes_to_check
-from eval_tuner.cache import cached_model
-from eval_tuner.child import in_child
-from eval_tuner.command import compile_seconds
-from eval_tuner.extras import require
-from eval_tuner.inputs import Tensors
-from eval_tuner.networks import find_workload
-from eval_tuner.reference import Reference
-from eval_tuner.report import markdown_table, milliseconds
-from eval_tuner.timing import median_latencies
-from eval_tuner.workload import Workload, WorkloadError
+from eval_tuner.checking.accuracy import require_right, worst_error
+from eval_tuner.checking.inputs import Tensors
+from eval_tuner.checking.reference import Reference
+from eval_tuner.experiments.borders import sizes_to_check
+from eval_tuner.networks.cache import cached_model
+from eval_tuner.networks.catalog import find_workload
+from eval_tuner.networks.workload import Workload
+from eval_tuner.reports.figures import milliseconds
+from eval_tuner.timing.compiling import compile_seconds
+from eval_tuner.timing.latency import median_latencies
+from scripting.child import in_child
+from scripting.extras import require
+from scripting.script import run
+from scripting.tables import markdown_table
 
 THREADS = (1, 2)
 ROUNDS = 3
@@ -153,7 +154,7 @@ def gpt2() -> str:
     )
     ours = list(example.generate(sureshot.compile(path, dims=example.DIMS).run, prompt, count))
     if ours != theirs[0, len(prompt) :].tolist():
-        raise WorkloadError("GPT-2's greedy tokens are not those of transformers")
+        raise sureshot.Error("GPT-2's greedy tokens are not those of transformers")
     return rates_table(
         "tokens", count, race(path, example.DIMS, lambda run: list(example.generate(run, prompt, count)))
     )

@@ -15,13 +15,13 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-from dataset_generate import crew
-from dataset_generate.places import latest_predictor
-from dataset_generate.progress import progress_bar
-from dataset_generate.script import run
-from eval_tuner.references import Reference, read_references
-from eval_tuner.report import markdown_table
-from eval_tuner.top import ESTIMATE, Times, look_up, scorer_of, time_afresh, top_1
+from eval_tuner.picks.references import Reference, read_references
+from eval_tuner.picks.top import ESTIMATE, Times, look_up, scorer_of, time_afresh, top_1
+from scripting.measuring import crew
+from scripting.places import latest_predictor
+from scripting.progress import progress_bar
+from scripting.script import run
+from scripting.tables import markdown_table
 from sureshot import tuner
 
 HEADER = ["network", "split", "kernels", "median space", "largest space", "predictor", "estimate", "random"]

@@ -17,20 +17,20 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
-from dataset_generate import crew
-from dataset_generate.explore import Job, Strategy, explore, is_finished
-from dataset_generate.journal import Journal
-from dataset_generate.places import RESULTS, kind_of
-from dataset_generate.progress import progress_bar
-from dataset_generate.script import run
-from dataset_generate.splits import HELD_OUT
-from eval_tuner import options
-from eval_tuner.command import compile_seconds
-from eval_tuner.networks import find_workload
-from eval_tuner.references import OPENING, TRIALS, Reference, by_network, read_references
-from eval_tuner.report import markdown_table
-from eval_tuner.timing import median_latencies
-from eval_tuner.workload import Workload
+from eval_tuner.networks.catalog import find_workload
+from eval_tuner.networks.workload import Workload
+from eval_tuner.picks.references import OPENING, TRIALS, Reference, by_network, read_references
+from eval_tuner.timing.compiling import compile_seconds
+from eval_tuner.timing.latency import median_latencies
+from scripting import options
+from scripting.measuring import crew
+from scripting.measuring.explore import Job, Strategy, explore, is_finished
+from scripting.measuring.journal import Journal
+from scripting.places import RESULTS, kind_of
+from scripting.progress import progress_bar
+from scripting.script import run
+from scripting.splits import HELD_OUT
+from scripting.tables import markdown_table
 from sureshot import tuner
 
 DIVERSE = 0.05

@@ -21,11 +21,11 @@ if __name__ == "__main__":
 import numpy as np
 
 import sureshot
-from dataset_generate.script import run
-from eval_tuner.child import in_child
-from eval_tuner.networks import find_workload
-from eval_tuner.report import markdown_table
-from eval_tuner.timing import latencies
+from eval_tuner.networks.catalog import find_workload
+from eval_tuner.timing.latency import latencies
+from scripting.child import in_child
+from scripting.script import run
+from scripting.tables import markdown_table
 
 CALLERS, ROUNDS, SECONDS = 8, 3, 5
 

@@ -19,18 +19,21 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
-from eval_tuner import floor, options
-from eval_tuner.accuracy import TOLERANCE, worst_error
-from eval_tuner.child import in_child
-from eval_tuner.command import compile_seconds
-from eval_tuner.extras import require
-from eval_tuner.footprint import Runnable
-from eval_tuner.networks import NETWORKS, NINE_NETWORKS, Architecture, find_workload
-from eval_tuner.reference import Reference
-from eval_tuner.report import count_threads, markdown_table, milliseconds
-from eval_tuner.rivals import Ncnn, OpenVino
-from eval_tuner.timing import median_latencies
-from eval_tuner.workload import Workload, WorkloadError
+from eval_tuner.checking.accuracy import TOLERANCE, worst_error
+from eval_tuner.checking.reference import Reference
+from eval_tuner.experiments import floor
+from eval_tuner.networks.catalog import NETWORKS, NINE_NETWORKS, Architecture, find_workload
+from eval_tuner.networks.workload import Workload
+from eval_tuner.reports.figures import count_threads, milliseconds
+from eval_tuner.rivals.footprint import Runnable
+from eval_tuner.rivals.ncnn import Ncnn
+from eval_tuner.rivals.openvino import OpenVino
+from eval_tuner.timing.compiling import compile_seconds
+from eval_tuner.timing.latency import median_latencies
+from scripting import options
+from scripting.child import in_child
+from scripting.extras import require
+from scripting.tables import markdown_table
 
 THREADS = (1, 2)
 RIVALS = ("ONNX Runtime", "OpenVINO")
@@ -62,7 +65,7 @@ def race(
     }
     if with_onlookers and isinstance(network := NETWORKS.get(workload.name), Architecture):
         module = network.build().module
-        from eval_tuner.pytorch import Eager
+        from eval_tuner.networks.pytorch import Eager
 
         runners["PyTorch"] = Eager(module, threads)
         if network.library == "torchvision":
@@ -167,7 +170,7 @@ def main() -> int:
     try:
         workloads = [find_workload(name, arguments.batch) for name in arguments.networks]
         results = [measure(workload, arguments.rounds, arguments.batch == 1) for workload in workloads]
-    except (WorkloadError, sureshot.Error) as error:
+    except sureshot.Error as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
 

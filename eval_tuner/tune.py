@@ -19,17 +19,17 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
-from dataset_generate.places import RESULTS, latest_predictor
-from dataset_generate.script import run
-from eval_tuner import options
-from eval_tuner.accuracy import TOLERANCE, worst_error
-from eval_tuner.command import compile_seconds, picking_seconds
-from eval_tuner.networks import NETWORKS, find_workload
-from eval_tuner.reference import Reference
-from eval_tuner.report import cpu_name, milliseconds
-from eval_tuner.results import write_result
-from eval_tuner.timing import latencies
-from eval_tuner.workload import Workload, WorkloadError
+from eval_tuner.checking.accuracy import TOLERANCE, worst_error
+from eval_tuner.checking.reference import Reference
+from eval_tuner.networks.catalog import NETWORKS, find_workload
+from eval_tuner.networks.workload import Workload
+from eval_tuner.reports.figures import cpu_name, milliseconds
+from eval_tuner.reports.results import write_result
+from eval_tuner.timing.compiling import compile_seconds, picking_seconds
+from eval_tuner.timing.latency import latencies
+from scripting import options
+from scripting.places import RESULTS, latest_predictor
+from scripting.script import run
 
 ROUNDS = 5
 
@@ -43,7 +43,7 @@ def find_picker(name: str) -> Any:
             raise TypeError("it cannot be called")
         return picker
     except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise WorkloadError(f"--picker takes MODULE:NAME, and {name} is none: {error}") from error
+        raise sureshot.Error(f"--picker takes MODULE:NAME, and {name} is none: {error}") from error
 
 
 def compile_to(
@@ -86,7 +86,7 @@ def tune(arguments: argparse.Namespace) -> None:
     inputs, reference = workload.inputs(), Reference(workload.path, arguments.threads)
     error = worst_error(model.run(inputs), reference.run(inputs))
     if error > TOLERANCE:
-        raise WorkloadError(f"{workload.name} is wrong: its relative L2 error is {error:.1e}")
+        raise sureshot.Error(f"{workload.name} is wrong: its relative L2 error is {error:.1e}")
     ours, theirs = latencies([lambda: model.run(inputs), lambda: reference.run(inputs)], ROUNDS)
 
     config = {

@@ -18,25 +18,26 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
-from dataset_generate.places import RESULTS
-from dataset_generate.script import run
-from eval_tuner import options
-from eval_tuner.accuracy import TOLERANCE, worst_error
-from eval_tuner.child import in_child
-from eval_tuner.command import compile_seconds
-from eval_tuner.extras import require
-from eval_tuner.networks import NETWORKS, find_workload
-from eval_tuner.reference import Reference
-from eval_tuner.report import cpu_name, markdown_table, milliseconds
-from eval_tuner.timing import median_latencies, seconds_of
-from eval_tuner.workload import Workload, WorkloadError
+from eval_tuner.checking.accuracy import TOLERANCE, worst_error
+from eval_tuner.checking.reference import Reference
+from eval_tuner.networks.catalog import NETWORKS, find_workload
+from eval_tuner.networks.workload import Workload
+from eval_tuner.reports.figures import cpu_name, milliseconds
+from eval_tuner.timing.compiling import compile_seconds
+from eval_tuner.timing.latency import median_latencies, seconds_of
+from scripting import options
+from scripting.child import in_child
+from scripting.extras import require
+from scripting.places import RESULTS
+from scripting.script import run
+from scripting.tables import markdown_table
 
 ROUNDS = 5
 
 
 def tuning_seconds(workload: Workload, folder: Path, minutes: int) -> float:
     """Tunes into `folder`, unless an earlier run has."""
-    from eval_tuner import tvm_model
+    from eval_tuner.rivals import tvm_model
 
     receipt = folder / "seconds"  # it is written last, and vouches for the database
     if receipt.exists():
@@ -51,7 +52,7 @@ def tuning_seconds(workload: Workload, folder: Path, minutes: int) -> float:
 def compare(workload: Workload, minutes: int, work_dir: Path) -> None:
     require("tvm", "tvm", "cloudpickle", "psutil", "xgboost")
     os.environ["TVM_NUM_THREADS"] = "1"  # here, and in the processes that time the trials
-    from eval_tuner import tvm_model
+    from eval_tuner.rivals import tvm_model
 
     folder = work_dir / f"{workload.name}-{minutes}min"
     with tempfile.TemporaryDirectory() as scratch:
@@ -79,7 +80,7 @@ def compare(workload: Workload, minutes: int, work_dir: Path) -> None:
     for (name, seconds, trials, infer), latency in zip(rivals, latencies, strict=True):
         error = worst_error(infer(inputs), reference.run(inputs))
         if error > TOLERANCE:
-            raise WorkloadError(f"{workload.name} is wrong ({name}): its relative L2 error is {error:.1e}")
+            raise sureshot.Error(f"{workload.name} is wrong ({name}): its relative L2 error is {error:.1e}")
         rows.append([name, f"{seconds:.2f}", str(trials), milliseconds(latency), f"{error:.1e}"])
     print(f"{workload.name} on 1 thread of {cpu_name()}, with {tvm_model.DESCRIPTION}\n")
     print(markdown_table(["", "compile (s)", "trials", "latency (ms)", "error"], rows))

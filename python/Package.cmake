@@ -40,7 +40,7 @@ endif()
 
 # The tuner's scripts, laid out as in the checkout. `python -m sureshot.tuner` starts them.
 set(scripts sureshot/_scripts)
-install(DIRECTORY dataset_generate eval_tuner train_model DESTINATION ${scripts} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY dataset_generate eval_tuner scripting train_model DESTINATION ${scripts} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY tools/requirements DESTINATION ${scripts}/tools)
 install(DIRECTORY tuner/shipped DESTINATION ${scripts}/tuner FILES_MATCHING PATTERN *.xz)
 install(FILES tools/enter_venv.py DESTINATION ${scripts}/tools)

@@ -12,12 +12,12 @@ if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
 import sureshot
-from dataset_generate.places import SAMPLED, SHIPPED, kind_of, trained_predictor
-from dataset_generate.progress import progress_bar
-from dataset_generate.script import run
-from dataset_generate.splits import held_out_shapes, shape_of
-from eval_tuner import options
-from eval_tuner.report import markdown_table
+from scripting import options
+from scripting.places import SAMPLED, SHIPPED, kind_of, trained_predictor
+from scripting.progress import progress_bar
+from scripting.script import run
+from scripting.splits import held_out_shapes, shape_of
+from scripting.tables import markdown_table
 from sureshot import tuner
 from sureshot.tuner._worker import call
 from train_model.public_timings import read_problems

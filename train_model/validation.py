@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from dataset_generate.splits import shape_of
-from eval_tuner.extras import require
+from scripting.extras import require
+from scripting.splits import shape_of
 from sureshot import tuner
 
 LEFT_OUT = 0.2

@@ -10,7 +10,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from eval_tuner.inputs import Tensors
+from eval_tuner.checking.inputs import Tensors
 
 OPSET = 22
 MOST_ELEMENTS = 20_000

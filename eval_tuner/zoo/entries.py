@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from eval_tuner.cache import models_directory
-from eval_tuner.child import in_child
-from eval_tuner.extras import require
-from eval_tuner.inputs import Tensors
+from eval_tuner.checking.inputs import Tensors
+from eval_tuner.networks.cache import models_directory
+from scripting.child import in_child
+from scripting.extras import require
 
 TRAINED = (
     "timm-resnet-50",

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from eval_tuner.accuracy import check_depends_on_input
-from eval_tuner.inputs import Tensors, seeded_input
+from eval_tuner.checking.accuracy import check_depends_on_input
+from eval_tuner.checking.inputs import Tensors, seeded_input
 
 LAYERS = STEPS = 8
 WIDTH = 256

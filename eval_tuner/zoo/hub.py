@@ -12,8 +12,8 @@ import transformers
 from torch import nn
 from transformers import masking_utils
 
-from eval_tuner.inputs import Tensors, seeded_input
-from eval_tuner.pytorch import OPSET, TOKENS, as_arguments
+from eval_tuner.checking.inputs import Tensors, seeded_input
+from eval_tuner.networks.pytorch import OPSET, TOKENS, as_arguments
 
 
 class _Exportable(nn.Module):

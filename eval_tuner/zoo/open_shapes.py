@@ -9,8 +9,8 @@ import torch
 import torchvision
 from torch import nn
 
-from eval_tuner import pytorch
-from eval_tuner.inputs import Tensors, seeded_input
+from eval_tuner.checking.inputs import Tensors, seeded_input
+from eval_tuner.networks import pytorch
 from eval_tuner.zoo.vision import Segmenter
 
 CLASSES = 80

@@ -7,10 +7,10 @@ import torch
 import torchvision
 from torch import nn
 
-from eval_tuner.accuracy import check_depends_on_input
-from eval_tuner.inputs import Tensors, seeded_input
-from eval_tuner.pytorch import Seeded
-from eval_tuner.reference import Reference
+from eval_tuner.checking.accuracy import check_depends_on_input
+from eval_tuner.checking.inputs import Tensors, seeded_input
+from eval_tuner.checking.reference import Reference
+from eval_tuner.networks.pytorch import Seeded
 
 
 class Segmenter(nn.Module):

@@ -8,8 +8,8 @@ import numpy as np
 
 
 def write(folder):
-    from eval_tuner.networks import find_workload
-    from eval_tuner.reference import Reference
+    from eval_tuner.checking.reference import Reference
+    from eval_tuner.networks.catalog import find_workload
 
     workload = find_workload("resnet-18")
     shutil.copy(workload.path, folder / "model.onnx")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import resnet
 
-from eval_tuner.accuracy import TOLERANCE, relative_error
+from eval_tuner.checking.accuracy import TOLERANCE, relative_error
 
 ROOT = Path(__file__).resolve().parents[2]
 CHECK = "run model.sshot --inputs in.npz --expect out.npz"

@@ -14,8 +14,10 @@ import sureshot
 from sureshot import _native
 
 ROOT = Path(__file__).resolve().parents[2]
-TESTS = """found_sizes numbers onnx_files operators opsets optimized ranges rewrites subgraphs
-    tensorflow tensorflow_operators"""
+TESTS = """compiler/passes/test_rewrites.py compiler/rounding/test_numbers.py frontend/tensorflow
+    compiler/shapes/test_found_sizes.py compiler/shapes/test_ranges.py
+    frontend/onnx/test_onnx_files.py frontend/onnx/test_operators.py frontend/onnx/test_opsets.py
+    frontend/onnx/test_optimized.py frontend/onnx/test_subgraphs.py"""
 MOST_BYTES = 8000
 
 
@@ -38,7 +40,7 @@ def models():
         return report
 
     _native.compile = record
-    pytest.main(["-q", "-k", "not cuda", *(f"{ROOT}/tests/python/test_{name}.py" for name in TESTS.split())])
+    pytest.main(["-q", "-k", "not cuda", *(f"{ROOT}/tests/python/{name}" for name in TESTS.split())])
     for path in (ROOT / "tests/formats").glob("*.sshot"):
         keep(path.read_bytes()[:MOST_BYTES], "artifact")
         manifest = _native.Model(bytes(path), 1, False, True).info()

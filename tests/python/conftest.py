@@ -1,6 +1,9 @@
 import pytest
 
 import sureshot
+from sureshot import _native
+
+pytest.register_assert_rewrite("helpers")
 
 
 @pytest.fixture(params=["host", "cuda:sm_80"])
@@ -17,3 +20,23 @@ def build(request, tmp_path):
         return sureshot.load(tmp_path / "model.sshot", emulate=request.param != "host")
 
     return compile_and_load
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache for sessions, in place of the user's."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home/sureshot/artifacts"
+
+
+@pytest.fixture
+def compiles(monkeypatch):
+    """Those that succeed."""
+    done, compile = [], _native.compile
+    monkeypatch.setattr(_native, "compile", lambda *args: (compile(*args), done.append(args))[0])
+    return done

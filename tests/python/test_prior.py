@@ -12,7 +12,6 @@ from pathlib import Path
 import onnx
 import pytest
 from onnx import helper
-from small_models import dense, make_model, seeded, tensor, unary
 
 import sureshot
 from dataset_generate.architectures import ARCHITECTURES
@@ -23,6 +22,7 @@ from dataset_generate.layers import MOST_MULTIPLY_ADDS, draw_task
 from dataset_generate.prior import SHIPPED_PRIOR, Prior, is_held_out, read_prior
 from dataset_generate.steps import STEPS
 from dataset_generate.table import COLUMNS, Row, read_table, write_table
+from helpers.small_models import dense, make_model, seeded, tensor, unary
 from sureshot import tuner
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eval_tuner.inputs import Tensors
+from eval_tuner.checking.inputs import Tensors
 from tools.gpu_kit.jobs import Outcome, OutOfTime, Session
 from tools.gpu_kit.network import folder_of
 

@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from eval_tuner.report import markdown_table
+from scripting.tables import markdown_table
 from tools.gpu_kit.artifacts import compiled, export_networks
 from tools.gpu_kit.jobs import Failed, Outcome, OutOfTime, Session, make_parser
 from tools.gpu_kit.network import folder_of, model_of

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from dataset_generate.places import ROOT
-from eval_tuner.accuracy import TOLERANCES, difference, worst_error
-from eval_tuner.inputs import Tensors
+from eval_tuner.checking.accuracy import TOLERANCES, difference, worst_error
+from eval_tuner.checking.inputs import Tensors
+from scripting.places import ROOT
 from tools.gpu_kit.artifacts import compiled, export_networks, run_beside
 from tools.gpu_kit.jobs import Failed, Outcome, OutOfTime, Session, TooSlow, make_parser
 from tools.gpu_kit.network import model_of

@@ -14,8 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from dataset_generate.places import ROOT
-from eval_tuner.networks import GPU_NETWORKS
+from eval_tuner.networks.catalog import GPU_NETWORKS
+from scripting.places import ROOT
 from sureshot.tuner._worker import command
 
 Outcome = dict[str, Any]

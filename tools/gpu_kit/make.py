@@ -15,15 +15,16 @@ if __name__ == "__main__":
 
 import numpy as np
 
-from dataset_generate.places import ROOT
 from eval_tuner import conformance
+from scripting.places import ROOT
 
 MOST_BYTES = 45_000_000
 LARGEST_CASE_BYTES = 200_000
 
 SCRIPTS = [
     "dataset_generate/*.*",
-    "eval_tuner/*.py",
+    "eval_tuner/**/*.py",
+    "scripting/**/*.py",
     "train_model/*.py",
     "tools/enter_venv.py",
     "tools/gpu_kit/*.py",

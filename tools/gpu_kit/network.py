@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from eval_tuner.cache import models_directory
-from eval_tuner.networks import NETWORKS, Architecture
+from eval_tuner.networks.cache import models_directory
+from eval_tuner.networks.catalog import NETWORKS, Architecture
 
 WARM_UP_RUNS = 10
 SECONDS = 1
@@ -52,7 +52,7 @@ def time_pytorch(name: str, precision: str, mode: str, device: str) -> None:
     """
     import torch
 
-    from eval_tuner.pytorch import as_arguments
+    from eval_tuner.networks.pytorch import as_arguments
 
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"
     torch.backends.cudnn.benchmark = True

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from eval_tuner.accuracy import TOLERANCE, worst_error
-from eval_tuner.command import picking_seconds
-from eval_tuner.networks import SWEPT_NETWORKS
-from eval_tuner.results import read_results, table_of, write_result
-from eval_tuner.workload import Workload
+from eval_tuner.checking.accuracy import TOLERANCE, worst_error
+from eval_tuner.networks.catalog import SWEPT_NETWORKS
+from eval_tuner.networks.workload import Workload
+from eval_tuner.reports.results import read_results, table_of, write_result
+from eval_tuner.timing.compiling import picking_seconds
 from tools.gpu_kit.artifacts import export_networks, run_beside
 from tools.gpu_kit.jobs import Failed, Outcome, OutOfTime, Session, make_parser
 from tools.gpu_kit.network import folder_of, model_of

@@ -1,0 +1,1 @@
+"""The networks that Sureshot is measured on, by name or as files."""

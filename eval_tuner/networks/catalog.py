@@ -1,0 +1,121 @@
+"""The networks that Sureshot is measured on. Adding one takes a line in `NETWORKS`."""
+
+import functools
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import onnx
+
+import sureshot
+from eval_tuner.networks.cache import cached_model
+from eval_tuner.networks.workload import Workload
+from scripting.child import in_child
+from scripting.extras import require
+
+if TYPE_CHECKING:
+    from eval_tuner.networks.pytorch import Seeded
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """With seeded weights: from torchvision for a 224 x 224 image, or from transformers for 128 tokens."""
+
+    library: Literal["torchvision", "transformers"]
+    name: str
+
+    def build(self) -> "Seeded":
+        require("torch", "torch", self.library)
+        from eval_tuner.networks import pytorch
+
+        return pytorch.classifier(self.name) if self.library == "torchvision" else pytorch.encoder(self.name)
+
+    def write(self, path: Path, batch: int = 1) -> None:
+        network = self.build()
+        from eval_tuner.networks.pytorch import write_checked
+
+        write_checked(network, path, batch)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A file from Hugging Face, unedited, and the sizes for its open dimensions."""
+
+    repository: str
+    file: str
+    dims: Mapping[str, int] = field(default_factory=dict)
+
+    def write(self, path: Path) -> None:
+        require("hub", "huggingface_hub")
+        from huggingface_hub import hf_hub_download
+
+        shutil.move(hf_hub_download(self.repository, self.file, local_dir=path.parent), path)
+
+
+NETWORKS: dict[str, Architecture | Trained] = {
+    "alexnet": Architecture("torchvision", "alexnet"),
+    "bert": Architecture("transformers", "bert"),
+    "densenet-121": Architecture("torchvision", "densenet121"),
+    "efficientnet": Architecture("torchvision", "efficientnet_b0"),
+    "minilm": Trained(
+        "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", {"batch_size": 1, "sequence_length": 128}
+    ),
+    "mobilenetv2": Architecture("torchvision", "mobilenet_v2"),
+    "resnet-18": Architecture("torchvision", "resnet18"),
+    "resnet-50": Architecture("torchvision", "resnet50"),
+    "squeezenet_v1.0": Architecture("torchvision", "squeezenet1_0"),
+    "vgg-16": Architecture("torchvision", "vgg16"),
+}
+
+GPU_NETWORKS = ("resnet-50", "mobilenetv2", "densenet-121", "bert")
+SWEPT_NETWORKS = (
+    "resnet-18",
+    "vgg-16",
+    "squeezenet_v1.0",
+    "densenet-121",
+    "mobilenetv2",
+    "efficientnet",
+    "alexnet",
+    "bert",
+)
+NINE_NETWORKS = tuple(sorted((*SWEPT_NETWORKS, "resnet-50")))
+DEFAULT_NETWORKS = (*GPU_NETWORKS, "minilm")
+
+
+def _write_channels_last(source: Path, path: Path) -> None:
+    """The same network for an image in NHWC."""
+    model = onnx.load(source)
+    (image,) = model.graph.input
+    model.graph.node.insert(0, onnx.helper.make_node("Transpose", ["image"], [image.name], perm=[0, 3, 1, 2]))
+    image.name = "image"
+    dims = image.type.tensor_type.shape.dim
+    dims[1].dim_value, dims[2].dim_value, dims[3].dim_value = (dims[axis].dim_value for axis in (2, 3, 1))
+    onnx.save(model, path)
+
+
+def find_workload(name_or_file: str, batch: int = 1, layout: str = "NCHW") -> Workload:
+    """A network of the table, exported or downloaded on first use, or else the user's own file.
+
+    The layout is that of an input image, and means nothing to a network without one.
+    """
+    # Each is written in a child, so that PyTorch's threads and memory are gone before anything is timed.
+    match NETWORKS.get(name_or_file):
+        case Trained() as trained:
+            path = cached_model(name_or_file, lambda partial: in_child(trained.write, partial))
+            return Workload(name_or_file, path, {**trained.dims, "batch_size": batch})
+        case Architecture() as network:
+            name = name_or_file if batch == 1 else f"{name_or_file}-batch{batch}"
+            path = cached_model(name, lambda partial: in_child(network.write, partial, batch))
+            if layout == "NHWC" and network.library == "torchvision":
+                path = cached_model(f"{name}-nhwc", functools.partial(_write_channels_last, path))
+            return Workload(name_or_file, path)
+    path = Path(name_or_file)
+    if not path.is_file():
+        raise sureshot.Error(f"{name_or_file} is neither a file nor one of {', '.join(NETWORKS)}")
+    if (batch, layout) != (1, "NCHW"):
+        raise sureshot.Error(
+            f"{path} has its own batch size and layout; --batch and --layout are for named networks"
+        )
+    return Workload(path.stem, path)

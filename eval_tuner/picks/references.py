@@ -1,0 +1,64 @@
+"""The reference timings: for each kernel of some networks, what a measuring search has found."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import sureshot
+from scripting.places import ROOT, kind_of
+from scripting.splits import held_out_shapes, shape_of
+from sureshot import tuner
+
+REFERENCES = ROOT / "eval_tuner/reference_timings"
+TRIALS = 300
+OPENING = 20  # a kernel's first records are of uniformly drawn schedules
+
+
+@dataclass(frozen=True)
+class Reference:
+    """One kernel's records, in the order that they were taken."""
+
+    records: list[tuner.Record]
+
+    @property
+    def kernel(self) -> tuner.Kernel:
+        return self.records[0].kernel
+
+    @property
+    def is_unseen(self) -> bool:
+        """Sampling skips its shape."""
+        return shape_of(self.kernel) in held_out_shapes()
+
+    @property
+    def drawn(self) -> list[tuner.Record]:
+        return [record for record in self.records[:OPENING] if not record.failure]
+
+    @property
+    def fastest_first(self) -> list[tuner.Record]:
+        return sorted((record for record in self.records if not record.failure), key=lambda record: record.us)
+
+
+def by_network(records: Iterable[tuner.Record]) -> dict[str, list[Reference]]:
+    networks: dict[str, dict[tuner.Kernel, Reference]] = defaultdict(dict)
+    for record in records:
+        networks[record.origin.get("network", "")].setdefault(record.kernel, Reference([])).records.append(
+            record
+        )
+    return {network: list(kernels.values()) for network, kernels in networks.items()}
+
+
+def read_references(path: Path | None, target: str) -> dict[str, list[Reference]]:
+    """Without a path, the committed ones for that kind of target."""
+    path = path or REFERENCES / f"{kind_of(target)}.jsonl.xz"
+    records = tuner.read_records(path)
+    if not records:
+        raise sureshot.Error(f"{path} holds no records")
+    if len({(record.machine, record.kernel.target["name"]) for record in records}) > 1:
+        raise sureshot.Error(
+            f"{path} holds the timings of several machines or targets, which cannot be compared"
+        )
+    networks = by_network(records)
+    if not all(reference.drawn for kernels in networks.values() for reference in kernels):
+        raise sureshot.Error(f"{path} holds a kernel whose first schedules have all failed")
+    return networks

@@ -1,0 +1,1 @@
+"""Other runtimes, and the measurements that set Sureshot beside them."""

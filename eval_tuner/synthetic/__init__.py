@@ -1,0 +1,1 @@
+"""Models that take neither PyTorch nor a download."""

@@ -1,0 +1,1 @@
+"""How long it takes to run, and to compile."""

@@ -1,0 +1,1 @@
+"""Times kernels' schedules, for sampling and for searches alike."""

@@ -1,0 +1,56 @@
+"""Files of every released format version, which every later release must open. Never write them again."""
+
+import json
+import warnings
+
+import numpy as np
+import pytest
+
+import sureshot
+from helpers.cli import command
+from helpers.one_node import assert_same
+from helpers.places import ROOT
+from sureshot import tuner
+
+FORMATS = ROOT / "tests/formats"
+
+
+def each(pattern):
+    return pytest.mark.parametrize("path", sorted(FORMATS.glob(pattern)), ids=lambda path: path.name)
+
+
+@each("artifact-*.sshot")
+def test_an_artifact_runs(path):
+    target = json.loads(command("inspect", path, "--json").stdout)["target"]["architecture"]
+    if target not in ("cuda", json.loads(command("target").stdout)["architecture"]):
+        pytest.skip(f"this machine is not {target}")
+    arrays = np.load(FORMATS / "arrays.npz")
+    results = sureshot.load(path, emulate=target == "cuda").run({"ids": arrays["ids"]})
+    assert list(results) == ["y", "found"]
+    for name, result in results.items():
+        assert_same(result, arrays[name])
+
+
+@each("records-*.jsonl")
+def test_records_are_read_whole(path):
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    records = tuner.read_records(path)
+    assert [(each.us, each.schedule.knobs) for each in records] == [
+        (x["us"], x["schedule"]["knobs"]) for x in lines
+    ]
+    assert all(each.kernel.space.size > 0 for each in records)
+
+
+@each("predictor-*.predictor")
+def test_a_predictor_picks(path):
+    with warnings.catch_warnings(action="ignore"):  # it may have become stale
+        model = sureshot.compile(FORMATS / "model.onnx", dims={"n": 5}, predictor=path)
+    arrays = np.load(FORMATS / "arrays.npz")
+    assert_same(model.run({"ids": arrays["ids"]})["y"], arrays["y"])
+
+
+@each("target-*.json")
+def test_a_target_is_compiled_for(path):
+    model = sureshot.compile(FORMATS / "model.onnx", dims={"n": 5}, target=path)
+    stored = json.loads(path.read_text())
+    assert all(model.info["target"][key] == stored[key] for key in stored.keys() - {"version"})

@@ -1,0 +1,100 @@
+"""Projects that `sureshot export` writes for a CPU."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+
+from eval_tuner.checking.reference import Reference
+from helpers.cli import command
+from helpers.networks import HOSTILE_NAME
+from helpers.one_node import assert_same, floats, parse
+
+
+def network():
+    model = parse(
+        """g (int64[40] ids, float16[64] bias) => (y, half) {
+        rows = Gather(table, ids) h = MatMul(rows, w) b = Cast <to = 1> (bias) s = Add(h, b) y = Softmax(s)
+        half = Neg(bias) }""",
+        table=floats(10, 32),
+        w=floats(32, 64),
+    )
+    model.graph.node[4].output[0] = model.graph.output[0].name = HOSTILE_NAME
+    return model
+
+
+def export(model, project, *options, status=0):
+    onnx.save(model, project.with_suffix(".onnx"))
+    return command("export", project.with_suffix(".onnx"), "-o", project, *options, status=status)
+
+
+def check_printed(output):
+    lines = output.splitlines()
+    expected = Reference(network().SerializeToString()).run(
+        {"ids": np.ones(40, np.int64), "bias": np.ones(64, "f2")}
+    )
+    for line, values in zip((lines[1], lines[3]), expected.values(), strict=True):
+        assert_same(np.float32(line.split()[:10]), values.ravel()[:10].astype(np.float32), rtol=1e-4)
+    assert lines[-1].startswith("Summary")
+
+
+def test_it_builds_with_cmake_and_needs_only_libc(tmp_path):
+    export(network(), project := tmp_path / "a project")
+    subprocess.run(
+        "cmake -DCMAKE_C_FLAGS='-Wall -Wextra -Werror' . && make", shell=True, cwd=project, check=True
+    )
+    check_printed(subprocess.check_output([project / "main_test", "3"], text=True))
+    headers = subprocess.check_output(["objdump", "-p", project / "main_test"], text=True).splitlines()
+    assert {line.split()[1] for line in headers if "NEEDED" in line} <= {"libc.so.6", "libm.so.6"}
+    assert "flags rwx" not in "".join(headers)
+
+
+def test_two_models_link_into_one_program(tmp_path):
+    export(network(), tmp_path / "a", "--name", "a")
+    export(parse("g (float[3] x) => (y) { y = Neg(x) }"), tmp_path / "b", "--name", "b")
+    (tmp_path / "main.cpp").write_text("""
+#include <cassert>
+#include <cerrno>
+#include "a/model.h"
+#include "b/model.h"
+int main(int, char** argv) {
+  static int64_t ids[40];
+  static uint16_t bias[64], half[64];
+  static float y[40 * 64], x[3] = {1, 2, 3}, negated[3];
+  assert(a_cpu_init("missing", 0) == ENOENT && a_cpu_init("main.cpp", 0) == EINVAL);
+  assert(a_kernel_entry(ids, bias, y, half) == EINVAL);
+  assert(a_cpu_init(argv[1], 2) == 0 && b_cpu_init(nullptr, 1) == 0);
+  ids[7] = 10;
+  assert(a_kernel_entry(ids, bias, y, half) == ERANGE);
+  ids[7] = 0;
+  assert(a_kernel_entry(ids, bias, y, half) == 0 && y[0] > 0 && y[0] == y[7 * 64]);
+  assert(a_cpu_free() == 0 && b_kernel_entry(x, negated) == 0 && negated[2] == -3);
+}""")
+    build = "cc -c a/model.c -o a.o && cc -c b/model.c -o b.o && c++ main.cpp a.o b.o ?/kernels.o -pthread"
+    subprocess.run(f"{build} && ./a.out a/Constant/*", shell=True, cwd=tmp_path, check=True)
+
+
+@pytest.mark.skipif(
+    not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")),
+    reason="there is no cross compiler or no qemu; ./dev adopt installs them",
+)
+def test_it_cross_compiles(tmp_path):
+    export(network(), project := tmp_path / "arm", "--target", "aarch64")
+    sources = ["main_test.c", "model.c", "kernels.o", "-pthread", "-lm"]
+    assert (
+        "another architecture"
+        in subprocess.run(["cc", *sources], cwd=project, capture_output=True, text=True).stderr
+    )
+    subprocess.run(["aarch64-linux-gnu-gcc", "-O2", "-static", *sources], cwd=project, check=True)
+    check_printed(subprocess.check_output(["qemu-aarch64", "a.out", "1"], cwd=project, text=True))
+
+
+def test_sizes_that_vary_and_several_targets_are_refused(tmp_path):
+    found = parse("g (float[9] x) => (y) { i = NonZero(x) y = ReduceSum(i) }")
+    assert "only fixed sizes" in export(found, tmp_path / "p", status=1).stderr
+    assert (
+        "one target" in export(network(), tmp_path / "p", "--target", "x86-64-v3,x86-64-v4", status=1).stderr
+    )
+    assert not (tmp_path / "p").exists()

@@ -1,0 +1,1 @@
+"""What several files of tests share. No test imports another."""
