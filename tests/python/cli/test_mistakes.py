@@ -42,7 +42,7 @@ def zipped(name):
         (pickle.dumps({"weight": 1}, 2), "PyTorch checkpoint"),
         (b'\x10\0\0\0\0\0\0\0{"weight":{}}   ', "safetensors"),
         (zipped("x.npy"), "--inputs"),
-        (gzip.compress(b"model"), "unpack it"),
+        (gzip.compress(b"model", mtime=0), "unpack it"),
     ],
 )
 def test_a_file_of_another_kind_is_named(data, words, tmp_path):
