@@ -3,15 +3,14 @@
 
 import argparse
 import runpy
-from collections import Counter
 from pathlib import Path
 
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-import onnx
 
 from eval_tuner.networks.catalog import DEFAULT_NETWORKS, NETWORKS, find_workload
+from eval_tuner.reports.operators import describe
 from scripting.script import run
 
 
@@ -19,10 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"networks: {', '.join(NETWORKS)}")
     parser.add_argument("networks", nargs="*", default=DEFAULT_NETWORKS, metavar="NETWORK")
     for name in parser.parse_args().networks:
-        path = find_workload(name).path
-        operators = Counter(node.op_type for node in onnx.load(path).graph.node)
-        print(path)
-        print("   ", ", ".join(f"{operator} {count}" for operator, count in operators.most_common()))
+        print(describe(find_workload(name)))
 
 
 if __name__ == "__main__":

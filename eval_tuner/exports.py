@@ -7,78 +7,15 @@ model is made on first use, which installs PyTorch or TensorFlow. Exits with 1 i
 
 import argparse
 import runpy
-import statistics
-import sys
-import tempfile
-import time
-from collections import defaultdict
-from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-import sureshot
-from eval_tuner.checking.accuracy import TOLERANCE, worst_error
-from eval_tuner.checking.inputs import Tensors
-from eval_tuner.checking.reference import Reference
-from eval_tuner.reports.figures import count_threads, milliseconds
-from eval_tuner.rivals.openvino import OpenVino
-from eval_tuner.timing.latency import median_latencies
-from eval_tuner.zoo.entries import ENTRIES, Entry
+from eval_tuner.experiments.exports import check_all
+from eval_tuner.zoo.entries import ENTRIES
 from scripting import options
-from scripting.child import in_child
-from scripting.extras import require
-from scripting.tables import markdown_table
-
-THREADS = (1, 2)
-
-
-class Rival(Protocol):
-    def run(self, inputs: Tensors) -> Tensors: ...
-
-
-def rivals_for(entry: Entry, path: Path, inputs: Tensors, outputs: list[str], threads: int) -> list[Rival]:
-    """The first is the reference."""
-    if not entry.is_frozen:
-        return [Reference(path, threads), OpenVino(path, inputs, threads)]
-    require("tensorflow", "tensorflow")
-    from eval_tuner.zoo.frozen import Session
-
-    return [Session(path, outputs, threads)]
-
-
-def race(entry: Entry, artifact: Path, threads: int, rounds: int) -> tuple[float, float, float]:
-    """The error, our seconds, and the faster rival's. Without rounds, it is emulated and nothing is timed."""
-    path, inputs = entry.fetch()
-    model = sureshot.load(artifact, threads=threads, emulate=rounds == 0)
-    results = model.run(inputs)
-    rivals = rivals_for(entry, path, inputs, list(results), threads)
-    error = worst_error(results, rivals[0].run(inputs))
-    if rounds == 0:
-        return error, 0, 0
-    ours, *theirs = median_latencies([partial(each.run, inputs) for each in (model, *rivals)], rounds)
-    return error, ours, min(theirs)
-
-
-def measure(entry: Entry, rounds: int, emulate: bool) -> tuple[list[str], float, list[float]]:
-    """A row of the table, the error, and the speed on each number of threads."""
-    with tempfile.TemporaryDirectory() as folder:
-        path, artifact = entry.fetch()[0], Path(folder) / "model.sshot"
-        start = time.perf_counter()
-        sureshot.compile(path, target="cuda:sm_90" if emulate else "host").save(artifact)
-        row = [entry.name, f"{time.perf_counter() - start:.1f}"]
-        if emulate:
-            error = in_child(race, entry, artifact, 1, 0)[0]
-            return [*row, f"{error:.1e}"], error, []
-        races = [in_child(race, entry, artifact, threads, rounds) for threads in THREADS]
-    error, speeds = max(each[0] for each in races), [theirs / ours for _, ours, theirs in races]
-    return (
-        [*row, f"{error:.1e}", milliseconds(races[0][1]), *(f"{speed:.2f}" for speed in speeds)],
-        error,
-        speeds,
-    )
+from scripting.script import run
 
 
 def main() -> int:
@@ -94,30 +31,9 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - {entry.name for entry in ENTRIES} - set(groups):
         parser.error(f"there is no model or group {', '.join(sorted(unknown))}")
-
-    rows, failures = [], 0
-    speeds_by_kind = defaultdict(list)
-    for entry in (entry for entry in ENTRIES if {entry.name, entry.group} & set(arguments.names)):
-        try:
-            row, error, speeds = measure(entry, arguments.rounds, arguments.emulate)
-        except sureshot.Error as refusal:
-            print(f"error: {refusal}", file=sys.stderr)
-            failures += 1
-            continue
-        print(" ".join(row), file=sys.stderr)
-        rows.append(row)
-        failures += not error <= TOLERANCE
-        speeds_by_kind[entry.kind].append(speeds)
-
-    header = ["model", "compile, s", "error"]
-    if not arguments.emulate:
-        header += ["ms, 1 thread", *(f"speed, {count_threads(threads)}" for threads in THREADS)]
-        for kind, all_speeds in speeds_by_kind.items():
-            means = (f"{statistics.geometric_mean(each):.2f}" for each in zip(*all_speeds, strict=True))
-            rows.append([f"geometric mean, {kind}", "", "", "", *means])
-    print(markdown_table(header, rows))
-    return 1 if failures else 0
+    chosen = [entry for entry in ENTRIES if {entry.name, entry.group} & set(arguments.names)]
+    return 0 if check_all(chosen, arguments.rounds, arguments.emulate) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

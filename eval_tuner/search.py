@@ -6,121 +6,17 @@ Its records are the reference timings that score.py reads. Run it again to go on
 
 import argparse
 import runpy
-import statistics
-import tempfile
-import time
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-import sureshot
-from eval_tuner.networks.catalog import find_workload
-from eval_tuner.networks.workload import Workload
-from eval_tuner.picks.references import OPENING, TRIALS, Reference, by_network, read_references
-from eval_tuner.timing.compiling import compile_seconds
-from eval_tuner.timing.latency import median_latencies
+from eval_tuner.picks.references import TRIALS
+from eval_tuner.picks.search import Settings, search_and_compare
 from scripting import options
-from scripting.measuring import crew
-from scripting.measuring.explore import Job, Strategy, explore, is_finished
-from scripting.measuring.journal import Journal
-from scripting.places import RESULTS, kind_of
-from scripting.progress import progress_bar
+from scripting.places import RESULTS
 from scripting.script import run
 from scripting.splits import HELD_OUT
-from scripting.tables import markdown_table
-from sureshot import tuner
-
-DIVERSE = 0.05
-FINALISTS = 5
-ROUNDS = 9
-COMPILES = 3
-HEADER = {"search, s": 0, "compile, s": 2, "times as fast": 0, "latency over the search's": 3}  # and digits
-
-
-def search(workloads: Sequence[Workload], arguments: argparse.Namespace, journal: Journal) -> None:
-    strategy = Strategy(arguments.n_trial, OPENING, DIVERSE, opening=OPENING, emulate=arguments.emulate)
-    earlier = {
-        (name, each.kernel): each.records for name, all in by_network(journal.records).items() for each in all
-    }
-    jobs = [
-        Job(kernel, {"network": workload.name}, 0, earlier.get((workload.name, kernel), ()))
-        for workload in workloads
-        for kernel in tuner.kernels(workload.path, target=arguments.target, dims=workload.dims)
-    ]
-    total = sum(len(job.kernel.space.sample(strategy.trials)) for job in jobs)
-    hands = crew.size_for(arguments.target)
-    with progress_bar() as show:
-
-        def work(job: Job) -> None:
-            last = time.monotonic()
-
-            def keep(record: tuner.Record) -> None:
-                """With its share of the search's time, so that the sum outlasts an interruption."""
-                nonlocal last
-                seconds, last = (time.monotonic() - last) / hands, time.monotonic()
-                journal.append(replace(record, origin={**job.origin, "seconds": round(seconds, 4)}))
-                show(len(journal.records) / total, job.origin["network"])
-
-            explore(job, strategy, keep)
-
-        pending = [job for job in jobs if not is_finished(job, strategy)]
-        if hands > 1:  # the longest first, so that all hands end together
-            pending.sort(key=lambda job: "contraction" not in job.kernel.space.sketch)
-        crew.work_through(pending, work, hands)
-
-
-def winner(reference: Reference) -> tuner.Schedule:
-    """The fastest of many is partly lucky, so the first few are timed afresh."""
-    finalists = [record.schedule for record in reference.fastest_first[:FINALISTS]]
-    return min(tuner.race(reference.kernel, finalists), key=lambda record: record.us).schedule
-
-
-def latency_ratio(workload: Workload, artifact: Path, references: Sequence[Reference], target: str) -> float:
-    """That of the plain compile over that of the search's winners, on one thread or on the GPU."""
-    winners = {reference.kernel: winner(reference) for reference in references}
-    tuned = artifact.with_name("tuned.sshot")
-    sureshot.compile(
-        workload.path, target=target, dims=workload.dims, picker=lambda kernel, _: winners[kernel]
-    ).save(tuned)
-    ours, theirs = (sureshot.load(path, threads=1) for path in (artifact, tuned))
-    inputs = workload.inputs()
-    ours_seconds, their_seconds = median_latencies(
-        [lambda: ours.run(inputs), lambda: theirs.run(inputs)], ROUNDS
-    )
-    return ours_seconds / their_seconds
-
-
-def compare(
-    workload: Workload, references: Sequence[Reference], arguments: argparse.Namespace
-) -> list[float]:
-    """The figures of the header. One that was not measured is 0."""
-    flags = [
-        f"--target={arguments.target}",
-        *(f"--predictor={path}" for path in [arguments.model_path] if path),
-    ]
-    theirs = sum(record.origin.get("seconds", 0) for reference in references for record in reference.records)
-    with tempfile.TemporaryDirectory() as scratch:
-        artifact = Path(scratch) / "model.sshot"
-        ours = statistics.median(compile_seconds(workload, artifact, flags) for _ in range(COMPILES))
-        ratio = 0 if arguments.no_latency else latency_ratio(workload, artifact, references, arguments.target)
-    return [theirs, ours, theirs / ours, ratio]
-
-
-def table_of(rows: dict[str, list[float]]) -> str:
-    means = [
-        statistics.geometric_mean(column) if all(column) else 0 for column in zip(*rows.values(), strict=True)
-    ]
-
-    def cells(row: list[float]) -> list[str]:
-        return [f"{x:.{digits}f}" if x else "" for x, digits in zip(row, HEADER.values(), strict=True)]
-
-    return markdown_table(
-        ["network", *HEADER],
-        [[name, *cells(row)] for name, row in [*rows.items(), ("geometric mean", means)]],
-    )
 
 
 def main() -> None:
@@ -150,14 +46,7 @@ def main() -> None:
     )
     add("--no_latency", action="store_true", help="does not run the networks")
     add("--emulate", action="store_true", help="rehearses a GPU target")
-    arguments = parser.parse_args()
-    path = arguments.save / f"{kind_of(arguments.target)}.jsonl"
-    workloads = [find_workload(name) for name in arguments.networks]
-    with Journal(path, arguments.target, arguments.emulate) as journal:
-        search(workloads, arguments, journal)
-    references = read_references(path, arguments.target)
-    print(table_of({each.name: compare(each, references[each.name], arguments) for each in workloads}))
-    print(f"\nThe timings are in {path}.")
+    search_and_compare(Settings(**vars(parser.parse_args())))
 
 
 if __name__ == "__main__":

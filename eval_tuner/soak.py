@@ -2,160 +2,20 @@
 """Looks for leaks, and times Sureshot under load. Exits with 1 if anything grows."""
 
 import argparse
-import os
 import runpy
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-import numpy as np
-
-import sureshot
-from eval_tuner.networks.catalog import find_workload
-from eval_tuner.timing.latency import latencies
-from scripting.child import in_child
+from eval_tuner.experiments.soak import PARTS, soak
 from scripting.script import run
-from scripting.tables import markdown_table
-
-CALLERS, ROUNDS, SECONDS = 8, 3, 5
 
 
-class Usage(NamedTuple):
-    anonymous_mib: float  # the weights' pages come and go with the page cache
-    descriptors: int
-    mappings: int
-    threads: int
-
-
-def _status_mib(key: str) -> float:
-    return int(Path("/proc/self/status").read_text().split(f"{key}:")[1].split()[0]) / 1024
-
-
-def usage() -> Usage:
-    mappings = len(Path("/proc/self/maps").read_bytes().splitlines())
-    return Usage(
-        _status_mib("RssAnon"), len(os.listdir("/proc/self/fd")), mappings, len(os.listdir("/proc/self/task"))
-    )
-
-
-def text(length: int) -> dict[str, Any]:
-    ones = np.ones((1, length), np.int64)
-    return {"input_ids": 1000 + ones.cumsum(1), "attention_mask": ones, "token_type_ids": 0 * ones}
-
-
-def growth(action: Callable[[int], object], count: int) -> tuple[Usage, Usage]:
-    """After a twentieth as many, and at the end."""
-    usages = []
-    for part in (count // 20, count):
-        for i in range(part):
-            action(i)
-        usages.append(usage())
-    return usages[0], usages[1]
-
-
-def leaks(artifact: Path) -> bool:
-    model = sureshot.load(artifact)
-    cases = {
-        "100,000 runs": growth(lambda i: model.run(text(1 + i % 8)), 100_000),
-        "1,000 loads, each with a run": growth(lambda i: sureshot.load(artifact).run(text(1 + i % 8)), 1000),
-    }
-    rows = [
-        [name, *(f"{a:.5g} → {b:.5g}" for a, b in zip(*pair, strict=True))] for name, pair in cases.items()
-    ]
-    print(markdown_table(["", "anonymous, MiB", "descriptors", "mappings", "threads"], rows), end="\n\n")
-
-    time.sleep(0.1)
-    start = time.process_time()
-    time.sleep(10)
-    print(f"CPU time in the next 10 s: {1e3 * (time.process_time() - start):.1f} ms", end="\n\n")
-    slack = Usage(1, 0, 2, 1)
-    return any(b > a + more for pair in cases.values() for a, b, more in zip(*pair, slack, strict=True))
-
-
-def serve(path: Path) -> tuple[float, float, float]:
-    """Requests a second, the 99th percentile in ms, and the growth of the peak in MiB."""
-    import onnxruntime
-
-    lengths = np.random.default_rng(0).permutation(np.geomspace(4, 256, 101).astype(int))
-    texts = [text(length) for length in lengths]
-    before = _status_mib("VmRSS")
-    is_ours = path.suffix == ".sshot"
-    answer = sureshot.load(path).run if is_ours else partial(onnxruntime.InferenceSession(path).run, None)
-
-    def call(first: int, seconds: float) -> list[float]:
-        times: list[float] = []
-        end = time.perf_counter() + seconds
-        while (start := time.perf_counter()) < end:
-            answer(texts[(13 * first + len(times)) % len(texts)])
-            times.append(time.perf_counter() - start)
-        return times
-
-    with ThreadPoolExecutor(CALLERS) as pool:
-        list(pool.map(partial(call, seconds=1), range(CALLERS)))
-        start = time.perf_counter()
-        times = np.concatenate(list(pool.map(partial(call, seconds=SECONDS), range(CALLERS))))
-    rate = len(times) / (time.perf_counter() - start)
-    return rate, 1e3 * float(np.percentile(times, 99)), _status_mib("VmHWM") - before
-
-
-def callers(artifact: Path, source: Path) -> None:
-    rounds = [[in_child(serve, path) for path in (artifact, source)] for _ in range(ROUNDS)]
-    rows = [
-        [name, *(f"{statistics.median(figures):.0f}" for figures in zip(*results, strict=True))]
-        for name, results in zip(("Sureshot", "ONNX Runtime"), zip(*rounds, strict=True), strict=True)
-    ]
-    print(
-        markdown_table([f"{CALLERS} callers", "requests/s", "99th percentile, ms", "peak, MiB"], rows),
-        end="\n\n",
-    )
-
-
-def crowding(artifact: Path) -> None:
-    cores = len(os.sched_getaffinity(0))
-    counts = (1, cores, 4 * cores)
-    runs = [partial(sureshot.load(artifact, threads=count).run, text(32)) for count in counts]
-    rows = []
-    for busy in sorted({0, 1, cores}):
-        others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(busy)]
-        try:
-            one, *several = map(statistics.mean, latencies(runs, 4 * ROUNDS))  # a median hides preemption
-        finally:
-            for other in others:
-                other.kill()
-                other.wait()
-        rows.append([str(busy), f"{1e3 * one:.2f}", *(f"{each / one:.2f}" for each in several)])
-    print(
-        markdown_table(
-            ["busy processes", "1 thread, ms", *(f"{n} threads, over 1" for n in counts[1:])], rows
-        )
-    )
-
-
-def main() -> None:
-    parts = ("leaks", "callers", "crowding")
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
-    source = find_workload("minilm").path
-    with tempfile.TemporaryDirectory(prefix="sureshot-") as folder:
-        artifact = Path(folder, "minilm.sshot")
-        sureshot.compile(source, dims={"batch_size": 1, "sequence_length": (1, 512)}).save(artifact)
-        has_leaks = only in (None, "leaks") and in_child(leaks, artifact)
-        if only in (None, "callers"):
-            callers(artifact, source)
-        if only in (None, "crowding"):
-            crowding(artifact)
-    sys.exit(1 if has_leaks else 0)
+    parser.add_argument("--only", choices=PARTS)
+    return 0 if soak(parser.parse_args().only) else 1
 
 
 if __name__ == "__main__":

@@ -8,13 +8,12 @@ from typing import NoReturn
 import sureshot
 
 
-def run(main: Callable[[], None]) -> NoReturn:
-    """With a message, not a traceback, for what the user has caused."""
+def run(main: Callable[[], int | None]) -> NoReturn:
+    """Exits with the status that `main` returns. What the user has caused gets a message, not a traceback."""
     try:
-        main()
+        sys.exit(main())
     except (sureshot.Error, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         sys.exit(130)
-    sys.exit(0)

@@ -1,1 +1,1 @@
-"""Seeded random ONNX graphs, for `eval_tuner/random_graphs.py`."""
+"""Seeded random ONNX graphs, and their checks."""

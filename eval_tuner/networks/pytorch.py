@@ -95,18 +95,6 @@ class _Positional(nn.Module):
         return result.last_hidden_state, result.pooler_output
 
 
-class Eager:
-    """A module, or one from `torch.save`, that runs as our models do."""
-
-    def __init__(self, module: nn.Module | Path, threads: int) -> None:
-        torch.set_num_threads(threads)
-        self._module = torch.load(module, weights_only=False) if isinstance(module, Path) else module
-
-    def run(self, inputs: Tensors) -> object:
-        with torch.inference_mode():
-            return self._module(*as_arguments(inputs))
-
-
 def write_checked(network: Seeded, path: Path, batch: int) -> None:
     """Exports a network, and makes sure that ONNX Runtime's results on it can serve as the reference."""
     from eval_tuner.checking.reference import Reference  # a GPU machine may lack ONNX Runtime

@@ -120,3 +120,11 @@ def write_plot(results: Sequence[Result], path: Path) -> None:
         axes.axvline(1, color="black")
     axes.set_xlabel("latency over ONNX Runtime's on the CPU; lower is better" if has_rival else "latency, ms")
     figure.savefig(path)
+
+
+def summarise(root: Path) -> None:
+    results = read_results(root)
+    print(table_of(results))
+    write_csv(results, root / "results.csv")
+    write_plot(results, root / "results.png")
+    print(f"\nWrote results.csv and results.png in {root}")

@@ -36,9 +36,9 @@ def peak_growth_bytes(load: Callable[[], Runnable], inputs: Tensors) -> int:
 
 def measure(load: Callable[[], Runnable], inputs: Tensors) -> Growth:
     """In this process, which should be fresh. The package that `load` comes from is not counted."""
-    before = _sizes("self/status")
+    before = proc_sizes("self/status")
     model = _load_and_run(load, inputs)
-    after = _sizes("self/status")
+    after = proc_sizes("self/status")
     del model
     return Growth(after["VmHWM"] - before["VmRSS"], after["RssAnon"] - before["RssAnon"])
 
@@ -55,7 +55,7 @@ def shared_growth_bytes(load: Callable[[], Runnable], inputs: Tensors, processes
 def _measure_share(load: Callable[[], Runnable], inputs: Tensors, meeting: Barrier) -> int:
     def share() -> int:
         meeting.wait(timeout=600)
-        size = _sizes("self/smaps_rollup")["Pss"]
+        size = proc_sizes("self/smaps_rollup")["Pss"]
         meeting.wait(timeout=600)
         return size
 
@@ -71,7 +71,7 @@ def watch(words: Sequence[str]) -> tuple[float, int]:
     start, most = time.perf_counter(), 0
     with subprocess.Popen(words, stderr=subprocess.PIPE) as process:
         while process.poll() is None:
-            most = max(most, _sizes(f"{process.pid}/status").get("RssAnon", 0))
+            most = max(most, proc_sizes(f"{process.pid}/status").get("RssAnon", 0))
             time.sleep(0.002)
         if process.returncode != 0:
             raise RuntimeError(process.communicate()[1].decode(errors="replace"))
@@ -85,6 +85,7 @@ def _load_and_run(load: Callable[[], Runnable], inputs: Tensors) -> Runnable:
     return model
 
 
-def _sizes(file: str) -> dict[str, int]:
+def proc_sizes(file: str) -> dict[str, int]:
+    """Those that a file under /proc lists, in bytes."""
     lines = (line.split() for line in Path("/proc", file).read_text().splitlines())
     return {words[0].removesuffix(":"): 1024 * int(words[1]) for words in lines if words[-1] == "kB"}

@@ -15,7 +15,7 @@ if __name__ == "__main__":
 
 import numpy as np
 
-from eval_tuner import conformance
+from eval_tuner.onnx_tests.cases import as_files, cases
 from scripting.places import ROOT
 
 MOST_BYTES = 45_000_000
@@ -30,6 +30,7 @@ SCRIPTS = [
     "tools/gpu_kit/*.py",
     "LICENSE",
 ]
+LIBRARIES = ("rich", "tabulate")  # in plain Python; the machine may be offline
 COMMANDS = ("check", "sample", "score", "bench", "sweep")
 # The part of the package that needs no native module, and so suits any Python.
 PACKAGE = ["sureshot/_arguments.py", "sureshot/_compare.py", "sureshot/_error.py", "sureshot/tuner/*.py"]
@@ -79,8 +80,8 @@ def copy_programs(build: Path, kit: Path) -> None:
 def write_cases(path: Path) -> None:
     """ONNX's own tests that pass, as files, so that the kit does not depend on a release of onnx."""
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for case in conformance.cases():
-            if not (frozen := conformance.as_files(case)):
+        for case in cases():
+            if not (frozen := as_files(case)):
                 continue
             model, inputs = frozen
             files = {"model.onnx": model.SerializeToString()}
@@ -104,7 +105,7 @@ def main() -> int:
         if old.name != "results":
             shutil.rmtree(old) if old.is_dir() else old.unlink()
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--target", str(kit)]
-    subprocess.run([*pip, "--constraint", ROOT / "tools/requirements/dev.txt", "rich"], check=True)
+    subprocess.run([*pip, "--constraint", ROOT / "tools/requirements/dev.txt", *LIBRARIES], check=True)
     shutil.rmtree(kit / "bin", ignore_errors=True)
     for folder in ("bin", "lib", "libexec"):
         (kit / folder).mkdir()

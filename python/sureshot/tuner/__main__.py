@@ -18,7 +18,7 @@ SCRIPTS = {
     "main": "main.sh",
     "get_result": "get_result.py",
 }
-NEEDED = ("onnx", "onnxruntime", "rich")
+NEEDED = ("onnx", "onnxruntime", "rich", "tabulate")
 
 
 def main() -> None:

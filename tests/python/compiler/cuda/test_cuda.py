@@ -16,9 +16,11 @@ import onnx.parser
 import pytest
 
 import sureshot
-from eval_tuner import conformance, random_graphs
 from eval_tuner.checking.accuracy import TOLERANCES, worst_error
 from eval_tuner.checking.reference import Reference
+from eval_tuner.fuzz import checks
+from eval_tuner.onnx_tests.cases import cases
+from eval_tuner.onnx_tests.verdicts import run_all
 from helpers import graphdef, small_models
 from helpers.cli import command
 from helpers.cuda import (
@@ -106,9 +108,9 @@ def test_fp16_keeps_masks_integers_and_offsets_exact(tmp_path):
 
 def test_a_seeded_sample_of_onnx_cases_gives_what_the_cpu_does():
     """Each operator that has tests of its own is in it."""
-    shuffled = random.Random(0).sample(everything := list(conformance.cases()), len(everything))
+    shuffled = random.Random(0).sample(everything := list(cases()), len(everything))
     chosen = list({min(case.operators): case for case in shuffled if len(case.operators) == 1}.values())
-    on_cpu, in_emulator = (conformance.run_all(chosen, emulate) for emulate in (False, True))
+    on_cpu, in_emulator = (run_all(chosen, emulate) for emulate in (False, True))
     assert [
         each for each, other in zip(in_emulator, on_cpu, strict=True) if each.verdict != other.verdict
     ] == []
@@ -117,7 +119,7 @@ def test_a_seeded_sample_of_onnx_cases_gives_what_the_cpu_does():
 
 def test_random_graphs():
     with ThreadPoolExecutor(2) as pool:
-        assert list(filter(None, pool.map(partial(random_graphs.check, emulate=True), range(16)))) == []
+        assert list(filter(None, pool.map(partial(checks.check, emulate=True), range(16)))) == []
 
 
 def test_a_stack_of_lstms_takes_two_launches_for_each_diagonal(tmp_path):

@@ -7,9 +7,9 @@ import onnx
 import pytest
 
 import sureshot
-from eval_tuner import random_graphs
 from eval_tuner.checking.reference import Reference
 from eval_tuner.experiments.borders import sizes_to_check
+from eval_tuner.fuzz import checks
 from helpers.cli import command
 from helpers.comparing import compare, message
 from helpers.graphdef import Graph
@@ -211,7 +211,7 @@ def test_a_small_run_touches_little_of_a_large_arena():
 
 
 def test_random_graphs_with_a_range():
-    complaints = [random_graphs.check_range(seed) for seed in range(200)]
+    complaints = [checks.check_range(seed) for seed in range(200)]
     assert not any(complaints)
     assert complaints.count("") >= 40
 

@@ -11,32 +11,35 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 import sureshot
-from eval_tuner import conformance, random_graphs
+from eval_tuner.fuzz import checks
+from eval_tuner.onnx_tests.cases import cases
+from eval_tuner.onnx_tests.report import DOCS, report, standard_operators
+from eval_tuner.onnx_tests.verdicts import run_all
 from helpers.one_node import floats, i64, parse
 from sureshot import backend
 
 
 def test_onnx_cases_are_right_or_refused_and_the_docs_say_which():
-    outcomes = conformance.run_all(list(conformance.cases()))
+    outcomes = run_all(list(cases()))
     assert {outcome.case.name: outcome.message for outcome in outcomes if outcome.verdict == "wrong"} == {}
     assert [outcome.case.name for outcome in outcomes if "opset" in outcome.message] == []
     assert all((outcome.verdict == "disputed") == outcome.case.is_disputed for outcome in outcomes)
     assert sum(outcome.verdict == "passes" for outcome in outcomes) >= 1900
-    assert conformance.DOCS.read_text().endswith(conformance.report(outcomes))
+    assert DOCS.read_text().endswith(report(outcomes))
 
 
 def test_the_docs_list_every_standard_operator_once():
-    rows = conformance.DOCS.read_text().split("| Status | Operators |")[1].splitlines()[2:]
+    rows = DOCS.read_text().split("| Status | Operators |")[1].splitlines()[2:]
     listed = [
         (entry.split()[0], status.strip() != "refused")
         for _, status, entries, _ in (row.split("|") for row in rows)
         for entry in entries.split(",")
     ]
-    assert sorted(listed) == sorted(conformance.standard_operators().items())
+    assert sorted(listed) == sorted(standard_operators().items())
 
 
 def test_onnx_s_own_reference_fails_the_disputed_log_softmax_tests():
-    disputed = [case for case in conformance.cases() if case.is_disputed and "Log" in case.operators]
+    disputed = [case for case in cases() if case.is_disputed and "Log" in case.operators]
     assert len(disputed) == 12
     for case in disputed:
         [y] = ReferenceEvaluator(case.model).run(None, case.inputs)
@@ -45,7 +48,7 @@ def test_onnx_s_own_reference_fails_the_disputed_log_softmax_tests():
 
 def test_random_graphs():
     with ThreadPoolExecutor(2) as pool:
-        assert list(filter(None, pool.map(random_graphs.check, range(300)))) == []
+        assert list(filter(None, pool.map(checks.check, range(300)))) == []
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # from making ONNX's cases

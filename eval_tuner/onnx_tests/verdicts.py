@@ -1,0 +1,53 @@
+"""Runs cases, and judges their results."""
+
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+import sureshot
+from eval_tuner.checking.inputs import Tensors
+from eval_tuner.checking.reference import Reference
+from eval_tuner.onnx_tests.cases import Case
+from sureshot import backend
+
+VERDICTS = ("passes", "disputed", "refused", "wrong")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    verdict: Literal["passes", "disputed", "refused", "wrong"]
+    message: str = ""
+
+
+def second_opinion(case: Case) -> Tensors:
+    """ONNX Runtime's results. But its DFT is as noisy as the tests', so there NumPy's in float64."""
+    if case.operators != {"DFT"}:
+        return Reference(case.model.SerializeToString()).run(case.inputs)
+    y = np.fft.ifft(case.inputs["x"] @ np.array([1, 1j]), axis=1)
+    return {"y": np.stack([y.real, y.imag], axis=-1).astype(np.float32)}
+
+
+def run(case: Case, emulate: bool = False) -> Outcome:
+    try:
+        prepared = backend.prepare(case.model, target="cuda:sm_90" if emulate else None, emulate=emulate)
+        results = dict(zip(case.expected, prepared.run(case.inputs), strict=True))
+    except sureshot.Error as error:
+        return Outcome(case, "refused", str(error))
+    except RuntimeError as error:
+        return Outcome(case, "wrong", str(error))
+    complaint = case.difference(results, case.expected)
+    if complaint and case.is_disputed:
+        complaint = case.difference(results, second_opinion(case))
+        return Outcome(case, "wrong" if complaint else "disputed", complaint)
+    return Outcome(case, "wrong" if complaint else "passes", complaint)
+
+
+def run_all(chosen: Sequence[Case], emulate: bool = False) -> list[Outcome]:
+    with warnings.catch_warnings(), ThreadPoolExecutor(2) as pool:
+        warnings.filterwarnings("ignore", "the model is quantised")
+        return list(pool.map(lambda case: run(case, emulate), chosen))

@@ -1,0 +1,122 @@
+"""Chooses the records, trains on them, and reports how well that went."""
+
+import statistics
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import sureshot
+from scripting.places import SAMPLED, SHIPPED, kind_of, trained_predictor
+from scripting.progress import progress_bar
+from scripting.splits import held_out_shapes, shape_of
+from scripting.tables import markdown_table
+from sureshot import tuner
+from sureshot.tuner._worker import call
+from train_model.public_timings import read_problems
+from train_model.validation import SPLITS, Outcome, split, validate, write_plot
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The command's flags."""
+
+    dataset_dir: Path | None
+    public_timings: Path | None
+    layout: str | None
+    batch: int | None
+    target: str
+    output: Path | None
+    no_scores: bool
+
+
+def select(folder: Path, settings: Settings) -> list[tuner.Record]:
+    """The records that the flags ask for. It refuses to leave none, and says why it would."""
+    records = tuner.read_records(folder)
+    if not records:
+        raise sureshot.Error(
+            f"the dataset is empty: there is no record in a .jsonl or .jsonl.xz file under {folder}"
+        )
+    targets = {record.kernel.target["name"] for record in records}
+    kind = kind_of(settings.target)
+    records = [record for record in records if kind_of(record.kernel) == kind]
+    if not records:
+        raise sureshot.Error(
+            f"the dataset is of another kind of target, {', '.join(sorted(targets))}; check --target"
+        )
+    for name in ("layout", "batch"):
+        if (wanted := getattr(settings, name)) is not None:
+            records = [record for record in records if record.origin.get(name, wanted) == wanted]
+            if not records:
+                raise sureshot.Error(f"the dataset has no record that was sampled with --{name} {wanted}")
+    kept = [record for record in records if shape_of(record.kernel) not in held_out_shapes()]
+    if len(kept) < len(records):
+        print(f"Left out {len(records) - len(kept)} records with the shapes of networks that are scored.")
+    return kept
+
+
+def score_row(name: str, outcomes: Sequence[Outcome]) -> list[str]:
+    scores = [(each.top(1), each.top(5), each.rank_correlation()) for each in outcomes]
+    return [
+        name,
+        str(len(outcomes)),
+        *(f"{statistics.mean(column):.3f}" for column in zip(*scores, strict=True)),
+    ]
+
+
+def train_on_records(folder: Path, settings: Settings, output: Path) -> None:
+    outcomes = {}
+    with progress_bar() as show:
+        show(0, "Reading")
+        records = select(folder, settings)
+        show(0.1, "Training")
+        used = tuner.train(records, output)
+        for done, (name, key) in enumerate({}.items() if settings.no_scores else SPLITS.items(), 1):
+            show(done / (len(SPLITS) + 1), f"Splitting by {name}")
+            outcomes[name] = validate(*split(used, key))
+
+    failures = sum(bool(record.failure) for record in records)
+    stale = len(records) - len(used) - failures
+    print(f"Used {len(used)} records; skipped {failures} failures, and {stale} stale or emulated ones.")
+    if rows := [score_row(f"by {name}", each) for name, each in outcomes.items() if each]:
+        print(
+            f"\n{markdown_table(['split', 'kernels left out', 'top-1', 'top-5', 'rank correlation'], rows)}\n"
+        )
+    if outcomes.get("shape"):
+        write_plot(outcomes["shape"], plot := output.with_name(f"{output.name}.png"))
+        print(f"Wrote {plot}")
+
+
+def train_on_public_timings(folder: Path, output: Path) -> None:
+    result = call("borrow", problems=read_problems(folder), destination=str(output.absolute()))
+    header = [
+        "left out",
+        "problems",
+        "random",
+        "estimate",
+        *(f"trees × {trust}" for trust in result["trusts"][1:]),
+    ]
+    rows = [
+        [
+            score["family"],
+            str(score["problems"]),
+            *(f"{top:.3f}" for top in [score["random"], *score["by_trust"]]),
+        ]
+        for score in result["scores"]
+    ]
+    print("The best time over each of the five favourites', averaged; 1 is the most.")
+    print(f"\n{markdown_table(header, rows)}\n")
+    print(f"The trees count with a weight of {result['trust']}.")
+
+
+def train(settings: Settings) -> None:
+    output = settings.output or trained_predictor("cuda" if settings.public_timings else settings.target)
+    folder = settings.dataset_dir or (SAMPLED if any(SAMPLED.rglob("*.jsonl*")) else SHIPPED)
+
+    print(f"Training on {settings.public_timings or folder}", file=sys.stderr)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if settings.public_timings:
+        train_on_public_timings(settings.public_timings, output)
+    else:
+        train_on_records(folder, settings, output)
+    print(f"Wrote {output}")
