@@ -38,10 +38,19 @@ if(SKBUILD)
   install(PROGRAMS ${CMAKE_CURRENT_LIST_DIR}/launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME sureshot)
 endif()
 
-# The tuner's scripts, laid out as in the checkout. `python -m sureshot.tuner` starts them.
+# What `python -m sureshot.tuner` starts, and all that those scripts import, laid out as in the checkout.
 set(scripts sureshot/_scripts)
-install(DIRECTORY dataset_generate eval_tuner scripting train_model DESTINATION ${scripts} PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY tools/requirements DESTINATION ${scripts}/tools)
-install(DIRECTORY tuner/shipped DESTINATION ${scripts}/tuner FILES_MATCHING PATTERN *.xz)
-install(FILES tools/enter_venv.py DESTINATION ${scripts}/tools)
 install(FILES get_result.py main.sh DESTINATION ${scripts})
+install(DIRECTORY dataset_generate scripting train_model DESTINATION ${scripts}
+        PATTERN __pycache__ EXCLUDE PATTERN calibration.py EXCLUDE)
+install(FILES eval_tuner/__init__.py eval_tuner/score.py eval_tuner/search.py eval_tuner/tune.py
+        DESTINATION ${scripts}/eval_tuner)
+foreach(folder checking networks picks reference_timings reports timing)
+  install(DIRECTORY eval_tuner/${folder} DESTINATION ${scripts}/eval_tuner
+          PATTERN __pycache__ EXCLUDE PATTERN operators.py EXCLUDE PATTERN speed_chart.py EXCLUDE)
+endforeach()
+install(FILES tools/enter_venv.py DESTINATION ${scripts}/tools)
+foreach(extra hub plots ray torch)
+  install(FILES tools/requirements/${extra}.txt DESTINATION ${scripts}/tools/requirements)
+endforeach()
+install(DIRECTORY tuner/shipped DESTINATION ${scripts}/tuner FILES_MATCHING PATTERN *.xz)

@@ -1,1 +1,1 @@
-"""What the manual's figures come from. A command's work is the module of its name."""
+"""What the manual's figures come from. A command's work is in the module of its name."""

@@ -28,7 +28,7 @@ def model():
 
 def zipped(name):
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        archive.writestr(name, b"data")
+        archive.writestr(zipfile.ZipInfo(name), b"data")  # undated, since the bytes name the test
     return file.getvalue()
 
 

@@ -1,8 +1,5 @@
 """A real network from end to end: the demo's DenseNet-121, through the scripts that report on it."""
 
-import subprocess
-import sys
-
 import numpy as np
 import onnx
 import pytest
@@ -12,9 +9,7 @@ from eval_tuner.networks.workload import Workload
 from eval_tuner.rivals.contest import Contest
 from eval_tuner.synthetic.densenet import write_densenet
 from eval_tuner.timing.compiling import compile_seconds
-from helpers.places import ROOT
-
-SCRIPTS = ROOT / "eval_tuner"
+from helpers.scripts import script
 
 
 @pytest.fixture(scope="module")
@@ -22,10 +17,6 @@ def densenet(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "densenet.onnx"
     write_densenet(path)
     return Workload("densenet", path)
-
-
-def run_script(name, *arguments):
-    return subprocess.run([sys.executable, SCRIPTS / name, *arguments], capture_output=True, text=True)
 
 
 def test_no_weight_is_trivial_or_equal_to_another(densenet):
@@ -46,14 +37,16 @@ def test_it_compiles_to_the_right_answer_in_a_tight_arena(densenet, tmp_path):
 
 
 def test_the_demo_reports_on_it(densenet):
-    result = run_script("demo.py", densenet.path, "--threads=1")
+    result = script("eval_tuner/demo.py", densenet.path, "--threads=1")
     assert result.returncode == 0, result.stderr
     labels = [line.split()[0] for line in result.stdout.splitlines()[1:]]
     assert labels == ["compile", "error", "latency", "arena", "weights", "peak"]
 
 
 def test_the_benchmark_reports_on_it_though_another_network_fails(densenet, tmp_path):
-    result = run_script("benchmark.py", tmp_path / "missing.onnx", densenet.path, "--threads=1", "--rounds=1")
+    result = script(
+        "eval_tuner/benchmark.py", tmp_path / "missing.onnx", densenet.path, "--threads=1", "--rounds=1"
+    )
     assert result.returncode == 1
     assert "missing.onnx is neither a file" in result.stderr
 

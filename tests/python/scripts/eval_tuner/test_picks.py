@@ -1,0 +1,89 @@
+"""score.py, search.py, tune.py and get_result.py."""
+
+import dataclasses
+import json
+import re
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+
+import sureshot
+from eval_tuner.picks.references import TRIALS, Reference, read_references
+from eval_tuner.picks.top import look_up, top_1
+from eval_tuner.reports import results
+from helpers.scripts import script
+from helpers.small_models import convolutions, dense, seeded
+from scripting.places import SHIPPED
+from scripting.splits import HELD_OUT
+from sureshot import tuner
+
+
+@pytest.mark.parametrize("target", ["host", "cuda"])
+def test_the_committed_references_are_deep_enough_and_score_the_shipped_predictor(target):
+    unseen = {name: kernels for name, kernels in read_references(None, target).items() if name in HELD_OUT}
+    assert len(unseen) >= 3
+    for kernels in unseen.values():
+        for reference in kernels:
+            assert reference.is_unseen
+            assert len({r.schedule for r in reference.records}) == len(reference.kernel.space.sample(TRIALS))
+        predicted, random = top_1([look_up(reference, [tuner.predict]) for reference in kernels])
+        assert predicted > random
+
+
+def test_top_1_weighs_kernels_by_their_time_and_launches():
+    (kernel,) = tuner.kernels(dense(seeded(8, 8), 8))
+    schedules = kernel.space.sample(2)
+
+    def times(count, *microseconds):
+        each = dataclasses.replace(kernel, count=count)
+        records = [tuner.Record(each, *pair) for pair in zip(schedules, microseconds, strict=True)]
+        return look_up(Reference(records), [lambda *_: [0, 1]])
+
+    assert top_1([times(3, 20, 10), times(1, 100, 300)]) == [130 / 160, 130 / 245]
+
+
+def test_a_search_leaves_references_that_score_reads(tmp_path):
+    onnx.save(convolutions(), tmp_path / "net.onnx")
+    result = script(
+        "eval_tuner/search.py", tmp_path / "net.onnx", "--n_trial", "22", "--save", tmp_path, "--no_latency"
+    )
+    assert result.returncode == 0, result.stderr
+    counts = Counter(record.kernel for record in tuner.read_records(tmp_path))
+    assert counts == {kernel: len(kernel.space.sample(22)) for kernel in tuner.kernels(convolutions())}
+    for flags in ([], ["--measure"]):
+        result = script(
+            "eval_tuner/score.py", "--references", tmp_path, "--model_path", SHIPPED / "cpu.predictor", *flags
+        )
+        assert re.search(r"\| net +\| +seen \|.*\| +[01]\.\d{3} \|", result.stdout), result.stderr
+
+
+def test_tune_takes_a_picker_from_the_working_folder(tmp_path):
+    onnx.save(convolutions(), tmp_path / "net.onnx")
+    (tmp_path / "mine.py").write_text("def first(kernel, schedules): return schedules[0]")
+    flags = ["eval_tuner/tune.py", "--network", "net.onnx", "--save", ".", "--picker"]
+    assert "MODULE:NAME" in script(*flags, "mine:absent", cwd=tmp_path).stderr
+    assert script(*flags, "mine:first", cwd=tmp_path).returncode == 0
+    assert "caller" in json.loads((tmp_path / "net/NCHW/1/picker/config.json").read_text())["predictor"]
+
+
+def test_tune_leaves_the_files_that_get_result_reads(tmp_path):
+    model = tmp_path / "=net.onnx"
+    onnx.save(dense(seeded(160, 80), 64), model)
+    result = script(
+        "eval_tuner/tune.py", "--network", model, "--optimizer", "ga", "--n_trial", "3", "--save", tmp_path
+    )
+    assert result.returncode == 0, result.stderr
+
+    folder = tmp_path / "=net/NCHW/1/ga"
+    kernels = {kernel["name"] for kernel in sureshot.compile(model).info["kernels"]}
+    assert json.loads((folder / "config.json").read_text())["measurements"] == 3 * len(kernels)
+    flops = np.load(folder / "flops.npy") * np.load(folder / "second.npy") / 1000
+    np.testing.assert_allclose(flops, 2 * 64 * 160 * 80, rtol=0.02)
+
+    results.write_csv(results.read_results(tmp_path), tmp_path / "results.csv")
+    assert (tmp_path / "results.csv").read_text().splitlines()[1].startswith("'=net,")
+    (folder / "second.npy").write_bytes(b"")
+    assert "not a result" in script("get_result.py", "--root", tmp_path).stderr
+    assert "no results" in script("get_result.py", "--root", folder).stderr
