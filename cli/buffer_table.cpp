@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -77,9 +78,8 @@ std::vector<CsvRow> parse_from_header(std::string_view text) {
     for (const char separator : {',', ';', '\t'}) {
       int names = 0;
       int values = 0;
-      for (size_t begin = 0, end = 0; begin < line.size(); begin = end + 1) {
-        end = std::min(line.size(), line.find(separator, begin));
-        const std::string_view field = trimmed(line.substr(begin, end - begin));
+      for (const auto part : std::views::split(line, separator)) {  // a title's quotes need not pair up
+        const std::string_view field = trimmed({part.begin(), part.end()});
         names += column_named(field).has_value();
         values += !field.empty();
       }

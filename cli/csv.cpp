@@ -1,6 +1,11 @@
 #include "cli/csv.h"
 
+#include <csv.h>
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <memory>
+#include <new>
 #include <utility>
 
 #include "support/error.h"
@@ -10,59 +15,33 @@ namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
 
-class Parser {
- public:
-  Parser(std::string_view text, char separator, int64_t line)
-      : rest_(text), ends_{separator, '\r', '\n'}, spaces_(separator == '\t' ? " " : " \t"), line_(line) {}
-
-  bool done() const { return rest_.empty(); }
-
-  CsvRow row() {
-    CsvRow row{line_};
-    do {
-      skip_spaces();
-      row.fields.push_back(skip('"') ? quoted_field() : plain_field());
-    } while (skip(ends_[0]));
-    take_line(rest_);
-    ++line_;
-    return row;
-  }
-
- private:
-  std::string plain_field() {
-    const std::string_view field = take(rest_.find_first_of(ends_));
-    return std::string(field.substr(0, field.find_last_not_of(spaces_) + 1));
-  }
-
-  std::string quoted_field() {
-    std::string field;
-    for (;; field += '"') {
-      field += take(rest_.find('"'));
-      if (!skip('"')) refuse("line {}: a quote is never closed", line_);
-      if (!skip('"')) break;
-    }
-    skip_spaces();
-    if (!done() && ends_.find(rest_[0]) == kNowhere) {
-      refuse("line {}: text follows a closing quote; within quotes, write a quote twice", line_);
-    }
-    for (std::string_view lines = field; lines.find_first_of("\r\n") != kNowhere; ++line_) take_line(lines);
-    return field;
-  }
-
-  std::string_view take(size_t length) {
-    const std::string_view taken = rest_.substr(0, length);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-
-  bool skip(char c) { return rest_.starts_with(c) && !take(1).empty(); }
-  void skip_spaces() { take(rest_.find_first_not_of(spaces_)); }
-
-  std::string_view rest_;
-  std::string ends_;  // of a field; the separator is the first
-  std::string_view spaces_;
-  int64_t line_;
+/// What libcsv's callbacks gather. It counts no lines itself.
+struct Gathered {
+  int64_t line = 0;
+  int64_t line_of_field = 0;
+  CsvRow row;
+  std::vector<CsvRow> rows;
 };
+
+void end_field(void* text, size_t size, void* state) {
+  static_cast<Gathered*>(state)->row.fields.emplace_back(static_cast<const char*>(text), size);
+}
+
+void end_row(int /*terminator*/, void* state) {
+  Gathered& gathered = *static_cast<Gathered*>(state);
+  CsvRow row = std::exchange(gathered.row, {});
+  if (!std::ranges::all_of(row.fields, &std::string::empty)) gathered.rows.push_back(std::move(row));
+}
+
+bool needs_quotes(std::string_view field) {
+  return field.find_first_of("\",;\t\r\n") != kNowhere || field.starts_with(' ') || field.ends_with(' ');
+}
+
+std::string with_quotes(std::string_view field) {
+  std::string quoted(2 * field.size() + 2, '\0');
+  quoted.resize(csv_write(quoted.data(), quoted.size(), field.data(), field.size()));
+  return quoted;
+}
 
 }  // namespace
 
@@ -75,12 +54,30 @@ std::string_view take_line(std::string_view& text) {
 }
 
 std::vector<CsvRow> parse_csv(std::string_view text, char separator, int64_t first_line) {
-  std::vector<CsvRow> rows;
-  for (Parser parser(text, separator, first_line); !parser.done();) {
-    CsvRow row = parser.row();
-    if (!std::ranges::all_of(row.fields, &std::string::empty)) rows.push_back(std::move(row));
+  csv_parser parser;
+  csv_init(&parser, 0);
+  const std::unique_ptr<csv_parser, decltype(&csv_free)> owner(&parser, csv_free);
+  csv_set_delim(&parser, separator);
+
+  Gathered gathered{first_line};
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (!parser.quoted) {
+      gathered.line_of_field = gathered.line;
+      if (gathered.row.fields.empty()) gathered.row.line = gathered.line;
+    }
+    // A field without quotes round it may hold one, as in `5" disk`, which the strict mode would refuse.
+    csv_set_opts(&parser, parser.quoted ? CSV_STRICT : 0);
+    if (csv_parse(&parser, &text[i], 1, end_field, end_row, &gathered) == 0) {
+      if (csv_error(&parser) != CSV_EPARSE) throw std::bad_alloc();
+      refuse("line {}: text follows a closing quote; within quotes, write a quote twice",
+             gathered.line_of_field);
+    }
+    gathered.line += text[i] == '\n' || (text[i] == '\r' && !text.substr(i).starts_with("\r\n"));
   }
-  return rows;
+  csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
+  if (csv_fini(&parser, end_field, end_row, &gathered) != 0)
+    refuse("line {}: a quote is never closed", gathered.line_of_field);
+  return std::move(gathered.rows);
 }
 
 bool looks_like_formula(std::string_view field) {
@@ -97,15 +94,10 @@ std::string as_text(std::string_view field) {
 }
 
 void append_csv_row(std::string& text, std::span<const std::string> fields) {
-  for (const std::string& field : fields) {
-    if (&field != fields.data()) text += ',';
-    const bool needs_quotes =
-        field.find_first_of("\",;\t\r\n") != kNowhere || field.starts_with(' ') || field.ends_with(' ');
-    if (needs_quotes) text += '"';
-    for (const char c : as_text(field)) text.append(c == '"' ? 2 : 1, c);
-    if (needs_quotes) text += '"';
-  }
-  text += '\n';
+  std::vector<std::string> written;
+  for (const std::string& field : fields)
+    written.push_back(needs_quotes(field) ? with_quotes(as_text(field)) : as_text(field));
+  text += fmt::format("{}\n", fmt::join(written, ","));
 }
 
 }  // namespace sureshot::cli

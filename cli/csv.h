@@ -9,7 +9,7 @@
 namespace sureshot::cli {
 
 struct CsvRow {
-  int64_t line;  ///< where it begins
+  int64_t line = 0;  ///< where it begins
   std::vector<std::string> fields;
 };
 

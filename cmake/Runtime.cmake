@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 find_library(ZIP_LIBRARY zip REQUIRED)  # Debian's libzip-config.cmake asks for programs of other packages
+find_library(CSV_LIBRARY csv REQUIRED)
 find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
 
 add_library(sureshot_public_headers INTERFACE)
@@ -67,7 +68,7 @@ sureshot_embed(sureshot_export
   project_timeline_h src/emulator/timeline.h
   project_timeline_cpp src/emulator/timeline.cpp)
 sureshot_layer(memory USES support)
-sureshot_layer(cli USES export memory runtime/client tuner/api PRIVATE_LINKS ${ZIP_LIBRARY})
+sureshot_layer(cli USES export memory runtime/client tuner/api PRIVATE_LINKS ${CSV_LIBRARY} ${ZIP_LIBRARY})
 sureshot_embed(sureshot_cli page_style cli/page.css)
 
 add_executable(sureshot ${PROJECT_SOURCE_DIR}/cli/main/main.cpp)
@@ -94,5 +95,6 @@ endif()
 sureshot_test(support sureshot_support)
 sureshot_test(target sureshot_target)
 sureshot_test(artifact sureshot_artifact)
+sureshot_test(export sureshot_export)
 sureshot_test(memory sureshot_memory)
 sureshot_test(runtime sureshot_runtime)

@@ -1,5 +1,5 @@
 # A toolchain file for 64-bit Arm boards, with Debian's g++-aarch64-linux-gnu. It builds the runtime and the command.
-# Arm's libzip and libxxhash must be installed, or lie under CMAKE_PREFIX_PATH; `./dev board` sees to that.
+# Arm's libcsv, libzip and libxxhash must be installed, or lie under CMAKE_PREFIX_PATH; `./dev board` sees to that.
 
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)

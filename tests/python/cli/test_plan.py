@@ -78,6 +78,9 @@ def test_times_have_64_bits() -> None:
         PLAIN.replace(",", ";"),
         PLAIN.replace(",", "\t"),
         PLAIN.replace(",", " , "),
+        "\t" + PLAIN.replace(",", "\t\t").replace("\n", "\n\t"),
+        PLAIN.replace("512\n", ' "512" '),
+        '"Buffers of the net\n' + PLAIN,
         "sep=;\n" + PLAIN.replace(",", ";"),
         "Buffers, by layer;;;\n;;;\n" + PLAIN.replace(",", ";"),
         "\n" + PLAIN.replace("\n", "\n,,,\n\n"),
@@ -116,6 +119,7 @@ def test_refuses_numbers_that_are_not_plain(size: str) -> None:
         (HEADER + '"a\r\nb",0,1,8\nc,0,1\n', "line 4: the header has 4 fields"),
         (HEADER + '"a,0,1,8\nb,0,1,8\n', "line 2: a quote is never closed"),
         (HEADER + '"a"b,0,1,8\n', "line 2: text follows a closing quote"),
+        (HEADER + '\r\r\n"a\rb",0,"1"",8\n', "line 5: a quote is never closed"),
         (PLAIN + "Total,3,21,2560\n", 'line 5: "Total" looks like a row of totals'),
         (HEADER + ",0,1,8\n", "line 2: the id is missing"),
         (HEADER + "a,0,,8\n", 'line 2: the "upper" is missing'),
@@ -147,6 +151,11 @@ def test_honours_one_alignment_for_all() -> None:
 def test_copies_other_columns_and_says_so() -> None:
     assert '"Layer" is copied' in plan('Layer,id,lower,upper,size\n"conv, 3x3",a,0,1,8\n').stderr
     assert column("Layer") == ["conv, 3x3"]
+
+
+def test_a_field_without_quotes_may_hold_one() -> None:
+    plan(HEADER + '5" disk,0,1,8\n"b",0,1,8\n')
+    assert column("id") == ['5" disk', "b"]
 
 
 def test_ids_stay_text() -> None:
