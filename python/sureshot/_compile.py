@@ -135,14 +135,17 @@ def write_artifact(
 def _passing_file() -> Iterator[bytes]:
     """A file with no name, so that a kill leaves nothing. A mapping keeps its pages.
 
-    /tmp is often kept in memory, where weights could not be paged out, so /var/tmp goes before it.
+    It lies where the compiler's own do: not in /tmp, which is often memory and could not page weights out.
     """
-    folders = (os.environ.get("TMPDIR"), "/var/tmp", "/tmp")
-    folder = next((each for each in folders if each and os.access(each, os.W_OK | os.X_OK)), None)
-    with tempfile.TemporaryFile(dir=folder) if folder else open(os.memfd_create("sureshot"), "rb") as file:
+    place = os.environ.get("TMPDIR") or "/var/tmp"
+    try:
+        file = tempfile.TemporaryFile(dir=place)  # noqa: SIM115
+    except OSError:  # a compile needs no writable disk
+        place, file = "memory", open(os.memfd_create("sureshot"), "r+b")  # noqa: SIM115
+    with file:
         path = f"/proc/self/fd/{file.fileno()}"
         try:
             yield path.encode()
         except Error as error:
-            error.args = (str(error).replace(path, f"a temporary file in {folder or 'memory'}"),)
+            error.args = (str(error).replace(path, f"a temporary file in {place}"),)
             raise

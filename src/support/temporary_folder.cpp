@@ -7,11 +7,9 @@
 
 namespace sureshot {
 
-TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
+TemporaryFolder::TemporaryFolder() {
   const char* chosen = std::getenv("TMPDIR");
-  const std::filesystem::path place = !parent.empty()                     ? parent
-                                      : chosen != nullptr && *chosen != 0 ? chosen
-                                                                          : "/tmp";
+  const std::filesystem::path place = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
   std::string pattern = place / "sureshot-XXXXXX";
   bool is_made = mkdtemp(pattern.data()) != nullptr;
   if (!is_made && errno == EROFS) {  // a container with a read-only root still has shared memory

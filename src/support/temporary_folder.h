@@ -8,8 +8,8 @@ namespace sureshot {
 /// A new, empty folder that only this user can read. It goes away with this object, and all that is in it.
 class TemporaryFolder {
  public:
-  /// In the system's folder for such things, unless another is given.
-  explicit TemporaryFolder(const std::filesystem::path& parent = {});
+  /// In `TMPDIR` or /tmp, or in memory if that disk is read-only.
+  TemporaryFolder();
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();

@@ -237,7 +237,8 @@ class TestCache:
 import numpy, sureshot
 session = sureshot.InferenceSession({str(tmp_path / "m.onnx")!r})
 assert "libsureshot_compiler" not in open("/proc/self/maps").read()
-print(session.run(None, {{"x": numpy.ones((99, 8), "float32")}})[0].shape)"""
+print(session.run(None, {{"x": numpy.ones((99, 8), "float32")}})[0].shape)
+sureshot.compile({str(tmp_path / "m.onnx")!r}, shapes={{"x": (2, 8)}})"""
         freeze = [
             "unshare",
             "-rm",
