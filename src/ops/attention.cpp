@@ -50,10 +50,6 @@ Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional
   return scale(products, factor.value_or(1 / std::sqrt(static_cast<double>(queries.dim(3).value()))));
 }
 
-Tensor mask_future(const Tensor& scores, const Dim& past, double penalty) {
-  return mask(scores, penalty, [&](const te::Indices& at) { return at[3] > at[2] + past; });
-}
-
 Tensor mask_padding(const Tensor& scores, const Tensor& lengths, double penalty) {
   require_indices(lengths);
   require_shape(lengths, {scores.dim(0)});

@@ -14,9 +14,7 @@ Tensor share_heads(const Tensor& x, const Dim& heads);
 
 /// The product of each query with each key, times `factor`, or else over the square root of D.
 Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional<double> factor);
-/// Adds `penalty` to the scores of the keys after each query, the first of which follows `past` keys.
-Tensor mask_future(const Tensor& scores, const Dim& past, double penalty);
-/// Adds it to the keys from `lengths[b]` on.
+/// Adds `penalty` to the scores of the keys from `lengths[b]` on.
 Tensor mask_padding(const Tensor& scores, const Tensor& lengths, double penalty);
 
 /// How many keys a query sees on each side of its own position. Without a bound it sees all.

@@ -37,7 +37,7 @@ inline Graph random_attention(Random& random) {
   if (!random.one_in(4))
     scores = ops::add(
         scores, operand({random.among<int64_t>({1, heads}), random.among<int64_t>({1, queries}), keys}));
-  if (random.one_in(3)) scores = ops::mask_future(scores, 0, -INFINITY);
+  if (random.one_in(3)) scores = ops::mask_distant(scores, [](const te::Expr&) { return 0; }, {.after = 0});
 
   // The first queries lie before all keys, and so see none.
   const auto windowed = [&] {

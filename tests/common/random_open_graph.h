@@ -98,7 +98,8 @@ class RandomOpenGraph {
   Tensor attention(const Tensor& x) {
     const Tensor tokens = ops::transpose(x, {0, 2, 3, 1});
     Tensor scores = ops::attention_scores(tokens, ops::tanh(tokens), 0.5);
-    if (random_.one_in(2)) scores = ops::mask_future(scores, 0, -INFINITY);
+    if (random_.one_in(2))
+      scores = ops::mask_distant(scores, [](const te::Expr&) { return 0; }, {.after = 0});
     return ops::transpose(ops::attend(ops::softmax(scores, {3}), tokens), {0, 3, 1, 2});
   }
 
