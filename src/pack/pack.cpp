@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/constant.h"
+#include "support/error.h"
 #include "support/half.h"
 
 namespace sureshot {
@@ -118,8 +119,14 @@ void pack(const Value& constant, const std::optional<te::Packing>& packing, cons
   const te::Packing layout =
       packing.value_or(te::Packing{.columns = {element_count(constant.shape).value(), 1}});
   if (constant.type == DType::F32) return convert_to<float>(constant, layout, sink);
-  if (source.stored)
-    return (constant.type == DType::F16 ? convert_to<Half> : convert_to<int32_t>)(constant, layout, sink);
+  if (source.stored) {
+    switch (constant.type) {
+      case DType::F16: return convert_to<Half>(constant, layout, sink);
+      case DType::BF16: return convert_to<Bfloat>(constant, layout, sink);
+      case DType::I32: return convert_to<int32_t>(constant, layout, sink);
+      default: bug("a constant of {} is stored as {}", name_of(constant.type), name_of(*source.stored));
+    }
+  }
   switch (size_of(constant.type)) {
     case 1: return pack_as<uint8_t>(constant, layout, sink);
     case 2: return pack_as<uint16_t>(constant, layout, sink);
