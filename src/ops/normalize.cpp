@@ -79,19 +79,22 @@ Tensor rms_normalize(const Tensor& x, const Axes& axes, double epsilon) {
   return multiply(x, inverse_root(reduce_mean(square(x), axes), epsilon));
 }
 
-std::pair<Tensor, Tensor> channel_moments(const Tensor& x) {
-  require_rank_at_least(x, 2);
-  Axes others = axes_between(0, x.rank());
-  std::erase(others, 1);
-  const Tensor mean = reduce_mean(x, others);
-  return {squeeze(mean, others), squeeze(reduce_mean(square(subtract(x, mean)), others), others)};
-}
-
 Tensor batch_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, const Tensor& mean,
                   const Tensor& variance, double epsilon) {
   for (const Tensor& parameter : {scale, shift, mean, variance}) require_one_per_channel(parameter, x);
   const Tensor factor = multiply(scale, inverse_root(variance, epsilon));
   return scale_and_shift(x, factor, subtract(shift, multiply(mean, factor)));
+}
+
+BatchNormalized training_batch_norm(const Tensor& x, const Tensor& scale, const Tensor& shift,
+                                    double epsilon) {
+  for (const Tensor& parameter : {scale, shift}) require_one_per_channel(parameter, x);
+  Axes others = axes_between(0, x.rank());
+  std::erase(others, 1);
+  const Centre centre(x, others);
+  const Tensor variance = reduce_mean(square(centre.deviations()), others);
+  const Tensor standard = multiply(centre.deviations(), inverse_root(variance, epsilon));
+  return {scale_and_shift(standard, scale, shift), squeeze(centre.mean(), others), squeeze(variance, others)};
 }
 
 Tensor instance_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, double epsilon) {

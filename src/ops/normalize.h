@@ -22,11 +22,19 @@ Tensor rms_normalize(const Tensor& x, const Axes& axes, double epsilon);
 
 // The rest take `x` as [N, C, ...], and parameters as [C].
 
-/// Each channel's mean and variance, over the whole batch.
-std::pair<Tensor, Tensor> channel_moments(const Tensor& x);
-
 Tensor batch_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, const Tensor& mean,
                   const Tensor& variance, double epsilon);
+
+struct BatchNormalized {
+  Tensor value;
+  Tensor mean;  ///< of each channel, over the whole batch
+  Tensor variance;
+};
+
+/// With the batch's own statistics.
+BatchNormalized training_batch_norm(const Tensor& x, const Tensor& scale, const Tensor& shift,
+                                    double epsilon);
+
 Tensor instance_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, double epsilon);
 Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift, double epsilon);
 

@@ -98,13 +98,12 @@ Results batch_normalization(Call& node) {
   const std::array all = {parameter(1), parameter(2), parameter(3), parameter(4)};
   if (!node.flag("training_mode")) return ops::batch_norm(x, all[0], all[1], all[2], all[3], epsilon(node));
 
-  const auto [mean, variance] = ops::channel_moments(x);
+  const auto [y, mean, variance] = ops::training_batch_norm(x, all[0], all[1], epsilon(node));
   const auto running = [&](size_t i, const Tensor& now) {
     const Tensor blend = ops::add(ops::scale(parameter(i), momentum), ops::scale(now, 1 - momentum));
     return frontend::cast(blend, node.typed_input(i).type);
   };
-  const Typed y{ops::batch_norm(x, all[0], all[1], mean, variance, epsilon(node)), node.typed_input(0).type};
-  return std::vector{y, running(3, mean), running(4, variance)};
+  return std::vector{Typed{y, node.typed_input(0).type}, running(3, mean), running(4, variance)};
 }
 
 Results instance_normalization(Call& node) {

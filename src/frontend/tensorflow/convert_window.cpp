@@ -131,10 +131,11 @@ Results fused_batch_norm(Call& node) {
   node.ignore({"exponential_avg_factor"});  // it concerns the later outputs
   const Layout layout(node, node.input(0));
   const Tensor x = layout.enter(node.input(0));
-  const std::pair stored(node.input(3), node.input(4));
-  const auto [mean, variance] = node.flag("is_training", true) ? ops::channel_moments(x) : stored;
-  return layout.leave(
-      ops::batch_norm(x, node.input(1), node.input(2), mean, variance, node.real("epsilon", 1e-4F)));
+  const std::array all = {node.input(1), node.input(2), node.input(3), node.input(4)};
+  const double epsilon = node.real("epsilon", 1e-4F);
+  return layout.leave(node.flag("is_training", true)
+                          ? ops::training_batch_norm(x, all[0], all[1], epsilon).value
+                          : ops::batch_norm(x, all[0], all[1], all[2], all[3], epsilon));
 }
 
 Results lrn(Call& node) {

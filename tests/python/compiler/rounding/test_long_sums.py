@@ -35,6 +35,10 @@ LAYERS = {
         "GroupNormalization<num_groups = 2>(t, ones, ones)",
         lambda t: standardized(t.reshape(2, -1), 1).reshape(t.shape) + 1,
     ),
+    "batch": (
+        "BatchNormalization<training_mode = 1>(t, ones, ones, ones, ones)",
+        lambda t: standardized(t, (0, 2, 3)) + 1,
+    ),
     "layer": ("LayerNormalization<axis = 1>(t, one, one)", lambda t: standardized(t, (1, 2, 3)) + 1),
     "products": ('Einsum<equation = "nchw,ndhw->cd">(t, t)', lambda t: np.einsum("nchw,ndhw->cd", t, t)),
 }
