@@ -95,8 +95,12 @@ Results upsample(Call& node) {
     scales = node.known_input(1);
   }
   const ops::Filter filter{read_mode(node)};
+  const std::vector<ops::Stretch> stretches = by_scales(x, ops::axes_between(0, x.rank()), scales);
+  if (filter.kind != ops::Filter::Kind::Nearest)
+    return ops::resize(x, stretches, {Coordinates::Asymmetric, filter});
+
   Tensor y = x;
-  for (const ops::Stretch& stretch : by_scales(x, ops::axes_between(0, x.rank()), scales)) {
+  for (const ops::Stretch& stretch : stretches) {
     // These opsets leave the rounding open. ONNX Runtime rounds up along an axis that shrinks.
     const Rounding rounding = stretch.scale < 1 ? Rounding::Up : Rounding::Down;
     y = ops::resize(y, {stretch}, {Coordinates::Asymmetric, filter, rounding});

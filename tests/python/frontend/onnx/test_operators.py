@@ -136,6 +136,12 @@ def test_nearest_resize_of_opset_10(scales):
     check("Resize", [floats(1, 2, 7, 9)], [f32([1, 1, *scales])], opset=10)
 
 
+def test_a_linear_resize_of_opset_10_rounds_integers_once():
+    x, scales = np.random.default_rng(0).integers(0, 256, (1, 2, 7, 9), np.uint8), f32([1, 1, 2, 2])
+    exact = run("Resize", [x.astype(np.float32)], [scales], opset=10, mode="linear")
+    assert_same(run("Resize", [x], [scales], opset=10, mode="linear"), exact.round().astype(np.uint8))
+
+
 @pytest.mark.parametrize("onesided", [0, 1])
 def test_stft_of_a_signal_without_an_axis_of_parts(onesided):
     check("STFT", [floats(2, 40)], [i64(5), floats(16), i64(16)], onesided=onesided)
