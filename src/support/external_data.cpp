@@ -47,7 +47,8 @@ bool is_beside_model(const fs::path& model, const fs::path& location) {
   std::error_code error;
   const fs::path file = fs::absolute(model, error);
   const fs::path data = fs::canonical(file.parent_path() / relative, error);
-  if (error) return true;
+  // Links can lead to a file whose real path is too long to be found.
+  if (error) return !fs::exists(file.parent_path() / relative, error);
   return std::ranges::any_of(folders_along(file), [&](const fs::path& folder) {
     return std::ranges::mismatch(folder, data).in1 == folder.end() || is_shared_blob(data, folder);
   });

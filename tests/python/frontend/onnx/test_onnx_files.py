@@ -167,6 +167,19 @@ def test_a_link_may_not_lead_external_data_out_of_the_folder(tmp_path, link, loc
     assert "must lie under the model's folder" in refusal(path)
 
 
+def test_nor_may_links_whose_real_path_is_too_long_to_find(tmp_path):
+    path = save_with_external_data(tmp_path / "model")
+    (tmp_path / "outside.bin").write_bytes(W.tobytes())
+    folder, long_name = path.parent, "x" * 250
+    for _ in range(20):
+        (folder / long_name).mkdir()
+        (folder / "down").symlink_to(long_name)
+        folder /= "down"
+    (folder / "link").symlink_to(tmp_path / "outside.bin")
+    edit_external_data(path, location="down/" * 20 + "link")
+    assert "must lie under the model's folder" in refusal(path)
+
+
 def test_a_model_without_a_file_reads_none(tmp_path, monkeypatch):
     model = onnx.load(save_with_external_data(tmp_path), load_external_data=False)
     monkeypatch.chdir(tmp_path)
