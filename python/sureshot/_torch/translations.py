@@ -9,6 +9,8 @@ import torch
 from onnxscript import ir
 from onnxscript import opset18 as op
 
+from sureshot._torch.arithmetic import ARITHMETIC, like
+
 aten = torch.ops.aten
 
 
@@ -23,10 +25,7 @@ def _attention(
     enable_gqa: bool = False,
 ) -> Any:
     """A query whose keys are all masked gives zeros. That is read from the mask, so other NaNs still pass."""
-
-    def number(value: float) -> Any:
-        return op.Constant(value=ir.tensor(value, dtype=query.dtype))
-
+    zero, never = like(query, 0), like(query, -math.inf)
     rank = len(key.shape)
     if enable_gqa:
         key, value = _for_each_head(key, query), _for_each_head(value, query)
@@ -39,19 +38,19 @@ def _attention(
 
     bias = attn_mask
     if bias is not None and bias.dtype == ir.DataType.BOOL:
-        bias = op.Where(bias, number(0), number(-math.inf))
+        bias = op.Where(bias, zero, never)
     elif bias is not None:
         bias = op.CastLike(bias, query)
     if bias is not None:
         scores = op.Add(scores, bias)
     if is_causal:
         is_past = op.LessOrEqual(_positions(key), op.Unsqueeze(_positions(query), [1]))
-        scores = op.Where(is_past, scores, number(-math.inf))
-        bias = None if bias is None else op.Where(is_past, bias, number(-math.inf))
+        scores = op.Where(is_past, scores, never)
+        bias = None if bias is None else op.Where(is_past, bias, never)
     mixed = op.MatMul(op.Softmax(scores, axis=-1), value)
     if bias is None:
         return mixed
-    return op.Where(op.Equal(op.ReduceMax(bias, [-1]), number(-math.inf)), number(0), mixed)
+    return op.Where(op.Equal(op.ReduceMax(bias, [-1]), never), zero, mixed)
 
 
 def _positions(tensor: Any) -> Any:
@@ -74,6 +73,7 @@ def _floor_divide(dividend: Any, divisor: Any) -> Any:
 
 
 TRANSLATIONS: dict[Any, Callable[..., Any]] = {
+    **ARITHMETIC,
     aten.scaled_dot_product_attention.default: _attention,
     operator.floordiv: _floor_divide,
 }
