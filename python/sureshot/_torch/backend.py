@@ -15,6 +15,7 @@ from sureshot._error import Error
 from sureshot._source import Settings, Source
 from sureshot._torch.build import Build
 from sureshot._torch.graph import Graph
+from sureshot._torch.overlaps import guard_overlaps
 from sureshot._torch.resize import keep_resizes_whole
 from sureshot._torch.symbols import Values, hint_of, symbols_in
 from sureshot._torch.weights import Steady, digest_of, is_weight
@@ -44,9 +45,12 @@ def backend(
         Source, settings=Settings("cuda" if on_gpu else "host", **given), cache=cache
     )
     runners: list[_Runner] = []
+    written: set[int] = set()
 
     def compile_forward(functional: Any, _: Any) -> _Runner:
-        runners.append(_Runner(Graph(functional), example_inputs, source_of))
+        graph = Graph(functional)
+        written.update(graph.written_among(len(example_inputs)))
+        runners.append(_Runner(graph, example_inputs, source_of))
         return runners[-1]
 
     keep_resizes_whole(module)
@@ -57,7 +61,7 @@ def backend(
     if torch._dynamo.config.suppress_errors:
         for runner in runners:
             runner(runner.examples(example_inputs))
-    return compiled
+    return guard_overlaps(compiled, example_inputs, written) if written else compiled
 
 
 def _compile_backward(*_: Any) -> Callable[[Any], NoReturn]:

@@ -70,6 +70,12 @@ class Graph:
         traced = node.meta.get("val")
         return isinstance(traced, (*SYMBOLIC, int, float)) and symbols_in(traced) <= self._places.keys()
 
+    def written_among(self, count: int) -> set[int]:
+        """Those of Dynamo's arguments that may be changed. AOTAutograd merges some that overlap into one."""
+        plain = {self.origins[i] for i in self.changed if i in self.origins}
+        merged = set(range(count)) - set(self.origins.values())
+        return plain if self.changed <= self.origins.keys() else plain | merged
+
     def values_in(self, arguments: Sequence[Any]) -> Values:
         return {
             symbol: arguments[i] if axis is None else arguments[i].shape[axis]

@@ -104,6 +104,25 @@ def test_inputs_and_buffers_are_updated_in_place(artifacts):
 
 
 @torch.no_grad()
+@pytest.mark.parametrize(
+    ("taken", "refused"), [([(0, 4), (4, 0)], [(0, 2)]), ([(0, 2), (0, 2)], [(1, 3), (0, 4)])], ids=str
+)
+def test_a_written_input_must_overlap_the_others_as_it_did(taken, refused):
+    def function(a, b):
+        return a.add_(1) * b
+
+    def call(function, starts):
+        whole = torch.arange(8.0)
+        return function(*(whole[start : start + 4] for start in starts)), whole
+
+    fast = compiled(function)
+    for starts in taken:
+        close(call(fast, starts), call(function, starts))
+    for starts in refused:
+        with pytest.raises(sureshot.Error, match="shares memory"):
+            call(fast, starts)
+
+
 def test_a_reassigned_buffer_becomes_an_input(artifacts):
     class Summing(nn.Module):
         def __init__(self):
