@@ -8,16 +8,15 @@
 
 namespace sureshot::cli {
 
-void calibrate(CalibrateRequest request, const std::string& output) {
+void calibrate(const CalibrateOptions& options, const std::string& output) {
   int64_t total = 0;
-  fmt::print(stderr, "timing kernels for {} minutes; keep the machine otherwise idle\n", request.minutes);
+  fmt::print(stderr, "timing kernels for {} minutes; keep the machine otherwise idle\n", options.minutes);
   {
     StatusLine status;
-    request.report = [&](int64_t timings, double seconds_left) {
+    toolchain::api::calibrate(options, output, [&](int64_t timings, double seconds_left) {
       total = timings;
       status.show(fmt::format("{} timings, {:.0f} s left", timings, std::max(seconds_left, 0.0)));
-    };
-    toolchain().calibrate(request, output);
+    });
   }
   fmt::print(stderr, "wrote {} from {} timings; give it to --predictor\n", printable(output), total);
 }

@@ -1,21 +1,22 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
 #include "export/project.h"
-#include "tuner/api/toolchain.h"
+#include "toolchain/api/toolchain.h"
 
 // One function for each subcommand. Results go to standard output; a failure is thrown.
 namespace sureshot::cli {
 
 /// An empty `output` stands for the model's name with .sshot, in the current folder.
-void compile(const CompileRequest& request, std::string output);
+void compile(const std::string& model, const CompileOptions& options, std::string output);
 
-void export_project(const CompileRequest& request, const project::Options& options);
+void export_project(const std::string& model, const CompileOptions& options, const project::Options& project);
 
-void calibrate(CalibrateRequest request, const std::string& output);
+void calibrate(const CalibrateOptions& options, const std::string& output);
 
 struct RunOptions {
   std::string artifact;
@@ -51,8 +52,8 @@ struct VerifyOptions {
   bool emulate = false;
 };
 /// ONNX Runtime is a Python package, so this process becomes the Python that lies beside `command`.
-[[noreturn]] void verify(const std::string& command, const CompileRequest& request,
-                         const VerifyOptions& options);
+[[noreturn]] void verify(const std::string& command, const std::string& model,
+                         const CompileOptions& compiling, const VerifyOptions& options);
 
 /// An empty `output` stands for standard output.
 void describe_target(const std::string& name, const std::string& output);

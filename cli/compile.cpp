@@ -11,14 +11,15 @@
 namespace sureshot::cli {
 namespace {
 
-CompileReport compile_in_sight(CompileRequest request, const std::string& output) {
+CompileReport compile_in_sight(const std::string& model, const CompileOptions& options,
+                               const std::string& output) {
   StatusLine status;
-  request.watcher = status.watcher();
-  return toolchain().compile(request, output);
+  return toolchain::api::compile({model}, options, output, status.watcher());
 }
 
-void compile_with_warnings(const CompileRequest& request, const std::string& output) {
-  for (const std::string& warning : compile_in_sight(request, output).warnings) {
+void compile_with_warnings(const std::string& model, const CompileOptions& options,
+                           const std::string& output) {
+  for (const std::string& warning : compile_in_sight(model, options, output).warnings) {
     fmt::print(stderr, "warning: {}\n", printable_lines(warning));
   }
 }
@@ -31,22 +32,23 @@ void report(const std::string& output, const artifact::Manifest& manifest) {
 
 }  // namespace
 
-void compile(const CompileRequest& request, std::string output) {
+void compile(const std::string& model, const CompileOptions& options, std::string output) {
   namespace fs = std::filesystem;
-  if (output.empty()) output = fs::path(request.model_path).filename().replace_extension(".sshot");
-  spare(request.model_path, "model", output);
+  if (output.empty()) output = fs::path(model).filename().replace_extension(".sshot");
+  spare(model, "model", output);
 
-  compile_with_warnings(request, output);
+  compile_with_warnings(model, options, output);
   report(output, read_artifact(output, artifact::Checks::AllButWeights).manifest);
 }
 
-void export_project(const CompileRequest& request, const project::Options& options) {
-  project::check(options);
+void export_project(const std::string& model, const CompileOptions& options,
+                    const project::Options& project) {
+  project::check(project);
   const TemporaryFolder folder;
-  compile_with_warnings(request, folder / "model.sshot");
+  compile_with_warnings(model, options, folder / "model.sshot");
   const artifact::Artifact artifact = read_artifact(folder / "model.sshot", artifact::Checks::AllButWeights);
-  project::write(artifact, options);
-  report(options.folder, artifact.manifest);
+  project::write(artifact, project);
+  report(project.folder, artifact.manifest);
 }
 
 }  // namespace sureshot::cli

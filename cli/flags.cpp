@@ -54,8 +54,8 @@ void add_named(std::map<std::string, Value>& values, std::string_view argument,
 
 }  // namespace
 
-void add_shape(CompileRequest& request, const std::string& argument) {
-  add_named(request.shapes, argument, parse_shape, "--shape",
+void add_shape(CompileOptions& options, const std::string& argument) {
+  add_named(options.shapes, argument, parse_shape, "--shape",
             "the form NAME=1x3x224x224 or NAME=1..8x3x224x224");
 }
 
@@ -63,8 +63,8 @@ void add_size(std::map<std::string, int64_t>& sizes, const std::string& argument
   add_named(sizes, argument, parse_size, "--dim", "the form NAME=128");
 }
 
-void add_dim(CompileRequest& request, const std::string& argument) {
-  add_named(request.dims, argument, parse_range, "--dim", "the form NAME=128 or NAME=1..512");
+void add_dim(CompileOptions& options, const std::string& argument) {
+  add_named(options.dims, argument, parse_range, "--dim", "the form NAME=128 or NAME=1..512");
 }
 
 }  // namespace sureshot::cli

@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "tuner/api/toolchain.h"
+#include "options/options.h"
 
 namespace sureshot::cli {
 
@@ -14,10 +14,10 @@ class UsageError : public std::runtime_error {
 };
 
 /// `--shape NAME=1x3x224x224`, or `NAME=` for a scalar. The name may itself hold a '='.
-void add_shape(CompileRequest& request, const std::string& argument);
+void add_shape(CompileOptions& options, const std::string& argument);
 
 /// `--dim seq=128` or `--dim seq=1..512`.
-void add_dim(CompileRequest& request, const std::string& argument);
+void add_dim(CompileOptions& options, const std::string& argument);
 
 /// For `bench --dim`.
 void add_size(std::map<std::string, int64_t>& sizes, const std::string& argument);

@@ -1,12 +1,13 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <ranges>
 
 #include "cli/commands.h"
+#include "options/options.h"
 #include "support/error.h"
-#include "support/json.h"
 
 namespace sureshot::cli {
 namespace {
@@ -38,26 +39,18 @@ std::string python_beside(const std::string& command) {
   return "python3";
 }
 
-std::string settings_of(const CompileRequest& request, const VerifyOptions& options) {
-  using nlohmann::json;
-  json settings{{"shapes", json::object()},       {"dims", json::object()},
-                {"outputs", request.outputs},     {"optimize", request.optimize},
-                {"precision", request.precision}, {"emulate", options.emulate}};
-  for (const auto& [name, range] : request.dims) settings["dims"][name] = {range.min, range.max};
-  for (const auto& [name, shape] : request.shapes) {
-    json& ranges = settings["shapes"][name] = json::array();
-    for (const Interval& range : shape) ranges.push_back({range.min, range.max});
-  }
-  return settings.dump(-1, ' ', true, json::error_handler_t::replace);
-}
-
 }  // namespace
 
-void verify(const std::string& command, const CompileRequest& request, const VerifyOptions& options) {
-  // Paths need not be UTF-8, so they stay out of the JSON.
-  std::vector<std::string> arguments{python_beside(command), "-c",           kScript,
-                                     request.model_path,     request.target, request.predictor_path,
-                                     options.artifact,       options.inputs, settings_of(request, options)};
+void verify(const std::string& command, const std::string& model, const CompileOptions& compiling,
+            const VerifyOptions& options) {
+  std::vector<std::string> arguments{python_beside(command),
+                                     "-c",
+                                     kScript,
+                                     model,
+                                     to_json_text(compiling),
+                                     options.artifact,
+                                     options.inputs,
+                                     options.emulate ? "emulate" : ""};
   std::vector<char*> pointers(arguments.size() + 1);
   std::ranges::transform(arguments, pointers.begin(), [](std::string& argument) { return argument.data(); });
   execvp(pointers.front(), pointers.data());

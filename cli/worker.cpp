@@ -11,7 +11,7 @@ void serve_scripts() {
   for (std::string request; std::getline(std::cin, request);) {
     std::string reply;
     try {
-      reply = R"({"result": )" + toolchain().answer(request) + "}";
+      reply = R"({"result": )" + toolchain::api::answer(request) + "}";
     } catch (...) {
       const Failure failure = current_failure();
       reply =

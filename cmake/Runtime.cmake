@@ -12,6 +12,7 @@ add_library(sureshot_public_headers INTERFACE)
 target_include_directories(sureshot_public_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
 
 sureshot_layer(support LINKS fmt::fmt nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
+sureshot_layer(options USES support)
 sureshot_layer(target USES support PRIVATE_LINKS ${CMAKE_DL_LIBS})
 sureshot_layer(artifact USES target)
 sureshot_layer(runtime/core LINKS Threads::Threads)
@@ -36,7 +37,7 @@ target_link_options(sureshot_runtime_library PRIVATE
 
 # The command and the Python module reach the runtime through that library, and the compiler through dlopen.
 sureshot_layer(runtime/client USES support LINKS sureshot_runtime_library)
-sureshot_layer(tuner/api USES support PRIVATE_LINKS sureshot_runtime_library ${CMAKE_DL_LIBS})
+sureshot_layer(toolchain/api USES options PRIVATE_LINKS sureshot_runtime_library ${CMAKE_DL_LIBS})
 sureshot_layer(export USES artifact)
 sureshot_embed(sureshot_export
   cpu_cmake src/export/cpu/CMakeLists.txt.in
@@ -68,7 +69,7 @@ sureshot_embed(sureshot_export
   project_timeline_h src/emulator/timeline.h
   project_timeline_cpp src/emulator/timeline.cpp)
 sureshot_layer(memory USES support)
-sureshot_layer(cli USES export memory runtime/client tuner/api PRIVATE_LINKS ${CSV_LIBRARY} ${ZIP_LIBRARY})
+sureshot_layer(cli USES export memory runtime/client toolchain/api PRIVATE_LINKS ${CSV_LIBRARY} ${ZIP_LIBRARY})
 sureshot_embed(sureshot_cli page_style cli/page.css)
 
 add_executable(sureshot ${PROJECT_SOURCE_DIR}/cli/main/main.cpp)
@@ -93,6 +94,8 @@ if(SURESHOT_PYTHON)
 endif()
 
 sureshot_test(support sureshot_support)
+sureshot_test(options sureshot_options)
+sureshot_test(toolchain sureshot_toolchain_api)
 sureshot_test(target sureshot_target)
 sureshot_test(artifact sureshot_artifact)
 sureshot_test(export sureshot_export)

@@ -8,13 +8,14 @@
 
 #include "dlpack.h"
 #include "gil.h"
+#include "options/options.h"
 #include "runtime/client/client.h"
 #include "support/dtype.h"
 #include "support/external_data.h"
 #include "support/failure.h"
 #include "support/json.h"
 #include "target/target.h"
-#include "tuner/api/toolchain.h"
+#include "toolchain/api/toolchain.h"
 
 namespace py = pybind11;
 
@@ -194,63 +195,45 @@ Watcher watch_for_signals() {
   };
 }
 
-using Serialized = std::optional<py::buffer>;
+/// The fields of a `ModelSource`, in their order. The arrays are contiguous.
+using Source = std::tuple<std::string, std::optional<py::buffer>, bool, std::map<std::string, py::array>>;
 
 /// The caller keeps the bytes until the call ends, so they are read in place.
-CompileRequest with_model(CompileRequest request, const Serialized& model) {
-  request.watcher = watch_for_signals();
-  if (!model) return request;
-  const py::buffer_info view = model->request();
-  request.model_bytes =
-      Bytes(nullptr, {static_cast<const std::byte*>(view.ptr), static_cast<size_t>(view.size)});
-  return request;
+ModelSource model_in(const Source& source) {
+  const auto lent = [](const void* data, size_t size) {
+    return Bytes(nullptr, {static_cast<const std::byte*>(data), size});
+  };
+  const auto& [path, bytes, has_file, values] = source;
+  ModelSource model{.path = path, .has_file = has_file};
+  if (bytes) {
+    const py::buffer_info view = bytes->request();
+    model.bytes = lent(view.ptr, view.size);
+  }
+  for (const auto& [name, array] : values) model.values[name] = lent(array.data(), array.nbytes());
+  return model;
+}
+
+CompileReport compile(const Source& source, const std::string& options, const std::string& destination,
+                      const PickerCallback& picker) {
+  const ModelSource model = model_in(source);
+  const Unlocked unlocked;
+  return toolchain::api::compile(model, parse_options(options), destination, watch_for_signals(), picker);
 }
 
 void bind_compiler(py::module_& module) {
-  py::class_<CompileRequest>(module, "CompileRequest")
-      .def(py::init())
-      .def_readwrite("model_path", &CompileRequest::model_path)
-      .def_readwrite("has_file", &CompileRequest::has_file)
-      .def_readwrite("target", &CompileRequest::target)
-      .def_readwrite("outputs", &CompileRequest::outputs)
-      .def_readwrite("optimize", &CompileRequest::optimize)
-      .def_readwrite("precision", &CompileRequest::precision)
-      .def_readwrite("predictor_path", &CompileRequest::predictor_path)
-      .def_readwrite("picker", &CompileRequest::picker)
-      .def("set_shape",
-           [](CompileRequest& request, const std::string& name,
-              const std::vector<std::pair<int64_t, int64_t>>& ranges) {
-             std::vector<Interval>& shape = request.shapes[name] = {};
-             for (const auto& [min, max] : ranges) shape.push_back({min, max});
-           })
-      .def("set_dim", [](CompileRequest& request, const std::string& name, int64_t min,
-                         int64_t max) { request.dims[name] = {min, max}; })
-      .def(
-          "set_value",
-          [](CompileRequest& request, const std::string& name, const py::array& array) {
-            request.values[name] = Bytes(
-                nullptr, {static_cast<const std::byte*>(array.data()), static_cast<size_t>(array.nbytes())});
-          },
-          py::keep_alive<1, 3>());
   py::class_<CompileReport>(module, "CompileReport")
       .def_readonly("warnings", &CompileReport::warnings)
       .def_readonly("specialized", &CompileReport::specialized);
-
-  module.def("compile",
-             [](const CompileRequest& request, const Serialized& model, const std::string& destination) {
-               const CompileRequest whole = with_model(request, model);
-               const Unlocked unlocked;
-               return toolchain().compile(whole, destination);
-             });
-  module.def("outline", [](const CompileRequest& request, const Serialized& model) {
-    return toolchain().outline(with_model(request, model));
-  });
+  module.def("compile", compile);
+  module.def("outline", [](const Source& source) { return toolchain::api::outline(model_in(source)); });
+  module.def("complete_options",
+             [](const std::string& options) { return to_json_text(parse_options(options)); });
   module.def("is_beside_model", [](const std::string& model, const std::string& location) {
     return is_beside_model(model, location);
   });
   module.def("describe_target",
              [](const std::string& name) { return nlohmann::json(find_target(name)).dump(); });
-  module.def("compiler_library", [] { return py::bytes(compiler_library()); });
+  module.def("compiler_library", [] { return py::bytes(toolchain::api::library_path()); });
 }
 
 }  // namespace

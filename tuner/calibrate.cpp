@@ -39,11 +39,11 @@ std::vector<Schedule> choose(const Space& space, std::vector<Pick> ranked, std::
 
 }  // namespace
 
-Predictor calibrate(const CalibrateRequest& request) {
-  const Target target = find_target(request.target);
+Predictor calibrate(const Target& target, double minutes,
+                    const std::function<void(int64_t, double)>& report) {
   const Predictor& shipped = shipped_predictor(target.gpu ? Machine::Gpu : Machine::Cpu);
   const auto kernels = nlohmann::json::parse(embedded_calibration_kernels()).get<std::vector<te::Kernel>>();
-  const auto deadline = Clock::now() + std::chrono::duration<double>(60 * request.minutes);
+  const auto deadline = Clock::now() + std::chrono::duration<double>(60 * minutes);
 
   PredictingPicker picker({shipped});
   std::mt19937_64 random(0);
@@ -57,7 +57,7 @@ Predictor calibrate(const CalibrateRequest& request) {
     if (turn < kernels.size()) data.push_back({kernel, target});
     std::ranges::copy(timings, std::back_inserter(data[turn % kernels.size()].timings));
     count += std::ssize(timings);
-    request.report(count, std::chrono::duration<double>(deadline - Clock::now()).count());
+    if (report) report(count, std::chrono::duration<double>(deadline - Clock::now()).count());
   }
 
   Predictor predictor = adapt(shipped, data);

@@ -1,9 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sysexits.h>
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <memory>
+#include <span>
 
 #include "cli/commands.h"
 #include "cli/flags.h"
@@ -44,64 +45,75 @@ void add_repeated(CLI::App& command, const char* flag, const char* form, const c
   command.add_option(flag, add_all, purpose)->take_all()->type_name(form);
 }
 
-/// The options of every command that compiles.
-void add_request(CLI::App& command, CompileRequest& request) {
-  command.add_option("MODEL", request.model_path, "An ONNX model or a frozen TensorFlow graph")
+/// An option that takes one of a few words.
+void add_choice(CLI::App& command, const char* flag, std::span<const std::string_view> choices,
+                const char* purpose, const std::function<void(const std::string&)>& set) {
+  command.add_option_function(flag, set, purpose)
+      ->check(CLI::IsMember(std::vector<std::string>(choices.begin(), choices.end())).description(""))
+      ->type_name(fmt::format("{}", fmt::join(choices, "|")));
+}
+
+struct Request {
+  std::string model;
+  CompileOptions options;
+};
+
+/// The flags of every command that compiles.
+void add_request(CLI::App& command, Request& request) {
+  CompileOptions& options = request.options;
+  command.add_option("MODEL", request.model, "An ONNX model or a frozen TensorFlow graph")
       ->required()
       ->type_name("");
   command
       .add_option(
-          "--target", request.target,
+          "--target", options.target,
           "host (default), x86-64-v2, x86-64-v3, x86-64-v4, aarch64, cuda (this machine's GPU), cuda:sm_75 "
           "(or 80, 86, 87, 89, 90), or a file from `sureshot target`; several CPUs with commas")
       ->type_name("TARGET");
   add_repeated(command, "--shape", "NAME=1x3x224x224",
                "An input's shape; a size may be a range, as in 1..8x3; may repeat",
-               [&](const std::string& value) { add_shape(request, value); });
+               [&](const std::string& value) { add_shape(options, value); });
   add_repeated(command, "--dim", "NAME=128",
                "A named dimension's size, or a range such as 1..512; may repeat",
-               [&](const std::string& value) { add_dim(request, value); });
+               [&](const std::string& value) { add_dim(options, value); });
   add_repeated(command, "--output", "TENSOR", "Returns this tensor in place of the model's own; may repeat",
-               [&](const std::string& value) { request.outputs.push_back(value); });
-  command.add_option("--optimize", request.optimize, "What to favour (default: speed)")
-      ->check(CLI::IsMember({"speed", "memory"}).description(""))
-      ->type_name("speed|memory");
-  command.add_option("--precision", request.precision, "The least precision allowed (default: fp32)")
-      ->check(CLI::IsMember({"fp32", "tf32", "fp16"}).description(""))
-      ->type_name("fp32|tf32|fp16");
-  command.add_option("--predictor", request.predictor_path, "Picks schedules in place of the shipped one")
+               [&](const std::string& value) { options.outputs.push_back(value); });
+  add_choice(command, "--optimize", kGoals, "What to favour (default: speed)",
+             [&](const std::string& value) { options.optimize = goal_named(value); });
+  add_choice(command, "--precision", kPrecisions, "The least precision allowed (default: fp32)",
+             [&](const std::string& value) { options.precision = value; });
+  command.add_option("--predictor", options.predictor, "Picks schedules in place of the shipped one")
       ->type_name("FILE");
 }
 
-/// A command that writes an artifact. Returns the request that its options fill in.
-CompileRequest& add_compiling(CLI::App& command) {
-  const auto request = std::make_shared<CompileRequest>();
+/// A command that writes an artifact. Returns the options that its flags fill in.
+CompileOptions& add_compiling(CLI::App& command) {
+  const auto request = std::make_shared<Request>();
   const auto output = std::make_shared<std::string>();
   command.add_option("-o", *output, "Where to write (default: the model's name with .sshot)")
       ->type_name("OUT.sshot");
   add_request(command, *request);
-  command.callback([=] { compile(*request, *output); });
-  return *request;
+  command.callback([=] { compile(request->model, request->options, *output); });
+  return request->options;
 }
 
 void add_compile(CLI::App& app) {
   CLI::App& command = add_command(app, "compile", "Compile a model into one file of code and weights",
                                   "bert.onnx -o bert.sshot --dim batch=1 --dim seq=1..512");
-  command
-      .add_option("--dump", add_compiling(command).dump_directory, "Writes every stage of the compiler here")
+  command.add_option("--dump", add_compiling(command).dump, "Writes every stage of the compiler here")
       ->type_name("DIR");
 }
 
 void add_tune(CLI::App& app) {
   CLI::App& command = add_command(app, "tune", "Compile, and time each kernel's best picks on this machine",
                                   "resnet.onnx --trials 16");
-  CompileRequest& request = add_compiling(command);
-  command.add_option("--trials", request.trials, "Picks to time for each kernel; 0 times none")
+  CompileOptions& options = add_compiling(command);
+  command.add_option("--trials", options.trials, "Picks to time for each kernel; 0 times none")
       ->required()
       ->check(CLI::Range(0, 10000).description(""))
       ->type_name("N");
   command
-      .add_option("--optimizer", request.optimizer,
+      .add_option("--optimizer", options.optimizer,
                   "Searches by annealing or a genetic algorithm, not by climbing")
       ->check(CLI::IsMember({"sa", "ga"}).description(""))
       ->type_name("sa|ga");
@@ -110,20 +122,20 @@ void add_tune(CLI::App& app) {
 void add_calibrate(CLI::App& app) {
   CLI::App& command = add_command(app, "calibrate", "Adapt the predictor to this machine",
                                   "-o my.predictor && sureshot compile resnet.onnx --predictor my.predictor");
-  const auto request = std::make_shared<CalibrateRequest>();
+  const auto options = std::make_shared<CalibrateOptions>();
   const auto output = std::make_shared<std::string>();
   command.add_option("-o", *output, "Where to write")->required()->type_name("FILE");
-  command.add_option("--minutes", request->minutes, "How long to time kernels (default: 5)")
+  command.add_option("--minutes", options->minutes, "How long to time kernels (default: 5)")
       ->check(CLI::Range(0.0, 1440.0).description(""))
       ->type_name("M");
-  command.add_option("--target", request->target, "host (default), or cuda for its GPU")->type_name("TARGET");
-  command.callback([=] { calibrate(*request, *output); });
+  command.add_option("--target", options->target, "host (default), or cuda for its GPU")->type_name("TARGET");
+  command.callback([=] { calibrate(*options, *output); });
 }
 
 void add_export(CLI::App& app) {
   CLI::App& command = add_command(app, "export", "Write a model as a standalone project in C or CUDA",
                                   "resnet.onnx -o resnet && cd resnet && cmake . && make");
-  const auto request = std::make_shared<CompileRequest>();
+  const auto request = std::make_shared<Request>();
   const auto options = std::make_shared<project::Options>();
   command
       .add_option_function<std::string>(
@@ -133,7 +145,7 @@ void add_export(CLI::App& app) {
   command.add_option("--name", options->name, "Goes before the names of the C functions")
       ->type_name("PREFIX");
   add_request(command, *request);
-  command.callback([=] { export_project(*request, *options); });
+  command.callback([=] { export_project(request->model, request->options, *options); });
 }
 
 void add_run(CLI::App& app) {
@@ -196,7 +208,7 @@ void add_inspect(CLI::App& app) {
 void add_verify(CLI::App& app, const std::string& own_path) {
   CLI::App& command = add_command(app, "verify", "Compare a model's results with ONNX Runtime's",
                                   "bert.onnx --dim batch=1 --dim seq=128");
-  const auto request = std::make_shared<CompileRequest>();
+  const auto request = std::make_shared<Request>();
   const auto options = std::make_shared<VerifyOptions>();
   command.add_option("--artifact", options->artifact, "Checks this file, and not a new compile")
       ->type_name("FILE.sshot");
@@ -204,7 +216,7 @@ void add_verify(CLI::App& app, const std::string& own_path) {
       ->type_name("IN.npz");
   command.add_flag("--emulate", options->emulate, "Runs CUDA code without a GPU");
   add_request(command, *request);
-  command.callback([=] { verify(own_path, *request, *options); });
+  command.callback([=] { verify(own_path, request->model, request->options, *options); });
 }
 
 void add_target(CLI::App& app) {

@@ -83,6 +83,13 @@ def _range_of(name: str, size: int | tuple[int, int]) -> tuple[int, int]:
     raise Error(f'dims: "{name}" must be a size such as 128 or a range such as (1, 512), not {size!r}')
 
 
+def encode_path(path: StrPath) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:  # C would stop there, at another file
+        raise Error(f"the path {path!r} holds a null character")
+    return encoded
+
+
 def require_file(path: StrPath) -> None:
     """Opening a pipe would wait for a writer."""
     if os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path):

@@ -6,13 +6,14 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from sureshot import _native
 from sureshot._arguments import StrPath
+from sureshot._options import Options, target_of
 
 MOST_BYTES = 8 << 30
 MOST_FILES = 1024
@@ -63,6 +64,15 @@ class Cache:
             if count > 0 and (total > MOST_BYTES or count >= MOST_FILES):
                 with suppress(OSError):
                     path.unlink()
+
+
+def artifact_key(digests: Sequence[str], options: Options) -> object:
+    """All that decides an artifact but the compiler's build, which `Cache.path_of` adds to every key.
+
+    The options are as the compiler reads them, with every field, so none can be left out.
+    """
+    whole = json.loads(_native.complete_options(json.dumps(options)))
+    return [digests, whole, _native.describe_target(target_of(whole))]
 
 
 @functools.cache

@@ -1,12 +1,15 @@
 """Compiling."""
 
+import json
 import mmap
 import os
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple, Unpack
+
+from numpy.typing import NDArray
 
 from sureshot import _native
 from sureshot._arguments import (
@@ -16,13 +19,23 @@ from sureshot._arguments import (
     StrPath,
     TorchModule,
     check_model,
-    checked_dims,
     checked_shapes,
+    encode_path,
 )
 from sureshot._error import Error
 from sureshot._gate import compiling
-from sureshot._model import Model, encode_path
+from sureshot._model import Model
+from sureshot._options import Keywords, Options, keyword_options, options_of
 from sureshot.tuner._picker import Picker, speaking_json
+
+
+class ModelSource(NamedTuple):
+    """A model, and the data that comes with it, as in toolchain/api/toolchain.h."""
+
+    path: bytes  # or else a name for messages
+    serialized: bytes | mmap.mmap | None
+    has_file: bool
+    values: dict[str, NDArray[Any]]
 
 
 def compile(
@@ -32,11 +45,10 @@ def compile(
     shapes: Shapes | None = None,
     dims: Dims | None = None,
     outputs: Sequence[str] | None = None,
-    optimize: str = "speed",
-    precision: str = "fp32",
     predictor: StrPath | None = None,
     picker: Picker | None = None,
     example_inputs: Any = None,
+    **options: Unpack[Keywords],
 ) -> Model:
     """Compiles a model, given as a path, an `onnx.ModelProto`, a frozen `GraphDef` or a PyTorch module.
 
@@ -47,69 +59,49 @@ def compile(
         shapes: The shapes of inputs, by name. A size may be a range, as in `((1, 8), 3, 224, 224)`.
         dims: The sizes of named dimensions: each a number, or a range `(low, high)`.
         outputs: Tensors to return in place of the model's own.
-        optimize: "speed" or "memory".
-        precision: The least that is allowed: "fp32", "tf32" or "fp16".
         predictor: A predictor's file, to use in place of the shipped one.
         picker: Takes the predictor's place. It is given a `sureshot.tuner.Kernel` and some of its schedules.
             A scorer returns a number for each, and the search goes on to the lowest. A search of your own
             returns a schedule, or several with the best first.
         example_inputs: For a PyTorch module: a tensor, a tuple of them, or a dict of its arguments.
+        options: The other flags of `sureshot compile`, which a session takes too. Among them are `optimize`,
+            "speed" or "memory", and `precision`, the least that is allowed: "fp32", "tf32" or "fp16".
     """
-    request = request_of(target, shapes, dims, outputs, optimize, precision, predictor)
-    request.picker = speaking_json(picker) if picker is not None else None
+    given = keyword_options("compile", options) | options_of(
+        target=target, shapes=shapes, dims=dims, outputs=outputs, predictor=predictor
+    )
     if not isinstance(model, TorchModule):
         if example_inputs is not None:
             raise Error("example_inputs is for a PyTorch module")
-        return build(request, source_of(request, model))[0]
+        return build(source_of(model), given, picker=picker)[0]
 
     from sureshot._torch.module import exported
 
     if dims:
         raise Error("a PyTorch module has no names for its dimensions; give their ranges with shapes=")
     with exported(model, example_inputs, checked_shapes(shapes)) as path:
-        return build(request, source_of(request, path))[0]
+        return build(source_of(path), given, picker=picker)[0]
 
 
-def request_of(
-    target: StrPath,
-    shapes: Shapes | None = None,
-    dims: Dims | None = None,
-    outputs: Sequence[str] | None = None,
-    optimize: str = "speed",
-    precision: str = "fp32",
-    predictor: StrPath | None = None,
-) -> _native.CompileRequest:
-    request = _native.CompileRequest()
-    request.target = encode_path(target)
-    for name, ranges in checked_shapes(shapes).items():
-        request.set_shape(name, ranges)
-    for name, (low, high) in checked_dims(dims).items():
-        request.set_dim(name, low, high)
-    request.outputs = [outputs] if isinstance(outputs, str) else list(outputs or ())
-    request.optimize = optimize
-    request.precision = precision
-    request.predictor_path = encode_path(predictor or "")
-    return request
-
-
-def source_of(request: _native.CompileRequest, model: StrPath | ModelProto) -> bytes | None:
-    """Gives the request the model's path, or else a name for messages, and returns its bytes."""
+def source_of(model: StrPath | ModelProto) -> ModelSource:
     check_model(model)
-    request.has_file = not isinstance(model, ModelProto)
-    request.model_path = b"<ModelProto>" if isinstance(model, ModelProto) else encode_path(model)
-    return model.SerializeToString() if isinstance(model, ModelProto) else None
+    if isinstance(model, ModelProto):
+        return ModelSource(b"<ModelProto>", model.SerializeToString(), has_file=False, values={})
+    return ModelSource(encode_path(model), None, has_file=True, values={})
 
 
 def build(
-    request: _native.CompileRequest,
-    source: bytes | mmap.mmap | None,
+    source: ModelSource,
+    options: Options,
+    *,
+    picker: Picker | None = None,
     emulate: bool = False,
     threads: int = 0,
     concurrency: int = 0,
 ) -> tuple[Model, list[str]]:
     """The compiled model, and the inputs whose values were built into it."""
     with _passing_file() as path:
-        specialized = write_artifact(request, source, path)
+        specialized = write_artifact(source, options, path, picker)
         native = _native.Model(
             path,
             threads,
@@ -122,10 +114,11 @@ def build(
 
 
 def write_artifact(
-    request: _native.CompileRequest, source: bytes | mmap.mmap | None, path: bytes
+    source: ModelSource, options: Options, path: bytes, picker: Picker | None = None
 ) -> list[str]:
+    callback = None if picker is None else speaking_json(picker)
     with compiling():
-        report = _native.compile(request, source, path)
+        report = _native.compile(source, json.dumps(options), path, callback)
     for message in report.warnings:
         warnings.warn(message, stacklevel=4)
     return report.specialized

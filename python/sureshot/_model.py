@@ -1,14 +1,13 @@
 """Loading and running."""
 
 import json
-import os
 from collections.abc import Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from sureshot import _native
-from sureshot._arguments import StrPath
+from sureshot._arguments import StrPath, encode_path
 from sureshot._error import Error
 from sureshot._tensors import GpuTensor, Input, SupportsDLPack, prepare_input
 
@@ -73,10 +72,3 @@ def load(
         if count is not None and not 1 <= count <= _MOST:
             raise Error(f"{what} must be from 1 to {_MOST}, not {count}")
     return Model(_native.Model(encode_path(path), threads or 0, verify, False, emulate, max_concurrency or 0))
-
-
-def encode_path(path: StrPath) -> bytes:
-    encoded = os.fsencode(path)
-    if b"\0" in encoded:  # C would stop there, at another file
-        raise Error(f"the path {path!r} holds a null character")
-    return encoded

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from sureshot._arguments import Dims, StrPath, checked_dims
 from sureshot._cache import Cache
 from sureshot._elastic import Elastic
 from sureshot._error import Error
-from sureshot._source import Settings, Source
+from sureshot._options import Keywords, keyword_options, options_of
+from sureshot._source import Loading, Source
 from sureshot._tensors import prepare_input
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -104,9 +105,8 @@ class InferenceSession:
         providers: The first that is available is used; by default, the CPU.
         dims: Sizes or ranges of open dimensions, as for `compile`. These do not grow.
         cache_dir: Where compiled models are kept; by default, ~/.cache/sureshot/artifacts.
-        optimize: As for `compile`.
-        precision: As for `compile`.
         max_concurrency: As for `load`.
+        options: As for `compile`, such as `optimize` and `precision`.
     """
 
     def __init__(
@@ -118,19 +118,17 @@ class InferenceSession:
         *,
         dims: Dims | None = None,
         cache_dir: StrPath | None = None,
-        optimize: str = "speed",
-        precision: str = "fp32",
         max_concurrency: int | None = None,
+        **options: Unpack[Keywords],
     ) -> None:
+        given = keyword_options("InferenceSession.__init__", options)
         if not isinstance(path_or_bytes, str | os.PathLike | bytes):
             raise Error(f"a session takes a path or bytes, not {type(path_or_bytes).__name__}")
         self._options = sess_options or SessionOptions()
         self._provider = _choose(providers or [_CPU], provider_options or [])
-        target = "cuda" if self._provider == _CUDA else "host"
-        settings = Settings(
-            target, self._options.intra_op_num_threads, optimize, precision, max_concurrency or 0
-        )
-        source = Source(path_or_bytes, settings, Cache(cache_dir))
+        given |= options_of(target="cuda" if self._provider == _CUDA else "host")
+        loading = Loading(self._options.intra_op_num_threads, max_concurrency or 0)
+        source = Source(path_or_bytes, given, loading, Cache(cache_dir))
         self._outline = source.outline
         self._types = {each["name"]: each["dtype"] for each in self._outline["inputs"]}
         self._outputs = [each["name"] for each in self._outline["outputs"]]

@@ -12,30 +12,30 @@ from typing import Any
 from numpy.typing import NDArray
 
 from sureshot import _native
-from sureshot._arguments import StrPath, require_file
-from sureshot._cache import Cache
-from sureshot._compile import build, request_of, write_artifact
+from sureshot._arguments import StrPath, encode_path, require_file
+from sureshot._cache import Cache, artifact_key
+from sureshot._compile import ModelSource, build, write_artifact
 from sureshot._error import Error
 from sureshot._gate import compiling
-from sureshot._model import Model, encode_path, load
+from sureshot._model import Model, load
+from sureshot._options import Options, options_of
 
 Ranges = dict[str, list[tuple[int, int]]]  # of each input's axes
 
 
 @dataclass(frozen=True)
-class Settings:
-    target: str = "host"
+class Loading:
+    """How the compiled models run. It has no bearing on their artifacts."""
+
     threads: int = 0
-    optimize: str = "speed"
-    precision: str = "fp32"
     max_concurrency: int = 0
 
 
 class Source:
     """It holds the file open, so its name may go. A change to its contents is refused, never compiled."""
 
-    def __init__(self, model: StrPath | bytes, settings: Settings, cache: Cache) -> None:
-        self._settings, self._cache = settings, cache
+    def __init__(self, model: StrPath | bytes, options: Options, loading: Loading, cache: Cache) -> None:
+        self._options, self._loading, self._cache = options, loading, cache
         self._has_file = not isinstance(model, bytes)
         self._name = "<bytes>" if isinstance(model, bytes) else os.path.abspath(model)
         self._bytes = model if isinstance(model, bytes) else _map(self._name)
@@ -45,47 +45,40 @@ class Source:
         self._is_fresh = True
 
     def compile(self, ranges: Ranges) -> Model:
-        settings = self._settings
-        target = _native.describe_target(encode_path(settings.target))
-        path = self._cache.path_of(
-            [self._digests, target, ranges, settings.optimize, settings.precision], ".sshot"
-        )
+        options = self._options | options_of(shapes=ranges)
+        path = self._cache.path_of(artifact_key(self._digests, options), ".sshot")
         is_fresh, self._is_fresh = self._is_fresh, False
         with suppress(Error):  # it is missing, or damaged
             return self._load(path, verify=True)
         if not is_fresh:
             self._check_unchanged()
 
-        request = self._request(ranges)
         if self._cache.is_writable():
             with suppress(Error):  # if the model is at fault, and not the disk, the next compile says so
-                write_artifact(request, self._bytes, encode_path(path))
+                write_artifact(self._source({}), options, encode_path(path))
                 self._cache.trim()
                 return self._load(path, verify=False)
-        return build(request, self._bytes, threads=settings.threads, concurrency=settings.max_concurrency)[0]
+        return self._build(options, {})[0]
 
     def specialize(self, ranges: Ranges, values: Mapping[str, NDArray[Any]]) -> tuple[Model, list[str]]:
         """Builds in those of the values that decide a shape, and names them. The result is not cached."""
         self._check_unchanged()
-        request = self._request(ranges)
-        for name, value in values.items():
-            request.set_value(name, value)
-        settings = self._settings
-        return build(request, self._bytes, threads=settings.threads, concurrency=settings.max_concurrency)
+        return self._build(self._options | options_of(shapes=ranges), values)
+
+    def _build(self, options: Options, values: Mapping[str, NDArray[Any]]) -> tuple[Model, list[str]]:
+        loading = self._loading
+        return build(
+            self._source(values), options, threads=loading.threads, concurrency=loading.max_concurrency
+        )
 
     def _load(self, path: Path, verify: bool) -> Model:
-        settings = self._settings
+        loading = self._loading
         return load(
-            path, settings.threads or None, verify=verify, max_concurrency=settings.max_concurrency or None
+            path, loading.threads or None, verify=verify, max_concurrency=loading.max_concurrency or None
         )
 
-    def _request(self, ranges: Ranges | None = None) -> _native.CompileRequest:
-        settings = self._settings
-        request = request_of(
-            settings.target, ranges, optimize=settings.optimize, precision=settings.precision
-        )
-        request.model_path, request.has_file = encode_path(self._name), self._has_file
-        return request
+    def _source(self, values: Mapping[str, NDArray[Any]]) -> ModelSource:
+        return ModelSource(encode_path(self._name), self._bytes, self._has_file, dict(values))
 
     def _external_digests(self) -> list[str]:
         """A file that is missing, or lies outside the model's folder, is left to the compiler to refuse."""
@@ -95,7 +88,7 @@ class Source:
 
     def _read_outline(self) -> str:
         with compiling():
-            return _native.outline(self._request(), self._bytes)
+            return _native.outline(self._source({}))
 
     def _check_unchanged(self) -> None:
         is_whole = isinstance(self._bytes, bytes) or self._bytes.size() == len(self._bytes)

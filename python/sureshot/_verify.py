@@ -17,26 +17,22 @@ from numpy.typing import NDArray
 from sureshot import _native
 from sureshot._arguments import require_file
 from sureshot._compare import evaluate, relative_error
-from sureshot._compile import build, request_of
+from sureshot._compile import build, source_of
 from sureshot._error import Error
-from sureshot._model import Model, encode_path, load
+from sureshot._model import Model, load
+from sureshot._options import options_of
 from sureshot._source import external_file
 
 _Tensors = dict[str, NDArray[Any]]
 
 
-def main(path: str, target: str, predictor: str, artifact: str, inputs: str, settings: str) -> int:
-    options = json.loads(settings)
-    emulate = options.pop("emulate")
-    named = options.pop("outputs")
-
-    def compile(outputs: Sequence[str]) -> Model:
-        request = request_of(target=target, predictor=predictor, outputs=outputs, **options)
-        request.model_path = encode_path(path)
-        return build(request, None, emulate)[0]
+def main(path: str, options: str, artifact: str, inputs: str, emulate: str) -> int:
+    def compile(outputs: Sequence[str] | None = None) -> Model:
+        given = json.loads(options) | options_of(outputs=outputs)
+        return build(source_of(path), given, emulate=bool(emulate))[0]
 
     try:
-        _verify(path, load(artifact, emulate=emulate) if artifact else compile(named), compile, inputs)
+        _verify(path, load(artifact, emulate=bool(emulate)) if artifact else compile(), compile, inputs)
     except Error as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -122,9 +118,7 @@ class _Reference:
 
     def __init__(self, path: str) -> None:
         self._path = path
-        request = _native.CompileRequest()
-        request.model_path = encode_path(path)
-        _native.outline(request, None)  # refuses what is not ONNX
+        _native.outline(source_of(path))  # refuses what is not ONNX
         try:
             self._model = onnx.load(path, format="protobuf", load_external_data=False)
         except DecodeError as error:

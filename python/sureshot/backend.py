@@ -16,10 +16,11 @@ import onnx
 from numpy.typing import NDArray
 from onnx.backend import base
 
-from sureshot._compile import build, compile, request_of, source_of
+from sureshot._compile import build, compile, source_of
 from sureshot._error import Error
 from sureshot._gate import compiling
 from sureshot._model import Model
+from sureshot._options import options_of
 from sureshot._tensors import prepare_input
 
 __all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
@@ -91,16 +92,15 @@ class BackendRep(base.BackendRep):
             return variant.model
 
     def _compile(self, feed: _Feed) -> _Variant:
-        request = request_of(self._target, _shapes_of(feed))
+        options = options_of(target=self._target, shapes=_shapes_of(feed))
         for info in self._model.graph.input:
             expected = onnx.helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type)
             if info.name in feed and feed[info.name].dtype != expected:
                 raise Error(
                     f'the input "{info.name}" is {feed[info.name].dtype}, and the model\'s is {expected}'
                 )
-        for name, array in feed.items():
-            request.set_value(name, array)
-        model, specialized = build(request, source_of(request, self._model), self._emulate)
+        source = source_of(self._model)._replace(values=feed)
+        model, specialized = build(source, options, emulate=self._emulate)
         return _Variant(model, _shapes_of(feed), {name: feed[name].tobytes() for name in specialized})
 
 

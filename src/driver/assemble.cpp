@@ -244,19 +244,18 @@ void require_countable_tasks(const std::vector<artifact::Kernel>& kernels) {
 
 }  // namespace
 
-Assembly assemble(const Prepared& prepared, std::span<const Variant> variants,
-                  const CompileOptions& options) {
+Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, const CompileJob& job) {
   const Graph& graph = prepared.graph;
-  Assembly assembly{{.target = options.target,
+  Assembly assembly{{.target = job.target,
                      .inputs = describe(graph, graph.inputs),
                      .outputs = describe(graph, graph.outputs),
                      .measurements = variants.back().selection.measurements,
                      .predictor = variants.back().selection.picked_by,
-                     .precision = std::string(name_of(options.precision)),
-                     .tolerance = tolerance_of(graph.origin, options.precision),
+                     .precision = std::string(name_of(job.precision)),
+                     .tolerance = tolerance_of(graph.origin, job.precision),
                      .cuda = variants.front().code.cuda,
                      .symbols = graph.symbols,
-                     .better_targets = options.better_targets}};
+                     .better_targets = job.better_targets}};
   WeightOffsets offsets;
   for (int target = 0; target < variants.size(); ++target)
     Assembler(prepared, variants[target], assembly, offsets).run(target);

@@ -22,6 +22,6 @@ struct Assembly {
   std::vector<std::byte> code;
 };
 
-Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, const CompileOptions& options);
+Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, const CompileJob& job);
 
 }  // namespace sureshot

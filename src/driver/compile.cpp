@@ -32,22 +32,22 @@ namespace sureshot {
 namespace {
 
 /// Attention in one kernel would give up the tensor cores.
-Algorithms algorithms_for(const CompileOptions& options) {
-  const bool on_cpu = !options.target.gpu;
-  return {.winograd = on_cpu && options.goal == Goal::Speed,
-          .online_softmax = options.precision == te::Precision::Fp32,
+Algorithms algorithms_for(const CompileJob& job) {
+  const bool on_cpu = !job.target.gpu;
+  return {.winograd = on_cpu && job.options.optimize == Goal::Speed,
+          .online_softmax = job.precision == te::Precision::Fp32,
           .on_cpu = on_cpu};
 }
 
 /// Runs passes. What each gives is dumped and verified.
 class Stages {
  public:
-  Stages(Graph imported, const CompileOptions& options) : graph(std::move(imported)), options_(options) {}
+  Stages(Graph imported, const CompileJob& job) : graph(std::move(imported)), job_(job) {}
 
   void on_graph(const char* name, auto pass, const auto&... arguments) {
     begin_stage("simplifying the graph");
-    graph = options_.dump.checked(name, pass(std::move(graph), arguments...));
-    if (options_.after_pass) options_.after_pass(name, graph, nullptr);
+    graph = job_.dump.checked(name, pass(std::move(graph), arguments...));
+    if (job_.after_pass) job_.after_pass(name, graph, nullptr);
   }
 
   void on_pipeline(const char* name, auto pass, const auto&... arguments) {
@@ -55,25 +55,25 @@ class Stages {
   }
 
   void set_pipeline(const char* name, Pipeline result) {
-    pipeline = options_.dump.checked(name, std::move(result));
-    if (options_.after_pass) options_.after_pass(name, graph, &pipeline);
+    pipeline = job_.dump.checked(name, std::move(result));
+    if (job_.after_pass) job_.after_pass(name, graph, &pipeline);
   }
 
   Graph graph;
   Pipeline pipeline;
 
  private:
-  const CompileOptions& options_;
+  const CompileJob& job_;
 };
 
 }  // namespace
 
-Prepared prepare(Graph graph, const CompileOptions& options) {
-  const Target& target = options.target;
+Prepared prepare(Graph graph, const CompileJob& job) {
+  const Target& target = job.target;
   const bool on_cpu = !target.gpu;
-  const bool for_speed = options.goal == Goal::Speed;
-  const bool may_reshape = !options.as_written;
-  Stages stages(std::move(graph), options);
+  const bool for_speed = job.options.optimize == Goal::Speed;
+  const bool may_reshape = !job.options.as_written;
+  Stages stages(std::move(graph), job);
 
   stages.on_graph("import", prune, std::span<const ValueId>());
   stages.on_graph("inline-views", inline_views);
@@ -86,10 +86,10 @@ Prepared prepare(Graph graph, const CompileOptions& options) {
   stages.on_graph("fuse", fuse);
   if (may_reshape) stages.on_graph("pool-early", pool_early);
   stages.on_graph("recompute", recompute);
-  if (options.precision == te::Precision::Fp16) stages.on_graph("halves", store_halves);
-  if (may_reshape && options.judge != nullptr) {
-    const Judge judge = std::bind_front(predict_times, std::cref(target), std::ref(*options.judge));
-    stages.on_graph("algorithms", choose_algorithms, algorithms_for(options), judge);
+  if (job.precision == te::Precision::Fp16) stages.on_graph("halves", store_halves);
+  if (may_reshape && job.judge != nullptr) {
+    const Judge judge = std::bind_front(predict_times, std::cref(target), std::ref(*job.judge));
+    stages.on_graph("algorithms", choose_algorithms, algorithms_for(job), judge);
   }
   stages.on_graph("order", order_nodes);
 
@@ -101,7 +101,7 @@ Prepared prepare(Graph graph, const CompileOptions& options) {
 
   stages.set_pipeline(
       "views", assign_views(stages.graph, {.pad_rows = for_speed && on_cpu, .strips_in_scratch = on_cpu}));
-  stages.on_pipeline("rounding", allow_rounding, options.precision);
+  stages.on_pipeline("rounding", allow_rounding, job.precision);
   stages.on_pipeline("overwrite-large", overwrite_inputs, for_speed ? kSmallResultBytes : 0);
   if (!window_bytes) {
     stages.on_pipeline("steps", group_steps, for_speed ? kFreeStepBytes : 0);
@@ -111,35 +111,34 @@ Prepared prepare(Graph graph, const CompileOptions& options) {
   return {std::move(stages.graph), std::move(stages.pipeline), window_bytes};
 }
 
-Variant build_variant(const Prepared& prepared, const Target& target, const CompileOptions& options,
-                      Picker& picker, const Layouts& layouts) {
+Variant build_variant(const Prepared& prepared, const Target& target, const CompileJob& job, Picker& picker,
+                      const Layouts& layouts) {
   Pipeline pipeline = prepared.pipeline;
-  Limits limits = options.goal == Goal::Speed ? Limits() : lean_limits(pipeline);
-  if (!options.better_targets.empty()) limits.panel_granule = options.better_targets.back().vector_bytes;
+  Limits limits = job.options.optimize == Goal::Speed ? Limits() : lean_limits(pipeline);
+  if (!job.better_targets.empty()) limits.panel_granule = job.better_targets.back().vector_bytes;
 
   Selection selection = select_schedules(pipeline, target, picker, limits, layouts);
   join_ranges(pipeline, selection);
   if (!target.gpu) share_tables(pipeline, selection);
 
   begin_stage("generating code");
-  Code code = target.gpu ? generate_for_cuda(pipeline, selection, *target.gpu, options.dump)
-                         : generate_for_cpu(pipeline, selection, target, options.dump);
+  Code code = target.gpu ? generate_for_cuda(pipeline, selection, *target.gpu, job.dump)
+                         : generate_for_cpu(pipeline, selection, target, job.dump);
   return {std::move(pipeline), std::move(selection), std::move(code)};
 }
 
-void compile(Graph graph, const CompileOptions& options, Picker& picker,
-             const std::filesystem::path& destination) {
-  const Prepared prepared = prepare(std::move(graph), options);
+void compile(Graph graph, const CompileJob& job, Picker& picker, const std::filesystem::path& destination) {
+  const Prepared prepared = prepare(std::move(graph), job);
 
   std::vector<Variant> variants;
-  variants.push_back(build_variant(prepared, options.target, options, picker, {}));
-  for (const Target& target : options.better_targets)
-    variants.push_back(build_variant(prepared, target, options, picker, variants.back().selection.layouts));
+  variants.push_back(build_variant(prepared, job.target, job, picker, {}));
+  for (const Target& target : job.better_targets)
+    variants.push_back(build_variant(prepared, target, job, picker, variants.back().selection.layouts));
 
   begin_stage("planning memory");
-  Assembly assembly = assemble(prepared, variants, options);
-  assembly.manifest.peak_gflops = peak_gflops(options);
-  options.dump.write("manifest.json", [&] { return artifact::to_json_text(assembly.manifest, 2); });
+  Assembly assembly = assemble(prepared, variants, job);
+  assembly.manifest.peak_gflops = peak_gflops(job);
+  job.dump.write("manifest.json", [&] { return artifact::to_json_text(assembly.manifest, 2); });
 
   begin_stage("packing weights");
   write_artifact(destination, assembly, prepared.graph);

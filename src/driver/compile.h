@@ -6,23 +6,21 @@
 #include "driver/dump.h"
 #include "driver/generate.h"
 #include "graph/graph.h"
+#include "options/options.h"
 #include "pipeline/picker.h"
 #include "pipeline/pipeline.h"
 #include "target/target.h"
 
 namespace sureshot {
 
-enum class Goal : uint8_t { Speed, Memory };
-
-struct CompileOptions {
+/// One compile: the user's options, what their names stand for, and who watches it.
+struct CompileJob {
   Target target;
-  Goal goal = Goal::Speed;
-  te::Precision precision = te::Precision::Fp32;
+  te::Precision precision = te::Precision::Fp32;  ///< what the target makes of the one that was asked for
+  CompileOptions options;
   Dump dump;
   /// Predicts the times by which algorithms are chosen. Without one, none is tried.
   Picker* judge = nullptr;
-  /// Keeps layers at their own sizes: none is trimmed, moved, cut into strips or given another algorithm.
-  bool as_written = false;
   /// CPUs with all the features of the one before, and more. Each gets code of its own, on the same weights.
   std::vector<Target> better_targets;
   /// Called after each pass. There is a pipeline once the graph's passes are done.
@@ -37,7 +35,7 @@ struct Prepared {
   std::optional<int64_t> weights_window_bytes;
 };
 
-Prepared prepare(Graph graph, const CompileOptions& options);
+Prepared prepare(Graph graph, const CompileJob& job);
 
 /// What one target runs.
 struct Variant {
@@ -45,11 +43,10 @@ struct Variant {
   Selection selection;
   Code code;
 };
-Variant build_variant(const Prepared& prepared, const Target& target, const CompileOptions& options,
-                      Picker& picker, const Layouts& layouts = {});
+Variant build_variant(const Prepared& prepared, const Target& target, const CompileJob& job, Picker& picker,
+                      const Layouts& layouts = {});
 
 /// The whole of it. The artifact is written whole or not at all.
-void compile(Graph graph, const CompileOptions& options, Picker& picker,
-             const std::filesystem::path& destination);
+void compile(Graph graph, const CompileJob& job, Picker& picker, const std::filesystem::path& destination);
 
 }  // namespace sureshot

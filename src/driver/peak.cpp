@@ -19,17 +19,17 @@ te::Kernel large_product() {
 
 }  // namespace
 
-double peak_gflops(const CompileOptions& options) {
-  if (const std::optional<Gpu>& gpu = options.target.gpu) {
-    const int64_t per_cycle = options.precision == te::Precision::Fp32   ? gpu->fp32_per_cycle
-                              : options.precision == te::Precision::Tf32 ? gpu->tensor_per_cycle / 2
-                                                                         : gpu->tensor_per_cycle;
+double peak_gflops(const CompileJob& job) {
+  if (const std::optional<Gpu>& gpu = job.target.gpu) {
+    const int64_t per_cycle = job.precision == te::Precision::Fp32   ? gpu->fp32_per_cycle
+                              : job.precision == te::Precision::Tf32 ? gpu->tensor_per_cycle / 2
+                                                                     : gpu->tensor_per_cycle;
     return static_cast<double>(2 * per_cycle * gpu->multiprocessors * gpu->clock_mhz) / 1e3;
   }
-  if (options.judge == nullptr) return 0;
-  const Target& best = options.better_targets.empty() ? options.target : options.better_targets.back();
+  if (job.judge == nullptr) return 0;
+  const Target& best = job.better_targets.empty() ? job.target : job.better_targets.back();
   const te::Kernel product = te::flatten(large_product());
-  const double microseconds = predict_times(best, *options.judge, {&product, 1}).front();
+  const double microseconds = predict_times(best, *job.judge, {&product, 1}).front();
   return static_cast<double>(te::count_flops(product.program).value()) / microseconds / 1e3;
 }
 

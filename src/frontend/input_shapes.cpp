@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "frontend/options.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -77,7 +78,7 @@ class Bindings {
   }
 
   std::optional<Interval> value_of(const Dimension& dimension) const {
-    if (dimension.value) return Sizes(*dimension.value);
+    if (dimension.value) return Interval{*dimension.value, *dimension.value};
     if (const auto given = by_dim_.find(dimension.symbol); given != by_dim_.end()) return given->second;
     const auto seen = by_shapes_.find(dimension.symbol);
     if (seen == by_shapes_.end() || seen->second.size() > 1) return std::nullopt;
@@ -102,10 +103,10 @@ class Bindings {
            flag("--dim", dimension.symbol, to_text(given->second)), to_text(given->second));
   }
 
-  void match(const std::vector<Dimension>& declared, const std::vector<Sizes>& given,
+  void match(const std::vector<Dimension>& declared, const std::vector<Interval>& given,
              const std::string& origin) {
     const auto fits = [](const Dimension& dimension, const Interval& value) {
-      return !dimension.value || Sizes(*dimension.value) == value;
+      return !dimension.value || Interval{*dimension.value, *dimension.value} == value;
     };
     if (!std::ranges::equal(declared, given, fits)) {
       refuse("{} does not fit the shape that the model declares, {}", origin, describe(declared));
@@ -120,13 +121,13 @@ class Bindings {
 };
 
 /// The input's shape. If that is still open, nothing; the flags that would fix it join `missing`.
-std::optional<std::vector<Sizes>> shape_of(const DeclaredInput& input, const Bindings& symbols,
-                                           Names& missing) {
+std::optional<std::vector<Interval>> shape_of(const DeclaredInput& input, const Bindings& symbols,
+                                              Names& missing) {
   if (!input.shape) {
     missing.push_back(flag("--shape", input.name, "NxNx..."));
     return std::nullopt;
   }
-  std::vector<Sizes> shape;
+  std::vector<Interval> shape;
   Names pattern;
   std::vector<Dimension> open;
   for (const Dimension& dimension : *input.shape) {
@@ -152,7 +153,7 @@ std::optional<std::vector<Sizes>> shape_of(const DeclaredInput& input, const Bin
 
 /// A range on an axis without a name gets one from its input and position.
 std::vector<Shape> with_symbols(const std::vector<DeclaredInput>& inputs,
-                                const std::vector<std::vector<Sizes>>& sizes, OpenAxes& axes) {
+                                const std::vector<std::vector<Interval>>& sizes, OpenAxes& axes) {
   std::vector<OpenAxis> open;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& [input, declared] = inputs[i];
@@ -167,9 +168,9 @@ std::vector<Shape> with_symbols(const std::vector<DeclaredInput>& inputs,
   const Shape symbols = axes.declare(open);
   auto next = symbols.begin();
   std::vector<Shape> shapes;
-  for (const std::vector<Sizes>& ranges : sizes) {
+  for (const std::vector<Interval>& ranges : sizes) {
     Shape& shape = shapes.emplace_back();
-    for (const Sizes& range : ranges) shape.push_back(range.min == range.max ? Dim(range.min) : *next++);
+    for (const Interval& range : ranges) shape.push_back(range.min == range.max ? Dim(range.min) : *next++);
   }
   return shapes;
 }
@@ -179,7 +180,7 @@ std::vector<Shape> with_symbols(const std::vector<DeclaredInput>& inputs,
 std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options,
                                     OpenAxes& axes) {
   const Bindings bindings(inputs, options);
-  std::vector<std::vector<Sizes>> shapes;
+  std::vector<std::vector<Interval>> shapes;
   Names missing;
   std::string open_inputs;
   for (const DeclaredInput& input : inputs) {

@@ -1,13 +1,16 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "frontend/open_axes.h"
-#include "frontend/options.h"
 #include "support/dim.h"
 
 namespace sureshot::frontend {
+
+struct ImportOptions;
 
 /// A size, or else a symbol, which may be empty.
 struct Dimension {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/options.h"
 #include "graph/constant.h"
 #include "ops/arithmetic.h"
 #include "ops/half.h"

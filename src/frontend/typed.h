@@ -1,9 +1,10 @@
 #pragma once
 
-#include "frontend/options.h"
 #include "graph/builder.h"
 
 namespace sureshot::frontend {
+
+struct ImportOptions;
 
 /// A tensor with the type that the model gives it. Where that is a 16-bit float, the tensor is float32: it is
 /// rounded only by a cast, and on its way out.

@@ -10,8 +10,8 @@
 namespace sureshot::test {
 
 /// As `prepare` for a CPU, but with chains drawn at random: those of small graphs would never pay.
-inline Prepared prepare_in_strips(const Graph& imported, Random& random, const CompileOptions& options = {}) {
-  const Graph graph = prepare(imported, options).graph;
+inline Prepared prepare_in_strips(const Graph& imported, Random& random, const CompileJob& job = {}) {
+  const Graph graph = prepare(imported, job).graph;
   const Lifetimes lifetimes(graph);
   std::vector<Stretch> stretches = find_chains(graph, lifetimes, {});
   std::vector<bool> taken(lifetimes.size());

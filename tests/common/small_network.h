@@ -35,7 +35,7 @@ class SmallNetwork : public testing::Test {
 
   Pipeline pipeline_of(const Tensor& output, Goal goal = Goal::Speed) {
     builder.output("y", output);
-    return prepare(builder.graph(), {.goal = goal}).pipeline;
+    return prepare(builder.graph(), {.options = {.optimize = goal}}).pipeline;
   }
 
   std::vector<Launch> launches(const std::vector<Tensor>& outputs) {

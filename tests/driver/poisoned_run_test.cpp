@@ -43,10 +43,10 @@ void poison_the_dead(std::span<std::byte> arena, const Pipeline& pipeline, const
 
 /// The kernels of a step and the tasks of a kernel run backwards, as threads may have it.
 std::vector<Bytes> run_poisoned(const Prepared& prepared, const std::vector<Bytes>& inputs, Random& random) {
-  const CompileOptions options{host_target()};
+  const CompileJob job{host_target()};
   RandomPicker picker(random);
-  const Variant variant = build_variant(prepared, options.target, options, picker);
-  const Assembly assembly = assemble(prepared, std::span(&variant, 1), options);
+  const Variant variant = build_variant(prepared, job.target, job, picker);
+  const Assembly assembly = assemble(prepared, std::span(&variant, 1), job);
   const TemporaryFolder folder;
   write_artifact(folder / "model.sshot", assembly, prepared.graph);
   const artifact::Artifact artifact = artifact::read_artifact(folder / "model.sshot");
@@ -150,9 +150,8 @@ TEST(PoisonedRuns, OfWinogradsAlgorithm) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed);
     const Graph graph = random_convolution(random);
-    const CompileOptions options{.target = host_target(), .judge = &judge};
-    const Prepared prepared =
-        seed % 3 == 0 ? prepare_in_strips(graph, random, options) : prepare(graph, options);
+    const CompileJob job{.target = host_target(), .judge = &judge};
+    const Prepared prepared = seed % 3 == 0 ? prepare_in_strips(graph, random, job) : prepare(graph, job);
     ASSERT_NO_FATAL_FAILURE(check(graph, prepared, random));
     for (const Launch& launch : prepared.pipeline.launches) {
       if (const auto form = te::match_transform(launch.kernel))
@@ -170,9 +169,8 @@ TEST(PoisonedRuns, OfAttention) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed);
     const Graph graph = random_attention(random);
-    const CompileOptions options{.target = host_target(), .judge = &judge};
-    const Prepared prepared =
-        seed % 4 == 0 ? prepare_in_strips(graph, random, options) : prepare(graph, options);
+    const CompileJob job{.target = host_target(), .judge = &judge};
+    const Prepared prepared = seed % 4 == 0 ? prepare_in_strips(graph, random, job) : prepare(graph, job);
     ASSERT_NO_FATAL_FAILURE(check(graph, prepared, random));
     merged += std::ranges::any_of(prepared.pipeline.launches, [](const Launch& launch) {
       return te::match_attention(launch.kernel).has_value();

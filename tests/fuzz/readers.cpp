@@ -25,7 +25,7 @@
 #include "support/json.h"
 #include "tests/common/pickers.h"
 #include "tests/fuzz/mutate.h"
-#include "tuner/service.h"
+#include "toolchain/service.h"
 
 namespace sureshot::test {
 namespace {
@@ -77,14 +77,14 @@ class AnyPicker : public Picker {
 void plan(const Bytes& bytes) {
   static const std::array targets{find_target("x86-64-v3"), find_target("cuda:sm_90")};
   BiasedJudge judge;
-  const CompileOptions options{.target = targets[bytes.size() % 2],
-                               .goal = bytes.size() % 8 < 6 ? Goal::Speed : Goal::Memory,
-                               .judge = &judge};
+  const CompileJob job{.target = targets[bytes.size() % 2],
+                       .options = {.optimize = bytes.size() % 8 < 6 ? Goal::Speed : Goal::Memory},
+                       .judge = &judge};
   const bool is_onnx = frontend::format_of(bytes) == frontend::Format::Onnx;
   const Pipeline pipeline =
-      prepare(is_onnx ? import_onnx(bytes) : tensorflow::import_model(bytes, "model", {}), options).pipeline;
+      prepare(is_onnx ? import_onnx(bytes) : tensorflow::import_model(bytes, "model", {}), job).pipeline;
   AnyPicker picker;
-  select_schedules(pipeline, options.target, picker);
+  select_schedules(pipeline, job.target, picker);
   plan_storages(pipeline.storages, Storage::Kind::Arena, pipeline.launches);
 }
 
@@ -146,7 +146,7 @@ void read_record(const Bytes& bytes) {
   }
   for (const char* call : {"contains", "features"}) {
     request["call"] = call;
-    tuner::answer(request.dump());
+    toolchain::answer(request.dump());
   }
 }
 

@@ -30,9 +30,9 @@ def keep(data, *readers):
 def models():
     compile = _native.compile
 
-    def record(request, source, destination):
-        data = source or b""
-        report = compile(request, source, destination)
+    def record(source, options, destination, picker):
+        data = source.serialized or b""
+        report = compile(source, options, destination, picker)
         keep(bytes(data), "onnx" if data[:1] == b"\x08" else "graphdef", "plan")
         manifest = sureshot.Model(_native.Model(destination, 1, False, True)).info
         if hashlib.sha1(data).digest()[0] < 32:

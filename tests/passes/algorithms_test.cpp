@@ -75,7 +75,7 @@ class Algebra : public testing::Test {
     const std::vector<Bytes> got = evaluate(rewritten.graph, inputs);
     for (size_t i = 0; i < got.size(); ++i)
       EXPECT_TRUE(are_close(DType::F32, got[i].span(), expected[i].span(), 1e-4));
-    return flops_of(rewritten) / flops_of(prepare(graph, {.as_written = true}));
+    return flops_of(rewritten) / flops_of(prepare(graph, {.options = {.as_written = true}}));
   }
 
   static inline const ops::Window kHalving{.size = 2, .stride = 2};

@@ -61,8 +61,8 @@ void each_kernel(const Target& target, int rounds,
   for (int seed = first; seed < first + rounds * kKinds; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed);
-    const CompileOptions options{.target = target, .judge = seed % kKinds >= 6 ? &judge : nullptr};
-    for (const Launch& launch : prepare(long_sum(seed % kKinds, random), options).pipeline.launches) {
+    const CompileJob job{.target = target, .judge = seed % kKinds >= 6 ? &judge : nullptr};
+    for (const Launch& launch : prepare(long_sum(seed % kKinds, random), job).pipeline.launches) {
       const Texture texture = random.among({Texture::Flat, Texture::Flat, Texture::Offset, Texture::Sparse});
       std::vector<Bytes> inputs;
       for (const te::Operand& input : launch.kernel.inputs)
@@ -124,7 +124,7 @@ TEST(LongSums, OnTensorCoresGoInBlocksToo) {
 
   std::vector<EmulatedLaunch> launches;
   for (const te::Precision precision : {te::Precision::Tf32, te::Precision::Fp16}) {
-    const te::Kernel kernel = prepare(graph, {target, Goal::Speed, precision}).pipeline.launches.at(0).kernel;
+    const te::Kernel kernel = prepare(graph, {target, precision}).pipeline.launches.at(0).kernel;
     std::vector<Bytes> inputs;
     for (const te::Operand& input : kernel.inputs) {
       const std::vector<float> elements(input.span(), 719.0F / 1024);

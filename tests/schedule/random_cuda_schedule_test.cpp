@@ -47,7 +47,7 @@ Draws draw(size_t quota) {
     const bool attends = counts[cuda::kAttention.name] < quota;
     const Prepared prepared = attends
                                   ? prepare(random_attention(random), {.target = kTarget, .judge = &judge})
-                                  : prepare(RandomGraph(seed).build(), {kTarget, Goal::Speed, precision});
+                                  : prepare(RandomGraph(seed).build(), {kTarget, precision});
     for (const Launch& launch : prepared.pipeline.launches) {
       if (attends && !te::match_attention(launch.kernel)) continue;
       const auto space = cuda::space_of(launch.kernel, *kTarget.gpu);

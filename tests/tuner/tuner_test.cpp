@@ -143,14 +143,14 @@ TEST(ShippedPredictors, AreFreshForEverySketch) {
   for (int seed = 0; seed < 120; ++seed) {
     const Target target = find_target(seed % 3 == 0 ? "x86-64-v3" : "cuda:sm_90");
     const Predictor& shipped = shipped_predictor(target.gpu ? Machine::Gpu : Machine::Cpu);
-    const CompileOptions options{.target = target,
-                                 .precision = seed % 3 == 1 ? te::Precision::Fp16 : te::Precision::Fp32,
-                                 .judge = &judge};
+    const CompileJob job{.target = target,
+                         .precision = seed % 3 == 1 ? te::Precision::Fp16 : te::Precision::Fp32,
+                         .judge = &judge};
     test::Random random(seed);
     Graph graph = seed < 6    ? test::random_attention(random)
                   : seed < 12 ? test::random_convolution(random)
                               : test::RandomGraph(seed).build();
-    for (const Launch& launch : prepare(std::move(graph), options).pipeline.launches) {
+    for (const Launch& launch : prepare(std::move(graph), job).pipeline.launches) {
       const auto space = space_of(launch.kernel, target);
       if (space->sketch() == cuda::kAttention.name) continue;  // no GPU has timed it
       const Analysis analysis = space->analyze(space->sample(1, random.engine).at(0));

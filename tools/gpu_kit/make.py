@@ -33,7 +33,13 @@ SCRIPTS = [
 LIBRARIES = ("rich", "tabulate")  # in plain Python; the machine may be offline
 COMMANDS = ("check", "sample", "score", "bench", "sweep")
 # The part of the package that needs no native module, and so suits any Python.
-PACKAGE = ["sureshot/_arguments.py", "sureshot/_compare.py", "sureshot/_error.py", "sureshot/tuner/*.py"]
+PACKAGE = [
+    "sureshot/_arguments.py",
+    "sureshot/_compare.py",
+    "sureshot/_error.py",
+    "sureshot/_options.py",
+    "sureshot/tuner/*.py",
+]
 PACKAGE_INIT = "from sureshot._error import Error\n"
 # Every Linux has these, and they must be its own.
 SYSTEM_LIBRARIES = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so")

@@ -12,7 +12,8 @@ from torch._dynamo.backends.common import aot_autograd
 
 from sureshot._cache import Cache
 from sureshot._error import Error
-from sureshot._source import Settings, Source
+from sureshot._options import Keywords, options_of
+from sureshot._source import Loading, Source
 from sureshot._torch.build import Build
 from sureshot._torch.graph import Graph
 from sureshot._torch.overlaps import guard_overlaps
@@ -31,18 +32,17 @@ def backend(
     mode: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Any:
-    """`options` may have `cache_dir`, `threads`, `optimize` and `precision`. All modes are alike here."""
+    """`options` may have `cache_dir`, `threads`, and any of `Keywords`. All modes are alike here."""
     if mode is not None and mode not in (modes := list(torch._inductor.list_mode_options())):
         raise Error(f"mode: there is no {mode!r}; there are {', '.join(modes)}")
     given = dict(options or {})
-    if unknown := sorted(given.keys() - {"cache_dir", "threads", "optimize", "precision"}):
-        raise Error(
-            f"options: there is no {unknown[0]!r}; there are cache_dir, threads, optimize and precision"
-        )
-    cache = Cache(given.pop("cache_dir", None))
+    known = ["cache_dir", "threads", *Keywords.__annotations__]
+    if unknown := sorted(given.keys() - set(known)):
+        raise Error(f"options: there is no {unknown[0]!r}; there are {', '.join(known[:-1])} and {known[-1]}")
+    cache, loading = Cache(given.pop("cache_dir", None)), Loading(given.pop("threads", 0))
     on_gpu = any(getattr(each, "is_cuda", False) for each in example_inputs)
     source_of = functools.partial(
-        Source, settings=Settings("cuda" if on_gpu else "host", **given), cache=cache
+        Source, options=options_of(target="cuda" if on_gpu else "host", **given), loading=loading, cache=cache
     )
     runners: list[_Runner] = []
     written: set[int] = set()

@@ -1,13 +1,14 @@
 """Building, and looking at what is built."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Unpack
 
 from sureshot import tuner
 from sureshot._arguments import StrPath
 from sureshot._compile import compile
 from sureshot._error import Error
 from sureshot._model import Model
+from sureshot._options import Keywords, keyword_options
 from sureshot.te._program import Program, Tensors
 from sureshot.tuner import Kernel, Schedule
 from sureshot.tuner._kernel import subject, to_plain
@@ -19,16 +20,18 @@ def build(
     outputs: Tensors,
     target: StrPath = "host",
     *,
-    precision: str = "fp32",
     schedules: Mapping[Kernel, Schedule] | None = None,
+    **options: Unpack[Keywords],
 ) -> Model:
     """Compiles the outputs as a function of the placeholders. The model knows both by their names.
 
     Args:
         schedules: Forces these on some of the `kernels`. The predictor picks for the others.
+        options: As for `sureshot.compile`, such as `precision`.
     """
+    keyword_options("build", options)  # so that no other keyword of `compile` gets through
     forced = schedules or {}
-    known = kernels(inputs, outputs, target, precision=precision) if forced else []
+    known = kernels(inputs, outputs, target, **options) if forced else []
     for kernel, schedule in forced.items():
         if kernel not in known or schedule not in kernel.space:
             raise Error(
@@ -38,16 +41,15 @@ def build(
     def pick(kernel: Kernel, candidates: list[Schedule]) -> list[Schedule]:
         return [forced[kernel]] if kernel in forced else tuner.rank(kernel)
 
-    return compile(
-        Program(inputs, outputs), target=target, precision=precision, picker=pick if forced else None
-    )
+    return compile(Program(inputs, outputs), target=target, picker=pick if forced else None, **options)
 
 
 def kernels(
-    inputs: Tensors, outputs: Tensors, target: StrPath = "host", *, precision: str = "fp32"
+    inputs: Tensors, outputs: Tensors, target: StrPath = "host", **options: Unpack[Keywords]
 ) -> list[Kernel]:
     """The distinct kernels that `build` would make, after fusion."""
-    return tuner.kernels(Program(inputs, outputs), target=target, precision=precision)
+    keyword_options("kernels", options)
+    return tuner.kernels(Program(inputs, outputs), target=target, **options)
 
 
 def schedules(kernel: Kernel, count: int = 10) -> list[tuple[Schedule, float]]:

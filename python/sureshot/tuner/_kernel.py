@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from sureshot._arguments import Dims, ModelProto, Shapes, StrPath, check_model, checked_dims, checked_shapes
+from sureshot._arguments import Dims, ModelProto, Shapes, StrPath, check_model
 from sureshot._error import Error
+from sureshot._options import Keywords, keyword_options, options_of
 from sureshot.tuner._worker import call
 
 
@@ -91,8 +92,8 @@ def kernels(
     target: StrPath = "host",
     shapes: Shapes | None = None,
     dims: Dims | None = None,
-    precision: str = "fp32",
     as_written: bool = False,
+    **options: Unpack[Keywords],
 ) -> list[Kernel]:
     """The distinct kernels that `sureshot.compile` would pick schedules for, given the same keywords.
 
@@ -100,20 +101,13 @@ def kernels(
     of one input are still merged. Kernels whose sizes are not fixed are left out.
     """
     check_model(model)
+    given = keyword_options("kernels", options) | options_of(shapes=shapes, dims=dims, as_written=as_written)
     described = describe_target(target)
     with tempfile.TemporaryDirectory(prefix="sureshot-") as folder:
         if isinstance(model, ModelProto):
             (path := Path(folder) / "ModelProto").write_bytes(model.SerializeToString())
             model = path
-        launches = call(
-            "kernels",
-            model=os.path.abspath(model),
-            target=described,
-            shapes=checked_shapes(shapes),
-            dims=checked_dims(dims),
-            precision=precision,
-            as_written=as_written,
-        )
+        launches = call("kernels", model=os.path.abspath(model), target=described, options=json.dumps(given))
     first_nodes = dict(reversed(launches))
     counts = Counter(text for text, _ in launches)
     return [Kernel(text, described, count, tuple(first_nodes[text])) for text, count in counts.items()]

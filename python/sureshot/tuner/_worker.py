@@ -1,7 +1,7 @@
 """The compiler in a child process, so that bad generated code can neither end nor hang the caller.
 
-tuner/service.cpp is the other side. This needs the `sureshot` command but not the native module, so it works
-with any Python, as on a rented GPU machine.
+toolchain/service.cpp is the other side. This needs the `sureshot` command but not the native module, so it
+works with any Python, as on a rented GPU machine.
 """
 
 import json

@@ -19,7 +19,9 @@ bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) 
 }
 
 ImportOptions with_full_names(const ImportOptions& given) {
-  ImportOptions options{.dims = given.dims};
+  ImportOptions options = given;
+  options.shapes.clear();
+  options.outputs.clear();
   for (const auto& [name, shape] : given.shapes) {
     if (!options.shapes.emplace(tensor_name(name), shape).second) refuse(R"(--shape names "{}" twice)", name);
   }

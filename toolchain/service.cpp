@@ -1,7 +1,7 @@
 // What `sureshot.tuner` asks of the compiler; python/sureshot/tuner is the other side. Kernels and targets
 // travel as JSON text, so that they can be compared and kept without being parsed.
 
-#include "tuner/service.h"
+#include "toolchain/service.h"
 
 #include "codegen/cuda/source.h"
 #include "pipeline/select.h"
@@ -10,16 +10,18 @@
 #include "target/cuda_driver.h"
 #include "te/serialize.h"
 #include "te/symbols.h"
+#include "toolchain/import.h"
+#include "toolchain/resolve.h"
 #include "tuner/bench.h"
 #include "tuner/borrow.h"
-#include "tuner/options.h"
 #include "tuner/pickers.h"
 #include "tuner/train.h"
 
-namespace sureshot::tuner {
+namespace sureshot::toolchain {
 namespace {
 
 using nlohmann::json;
+using namespace tuner;
 
 /// They may come from a user's file.
 template <typename T>
@@ -93,18 +95,12 @@ json target(const json& request) { return json(find_target(request.at("name"))).
 json gpu_name(const json&) { return cuda::installed_driver().name_of(0); }
 
 json kernels(const json& request) {
-  CompileRequest model{.model_path = request.at("model"), .precision = request.at("precision")};
-  for (const auto& [name, shape] : request.at("shapes").items()) {
-    std::vector<Interval>& ranges = model.shapes[name];
-    for (const auto& range : shape) ranges.push_back({range.at(0), range.at(1)});
-  }
-  for (const auto& [name, range] : request.at("dims").items()) model.dims[name] = {range.at(0), range.at(1)};
-  CompileOptions options = options_of(model, target_in(request));
-  PredictingPicker judge(predictors_of("", options.target));
-  options.judge = &judge;
-  options.as_written = request.at("as_written");
+  const CompileOptions options = parse_options(request.at("options").get<std::string>());
+  CompileJob job = job_for(options, {target_in(request)});
+  PredictingPicker judge(predictors_of(options.predictor, job.target));
+  job.judge = &judge;
   json result = json::array();
-  for (const Launch& launch : prepare(import(model), options).pipeline.launches) {
+  for (const Launch& launch : prepare(import({request.at("model")}, options), job).pipeline.launches) {
     if (te::is_fixed(launch.kernel)) result.push_back({json(launch.kernel).dump(), launch.sources});
   }
   return result;
@@ -256,4 +252,4 @@ std::string answer(const std::string& request) {
   return calls.at(call.at("call"))(call).dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
-}  // namespace sureshot::tuner
+}  // namespace sureshot::toolchain

@@ -1,0 +1,70 @@
+"""The options of a compile, as src/options/options.h reads them. Nothing here needs the native module."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict
+
+import numpy as np
+
+from sureshot._arguments import checked_dims, checked_shapes, encode_path
+from sureshot._error import Error
+
+
+class Keywords(TypedDict, total=False):
+    """The options that `compile`, `InferenceSession`, `torch.compile`, `te` and `tuner.kernels` all take."""
+
+    optimize: str
+    precision: str
+
+
+# Some fields of `CompileOptions`, ready for `json.dumps`. C++ gives the others their defaults.
+Options = dict[str, Any]
+
+# For the fields that a caller may give in another form than the compiler's.
+_CONVERSIONS: dict[str, Callable[[Any], object]] = {
+    "target": encode_path,
+    "shapes": checked_shapes,
+    "dims": checked_dims,
+    "outputs": lambda names: [names] if isinstance(names, str) else list(names),
+    "predictor": encode_path,
+}
+
+
+def options_of(**fields: object) -> Options:
+    """None stands for the default."""
+    return {
+        name: _plain(name, _CONVERSIONS[name](value) if name in _CONVERSIONS else value)
+        for name, value in fields.items()
+        if value is not None
+    }
+
+
+def keyword_options(function: str, keywords: Mapping[str, object]) -> Options:
+    """For a function's `**options`. Any other keyword gets the error that Python would give it."""
+    if unknown := [name for name in keywords if name not in Keywords.__annotations__]:
+        raise TypeError(f"{function}() got an unexpected keyword argument {unknown[0]!r}")
+    return options_of(**keywords)
+
+
+def target_of(options: Options) -> bytes:
+    return str(options["target"]).encode("latin-1")
+
+
+def _plain(field: str, value: object) -> Any:
+    """Paths and names need not be UTF-8, so each of their bytes becomes the character of that number."""
+    match value:
+        case str():
+            return _plain(field, value.encode(errors="surrogateescape"))
+        case os.PathLike():
+            return _plain(field, encode_path(value))
+        case bytes():
+            return value.decode("latin-1")
+        case Mapping():
+            return {_plain(field, key): _plain(field, part) for key, part in value.items()}
+        case list() | tuple():
+            return [_plain(field, part) for part in value]
+        case np.ndarray() | np.generic():
+            return _plain(field, value.tolist())
+        case int() | float():
+            return value
+    raise Error(f"{field}: an option cannot hold {type(value).__name__}")

@@ -1,0 +1,64 @@
+#include "toolchain/resolve.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <ranges>
+
+#include "support/error.h"
+
+namespace sureshot::toolchain {
+
+using tuner::Optimizer;
+using tuner::Predictor;
+
+std::vector<Target> targets_named(const std::string& list) {
+  std::error_code ignored;
+  if (list.find(',') == std::string::npos || std::filesystem::exists(list, ignored))
+    return {find_target(list)};
+  std::vector<Target> targets;
+  for (const auto name : std::views::split(list, ','))
+    targets.push_back(find_target(std::string(name.begin(), name.end())));
+  std::ranges::stable_sort(targets, {}, [](const Target& target) { return target.features.size(); });
+  for (size_t i = 1; i < targets.size(); ++i) {
+    const Target& lesser = targets[i - 1];
+    const auto has = [&](const std::string& feature) {
+      return std::ranges::count(targets[i].features, feature) > 0;
+    };
+    if (lesser.gpu || targets[i].gpu || lesser.architecture != targets[i].architecture ||
+        lesser.features.size() == targets[i].features.size() || !std::ranges::all_of(lesser.features, has))
+      refuse("--target {}: of several targets, each must be a CPU with all that another has and more", list);
+  }
+  return targets;
+}
+
+CompileJob job_for(const CompileOptions& options, const std::vector<Target>& targets) {
+  const Target& target = targets.front();
+  const te::Precision precision = te::precision_named(options.precision).value();
+  if (precision != te::Precision::Fp32 && !target.gpu)
+    refuse("--precision {} is for GPUs; a CPU target computes in fp32", options.precision);
+  if (precision == te::Precision::Tf32 && target.gpu.value().capability < 80)
+    refuse("--precision tf32 needs sm_80 or newer, and the target is {}; use fp32 or fp16", target.name);
+  return {.target = target,
+          .precision = precision,
+          .options = options,
+          .dump = Dump(options.dump),
+          .better_targets = {targets.begin() + 1, targets.end()}};
+}
+
+Optimizer optimizer_named(const std::string& name) {
+  if (name.empty()) return Optimizer::Climbing;
+  if (name != "sa" && name != "ga") refuse("the optimizer is sa or ga, not {:?}", name);
+  return name == "sa" ? Optimizer::Annealing : Optimizer::Genetic;
+}
+
+std::vector<Predictor> predictors_of(const std::string& path, const Target& target) {
+  const Predictor& shipped = shipped_predictor(target.gpu ? tuner::Machine::Gpu : tuner::Machine::Cpu);
+  if (path.empty()) return {shipped};
+  Predictor own = tuner::read_predictor(path);
+  if (std::ranges::none_of(own.models,
+                           [&](const auto& entry) { return shipped.models.contains(entry.first); }))
+    refuse("{}: the predictor is for another kind of target than {}", path, target.name);
+  return {std::move(own), shipped};
+}
+
+}  // namespace sureshot::toolchain
