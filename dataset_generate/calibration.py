@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the kernels that `sureshot calibrate` times, which is what tuner/shipped/calibration.json holds."""
+"""Draws kernels for `sureshot calibrate` to time, in the form of tuner/shipped/calibration.json."""
 
 import itertools
 import json
@@ -9,8 +9,9 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-from dataset_generate.prior import SHIPPED_PRIOR, read_prior
-from dataset_generate.tasks import draw_kernels
+from dataset_generate.layers.distribution import read_prior
+from dataset_generate.layers.drawing import draw_kernels
+from dataset_generate.layers.files import SHIPPED_PRIOR
 
 KERNELS = 240
 SEED = -1  # not one that a dataset is likely to have

@@ -18,12 +18,12 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-from dataset_generate import cluster
-from dataset_generate.prior import OWN_PRIOR, SHIPPED_PRIOR, Prior, read_prior
-from dataset_generate.tasks import draw_kernels
+from dataset_generate.layers.distribution import Prior, read_prior
+from dataset_generate.layers.drawing import draw_kernels
+from dataset_generate.layers.files import SHIPPED_PRIOR, own_priors
 from scripting import options
 from scripting.extras import require
-from scripting.measuring import crew
+from scripting.measuring import cluster, crew
 from scripting.measuring.explore import Job, Strategy, explore, is_finished
 from scripting.measuring.journal import Journal
 from scripting.places import SAMPLED, kind_of
@@ -36,9 +36,7 @@ DIVERSE = 0.25
 REACH = 24
 
 
-def draw_jobs(
-    arguments: argparse.Namespace, prior: Prior | None, done: Sequence[tuner.Record]
-) -> Iterator[Job]:
+def draw_jobs(arguments: argparse.Namespace, prior: Prior, done: Sequence[tuner.Record]) -> Iterator[Job]:
     """Each with the records that it has so far."""
     # With Ray this machine may have no GPU. A kernel is the same for all targets of a kind.
     target = "cuda:sm_90" if arguments.ray and arguments.target == "cuda" else arguments.target
@@ -46,16 +44,17 @@ def draw_jobs(
     for record in done:
         earlier[repr(record.kernel.description)].append(record)
     for job in draw_kernels(
-        prior, arguments.seed, target, arguments.precision, arguments.layout, arguments.batch
+        prior, arguments.seed, target, arguments.precision, arguments.layout, arguments.batch, not arguments.p
     ):
         yield replace(job, done=earlier[repr(job.kernel.description)])
 
 
 def sample(arguments: argparse.Namespace, journal: Journal) -> None:
-    tables = [SHIPPED_PRIOR, *(arguments.prior or filter(Path.exists, [OWN_PRIOR]))]
+    files = [SHIPPED_PRIOR]
     if arguments.p:
-        print(f"Drawing kernels from {' and '.join(map(str, tables))}", file=sys.stderr)
-    prior = read_prior(tables) if arguments.p else None
+        files += arguments.prior or own_priors()
+        print(f"Drawing kernels from {' and '.join(map(str, files))}", file=sys.stderr)
+    prior = read_prior(files)
     strategy = Strategy(
         arguments.n_trial,
         BATCH,
@@ -98,7 +97,7 @@ def sample(arguments: argparse.Namespace, journal: Journal) -> None:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("-p", action="store_true", help="draws kernels from the layers of real networks, not uniformly")
+    add("-p", action="store_true", help="draws sizes near those of real networks, not uniformly")
     add("-e", action="store_true", help="steers towards fast schedules, not uniformly")
     add("--target", default="host", metavar="T", help="host (default), or cuda for its GPU")
     add("--save", type=Path, default=SAMPLED, metavar="DIR", help="default: dataset/")

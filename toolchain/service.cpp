@@ -8,12 +8,16 @@
 #include "support/error.h"
 #include "support/json.h"
 #include "target/cuda_driver.h"
+#include "te/flatten.h"
+#include "te/resize.h"
 #include "te/serialize.h"
 #include "te/symbols.h"
 #include "toolchain/import.h"
 #include "toolchain/resolve.h"
 #include "tuner/bench.h"
 #include "tuner/borrow.h"
+#include "tuner/layer.h"
+#include "tuner/perturb.h"
 #include "tuner/pickers.h"
 #include "tuner/train.h"
 
@@ -37,6 +41,9 @@ T parsed(const json& request, const char* key) {
 
 te::Kernel kernel_in(const json& request) { return parsed<te::Kernel>(request, "kernel"); }
 Target target_in(const json& request) { return parsed<Target>(request, "target"); }
+CompileOptions options_in(const json& request) {
+  return parse_options(request.at("options").get<std::string>());
+}
 std::unique_ptr<Space> space_in(const json& request) {
   const te::Kernel kernel = kernel_in(request);
   const Target target = target_in(request);
@@ -95,7 +102,7 @@ json target(const json& request) { return json(find_target(request.at("name"))).
 json gpu_name(const json&) { return cuda::installed_driver().name_of(0); }
 
 json kernels(const json& request) {
-  const CompileOptions options = parse_options(request.at("options").get<std::string>());
+  const CompileOptions options = options_in(request);
   CompileJob job = job_for(options, {target_in(request)});
   PredictingPicker judge(predictors_of(options.predictor, job.target));
   job.judge = &judge;
@@ -103,6 +110,43 @@ json kernels(const json& request) {
   for (const Launch& launch : prepare(import({request.at("model")}, options), job).pipeline.launches) {
     if (te::is_fixed(launch.kernel)) result.push_back({json(launch.kernel).dump(), launch.sources});
   }
+  return result;
+}
+
+json layers(const json& request) {
+  const CompileOptions options = options_in(request);
+  json result = json::array();
+  for (const auto& [layer, sources] : layers_of(import({request.at("model")}, options), {.options = options}))
+    result.push_back({json(layer).dump(), sources});
+  return result;
+}
+
+json survey(const json& request) {
+  const te::Kernel kernel = parsed<Layer>(request, "layer").kernel;
+  try {
+    return {space_of(te::flatten(kernel), target_in(request))->sketch(), work_of(kernel)};
+  } catch (const dmlc::Error&) {  // a file may hold one that no compile would make
+    refuse("no sketch takes this layer:\n{}", to_string(kernel));
+  }
+}
+
+json resize(const json& request) {
+  auto layer = parsed<Layer>(request, "layer");
+  std::mt19937_64 random = random_in(request);
+  if (request.at("sizes") == "nearby") layer.kernel = with_nearby_sizes(layer.kernel, random);
+  if (request.at("sizes") == "uniform") layer.kernel = with_uniform_sizes(layer.kernel, random);
+  const std::optional<te::Kernel> kernel = affordable(te::batched(layer.kernel, request.at("batch")));
+  return kernel ? json(json(Layer{*kernel, layer.given}).dump()) : json();
+}
+
+json layer_kernels(const json& request) {
+  CompileJob job = job_for(options_in(request), {target_in(request)});
+  PredictingPicker judge(predictors_of(job.options.predictor, job.target));
+  job.judge = &judge;
+  json result = json::array();
+  for (const te::Kernel& kernel :
+       kernels_of(parsed<Layer>(request, "layer"), job, request.at("channels_last")))
+    result.push_back(json(kernel).dump());
   return result;
 }
 
@@ -235,6 +279,10 @@ std::string answer(const std::string& request) {
   static const std::map<std::string, json (*)(const json&)> calls{{"target", target},
                                                                   {"gpu_name", gpu_name},
                                                                   {"kernels", kernels},
+                                                                  {"layers", layers},
+                                                                  {"survey", survey},
+                                                                  {"resize", resize},
+                                                                  {"layer_kernels", layer_kernels},
                                                                   {"space", space},
                                                                   {"size", size},
                                                                   {"contains", contains},

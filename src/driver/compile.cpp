@@ -68,10 +68,7 @@ class Stages {
 
 }  // namespace
 
-Prepared prepare(Graph graph, const CompileJob& job) {
-  const Target& target = job.target;
-  const bool on_cpu = !target.gpu;
-  const bool for_speed = job.options.optimize == Goal::Speed;
+Graph fuse_layers(Graph graph, const CompileJob& job) {
   const bool may_reshape = !job.options.as_written;
   Stages stages(std::move(graph), job);
 
@@ -86,6 +83,16 @@ Prepared prepare(Graph graph, const CompileJob& job) {
   stages.on_graph("fuse", fuse);
   if (may_reshape) stages.on_graph("pool-early", pool_early);
   stages.on_graph("recompute", recompute);
+  return std::move(stages.graph);
+}
+
+Prepared prepare_fused(Graph graph, const CompileJob& job) {
+  const Target& target = job.target;
+  const bool on_cpu = !target.gpu;
+  const bool for_speed = job.options.optimize == Goal::Speed;
+  const bool may_reshape = !job.options.as_written;
+  Stages stages(std::move(graph), job);
+
   if (job.precision == te::Precision::Fp16) stages.on_graph("halves", store_halves);
   if (may_reshape && job.judge != nullptr) {
     const Judge judge = std::bind_front(predict_times, std::cref(target), std::ref(*job.judge));
@@ -109,6 +116,10 @@ Prepared prepare(Graph graph, const CompileJob& job) {
     stages.on_pipeline("ranges", split_ranges, stages.graph.symbols);
   }
   return {std::move(stages.graph), std::move(stages.pipeline), window_bytes};
+}
+
+Prepared prepare(Graph graph, const CompileJob& job) {
+  return prepare_fused(fuse_layers(std::move(graph), job), job);
 }
 
 Variant build_variant(const Prepared& prepared, const Target& target, const CompileJob& job, Picker& picker,

@@ -37,6 +37,10 @@ struct Prepared {
 
 Prepared prepare(Graph graph, const CompileJob& job);
 
+/// The two parts of `prepare`. The first depends on neither the target nor the precision.
+Graph fuse_layers(Graph graph, const CompileJob& job);
+Prepared prepare_fused(Graph graph, const CompileJob& job);
+
 /// What one target runs.
 struct Variant {
   Pipeline pipeline;

@@ -188,6 +188,7 @@ class ViewAssigner {
       launch.kernel.inputs.push_back(views_[input]->operand);
       launch.inputs.push_back(views_[input]->location);
     }
+    if (options_.before_flattening) options_.before_flattening(launch.kernel);
     launch.kernel = te::flatten(launch.kernel);
     constexpr int64_t kWidestAccess = 16;
     for (int i = 0; i < launch.inputs.size(); ++i) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "pipeline/pipeline.h"
 
 namespace sureshot {
@@ -10,6 +12,8 @@ struct ViewOptions {
   /// A chain is one step, in which each strip keeps its values in scratch. Otherwise strips are ordinary
   /// launches.
   bool strips_in_scratch = false;
+  /// Sees each launch's kernel while its operands still have their axes.
+  std::function<void(const te::Kernel&)> before_flattening;
 };
 
 /// Gives each value a place and strides, and turns each node into a launch.

@@ -23,6 +23,7 @@ LARGEST_CASE_BYTES = 200_000
 
 SCRIPTS = [
     "dataset_generate/*.*",
+    "dataset_generate/layers/*.py",
     "eval_tuner/**/*.py",
     "scripting/**/*.py",
     "train_model/*.py",

@@ -1,12 +1,17 @@
 """Files of every released format version, which every later release must open. Never write them again."""
 
+import csv
 import json
+import lzma
 import warnings
 
 import numpy as np
 import pytest
 
 import sureshot
+from dataset_generate.layers.distribution import read_prior
+from dataset_generate.layers.drawing import draw_kernels
+from dataset_generate.layers.files import read_networks
 from helpers.cli import command
 from helpers.one_node import assert_same
 from helpers.places import ROOT
@@ -54,3 +59,18 @@ def test_a_target_is_compiled_for(path):
     model = sureshot.compile(FORMATS / "model.onnx", dims={"n": 5}, target=path)
     stored = json.loads(path.read_text())
     assert all(model.info["target"][key] == stored[key] for key in stored.keys() - {"version"})
+
+
+@each("prior-*")
+def test_a_prior_is_read_whole_and_drawn_from(path):
+    if path.suffix == ".csv":
+        stored = [
+            (row["network"], int(row["count"])) for row in csv.DictReader(path.read_text().splitlines())
+        ]
+    else:
+        networks = json.loads(lzma.decompress(path.read_bytes()))["networks"]
+        stored = [(name, entry["count"]) for name, entries in networks.items() for entry in entries]
+    assert [(name, n) for name, layers in read_networks(path).items() for n in layers.values()] == stored
+    prior = read_prior([path])
+    assert all(entry.layer.resized("nearby").kernels("host") for entry in prior.entries)
+    assert next(draw_kernels(prior, 0, "host")).kernel.space.size > 0

@@ -8,8 +8,9 @@ from collections import Counter
 
 import pytest
 
-from dataset_generate.prior import SHIPPED_PRIOR, read_prior
-from dataset_generate.tasks import draw_kernels
+from dataset_generate.layers.distribution import read_prior
+from dataset_generate.layers.drawing import draw_kernels
+from dataset_generate.layers.files import SHIPPED_PRIOR
 from helpers.places import ROOT
 from sureshot import tuner
 

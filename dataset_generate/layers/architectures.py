@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 OPSET = 17
 VOCABULARY = 1000  # an embedding's kernel is much the same for any, and a real one takes long to export
@@ -38,11 +37,7 @@ class Vision:
         import torchvision
 
         module = torchvision.models.get_model(self.name, **self.options)
-
-        # Segmentation heads upsample bilinearly, which the importer refuses. No other layer changes.
-        interpolate = torch.nn.functional.interpolate
-        with mock.patch("torch.nn.functional.interpolate", lambda x, size, **_: interpolate(x, size)):
-            _export(module, (torch.zeros(1, 3, self.side, self.side),), path)
+        _export(module, (torch.zeros(1, 3, self.side, self.side),), path)
 
 
 @dataclass(frozen=True)
@@ -64,12 +59,6 @@ class Language:
         )
         config.use_cache = False
         model = transformers.AutoModel.from_config(config, attn_implementation="eager")
-
-        if rotary := getattr(
-            model, "rotary_emb", None
-        ):  # its tables are constant, and the importer has no Cos
-            tables = rotary(torch.zeros(1), torch.arange(self.tokens)[None])
-            rotary.forward = lambda *_, **__: tables
 
         # The tracer wants tensors in and out, and cannot follow the library's own way to an additive mask.
         module = torch.nn.ModuleList([model])
