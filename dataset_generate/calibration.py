@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Draws kernels for `sureshot calibrate` to time, in the form of tuner/shipped/calibration.json."""
 
+import argparse
 import itertools
 import json
 import runpy
@@ -18,6 +19,7 @@ SEED = -1  # not one that a dataset is likely to have
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     drawn = itertools.islice(draw_kernels(read_prior([SHIPPED_PRIOR]), SEED, "x86-64-v3"), KERNELS)
     print(
         "[",

@@ -48,7 +48,7 @@ def write_application(name: str, path: Path) -> Tensors:
         images = seeded_input("x", (batch, 3, side, side), np.float32, seed)
         return {"x:0": images.transpose(0, 2, 3, 1).copy()}
 
-    # As in eval_tuner/pytorch.py: a positive shift keeps a random network from being chaotic, and one pass in
+    # As in networks/pytorch.py: a positive shift keeps a random network from being chaotic, and one pass in
     # training mode gives each batch norm the statistics of its input.
     random = np.random.default_rng(0)
     for layer in model.layers:

@@ -33,18 +33,20 @@ def test_no_packages_of_eval_tuner_import_each_other_in_a_circle():
     assert order.index(Path("eval_tuner/checking")) < order.index(Path("eval_tuner/experiments"))
 
 
-def test_the_top_of_eval_tuner_holds_commands_that_define_only_main():
-    top = {f"eval_tuner/{path.name}" for path in ROOT.glob("eval_tuner/*.py")}
-    commands = top & set(COMMANDS)
-    assert top - commands == {"eval_tuner/__init__.py", "eval_tuner/neural.py"}  # the manual's example
-    for command in commands:
+def test_commands_define_only_main_and_nothing_imports_them():
+    for command in COMMANDS:
         body = ast.parse((ROOT / command).read_bytes()).body
         names = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
         assert names == ["main"], command
-    assert not any(imported_files(file, ROOT) & commands for file in FILES)
+    assert not any(imported_files(file, ROOT) & set(COMMANDS) for file in FILES)
 
 
-@pytest.mark.parametrize("command", [each for each in COMMANDS if "argparse" in (ROOT / each).read_text()])
+def test_the_top_of_eval_tuner_holds_only_commands_and_the_manual_s_example():
+    top = {f"eval_tuner/{path.name}" for path in ROOT.glob("eval_tuner/*.py")}
+    assert top - set(COMMANDS) == {"eval_tuner/__init__.py", "eval_tuner/neural.py"}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_gives_its_help(command, tmp_path):
     result = script(command, "--help", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
