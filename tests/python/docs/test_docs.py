@@ -1,4 +1,4 @@
-"""The examples in the users' pages run, and all links lead somewhere."""
+"""The examples in the users' pages run, and all links and paths lead somewhere."""
 
 import importlib.util
 import os
@@ -16,6 +16,7 @@ from helpers.places import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
+WRITTEN_BY_EXAMPLES = {"tuner/shipped/more"}
 
 
 @pytest.fixture
@@ -69,3 +70,12 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors_of(target)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_paths_exist(page):
+    """Those in the checkout, in prose and in commands. One with a choice or a blank counts up to that."""
+    tops = "cli|cmake|dataset_generate|docker|eval_tuner|examples|python|scripting|src|tests|toolchain|tools"
+    tops += "|train_model|tuner"
+    paths = set(re.findall(rf"(?<![\w/.-])(?:{tops})/[\w/.-]*", page.read_text())) - WRITTEN_BY_EXAMPLES
+    assert not [path for path in paths if not any(ROOT.glob(path.rstrip("./") + "*"))]
