@@ -136,7 +136,7 @@ TEST_F(Tuner, RefusesADamagedPredictor) {
   EXPECT_THAT([&] { read_predictor(folder / "changed"); }, IsRefused("damaged"));
 }
 
-// If this fails, a sketch has changed: retrain, as docs/tuner.md says.
+// If this fails, a sketch has changed: retrain, as docs/training.md says.
 TEST(ShippedPredictors, AreFreshForEverySketch) {
   test::BiasedJudge judge;  // it has the other algorithms chosen
   std::set<std::string_view> fresh;
