@@ -66,8 +66,8 @@ def compiles(monkeypatch):
     """The inputs that each compile has built in."""
     seen = []
 
-    def build(*arguments):
-        model, specialized = real(*arguments)
+    def build(*arguments, **keywords):
+        model, specialized = real(*arguments, **keywords)
         seen.append(specialized)
         return model, specialized
 
