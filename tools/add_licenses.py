@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 # Linked statically, or made of headers.
@@ -19,6 +20,9 @@ BUILT_IN = [
     "nlohmann-json3-dev",
 ]
 
+# Debian's copyright files only name the common licences, whose texts lie here.
+COMMON_LICENCES = Path("/usr/share/common-licenses")
+
 
 def package_of(bundled: str) -> str:
     """auditwheel has put a hash into the library's name."""
@@ -26,6 +30,17 @@ def package_of(bundled: str) -> str:
     return subprocess.check_output(
         ["dpkg-query", "--search", f"*/lib/{platform.machine()}-linux-gnu/{name}"], text=True
     ).split(":")[0]
+
+
+def notices_of(packages: Iterable[str]) -> dict[str, bytes]:
+    """Each package's copyright file, and the text of each common licence that one of them names."""
+    notices = {}
+    for package in packages:
+        notices[package] = text = Path("/usr/share/doc", package, "copyright").read_bytes()
+        for name in re.findall(r"(?:common-licenses/|License: )([\w.-]*\w)", text.decode()):
+            if (licence := COMMON_LICENCES / name).is_file():
+                notices[name] = licence.read_bytes()
+    return notices
 
 
 def main(source: Path, folder: Path) -> None:
@@ -38,9 +53,8 @@ def main(source: Path, folder: Path) -> None:
             if entry.filename != record:
                 new.writestr(entry, old.read(entry))
         lines = old.read(record).decode().splitlines()
-        for package in sorted({*BUILT_IN, *map(package_of, bundled)}):
-            text = Path("/usr/share/doc", package, "copyright").read_bytes()
-            name = f"{Path(record).parent}/licenses/bundled/{package}.txt"
+        for stem, text in sorted(notices_of({*BUILT_IN, *map(package_of, bundled)}).items()):
+            name = f"{Path(record).parent}/licenses/bundled/{stem}.txt"
             digest = base64.urlsafe_b64encode(hashlib.sha256(text).digest()).rstrip(b"=").decode()
             new.writestr(name, text)
             lines.append(f"{name},sha256={digest},{len(text)}")

@@ -77,6 +77,12 @@ print(open("/proc/self/maps").read())""")
     assert any("libnvrtc.so" in path for path in paths)
 
 
+def test_the_wheel_has_the_licence_of_a_library_that_it_bundles(installed):
+    (folder,) = installed.parent.glob("lib/*/site-packages/sureshot-*.dist-info/licenses/bundled")
+    assert "License: LGPL-2.1" in (folder / "libcsv3.txt").read_text()
+    assert "GNU LESSER GENERAL PUBLIC LICENSE" in (folder / "LGPL-2.1.txt").read_text()
+
+
 def test_the_wheel_has_types(installed):
     Path("typed.py").write_text('import sureshot\nreveal_type(sureshot.load("m").info)')
     assert "dict[str, Any]" in sh(f"mypy --python-executable {installed}/python typed.py").replace(
