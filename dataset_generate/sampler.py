@@ -20,6 +20,8 @@ from scripting.places import kind_of
 from scripting.progress import progress_bar
 from sureshot import tuner
 
+# How -e explores; see `Strategy`. A predictor has to learn from slow schedules too, so this strays further
+# from the favourites than a search for the best would.
 BATCH = 8
 DIVERSE = 0.25
 REACH = 24
@@ -29,8 +31,8 @@ REACH = 24
 class Settings:
     """The command's flags."""
 
-    p: bool
-    e: bool
+    p: bool  # draws sizes near the prior's
+    e: bool  # explores
     target: str
     save: Path
     batch: int
@@ -47,7 +49,7 @@ class Settings:
 
 
 def draw_jobs(settings: Settings, prior: Prior, done: Sequence[tuner.Record]) -> Iterator[Job]:
-    """Each with the records that it has so far."""
+    """The kernels to time, each with the records that an earlier run has left for it."""
     # With Ray this machine may have no GPU. A kernel is the same for all targets of a kind.
     target = "cuda:sm_90" if settings.ray and settings.target == "cuda" else settings.target
     earlier = defaultdict(list)

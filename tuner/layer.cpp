@@ -83,7 +83,8 @@ class Surroundings {
     return graph.inputs.back().value;
   }
 
-  /// It includes the operand's gaps, which the layer does not load.
+  /// A value that an earlier kernel has computed. It is larger than the operand by the operand's gaps, which
+  /// the layer does not load.
   ValueId activation(const te::Operand& operand) {
     const te::Arrangement arrangement = te::arrangement_of(operand);
     Shape shape = operand.shape;
@@ -113,7 +114,8 @@ class Surroundings {
     return id;
   }
 
-  /// As an output the value would be row-major, and with one reader it might be cut into that one's strips.
+  /// Gives the value two readers, so that it stays in memory as it is. As an output of the graph it would be
+  /// row-major, and with only one reader it might be cut into strips together with that reader.
   void keep(ValueId id) {
     for (int reader = 0; reader < 2; ++reader)
       graph.outputs.push_back({std::to_string(graph.size()), copy(id, all_axes(graph[id].shape))});

@@ -15,8 +15,8 @@ namespace {
 constexpr int64_t kMostSteps = 600'000'000;   // of one stage
 constexpr int64_t kMostElements = 5'000'000;  // of one operand
 
-/// Shorter axes, such as an image's colours, are a part of what the layer is. No other gets shorter than
-/// this.
+/// An axis shorter than this, such as an image's three colours, defines the layer and keeps its extent.
+/// Longer axes never shrink below it.
 constexpr int64_t kShortestFree = 5;
 
 /// An axis whose extent may change.

@@ -11,7 +11,7 @@ from sureshot.tuner._layer import Sizes
 
 UNPERTURBED = 0.2  # the share of draws that keep their layer's sizes
 AS_WRITTEN = 0.25  # the share of layers that stay whole and direct, so that the predictor can judge that too
-MOST_OF_A_LAYER = 4  # the kernels of a chain's outer strips are near copies of its inner ones
+MOST_OF_A_LAYER = 4  # kernels to time; a layer that is cut into strips gives many that are nearly the same
 
 
 def draw_kernels(

@@ -22,7 +22,7 @@ OWN_PRIOR = SAMPLED / "prior.json.xz"
 
 
 def own_priors() -> list[Path]:
-    """What `prior.py` has written by default, if anything: its file of today, or else that of version 1."""
+    """The user's prior in its default place, if there is one: that of format 2, or else that of format 1."""
     return [path for path in (OWN_PRIOR, SAMPLED / "prior.csv") if path.exists()][:1]
 
 

@@ -9,7 +9,7 @@ from sureshot import tuner
 
 
 def held_out_json() -> str:
-
+    """The shapes that a compile gives each network, and those that its reference timings have."""
     timed = [read_references(None, target) for target in ("host", "cuda")]
     lines = []
     for workload in map(find_workload, HELD_OUT):

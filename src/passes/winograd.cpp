@@ -68,8 +68,9 @@ Value transformed_weights(const Value& weights, const Convolution& conv, const T
   return {DType::F32, {points, points, depth, filters}, {}, Constant{.recipe = recipe}};
 }
 
-/// Such weights blur or count. Their sums keep the data's sign and its exact zeros, and a model may rely on
-/// that, by taking a root or by comparing with zero. The transforms subtract, which keeps neither.
+/// Winograd's rounding can turn an exact 0 into 1e-7 or -1e-7. That matters to blurs and to filters that
+/// count pixels, since a model may take the root of their result or compare it with zero. Their weights all
+/// have one sign, so filters with such weights are computed directly.
 bool has_one_sign(Value weights) {
   std::get<Constant>(weights.definition).scale.reset();
   const Bytes bytes = plain_bytes(weights);

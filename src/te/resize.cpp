@@ -41,8 +41,8 @@ std::map<Side, int64_t> margins_of(const Kernel& kernel) {
   return margins;
 }
 
-/// All the terms of an index but the leading one: that which moves it furthest, of those that depend on the
-/// result's axes if any does.
+/// The terms of an index other than the leading one, such as `tap` in `2 * pixel + tap`. A term that depends
+/// on the result's axes leads before one that does not; among equals, the one with the widest range leads.
 std::vector<Expr> lesser_terms(const Expr& index, const Program& program) {
   const auto rank = [&](const Linear::Term& term) {
     const Interval range =
@@ -60,7 +60,8 @@ std::vector<Expr> lesser_terms(const Expr& index, const Program& program) {
   return others;
 }
 
-/// A constant that bounds an index in the upper half of its range keeps its distance from the top.
+/// Moves the bound that marks the padding at an axis's end: `i + tap < 57` becomes `i + tap < 65` if `i`
+/// gains 8 values. A constant counts as such a bound if it lies in the upper half of the index's range.
 Expr with_far_bound_moved(const Expr& node, const Ranges& before, const Ranges& after) {
   constexpr std::array kBounding{Op::Less, Op::LessEqual, Op::Equal, Op::Min, Op::Max};
   if (std::ranges::count(kBounding, node.op()) == 0) return node;
@@ -134,7 +135,8 @@ std::vector<int64_t> granules_of(const Kernel& kernel) {
       const Expr& index = load.arg(axis);
       std::ranges::for_each(lesser_terms(index, program), hold);
       if (margins.contains({load.id(), axis})) continue;
-      // Such an index must take the very values that it did, and an earlier stage's may depend on any extent.
+      // This load is not proved to be in range, so its index must keep its values: its axes stay. If it reads
+      // an earlier stage's result, which may depend on any extent, all axes stay.
       const Expr cause = guard(conjunction(conditions), index, 0);
       if (!find_all(cause, Op::Read).empty()) return std::vector<int64_t>(granules.size());
       hold(cause);
