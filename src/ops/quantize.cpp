@@ -6,6 +6,7 @@
 #include "ops/arithmetic.h"
 #include "ops/create.h"
 #include "ops/map.h"
+#include "ops/matmul.h"
 #include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/view.h"
@@ -72,6 +73,11 @@ Tensor integer_product(const Centred& a, const Centred& b, const Dim& depth, con
   if (type == DType::I32 || reach_of(a) <= room) return cast(product(left, right), DType::I32);
   const auto digit = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(room)));
   return product_by_digits(left, reach_of(a), digit, right, product);
+}
+
+Tensor scaled_matmul(const Centred& a, const Tensor& b, const Tensor& scale) {
+  const Tensor sums = matmul(centre(a.values, a.zero, DType::F32), b);
+  return multiply(sums, element_count(scale.shape()) == 1 ? reshape(scale, {}) : scale);
 }
 
 Tensor dequantize(const Tensor& x, const Tensor& scale, const std::optional<Tensor>& zero) {

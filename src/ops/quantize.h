@@ -21,6 +21,9 @@ using Product = std::function<Tensor(const Tensor&, const Tensor&)>;
 /// The exact int32 result of a product, such as `matmul`, each of whose sums has `depth` terms.
 Tensor integer_product(const Centred& a, const Centred& b, const Dim& depth, const Product& product);
 
+/// `matmul(a, b) * scale` in float32, where `b` is centred already, so that several products can share it.
+Tensor scaled_matmul(const Centred& a, const Tensor& b, const Tensor& scale);
+
 /// `(x - zero) * scale`, in the scale's type.
 Tensor dequantize(const Tensor& x, const Tensor& scale, const std::optional<Tensor>& zero);
 /// `round(x / scale) + zero`, saturated to the type of `zero`. Halves go to even.

@@ -65,11 +65,21 @@ std::optional<Constant> fold_lazily(const Graph& graph, const Node& node) {
   return constant;
 }
 
+/// Whether a node turns many weights that are packed in bytes, with their scales, into floats.
+bool decodes_weights(const Graph& graph, const Node& node) {
+  constexpr int64_t kMostDecoded = 1 << 16;  // 256 KiB of floats, and some 20 ms in the interpreter
+  const te::Stage& stage = node.program.stages.back();
+  const auto is_bytes = [&](ValueId input) { return graph[input].type == DType::U8; };
+  return stage.reducer == te::Reducer::None && is_float(stage.body.type()) && node.inputs.size() > 1 &&
+         std::ranges::any_of(node.inputs, is_bytes) && node.program.steps_of(stage).value() > kMostDecoded;
+}
+
 std::optional<Constant> fold(const Graph& graph, const Node& node, int64_t& steps_left) {
   const te::Stage& stage = node.program.stages.back();
   const Dim steps = node.program.steps_of(stage);
   const auto is_known = [&](ValueId input) { return graph[input].constant() != nullptr; };
   if (!te::is_fixed(node.program) || !std::ranges::all_of(node.inputs, is_known)) return std::nullopt;
+  if (decodes_weights(graph, node)) return std::nullopt;
   if (stage.body.op() == te::Op::Const && stage.reduced.empty() && steps.value() <= steps_left) {
     steps_left -= steps.value();
     return filled(stage.body.value(), steps.value());

@@ -1,5 +1,6 @@
 #include "frontend/onnx/call.h"
 
+#include "frontend/onnx/converters.h"
 #include "frontend/onnx/scope.h"
 
 namespace sureshot::onnx {
@@ -12,9 +13,23 @@ Call::Call(const NodeProto& node, std::vector<std::optional<Typed>> inputs, Scop
 
 int64_t Call::opset() const { return scope_.opset(); }
 
+std::optional<ops::Packed> Call::packed_input(size_t i) {
+  const std::optional<Tensor> given = optional_input(i);
+  return given ? scope_.shared().loader.packed(*given) : std::nullopt;
+}
+
+std::optional<Tensor> Call::unpacked_input(size_t i) {
+  const std::optional<ops::Packed> codes = packed_input(i);
+  return codes ? ops::unpack(*codes) : optional_input(i);
+}
+
 std::optional<Typed> Call::tensor(std::string_view name) {
   const auto stored = find<TensorAttribute>(name);
-  return stored ? std::optional(scope_.shared().loader.load(**stored)) : std::nullopt;
+  if (!stored) return std::nullopt;
+  TensorLoader& loader = scope_.shared().loader;
+  const Typed value = loader.load(**stored);
+  if (find_converter(node_)->takes == Takes::Plain) loader.require_plain(value.tensor, name);
+  return value;
 }
 
 DType Call::type(std::string_view name, DType otherwise) {

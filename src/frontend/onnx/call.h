@@ -4,6 +4,7 @@
 #include "frontend/onnx/proto.h"
 #include "frontend/operands.h"
 #include "ops/axes.h"
+#include "ops/block_weights.h"
 
 namespace sureshot::onnx {
 
@@ -21,6 +22,11 @@ class Call : public frontend::Operands, public frontend::Attributes<AttributePro
   int64_t opset() const;
   size_t output_count() const { return node_.outputs.size(); }
   bool has_output(size_t i) const { return i < output_count() && !node_.outputs[i].empty(); }
+
+  /// Input i, if it is a constant of int4 or uint4. `input` would give its bytes.
+  std::optional<ops::Packed> packed_input(size_t i);
+  /// As `optional_input`, but such a constant becomes int8 or uint8.
+  std::optional<Tensor> unpacked_input(size_t i);
 
   std::optional<Typed> tensor(std::string_view name);
   /// An attribute that names an element type. 0 stands for none.

@@ -1,4 +1,4 @@
-// What ONNX Runtime's optimiser leaves in a model's file.
+// What ONNX Runtime's optimiser leaves in a model's file, and the quantised forms of those layers.
 
 #include <array>
 #include <limits>
@@ -16,6 +16,7 @@
 #include "ops/map.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
+#include "ops/quantize.h"
 #include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/view.h"
@@ -24,11 +25,12 @@
 namespace sureshot::onnx {
 namespace {
 
-Tensor plus_optional(Call& node, const Tensor& x, size_t i) {
-  const std::optional<Tensor> addend = node.optional_input(i);
+Tensor plus(const Tensor& x, const std::optional<Tensor>& addend) {
   if (addend) ops::require_broadcasts_to(*addend, x.shape());
   return addend ? ops::add(x, *addend) : x;
 }
+
+Tensor plus_optional(Call& node, const Tensor& x, size_t i) { return plus(x, node.optional_input(i)); }
 
 template <auto kFunction>
 Results biased(Call& node) {
@@ -82,17 +84,18 @@ Results refuse_layout(Call& /*node*/) {
       "graph_optimization_level = ORT_ENABLE_EXTENDED");
 }
 
-ops::Standardized layer_norm(Call& node, const Tensor& x, size_t scale) {
+ops::Standardized layer_norm(Call& node, const Tensor& x, const Tensor& scale,
+                             const std::optional<Tensor>& shift) {
   ops::require_rank_at_least(x, 1);
-  ops::require_broadcasts_to(node.input(scale), x.shape());
+  ops::require_broadcasts_to(scale, x.shape());
   ops::Standardized result = ops::standardize(x, {x.rank() - 1}, node.real("epsilon", 1e-12F));
-  result.value = plus_optional(node, ops::multiply(result.value, node.input(scale)), scale + 1);
+  result.value = plus(ops::multiply(result.value, scale), shift);
   return result;
 }
 
 Results skip_layer_normalization(Call& node) {
   const Tensor sum = plus_optional(node, ops::add(node.input(0), node.input(1)), 4);
-  const auto [y, mean, inverse_deviation] = layer_norm(node, sum, 2);
+  const auto [y, mean, inverse_deviation] = layer_norm(node, sum, node.input(2), node.optional_input(3));
   const DType type = node.typed_input(0).type;
   return std::vector<Typed>{
       {y, type}, ops::cast(mean, DType::F32), ops::cast(inverse_deviation, DType::F32), {sum, type}};
@@ -112,15 +115,17 @@ Results skip_simplified_layer_normalization(Call& node) {
   return std::vector<Typed>{{y, type}, no_mean, inverse_rms, {sum, type}};
 }
 
-Results embed_layer_normalization(Call& node) {
+/// `real(i, x)` gives the floats that `x` stands for, which is all or part of input i.
+std::vector<Tensor> embed_and_normalize(Call& node, const std::optional<Tensor>& positions,
+                                        const std::function<Tensor(size_t i, const Tensor& x)>& real) {
   const Tensor words = node.input(0);
   ops::require_rank(words, 2);
   const auto embed = [&](size_t table, const Tensor& ids) {
     ops::require_rank(node.input(table), 2);
-    return ops::gather(node.input(table), ids, 0);
+    return real(table, ops::gather(node.input(table), ids, 0));
   };
   const Tensor counting = node.builder().compute({words.dim(1)}, [](const te::Indices& at) { return at[0]; });
-  Tensor sum = ops::add(embed(2, words), embed(3, node.optional_input(8).value_or(counting)));
+  Tensor sum = ops::add(embed(2, words), embed(3, positions.value_or(counting)));
   if (node.optional_input(1)) sum = ops::add(sum, embed(4, node.input(1)));
 
   node.ignore({"mask_index_type"});  // it says whether the second output is used
@@ -128,7 +133,19 @@ Results embed_layer_normalization(Call& node) {
   ops::require_shape(mask, words.shape());
   const Tensor lengths =
       ops::reduce_sum(ops::cast(ops::equal(mask, ops::scalar_like(mask, 1)), DType::I32), {1});
-  return std::vector{layer_norm(node, sum, 5).value, ops::squeeze(lengths, {1}), sum};
+  const auto shift = node.optional_input(6) ? std::optional(real(6, node.input(6))) : std::nullopt;
+  return {layer_norm(node, sum, real(5, node.input(5)), shift).value, ops::squeeze(lengths, {1}), sum};
+}
+
+Results embed_layer_normalization(Call& node) {
+  return embed_and_normalize(node, node.optional_input(8), [](size_t, const Tensor& x) { return x; });
+}
+
+/// Inputs 2 to 6 have their scales at 8 to 12, and their zero points at 13 to 17.
+Results quantized_embed_layer_normalization(Call& node) {
+  return embed_and_normalize(node, std::nullopt, [&](size_t i, const Tensor& x) {
+    return ops::dequantize(x, ops::reshape(node.input(i + 6), {}), ops::reshape(node.input(i + 11), {}));
+  });
 }
 
 /// Whether a mask hides the score at [b, head, query, key].
@@ -154,11 +171,12 @@ te::Expr is_hidden(const Tensor& mask, const Shape& scores, const te::Indices& a
   return at[3] >= entry({at[0]});
 }
 
-/// Queries, keys and values in heads. A bias on the scores is input 5.
-Tensor attend(Call& node, const std::vector<Tensor>& qkv, const std::optional<Tensor>& mask) {
+/// Queries, keys and values in heads. The bias is added to the scores.
+Tensor attend(Call& node, const std::vector<Tensor>& qkv, const std::optional<Tensor>& mask,
+              const std::optional<Tensor>& bias) {
   const double scale = node.real("scale", 0);
-  const Tensor scores = plus_optional(
-      node, ops::attention_scores(qkv[0], qkv[1], scale != 0 ? std::optional(scale) : std::nullopt), 5);
+  const Tensor scores =
+      plus(ops::attention_scores(qkv[0], qkv[1], scale != 0 ? std::optional(scale) : std::nullopt), bias);
 
   const double penalty = node.real("mask_filter_value", -10000);
   const bool is_causal = node.flag("unidirectional");
@@ -176,26 +194,42 @@ Tensor attend(Call& node, const std::vector<Tensor>& qkv, const std::optional<Te
   return ops::merge_heads(ops::attend(ops::softmax(masked, {3}), qkv[2]));
 }
 
-Results attention(Call& node) {
+/// `product` holds the queries, the keys and the values side by side. Their bias is input 2.
+Results self_attention(Call& node, const Tensor& product, std::optional<Tensor> mask,
+                       const std::optional<Tensor>& past, const std::optional<Tensor>& bias) {
   if (node.flag("do_rotary") || node.flag("past_present_share_buffer"))
     refuse("do_rotary and past_present_share_buffer are not supported");
   node.ignore({"rotary_embedding_dim"});
   ops::require_rank(node.input(0), 3);
-  const Tensor projected = plus_optional(node, ops::matmul(node.input(0), node.input(1)), 2);
+  const Tensor projected = plus_optional(node, product, 2);
   ops::require_rank(projected, 3);
   const Integers widths = node.list("qkv_hidden_sizes", 3, projected.dim(2).value() / 3);
   std::vector<Tensor> qkv = ops::split(projected, 2, frontend::as_shape(widths));
   for (Tensor& part : qkv) part = ops::split_heads(part, node.required<int64_t>("num_heads"));
-  if (const auto past = node.optional_input(4)) {
+  if (past) {
     ops::require_rank(*past, 5);
     const std::vector<Tensor> halves = ops::split_evenly(*past, 0, 2);
     for (const int i : {1, 2}) qkv[i] = ops::concat({ops::squeeze(halves[i - 1], {0}), qkv[i]}, 2);
   }
-  std::optional<Tensor> mask = node.optional_input(3);
   if (mask && mask->rank() == 2 && mask->dim(1) == 1) mask.reset();  // ONNX Runtime takes this for no mask
-  std::vector results{attend(node, qkv, mask)};
+  std::vector results{attend(node, qkv, mask, bias)};
   if (node.has_output(1)) results.push_back(ops::stack({qkv[1], qkv[2]}, 0));
   return results;
+}
+
+Results attention(Call& node) {
+  return self_attention(node, ops::matmul(node.input(0), node.input(1)), node.optional_input(3),
+                        node.optional_input(4), node.optional_input(5));
+}
+
+/// Only the first product is of integers. The weights' scale and zero point may vary by column.
+Results quantized_attention(Call& node) {
+  const Tensor weights = ops::centre(node.input(1), node.optional_input(7), DType::F32);
+  const Tensor scale = ops::multiply(ops::reshape(node.input(3), {}), node.input(4));
+  ops::require_rank(weights, 2);
+  ops::require_broadcasts_to(scale, {weights.dim(1)});
+  return self_attention(node, ops::scaled_matmul({node.input(0), node.optional_input(6)}, weights, scale),
+                        node.optional_input(5), node.optional_input(8), std::nullopt);
 }
 
 Results multi_head_attention(Call& node) {
@@ -219,7 +253,7 @@ Results multi_head_attention(Call& node) {
                                 node.required<int64_t>("num_heads"));
     if (i > 0 && node.optional_input(5 + i)) qkv[i] = ops::concat({node.input(5 + i), qkv[i]}, 2);
   }
-  return std::vector{attend(node, qkv, node.optional_input(4)), qkv[1], qkv[2]};
+  return std::vector{attend(node, qkv, node.optional_input(4), node.optional_input(5)), qkv[1], qkv[2]};
 }
 
 constexpr std::string_view kBlockedLayout = "com.microsoft.nchwc";
@@ -236,6 +270,8 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"MemcpyFromHost", copy},
     {"MemcpyToHost", copy},
     {"MultiHeadAttention", multi_head_attention, kMicrosoft},
+    {"QAttention", quantized_attention, kMicrosoft},
+    {"QEmbedLayerNormalization", quantized_embed_layer_normalization, kMicrosoft},
     {"QuickGelu", quick_gelu, kMicrosoft},
     {"SkipLayerNormalization", skip_layer_normalization, kMicrosoft},
     {"SkipSimplifiedLayerNormalization", skip_simplified_layer_normalization, kMicrosoft},

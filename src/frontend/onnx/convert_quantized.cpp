@@ -7,10 +7,13 @@
 #include "frontend/onnx/windows.h"
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
+#include "ops/block_weights.h"
 #include "ops/concat.h"
 #include "ops/create.h"
+#include "ops/logic.h"
 #include "ops/map.h"
 #include "ops/matmul.h"
+#include "ops/normalize.h"
 #include "ops/pool.h"
 #include "ops/quantize.h"
 #include "ops/reduce.h"
@@ -47,12 +50,21 @@ Results quantize_linear(Call& node) {
                        spread(node.optional_input(2), x, axis, block).value_or(none));
 }
 
+Tensor dequantize_along(Call& node, int64_t axis, int64_t block) {
+  const Tensor scale = node.input(1);
+  const std::optional<Tensor> zero = node.unpacked_input(2);
+  const std::optional<ops::Packed> codes = node.packed_input(0);
+  if (codes && block != 0 && element_count(scale.shape()) != 1) {
+    node.builder().origin().is_quantized = true;
+    return ops::decode({*codes, scale, zero.value_or(ops::scalar_like(scale, 0)),
+                        ops::resolve_axis(axis, static_cast<int>(codes->shape.size())), block});
+  }
+  const Tensor x = codes ? ops::unpack(*codes) : node.input(0);
+  return ops::dequantize(x, spread(scale, x, axis, block), spread(zero, x, axis, block));
+}
+
 Results dequantize_linear(Call& node) {
-  const Tensor x = node.input(0);
-  const int64_t axis = node.integer("axis", 1);
-  const int64_t block = node.integer("block_size", 0);
-  const Tensor y = ops::dequantize(x, spread(node.input(1), x, axis, block),
-                                   spread(node.optional_input(2), x, axis, block));
+  const Tensor y = dequantize_along(node, node.integer("axis", 1), node.integer("block_size", 0));
   return frontend::cast({y, node.typed_input(1).type}, node.type("output_dtype", node.typed_input(1).type));
 }
 
@@ -167,6 +179,19 @@ Results qlinear_leaky_relu(Call& node) {
   return quantized(node, ops::leaky_relu(x, ops::scalar_like(x, node.real("alpha", 0.01F))), 3);
 }
 
+Results qlinear_softmax(Call& node) {
+  const Tensor x = dequantized(node, 0);
+  const int axis = node.axis(x, -1);
+  const bool is_matrix = node.required<int64_t>("opset") < 13;  // as for Softmax
+  const Tensor y = ops::softmax(x, ops::axes_between(axis, is_matrix ? x.rank() : axis + 1));
+  // ONNX Runtime multiplies by a whole number of steps, where the others divide by the scale.
+  return requantized(node, y, ops::floor(ops::reciprocal(scalar_input(node, 3))), 4);
+}
+
+Results qlinear_where(Call& node) {
+  return quantized(node, ops::where(node.input(0), dequantized(node, 1), dequantized(node, 4)), 7);
+}
+
 /// The means of input 0 over some axes, from exact sums.
 Tensor quantized_means(Call& node, const ops::Axes& axes) {
   const ops::Centred x = centred(node, 0, 2, 0);
@@ -217,9 +242,7 @@ Results qlinear_concat(Call& node) {
 /// `a` times input 1 less its zero point, times `scale`, plus a bias. The scale broadcasts to the result.
 Tensor scaled_product(Call& node, const ops::Centred& a, const Tensor& scale, size_t zero, size_t bias) {
   const ops::Centred b = centred(node, 1, zero, -1);
-  const Tensor sums =
-      ops::matmul(ops::centre(a.values, a.zero, DType::F32), ops::centre(b.values, b.zero, DType::F32));
-  const Tensor y = ops::multiply(sums, element_count(scale.shape()) == 1 ? ops::reshape(scale, {}) : scale);
+  const Tensor y = ops::scaled_matmul(a, ops::centre(b.values, b.zero, DType::F32), scale);
   return node.optional_input(bias) ? ops::add(y, node.input(bias)) : y;
 }
 
@@ -234,8 +257,8 @@ Results matmul_integer_to_float(Call& node) {
 
 constexpr auto kConverters = std::to_array<Converter>({
     {"ConvInteger", conv_integer},
-    {"DequantizeLinear", dequantize_linear, kMicrosoft},
-    {"DequantizeLinear", dequantize_linear},
+    {"DequantizeLinear", dequantize_linear, kMicrosoft, Takes::Packed},
+    {"DequantizeLinear", dequantize_linear, "", Takes::Packed},
     {"DynamicQuantizeLinear", dynamic_quantize_linear},
     {"DynamicQuantizeMatMul", dynamic_quantize_matmul, kMicrosoft},
     {"MatMulInteger", matmul_integer},
@@ -250,6 +273,8 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"QLinearMatMul", qlinear_matmul},
     {"QLinearMul", qlinear_binary<ops::multiply>, kMicrosoft},
     {"QLinearSigmoid", qlinear_sigmoid, kMicrosoft},
+    {"QLinearSoftmax", qlinear_softmax, kMicrosoft},
+    {"QLinearWhere", qlinear_where, kMicrosoft},
     {"QuantizeLinear", quantize_linear, kMicrosoft},
     {"QuantizeLinear", quantize_linear},
 });

@@ -11,6 +11,7 @@
 #include "ops/concat.h"
 #include "ops/create.h"
 #include "ops/matmul.h"
+#include "ops/quantize.h"
 #include "ops/recurrent.h"
 #include "ops/require.h"
 #include "ops/view.h"
@@ -37,11 +38,34 @@ std::vector<Activation> read_activations(Call& node, const Names& usual, int64_t
   return activations;
 }
 
+/// One direction's matrix of weights.
+struct Projection {
+  Tensor weights;
+  std::optional<Tensor> scale;  // if they are centred integers; the other factor is then quantised too
+
+  Tensor operator()(const Tensor& x) const {
+    if (!scale) return ops::matmul(x, weights);
+    const ops::Quantized fitted = ops::quantize_to_fit(x);
+    return ops::scaled_matmul({fitted.values, fitted.zero}, weights, multiply(fitted.scale, *scale));
+  }
+};
+
+/// `all` has a matrix for each direction. Their scales are input `scales`, and their zero points the next:
+/// one for each matrix, or for each of its columns.
+Projection quantized_projection(Call& node, const Tensor& all, int64_t direction, size_t scales) {
+  const auto parameter = [&](size_t i) {
+    const Tensor given = node.input(i);
+    ops::require_shape(given, given.rank() == 2 ? Shape{all.dim(0), all.dim(2)} : Shape{all.dim(0)});
+    return ops::take(given, 0, direction);
+  };
+  return {ops::centre(ops::take(all, 0, direction), parameter(scales + 1), DType::F32), parameter(scales)};
+}
+
 /// One direction's share of a node. The gates lie side by side along the last axis.
 struct Direction {
   int64_t number;
-  Tensor weights;  // [H, gates * H], for the state
-  Tensor bias;     // for that product
+  Projection project;  // [H, gates * H], for the state
+  Tensor bias;         // for that product
   std::span<const Activation> activations;
   std::optional<float> limit;
 
@@ -50,7 +74,7 @@ struct Direction {
     return activations[i](
         ops::minimum(ops::maximum(x, ops::scalar_like(x, -*limit)), ops::scalar_like(x, *limit)));
   }
-  Tensor recur(const Tensor& state) const { return add(ops::matmul(state, weights), bias); }
+  Tensor recur(const Tensor& state) const { return add(project(state), bias); }
 };
 
 struct Layer {
@@ -58,6 +82,7 @@ struct Layer {
   size_t states;
   Names activations;
   ops::Cell (*cell)(Call& node, const Direction& direction);
+  bool is_quantized = false;  // its weights are then stored transposed
 };
 
 Results recurrent(Call& node, const Layer& layer) {
@@ -71,7 +96,9 @@ Results recurrent(Call& node, const Layer& layer) {
   const Tensor x = ops::transpose(node.input(0), time_first);
   ops::require_float(x);
   ops::require_rank(node.input(2), 3);
-  const Dim width = frontend::as_shape({node.integer("hidden_size", node.input(2).dim(2).value())}).front();
+  const ops::Axes as_factors = layer.is_quantized ? ops::Axes{0, 1, 2} : ops::Axes{0, 2, 1};
+  const Dim width =
+      frontend::as_shape({node.integer("hidden_size", node.input(2).dim(as_factors[1]).value())}).front();
   const auto operand = [&](size_t i, const Shape& shape, const ops::Axes& order) {
     if (i > 2 && !node.optional_input(i))
       return ops::full(node.builder(), shape, te::Scalar::of_real(x.type(), 0));
@@ -79,22 +106,26 @@ Results recurrent(Call& node, const Layer& layer) {
     ops::require_shape(given, shape);
     return given;
   };
-  const Tensor for_input = operand(1, {count, x.dim(2), width * layer.gates}, {0, 2, 1});
-  const Tensor for_state = operand(2, {count, width, width * layer.gates}, {0, 2, 1});
+  const Tensor for_input = operand(1, {count, x.dim(2), width * layer.gates}, as_factors);
+  const Tensor for_state = operand(2, {count, width, width * layer.gates}, as_factors);
   const Tensor biases = operand(3, {count, width * layer.gates * 2}, {0, 1});
   const std::vector<Activation> activations = read_activations(node, layer.activations, count);
 
   std::vector<std::vector<Tensor>> parts(1 + layer.states);
   for (int64_t i = 0; i < count; ++i) {
     const std::vector<Tensor> bias = ops::split_evenly(ops::take(biases, 0, i), 0, 2);
-    const Direction direction{i, ops::take(for_state, 0, i), bias[1],
+    const auto projection = [&](const Tensor& all, size_t scales) {
+      return layer.is_quantized ? quantized_projection(node, all, i, scales)
+                                : Projection{ops::take(all, 0, i)};
+    };
+    const Direction direction{i, projection(for_state, 10), bias[1],
                               std::span(activations).subspan(i * layer.activations.size()),
                               node.find<float>("clip")};
     States initial;
     for (size_t j = 0; j < layer.states; ++j)
       initial.push_back(ops::slice(operand(5 + j, {count, x.dim(1), width}, time_first), {{0, i, 1}}));
 
-    const Tensor projected = add(ops::matmul(x, ops::take(for_input, 0, i)), bias[0]);
+    const Tensor projected = add(projection(for_input, 8)(x), bias[0]);
     const auto [outputs, last] = ops::unroll(layer.cell(node, direction), projected, initial,
                                              node.optional_input(4), way == kReverse || i == 1);
     parts[0].push_back(outputs);
@@ -119,7 +150,7 @@ ops::Cell gru_cell(Call& node, const Direction& direction) {
     const Tensor& h = before[0];
     const Dim width = h.dim(2);
     const auto part = [&](const Tensor& state, const Dim& first, const Dim& count) {
-      return add(ops::matmul(state, ops::slice(direction.weights, {{1, first, count}})),
+      return add(ops::matmul(state, ops::slice(direction.project.weights, {{1, first, count}})),
                  ops::slice(direction.bias, {{0, first, count}}));
     };
     const std::vector<Tensor> x = ops::split_evenly(input, 2, 3);
@@ -136,7 +167,7 @@ ops::Cell gru_cell(Call& node, const Direction& direction) {
 /// The gates are input, output, forget and candidate. The first three may peep at the cell.
 ops::Cell lstm_cell(Call& node, const Direction& direction) {
   const std::optional<Tensor> peepholes = node.optional_input(7);
-  if (peepholes) ops::require_shape(*peepholes, {node.input(1).dim(0), direction.weights.dim(0) * 3});
+  if (peepholes) ops::require_shape(*peepholes, {node.input(1).dim(0), direction.project.weights.dim(0) * 3});
   return [&, peepholes, is_coupled = node.flag("input_forget")](const Tensor& input, const States& before) {
     const std::vector<Tensor> sums = ops::split_evenly(add(input, direction.recur(before[0])), 2, 4);
     const auto gate = [&](size_t i, const Tensor& cell) {
@@ -155,8 +186,12 @@ ops::Cell lstm_cell(Call& node, const Direction& direction) {
 Results rnn(Call& node) { return recurrent(node, {1, 1, {"Tanh"}, rnn_cell}); }
 Results gru(Call& node) { return recurrent(node, {3, 1, {"Sigmoid", "Tanh"}, gru_cell}); }
 Results lstm(Call& node) { return recurrent(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_cell}); }
+Results quantized_lstm(Call& node) {
+  return recurrent(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_cell, true});
+}
 
 constexpr auto kConverters = std::to_array<Converter>({
+    {"DynamicQuantizeLSTM", quantized_lstm, kMicrosoft},
     {"GRU", gru},
     {"LSTM", lstm},
     {"RNN", rnn},

@@ -68,7 +68,7 @@ Results optional_has_element(Call& node) {
 }
 
 constexpr auto kConverters = std::to_array<Converter>({
-    {"Constant", constant},
+    {"Constant", constant, "", Takes::Packed},
     {"ConstantOfShape", constant_of_shape},
     {"EyeLike", eye_like},
     {"OptionalHasElement", optional_has_element},

@@ -10,11 +10,15 @@ namespace sureshot::onnx {
 
 constexpr std::string_view kMicrosoft = "com.microsoft";
 
+/// Whether an operator takes constants of int4 and uint4, through `Call::packed_input`.
+enum class Takes : uint8_t { Plain, Packed };
+
 /// Says what one of ONNX's operators means, in every opset, in terms of `ops`.
 struct Converter {
   std::string_view op_type;
   Results (*convert)(Call& node);
   std::string_view domain;  ///< empty for ONNX's own
+  Takes takes = Takes::Plain;
 };
 
 /// Null if the node's operator is not supported.
@@ -22,6 +26,7 @@ const Converter* find_converter(const NodeProto& node);
 
 // The table, by family. Each part stands in convert_<family>.cpp.
 std::span<const Converter> attention_converters();
+std::span<const Converter> block_weight_converters();
 std::span<const Converter> control_converters();
 std::span<const Converter> elementwise_converters();
 std::span<const Converter> index_converters();

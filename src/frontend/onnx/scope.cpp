@@ -76,6 +76,7 @@ std::vector<Typed> Scope::run(std::span<const std::string_view> outputs) {
   for (const std::string_view name : outputs) {
     const std::optional<Typed> value = value_of(name);
     if (!value) refuse(R"(the output "{}" has no value)", name);
+    shared_.loader.require_plain(value->tensor, name);
     results.push_back(*value);
   }
   return results;
@@ -185,11 +186,16 @@ std::vector<Typed> Scope::convert(const NodeProto& written) {
     inputs.push_back(name.empty() ? std::nullopt : value_of(name));
   if (const FunctionProto* function = function_of(node)) return call(node, *function, std::move(inputs));
 
+  const Converter& converter = *find_converter(node);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] && converter.takes == Takes::Plain)
+      shared_.loader.require_plain(inputs[i]->tensor, node.inputs[i]);
+  }
   return convert_tying(shared_.axes, std::move(inputs), [&](const Arguments& operands) {
     shared_.builder.set_source(path_ + std::string(label_of(node)));
     Call call(node, operands, *this);
     if (opset_ < 6) call.ignore({"consumed_inputs"});  // a hint of which inputs may be overwritten
-    std::vector<Typed> results = call.conclude(find_converter(node)->convert(call));
+    std::vector<Typed> results = call.conclude(converter.convert(call));
     if (const auto name = call.first_unread())
       refuse(R"(the attribute "{}" is not supported in opset {})", *name, opset_);
     return results;

@@ -66,14 +66,32 @@ DType element_type(int64_t data_type) {
 
 frontend::Typed TensorLoader::load(const TensorProto& tensor) {
   if (const auto known = loaded_.find(&tensor); known != loaded_.end()) return known->second;
-  const DType type = element_type(tensor.data_type);
+  const std::string_view name = type_name(tensor.data_type);
+  const bool is_packed = name == "int4" || name == "uint4";
+  const DType type = is_packed ? DType::U8 : element_type(tensor.data_type);
   const Shape shape(tensor.dims.begin(), tensor.dims.end());
   if (std::ranges::any_of(tensor.dims, [](int64_t dim) { return dim < 0; })) {
     refuse("its shape {} has a negative dimension", to_string(shape));
   }
-  const size_t size = checked_mul(element_count(shape).value(), size_of(type));
+  const Shape stored = is_packed ? Shape{ceil_div(element_count(shape), 2)} : shape;
+  const size_t size = checked_mul(element_count(stored).value(), size_of(type));
   const Bytes bytes = tensor.is_external ? external_bytes(tensor, size) : inline_bytes(tensor, type);
-  return loaded_.emplace(&tensor, frontend::add_constant(builder_, type, shape, bytes)).first->second;
+  const frontend::Typed value = frontend::add_constant(builder_, type, stored, bytes);
+  if (is_packed) packed_.emplace(value.tensor.id(), ops::Packed{value.tensor, shape, 4, name == "int4"});
+  return loaded_.emplace(&tensor, value).first->second;
+}
+
+std::optional<ops::Packed> TensorLoader::packed(const Tensor& tensor) const {
+  const auto found = packed_.find(tensor.id());
+  return found == packed_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void TensorLoader::require_plain(const Tensor& tensor, std::string_view name) const {
+  if (const std::optional<ops::Packed> codes = packed(tensor)) {
+    refuse(R"("{}": the element type {} is supported only in the constants of DequantizeLinear and )"
+           "GatherBlockQuantized",
+           name, codes->is_signed ? "int4" : "uint4");
+  }
 }
 
 Bytes TensorLoader::external_bytes(const TensorProto& tensor, size_t expected_size) {

@@ -5,6 +5,7 @@
 
 #include "frontend/onnx/proto.h"
 #include "frontend/typed.h"
+#include "ops/block_weights.h"
 
 namespace sureshot::onnx {
 
@@ -21,8 +22,14 @@ class TensorLoader {
   /// External data lies beside `model`, which is empty for one that has no file.
   TensorLoader(Builder& builder, std::filesystem::path model) : builder_(builder), model_(std::move(model)) {}
 
-  /// A tensor in a loop's body, or in a function, is one constant however often it is loaded.
+  /// A tensor in a loop's body, or in a function, is one constant however often it is loaded. One of int4 or
+  /// uint4 gives its bytes.
   frontend::Typed load(const TensorProto& tensor);
+
+  /// What such bytes stand for. Nothing for any other tensor.
+  std::optional<ops::Packed> packed(const Tensor& tensor) const;
+  /// Refuses such bytes, by the name of their type.
+  void require_plain(const Tensor& tensor, std::string_view name) const;
 
  private:
   Bytes external_bytes(const TensorProto& tensor, size_t expected_size);
@@ -32,6 +39,7 @@ class TensorLoader {
   std::filesystem::path model_;
   std::map<std::filesystem::path, Bytes> files_;
   std::map<const TensorProto*, frontend::Typed> loaded_;
+  std::map<ValueId, ops::Packed> packed_;
 };
 
 }  // namespace sureshot::onnx

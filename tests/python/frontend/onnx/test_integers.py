@@ -5,8 +5,13 @@ import itertools
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
+from onnx import helper
 
-from helpers.one_node import assert_same, check, f32, floats, i64, one_node
+import sureshot
+from eval_tuner.checking.accuracy import worst_error
+from eval_tuner.checking.reference import Reference
+from helpers.comparing import compare
+from helpers.one_node import assert_same, check, check_model, f32, floats, i64, one_node
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model is quantised")
 
@@ -234,3 +239,128 @@ def test_microsofts_quantize_and_dequantize(dtype, axis):
     check("QuantizeLinear", [x], parameters, axis=axis, **MICROSOFT)
     check("DequantizeLinear", [integers(dtype, 3, 3, 3)], parameters, axis=axis, **MICROSOFT)
     check("DequantizeLinear", [integers(dtype, 3, 3, 3)], [f32(0.3)], axis=axis, **MICROSOFT)
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+@pytest.mark.parametrize(("opset", "axis"), [(13, None), (13, 1), (12, None), (12, 1), (11, -3)])
+@pytest.mark.parametrize("step", [2**-8, 0.0041])
+def test_qlinear_softmax(dtype, opset, axis, step):
+    operands = [f32(0.02), np.array(7, dtype), f32(step), np.array(np.iinfo(dtype).min, dtype)]
+    model, feed = one_node("QLinearSoftmax", [integers(dtype, 2, 3, 5)], operands, axis=axis, **MICROSOFT)
+    model.graph.node[0].attribute.append(helper.make_attribute("opset", opset))
+    check_model(model, feed)
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+def test_a_certain_qlinear_softmax_saturates(dtype, build):
+    least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x, operands = np.array([least, most, least], dtype), [f32(1), None, f32(2**-8), np.array(least, dtype)]
+    model, feed = one_node("QLinearSoftmax", [x], operands, **MICROSOFT)
+    model.graph.node[0].attribute.append(helper.make_attribute("opset", 13))
+    assert_same(build(model).run(feed)["y0"], x)
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+def test_qlinear_where(dtype, build):
+    x, zero = np.arange(256).astype(dtype), np.array(41, dtype)
+    for scale in (0.5, 0.25):
+        operands = [f32(scale), zero, integers(dtype, 3, 1, 1), f32(2), np.array(3, dtype), f32(0.5), zero]
+        model, feed = one_node("QLinearWhere", [floats(2, 256) > 0, x], operands, **MICROSOFT)
+        compare(build(model), model, feed)
+
+
+def quantized_attention(kind=np.int8, columns=(), mask=None, zeros=True, past=None, **settings):
+    operands = [weights(kind, 8, 24), floats(24), f32(0.01), f32(0.003 + abs(floats(*columns)) / 500), mask]
+    operands += [np.array(120, np.uint8), np.asarray(weights(kind, *columns))] if zeros else [None, None]
+    x = integers(np.uint8, 2, 5, 8)
+    return one_node("QAttention", [x], [*operands, past], num_heads=2, **settings, **MICROSOFT)
+
+
+@pytest.mark.parametrize("kind", BYTES)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"columns": (24,), "unidirectional": 1},
+        {"zeros": False, "mask": np.array([5, 3], np.int32), "scale": 0.2},
+        {"mask": np.tri(2, 5, 2, dtype=np.int32), "mask_filter_value": -2.0},
+    ],
+    ids=["plain", "causal", "lengths", "flags"],
+)
+def test_qattention(kind, settings):
+    check_model(*quantized_attention(kind, **settings))
+
+
+def test_qattention_with_a_cache(build):
+    model, feed = quantized_attention(past=floats(2, 2, 2, 3, 4), unidirectional=1, outputs=2)
+    compare(build(model), model, feed)
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+@pytest.mark.parametrize("has_segments", [False, True])
+def test_qembed_layer_normalization(dtype, has_segments, build):
+    flags = np.tri(2, 5, 2, dtype=np.int32)
+    tables = [integers(dtype, *shape, seed=i) for i, shape in enumerate([(9, 8), (7, 8), (2, 8), (8,), (8,)])]
+    scales, zeros = [f32(0.002 * i) for i in range(1, 6)], [np.array(20 * i, dtype) for i in range(5)]
+    if not has_segments:
+        tables[2] = scales[2] = zeros[2] = None
+    operands = [1 - flags if has_segments else None, *tables, flags, *scales, *zeros]
+    model, feed = one_node(
+        "QEmbedLayerNormalization", [flags * 8], operands, outputs=2, epsilon=0.01, **MICROSOFT
+    )
+    compare(build(model), model, feed)
+
+
+def quantized_lstm(kind=np.int8, per_column=False, optional=(None,) * 5, **settings):
+    count = 2 if settings.get("direction") == "bidirectional" else 1
+    shape = (count, 24) if per_column else (count,)
+    zero = np.full(shape, 60 if kind is np.uint8 else 0, kind)  # ONNX Runtime wants them equal
+    scale = 0.005 + abs(floats(*shape)) / 200
+    operands = [weights(kind, count, 7, 24), weights(kind, count, 6, 24), *optional]
+    operands += [scale, zero, scale[::-1] * 2, zero // 2]
+    return one_node(
+        "DynamicQuantizeLSTM", [floats(4, 3, 7)], operands, outputs=3, hidden_size=6, **settings, **MICROSOFT
+    )
+
+
+def assert_same_but_for_roundings(compiled, model, feed):
+    """A state's last bit may round it to another byte, which then moves the rest of its sequence a little."""
+    expected = Reference(model.SerializeToString()).run(feed)
+    errors = np.concatenate([abs(y - expected[name]).ravel() for name, y in compiled.run(feed).items()])
+    assert np.median(errors) < 1e-6
+    assert errors.max() < 1e-2
+
+
+@pytest.mark.parametrize("kind", BYTES)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"direction": "reverse", "per_column": True, "clip": 0.7},
+        {"direction": "bidirectional", "input_forget": 1},
+        {
+            "activations": ["HardSigmoid", "Softsign", "Tanh"],
+            "activation_alpha": [0.3],
+            "activation_beta": [0.4],
+        },
+    ],
+    ids=str,
+)
+def test_dynamic_quantize_lstm(kind, settings):
+    model, feed = quantized_lstm(kind, **settings)
+    assert_same_but_for_roundings(sureshot.compile(model), model, feed)
+
+
+def test_dynamic_quantize_lstm_with_all_its_inputs(build):
+    optional = [floats(2, 48), np.full(3, 4, np.int32), floats(2, 3, 6), -floats(2, 3, 6), floats(2, 18)]
+    model, feed = quantized_lstm(per_column=True, optional=optional, direction="bidirectional")
+    assert_same_but_for_roundings(build(model), model, feed)
+
+
+def test_dynamic_quantize_lstm_over_sequences_of_several_lengths():
+    """ONNX Runtime's ranges leave out the states of sequences that have ended."""
+    optional = [None, np.array([2, 4, 1], np.int32), None, None, None]
+    model, feed = quantized_lstm(optional=optional, direction="bidirectional")
+    assert (
+        worst_error(sureshot.compile(model).run(feed), Reference(model.SerializeToString()).run(feed)) < 1e-2
+    )
