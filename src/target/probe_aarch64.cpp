@@ -9,9 +9,13 @@ namespace {
 
 std::vector<std::string> probe_features() {
   const uint64_t capabilities = getauxval(AT_HWCAP);
+  const uint64_t more = getauxval(AT_HWCAP2);
   std::vector<std::string> features;
   if ((capabilities & HWCAP_FP) != 0) features.emplace_back("fp-armv8");
   if ((capabilities & HWCAP_ASIMD) != 0) features.emplace_back("neon");
+  if ((capabilities & HWCAP_ASIMDDP) != 0) features.emplace_back("dotprod");
+  if ((more & HWCAP2_I8MM) != 0) features.emplace_back("i8mm");
+  if ((more & HWCAP2_BF16) != 0) features.emplace_back("bf16");
   return features;
 }
 

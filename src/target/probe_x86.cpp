@@ -29,6 +29,7 @@ uint32_t saved_registers(const Registers& leaf1) {
 std::vector<std::string> probe_features() {
   const Registers leaf1 = cpuid(1);
   const Registers leaf7 = cpuid(7);
+  const Registers leaf7_1 = leaf7.eax >= 1 ? cpuid(7, 1) : Registers();  // eax is the last subleaf
   const Registers extended = cpuid(0x80000001);
   const uint32_t saved = saved_registers(leaf1);
   const uint32_t ymm = (saved & 0x06) == 0x06 ? ~0U : 0;
@@ -64,6 +65,9 @@ std::vector<std::string> probe_features() {
       {"avx512f", leaf7.ebx & bit_AVX512F & zmm},
       {"avx512vl", leaf7.ebx & bit_AVX512VL & zmm},
       {"evex512", leaf7.ebx & bit_AVX512F & zmm},
+      {"avxvnni", leaf7_1.eax & bit_AVXVNNI & ymm},
+      {"avx512vnni", leaf7.ecx & bit_AVX512VNNI & zmm},
+      {"avx512bf16", leaf7_1.eax & bit_AVX512BF16 & zmm},
   };
   std::vector<std::string> features;
   for (const auto& [name, present] : bits) {
