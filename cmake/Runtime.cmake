@@ -43,6 +43,7 @@ sureshot_embed(sureshot_export
   cpu_cmake src/export/cpu/CMakeLists.txt.in
   cpu_model_h src/export/cpu/model.h.in
   cpu_model_c src/export/cpu/model.c.in
+  cpu_extensions_h src/export/cpu/extensions.h.in
   cpu_main_test src/export/cpu/main_test.c.in
   core_cpu_count_c src/runtime/core/cpu_count.c
   core_cpu_count_h src/runtime/core/cpu_count.h

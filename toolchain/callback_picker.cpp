@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "driver/kernel_target.h"
 #include "support/error.h"
 #include "support/json.h"
 #include "te/serialize.h"
@@ -12,7 +13,7 @@ namespace sureshot::toolchain {
 
 std::vector<Pick> CallbackPicker::rank(const te::Kernel& kernel, const Space& space) {
   const std::string kernel_text = nlohmann::json(kernel).dump();
-  const std::string target_text = nlohmann::json(target_).dump();
+  const std::string target_text = nlohmann::json(target_for(kernel, target_)).dump();
   std::vector<Pick> picks;
   bool has_own = false;
   const auto cost = [&](std::span<const Point> points, std::span<const Analysis>) {

@@ -18,16 +18,12 @@ std::vector<Target> targets_named(const std::string& list) {
   std::vector<Target> targets;
   for (const auto name : std::views::split(list, ','))
     targets.push_back(find_target(std::string(name.begin(), name.end())));
+  const auto is_unlike = [&](const Target& target) {
+    return target.gpu || target.architecture != targets.front().architecture;
+  };
+  if (std::ranges::any_of(targets, is_unlike))
+    refuse("--target {}: of several targets, each must be a CPU, and all of one architecture", list);
   std::ranges::stable_sort(targets, {}, [](const Target& target) { return target.features.size(); });
-  for (size_t i = 1; i < targets.size(); ++i) {
-    const Target& lesser = targets[i - 1];
-    const auto has = [&](const std::string& feature) {
-      return std::ranges::count(targets[i].features, feature) > 0;
-    };
-    if (lesser.gpu || targets[i].gpu || lesser.architecture != targets[i].architecture ||
-        lesser.features.size() == targets[i].features.size() || !std::ranges::all_of(lesser.features, has))
-      refuse("--target {}: of several targets, each must be a CPU with all that another has and more", list);
-  }
   return targets;
 }
 

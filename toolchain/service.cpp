@@ -4,6 +4,7 @@
 #include "toolchain/service.h"
 
 #include "codegen/cuda/source.h"
+#include "driver/kernel_target.h"
 #include "pipeline/select.h"
 #include "support/error.h"
 #include "support/json.h"
@@ -99,6 +100,9 @@ Bench& bench_in(const json& request) {
 }
 
 json target(const json& request) { return json(find_target(request.at("name"))).dump(); }
+json kernel_target(const json& request) {
+  return json(target_for(kernel_in(request), target_in(request))).dump();
+}
 json gpu_name(const json&) { return cuda::installed_driver().name_of(0); }
 
 json kernels(const json& request) {
@@ -277,6 +281,7 @@ json train_on_borrowed(const json& request) {
 
 std::string answer(const std::string& request) {
   static const std::map<std::string, json (*)(const json&)> calls{{"target", target},
+                                                                  {"kernel_target", kernel_target},
                                                                   {"gpu_name", gpu_name},
                                                                   {"kernels", kernels},
                                                                   {"layers", layers},

@@ -7,6 +7,7 @@
 #include "ops/matmul.h"
 #include "pipeline/select.h"
 #include "support/json.h"
+#include "target/extensions.h"
 #include "tuner/pickers.h"
 
 namespace sureshot::tuner {
@@ -37,7 +38,8 @@ double quantile(std::vector<double> values, double share) {
 // Never freed, since a GPU's driver may be gone at exit.
 Gauge& Gauge::of(const Target& target) {
   static auto& gauges = *new std::map<std::string, Gauge>;
-  return gauges.try_emplace(nlohmann::json(target).dump(), target).first->second;
+  const Target level = level_of(target);  // the reference kernel uses no extension
+  return gauges.try_emplace(nlohmann::json(level).dump(), level).first->second;
 }
 
 Gauge::Gauge(const Target& target)

@@ -48,13 +48,18 @@ def by_network(records: Iterable[tuner.Record]) -> dict[str, list[Reference]]:
     return {network: list(kernels.values()) for network, kernels in networks.items()}
 
 
+def _level_of(kernel: tuner.Kernel) -> object:
+    """In one run, a float kernel may be for x86-64-v4 and an integer one for x86-64-v4-vnni."""
+    return kernel.target.get("vector_bytes", kernel.target["name"])
+
+
 def read_references(path: Path | None, target: str) -> dict[str, list[Reference]]:
     """Without a path, the committed ones for that kind of target."""
     path = path or REFERENCES / f"{kind_of(target)}.jsonl.xz"
     records = tuner.read_records(path)
     if not records:
         raise sureshot.Error(f"{path} holds no records")
-    if len({(record.machine, record.kernel.target["name"]) for record in records}) > 1:
+    if len({(record.machine, _level_of(record.kernel)) for record in records}) > 1:
         raise sureshot.Error(
             f"{path} holds the timings of several machines or targets, which cannot be compared"
         )

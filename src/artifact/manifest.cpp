@@ -131,8 +131,9 @@ int64_t byte_size(const Tensor& tensor) {
 }
 
 int64_t best_target(const Manifest& manifest) {
-  const auto is_beyond = [](const Target& target) { return !missing_on_host(target).empty(); };
-  return std::ranges::find_if(manifest.better_targets, is_beyond) - manifest.better_targets.begin();
+  int64_t best = std::ssize(manifest.better_targets);
+  while (best > 0 && !missing_on_host(manifest.better_targets[best - 1]).empty()) --best;
+  return best;
 }
 
 std::string describe_targets(const Manifest& manifest) {

@@ -246,7 +246,7 @@ void require_countable_tasks(const std::vector<artifact::Kernel>& kernels) {
 
 Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, const CompileJob& job) {
   const Graph& graph = prepared.graph;
-  Assembly assembly{{.target = job.target,
+  Assembly assembly{{.target = variants.front().target,
                      .inputs = describe(graph, graph.inputs),
                      .outputs = describe(graph, graph.outputs),
                      .measurements = variants.back().selection.measurements,
@@ -254,8 +254,8 @@ Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, c
                      .precision = std::string(name_of(job.precision)),
                      .tolerance = tolerance_of(graph.origin, job.precision),
                      .cuda = variants.front().code.cuda,
-                     .symbols = graph.symbols,
-                     .better_targets = job.better_targets}};
+                     .symbols = graph.symbols}};
+  for (const Variant& better : variants.subspan(1)) assembly.manifest.better_targets.push_back(better.target);
   WeightOffsets offsets;
   for (int target = 0; target < variants.size(); ++target)
     Assembler(prepared, variants[target], assembly, offsets).run(target);

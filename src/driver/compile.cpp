@@ -2,6 +2,7 @@
 
 #include "driver/assemble.h"
 #include "driver/peak.h"
+#include "driver/variants.h"
 #include "driver/write_artifact.h"
 #include "passes/choose_algorithms.h"
 #include "passes/choose_chains.h"
@@ -27,6 +28,7 @@
 #include "pipeline/share_tables.h"
 #include "pipeline/split_ranges.h"
 #include "support/progress.h"
+#include "target/extensions.h"
 
 namespace sureshot {
 namespace {
@@ -133,9 +135,10 @@ Variant build_variant(const Prepared& prepared, const Target& target, const Comp
   if (!target.gpu) share_tables(pipeline, selection);
 
   begin_stage("generating code");
+  const Target needed = narrowed(target, extensions_used(pipeline, target));
   Code code = target.gpu ? generate_for_cuda(pipeline, selection, *target.gpu, job.dump)
-                         : generate_for_cpu(pipeline, selection, target, job.dump);
-  return {std::move(pipeline), std::move(selection), std::move(code)};
+                         : generate_for_cpu(pipeline, selection, needed, job.dump);
+  return {needed, std::move(pipeline), std::move(selection), std::move(code)};
 }
 
 void compile(Graph graph, const CompileJob& job, Picker& picker, const std::filesystem::path& destination) {
@@ -145,6 +148,7 @@ void compile(Graph graph, const CompileJob& job, Picker& picker, const std::file
   variants.push_back(build_variant(prepared, job.target, job, picker, {}));
   for (const Target& target : job.better_targets)
     variants.push_back(build_variant(prepared, target, job, picker, variants.back().selection.layouts));
+  drop_shadowed(variants);
 
   begin_stage("planning memory");
   Assembly assembly = assemble(prepared, variants, job);

@@ -21,7 +21,7 @@ struct CompileJob {
   Dump dump;
   /// Predicts the times by which algorithms are chosen. Without one, none is tried.
   Picker* judge = nullptr;
-  /// CPUs with all the features of the one before, and more. Each gets code of its own, on the same weights.
+  /// Further CPUs, from the least to the best. Each gets code of its own, on the same weights.
   std::vector<Target> better_targets;
   /// Called after each pass. There is a pipeline once the graph's passes are done.
   std::function<void(std::string_view pass, const Graph& graph, const Pipeline* pipeline)> after_pass;
@@ -43,6 +43,7 @@ Prepared prepare_fused(Graph graph, const CompileJob& job);
 
 /// What one target runs.
 struct Variant {
+  Target target;  ///< with only the extensions that its code uses
   Pipeline pipeline;
   Selection selection;
   Code code;

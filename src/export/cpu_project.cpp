@@ -2,17 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "export/forms.h"
 #include "export/object_file.h"
 #include "support/arithmetic.h"
 #include "support/embedded.h"
 #include "support/text.h"
+#include "target/extensions.h"
 
 SURESHOT_EMBEDDED(cpu_cmake)
 SURESHOT_EMBEDDED(cpu_model_h)
 SURESHOT_EMBEDDED(cpu_model_c)
+SURESHOT_EMBEDDED(cpu_extensions_h)
 SURESHOT_EMBEDDED(cpu_main_test)
 SURESHOT_EMBEDDED(core_cpu_count_c)
 SURESHOT_EMBEDDED(core_cpu_count_h)
@@ -64,8 +64,8 @@ Fields launch_fields(const Manifest& manifest) {
   std::string pointers;
   size_t first = 0;
   for (const artifact::Kernel& kernel : manifest.kernels) {
-    launches += fmt::format("    {{{}, {}, {}, {}}},  // {}\n", kernel.entry, first, kernel.tasks.value(),
-                            kernel.step, kernel.name);
+    launches += fmt::format("    {{{}, {}, {}, {}, {}}},  // {}\n", kernel.target, kernel.entry, first,
+                            kernel.tasks.value(), kernel.step, kernel.name);
     pointers += "   ";
     for (const artifact::Buffer& buffer : kernel.buffers)
       pointers += fmt::format(" {{{}, {}}},", base_of(buffer, manifest), buffer.offset);
@@ -78,17 +78,30 @@ Fields launch_fields(const Manifest& manifest) {
           {"SCRATCH_BYTES", std::to_string(round_up(manifest.scratch_bytes_per_thread, kPage))}};
 }
 
-/// It asks for the features that both GCC and Clang can; no CPU has these without the rest of their level.
-Fields target_fields(const Target& target) {
-  std::string test = "true";
+/// Of a level, it asks for the features that both GCC and Clang can; no CPU has these without the rest.
+std::string test_for(const Target& target) {
+  std::vector<std::string> tests;
   for (const char* feature :
        {"sse4.2", "popcnt", "avx2", "fma", "bmi2", "avx512f", "avx512bw", "avx512dq", "avx512vl"}) {
-    if (std::ranges::count(target.features, feature) > 0)
-      test += fmt::format(" &&\n         __builtin_cpu_supports(\"{}\")", feature);
+    if (has_feature(target, feature)) tests.push_back(fmt::format("__builtin_cpu_supports(\"{}\")", feature));
   }
-  return {{"TARGET", for_comment(target.name)},
-          {"ARCHITECTURE", target.architecture == Architecture::X86_64 ? "__x86_64__" : "__aarch64__"},
-          {"HAS_FEATURES", test}};
+  for (const std::string& feature : target.features) {
+    if (is_extension(feature)) tests.push_back(fmt::format("has_{}()", feature));
+  }
+  return tests.empty() ? "true" : fmt::format("{}", fmt::join(tests, " &&\n      "));
+}
+
+Fields target_fields(const Manifest& manifest) {
+  std::string choices;
+  for (size_t i = manifest.better_targets.size() + 1; i-- > 0;) {
+    const Target& target = i == 0 ? manifest.target : manifest.better_targets[i - 1];
+    choices +=
+        fmt::format("  if ({})\n    return {};  /* {} */\n", test_for(target), i, for_comment(target.name));
+  }
+  const bool is_x86 = manifest.target.architecture == Architecture::X86_64;
+  return {{"TARGETS", for_comment(describe_targets(manifest))},
+          {"ARCHITECTURE", is_x86 ? "__x86_64__" : "__aarch64__"},
+          {"TARGET_CHOICES", choices}};
 }
 
 }  // namespace
@@ -97,7 +110,7 @@ Files cpu_files(const artifact::Artifact& artifact, Fields fields) {
   const Manifest& manifest = artifact.manifest;
   fields.merge(tensor_fields(manifest));
   fields.merge(launch_fields(manifest));
-  fields.merge(target_fields(manifest.target));
+  fields.merge(target_fields(manifest));
   return {{"kernels.o",
            object_file(artifact.code.span(), manifest.target.architecture, fields["PREFIX"] + "model_code")},
           {"CMakeLists.txt", fill_in(embedded_cpu_cmake(), fields)},
@@ -106,6 +119,7 @@ Files cpu_files(const artifact::Artifact& artifact, Fields fields) {
           {"main_test.c", fill_in(embedded_cpu_main_test(), fields)},
           {"core/cpu_count.c", std::string(embedded_core_cpu_count_c())},
           {"core/cpu_count.h", std::string(embedded_core_cpu_count_h())},
+          {"core/extensions.h", std::string(embedded_cpu_extensions_h())},
           {"core/linkage.h", std::string(embedded_core_linkage_h())},
           {"core/machine.h", std::string(embedded_core_machine_h())},
           {"core/pool.c", std::string(embedded_core_pool_c())},

@@ -68,7 +68,6 @@ void write(const artifact::Artifact& artifact, const Options& options) {
   if (!manifest.symbols.empty())
     refuse("export takes only fixed sizes, and {} varies; load a .sshot through the C API instead",
            in_quotes(manifest.symbols.front().name));
-  if (!manifest.better_targets.empty()) refuse("export takes one target");
 
   const Fields fields = common_fields(artifact, options.name);
   const std::string& weights = fields.at("WEIGHTS_FILE");

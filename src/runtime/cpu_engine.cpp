@@ -149,7 +149,8 @@ class CpuEngine : public Engine {
 
 std::unique_ptr<Engine> cpu_engine(const artifact::Artifact& artifact, int threads) {
   const Target& target = artifact.manifest.target;
-  if (const std::vector<std::string> missing = missing_on_host(target); !missing.empty()) {
+  const std::vector<std::string> missing = missing_on_host(target);
+  if (!missing.empty() && best_target(artifact.manifest) == 0) {
     refuse("the model was compiled for {}, and this CPU lacks {}; compile it with --target host", target.name,
            fmt::join(missing, ", "));
   }

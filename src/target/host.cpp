@@ -17,7 +17,7 @@ const Probe& host() {
 
 }  // namespace
 
-// The host takes a level's features and no more, so its artifacts run on every machine of that level.
+// The host takes a named target's features and no more, so its artifacts run on every machine that has those.
 Target host_target() {
   const Target* best = nullptr;
   for (const Target& known : known_targets()) {

@@ -7,6 +7,7 @@
 #include "support/mapped_file.h"
 #include "support/text.h"
 #include "target/cuda_driver.h"
+#include "target/extensions.h"
 #include "target/json_integer.h"
 #include "target/known.h"
 
@@ -22,10 +23,6 @@ Architecture architecture_named(const std::string& name) {
   refuse("the architecture {} is unknown", in_quotes(name));
 }
 
-bool has_feature(const Target& target, const std::string& feature) {
-  return std::ranges::count(target.features, feature) > 0;
-}
-
 /// A file may have been edited, and the code generator relies on what it says.
 void check_instruction_set(const Target& target) {
   const auto any_relative = [&](const auto& predicate) {
@@ -37,10 +34,16 @@ void check_instruction_set(const Target& target) {
     if (!any_relative([&](const Target& known) { return has_feature(known, feature); })) {
       refuse("the feature {} is unknown for {}", in_quotes(feature), name_of(target.architecture));
     }
+    // To LLVM, an extension implies the vectors of its level.
+    const auto has_its_level = [&](const Target& known) {
+      return has_feature(known, feature) && covers(target, level_of(known));
+    };
+    if (is_extension(feature) && !any_relative(has_its_level))
+      refuse("the feature {} lacks those of the level that it extends", in_quotes(feature));
   }
   const auto provides_vectors = [&](const Target& known) {
     return known.vector_bytes == target.vector_bytes && known.vector_registers >= target.vector_registers &&
-           std::ranges::all_of(known.features, [&](const auto& name) { return has_feature(target, name); });
+           covers(target, known);
   };
   if (!any_relative(provides_vectors)) {
     refuse("its features do not provide {} vector registers of {} bytes", target.vector_registers,

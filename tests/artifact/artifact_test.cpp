@@ -186,6 +186,7 @@ TEST(Manifest, ACpuTakesTheLastTargetThatItHas) {
   const Target foreign = find_target(host.architecture == Architecture::X86_64 ? "aarch64" : "x86-64-v3");
   EXPECT_EQ(best_target({.target = host, .better_targets = {foreign}}), 0);
   EXPECT_EQ(best_target({.target = host, .better_targets = {host, foreign}}), 1);
+  EXPECT_EQ(best_target({.target = host, .better_targets = {foreign, host}}), 2);
 }
 
 }  // namespace

@@ -97,8 +97,16 @@ TEST_F(Project, DeclaresItsTensorsUnderItsNameAndKeepsTheirsInTheComment) {
 TEST_F(Project, ListsEachLaunchWithItsPointers) {
   write(example(), options);
   const std::string source = text_of("model.c");
-  EXPECT_THAT(source, HasSubstr("{0, 0, 7, 0},  // first\n    {32, 3, 1, 1},  // second\n"));
+  EXPECT_THAT(source, HasSubstr("{0, 0, 0, 7, 0},  // first\n    {0, 32, 3, 1, 1},  // second\n"));
   EXPECT_THAT(source, HasSubstr("{TENSORS + 1, 0}, {WEIGHTS, 4}, {ARENA, 64},\n    {TENSORS + 2, 0},\n"));
+}
+
+TEST_F(Project, AsksForTheBestTargetFirst) {
+  artifact::Artifact several = example();
+  several.manifest.better_targets = {find_target("aarch64-dot"), find_target("aarch64-bf16")};
+  write(several, options);
+  EXPECT_THAT(text_of("model.c"), testing::ContainsRegex("has_dotprod.*has_i8mm.*has_bf16.*return 2;.*"
+                                                         "has_dotprod.*return 1;.*true.*return 0;"));
 }
 
 TEST_F(Project, ReplacesEarlierWeightsAndLeavesTheUsersFiles) {

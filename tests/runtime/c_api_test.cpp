@@ -215,6 +215,14 @@ TEST_F(CApi, OutlivesItsFile) {
   EXPECT_TRUE(test::read_text(path) == original);
 }
 
+TEST_F(CApi, ABetterTargetNeedNotHaveAllThatTheFirstHas) {
+  Manifest manifest = example();
+  manifest.better_targets = {manifest.target};
+  manifest.target.features.emplace_back("future");
+  for (auto& kernel : manifest.kernels) kernel.target = 1;
+  EXPECT_EQ(load(manifest), SURESHOT_OK);
+}
+
 TEST_F(CApi, NamesMissingFeaturesInPlaceOfRunning) {
   Manifest manifest = example();
   manifest.target.features.emplace_back("future");

@@ -4,6 +4,7 @@
 
 #include "support/json.h"
 #include "target/caches.h"
+#include "target/extensions.h"
 #include "target/known.h"
 #include "tests/support/files.h"
 
@@ -26,7 +27,7 @@ Target with_field(const char* key, const json& value) {
   return through_file(object.dump());
 }
 
-TEST(Target, TheHostIsAKnownLevelThatItCanRun) {
+TEST(Target, TheHostIsAKnownOneThatItCanRun) {
   const Target host = find_target("host");
   EXPECT_THAT(missing_on_host(host), IsEmpty());
   EXPECT_EQ(host.features, find_target(host.name).features);
@@ -40,9 +41,37 @@ TEST(Target, DetectionAgreesWithTheCompilersOwn) {
   EXPECT_EQ(lacks("fma"), !__builtin_cpu_supports("fma"));
   EXPECT_EQ(lacks("bmi2"), !__builtin_cpu_supports("bmi2"));
   EXPECT_EQ(lacks("avx512vl"), !__builtin_cpu_supports("avx512vl"));
+  EXPECT_EQ(lacks("avxvnni"), !__builtin_cpu_supports("avxvnni"));
+  EXPECT_EQ(lacks("avx512vnni"), !__builtin_cpu_supports("avx512vnni"));
+  EXPECT_EQ(lacks("avx512bf16"), !__builtin_cpu_supports("avx512bf16"));
   EXPECT_THAT(missing_on_host(find_target("aarch64")), ElementsAre("aarch64"));
 }
 #endif
+
+TEST(Extensions, AreAllThatANamedTargetAddsToItsLevel) {
+  for (const Target& known : known_targets()) {
+    const Target level = level_of(known);
+    EXPECT_EQ(level, find_target(level.name));
+    EXPECT_THAT(level.name, testing::AnyOf("x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"));
+    EXPECT_THAT(known.name, testing::StartsWith(level.name));
+  }
+}
+
+TEST(Extensions, ThatAreUsedStayAndGiveTheName) {
+  EXPECT_EQ(narrowed(find_target("x86-64-v4-bf16"), {"avx512vnni"}), find_target("x86-64-v4-vnni"));
+  const Target matrices = narrowed(find_target("aarch64-bf16"), {"i8mm"});
+  EXPECT_EQ(matrices.name, "aarch64-i8mm");
+  EXPECT_THAT(matrices.features, ElementsAre("fp-armv8", "neon", "i8mm"));
+}
+
+TEST(Extensions, NarrowingKeepsAUsersNameAndCaches) {
+  Target board = find_target("aarch64-dot");
+  board.name = "my board";
+  board.l2_bytes *= 2;
+  const Target level = level_of(board);
+  board.features.pop_back();
+  EXPECT_EQ(level, board);
+}
 
 constexpr int64_t kKiB = 1024;
 constexpr CacheBytes kPerformance{48 * kKiB, 2048 * kKiB, 30720 * kKiB};
@@ -127,6 +156,10 @@ TEST(Target, RefusesInvalidFiles) {
   EXPECT_THAT([] { with_field("version", 2); }, IsRefused("version 2"));
   EXPECT_THAT([] { with_field("architecture", "mips"); }, IsRefused("\"mips\" is unknown"));
   EXPECT_THAT([] { with_field("features", {"neon"}); }, IsRefused("\"neon\" is unknown for x86-64"));
+  std::vector<std::string> features = find_target("x86-64-v3").features;
+  features.emplace_back("avx512vnni");
+  EXPECT_THAT([&] { with_field("features", features); },
+              IsRefused("\"avx512vnni\" lacks those of the level"));
   EXPECT_THAT([] { with_field("vector_bytes", 64); }, IsRefused("of 64 bytes"));
   EXPECT_THAT([] { with_field("vector_registers", 32); }, IsRefused("32 vector registers"));
   EXPECT_THAT([] { with_field("l1_bytes", 0); }, IsRefused("\"l1_bytes\" must be an integer"));

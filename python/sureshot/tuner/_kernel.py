@@ -44,7 +44,7 @@ class Kernel:
 
     @cached_property
     def target(self) -> dict[str, Any]:
-        """As `sureshot target` prints it."""
+        """As `sureshot target` prints it, but without extensions such as VNNI if none can serve it."""
         return dict(json.loads(self._target))
 
     @cached_property
@@ -52,7 +52,7 @@ class Kernel:
         return Space(self)
 
     def for_target(self, target: StrPath) -> "Kernel":
-        return Kernel(self._text, describe_target(target), self.count, self.nodes)
+        return kernel_for(self._text, describe_target(target), self.count, self.nodes)
 
 
 class Space:
@@ -110,7 +110,12 @@ def kernels(
         launches = call("kernels", model=os.path.abspath(model), target=described, options=json.dumps(given))
     first_nodes = dict(reversed(launches))
     counts = Counter(text for text, _ in launches)
-    return [Kernel(text, described, count, tuple(first_nodes[text])) for text, count in counts.items()]
+    return [kernel_for(text, described, count, tuple(first_nodes[text])) for text, count in counts.items()]
+
+
+def kernel_for(text: str, described_target: str, count: int, nodes: tuple[str, ...] = ()) -> Kernel:
+    """It keeps of the target only what can matter to it."""
+    return Kernel(text, call("kernel_target", kernel=text, target=described_target), count, nodes)
 
 
 def describe_target(target: StrPath) -> str:

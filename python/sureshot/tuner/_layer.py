@@ -8,7 +8,7 @@ from typing import Literal, Unpack
 
 from sureshot._arguments import Dims, Shapes, StrPath
 from sureshot._options import Keywords, options_of
-from sureshot.tuner._kernel import Kernel, describe_target
+from sureshot.tuner._kernel import Kernel, describe_target, kernel_for
 from sureshot.tuner._worker import call
 
 Sizes = Literal["own", "nearby", "uniform"]
@@ -46,7 +46,7 @@ class Layer:
             options=json.dumps(options_of(as_written=as_written, **options)),
             channels_last=layout == "NHWC",
         )
-        return [Kernel(text, described, count) for text, count in Counter(launches).items()]
+        return [kernel_for(text, described, count) for text, count in Counter(launches).items()]
 
 
 def layers_of(model: StrPath, shapes: Shapes | None = None, dims: Dims | None = None) -> Counter[Layer]:

@@ -126,11 +126,15 @@ def test_a_target_file_stands_for_its_machine() -> None:
     command("target", "-o", "host.json")
     target = json.loads(command("target").stdout)
     assert json.loads(Path("host.json").read_text()) == target
-    assert inspect(compiled(small_models.unary("Relu", [4]), "--target", "host.json"))["target"] == target
+    model = small_models.unary("Relu", [4])
+    stored = inspect(compiled(model, "--target", "host.json"))["target"]
+    assert stored == inspect(compiled(model))["target"]
+    assert target["name"].startswith(stored["name"])  # it needs only the machine's level
+    assert stored | {"name": target["name"], "features": target["features"]} == target
 
 
 def test_a_model_for_another_cpu_can_be_inspected_but_not_run() -> None:
-    other = "x86-64-v3" if json.loads(command("target").stdout)["name"] == "aarch64" else "aarch64"
+    other = "x86-64-v3" if json.loads(command("target").stdout)["architecture"] == "aarch64" else "aarch64"
     artifact = compiled(small_models.dense(WEIGHTS, rows=5), "--target", other)
     assert other in command("inspect", artifact).stdout
     assert f"compiled for {other}" in refusal("bench", artifact)

@@ -1,6 +1,7 @@
 """Projects that `sureshot export` writes for a CPU."""
 
-import shutil
+import json
+import os
 import subprocess
 
 import numpy as np
@@ -8,6 +9,7 @@ import onnx
 import pytest
 
 from eval_tuner.checking.reference import Reference
+from helpers.arm import needs_qemu
 from helpers.cli import command
 from helpers.networks import HOSTILE_NAME
 from helpers.one_node import assert_same, floats, parse
@@ -76,10 +78,7 @@ int main(int, char** argv) {
     subprocess.run(f"{build} && ./a.out a/Constant/*", shell=True, cwd=tmp_path, check=True)
 
 
-@pytest.mark.skipif(
-    not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")),
-    reason="there is no cross compiler or no qemu; ./dev adopt installs them",
-)
+@needs_qemu
 def test_it_cross_compiles(tmp_path):
     export(network(), project := tmp_path / "arm", "--target", "aarch64")
     sources = ["main_test.c", "model.c", "kernels.o", "-pthread", "-lm"]
@@ -91,10 +90,19 @@ def test_it_cross_compiles(tmp_path):
     check_printed(subprocess.check_output(["qemu-aarch64", "a.out", "1"], cwd=project, text=True))
 
 
-def test_sizes_that_vary_and_several_targets_are_refused(tmp_path):
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="this is no x86 machine")
+def test_a_project_for_several_targets_takes_the_best_that_runs(tmp_path):
+    levels = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
+    export(network(), project := tmp_path / "p", "--target", ",".join(levels))
+    (project / "which.c").write_text('#include "model.c"\nint main(void) { return best_target(); }')
+    build = "cc which.c kernels.o -pthread -o which && cc main_test.c model.c kernels.o -pthread -lm"
+    subprocess.run(build, shell=True, cwd=project, check=True)
+    check_printed(subprocess.check_output([project / "a.out", "1"], cwd=project, text=True))
+    host = json.loads(command("target").stdout)["name"]
+    assert host.startswith(levels[subprocess.run([project / "which"]).returncode])
+
+
+def test_sizes_that_vary_are_refused(tmp_path):
     found = parse("g (float[9] x) => (y) { i = NonZero(x) y = ReduceSum(i) }")
     assert "only fixed sizes" in export(found, tmp_path / "p", status=1).stderr
-    assert (
-        "one target" in export(network(), tmp_path / "p", "--target", "x86-64-v3,x86-64-v4", status=1).stderr
-    )
     assert not (tmp_path / "p").exists()

@@ -13,6 +13,7 @@ import sureshot
 from eval_tuner.picks.references import TRIALS, Reference, read_references
 from eval_tuner.picks.top import look_up, top_1
 from eval_tuner.reports import results
+from helpers.cli import command
 from helpers.scripts import script
 from helpers.small_models import convolutions, dense, seeded
 from scripting.places import SHIPPED
@@ -42,6 +43,20 @@ def test_top_1_weighs_kernels_by_their_time_and_launches():
         return look_up(Reference(records), [lambda *_: [0, 1]])
 
     assert top_1([times(3, 20, 10), times(1, 100, 300)]) == [130 / 160, 130 / 245]
+
+
+def test_references_may_mix_a_level_and_its_extensions_but_not_two_levels(tmp_path):
+    (kernel,) = tuner.kernels(dense(seeded(8, 8), 8), target="x86-64-v4")
+    record = tuner.Record(kernel, kernel.space.sample(1)[0], 1.0)
+
+    def read_beside(target):
+        other = json.loads(record.to_line()) | {"target": json.loads(command("target", target).stdout)}
+        (tmp_path / "cpu.jsonl").write_text(f"{record.to_line()}\n{json.dumps(other)}\n")
+        return read_references(tmp_path / "cpu.jsonl", "host")
+
+    assert len(read_beside("x86-64-v4-bf16")[""]) == 2
+    with pytest.raises(sureshot.Error, match="several machines or targets"):
+        read_beside("x86-64-v3")
 
 
 def test_a_search_leaves_references_that_score_reads(tmp_path):
