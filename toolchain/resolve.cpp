@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <ranges>
 
+#include "driver/precision.h"
 #include "support/error.h"
 
 namespace sureshot::toolchain {
@@ -29,13 +30,8 @@ std::vector<Target> targets_named(const std::string& list) {
 
 CompileJob job_for(const CompileOptions& options, const std::vector<Target>& targets) {
   const Target& target = targets.front();
-  const te::Precision precision = te::precision_named(options.precision).value();
-  if (precision != te::Precision::Fp32 && !target.gpu)
-    refuse("--precision {} is for GPUs; a CPU target computes in fp32", options.precision);
-  if (precision == te::Precision::Tf32 && target.gpu.value().capability < 80)
-    refuse("--precision tf32 needs sm_80 or newer, and the target is {}; use fp32 or fp16", target.name);
   return {.target = target,
-          .precision = precision,
+          .precision = precision_on(target, te::precision_named(options.precision).value()),
           .options = options,
           .dump = Dump(options.dump),
           .better_targets = {targets.begin() + 1, targets.end()}};

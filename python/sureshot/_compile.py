@@ -65,7 +65,8 @@ def compile(
             returns a schedule, or several with the best first.
         example_inputs: For a PyTorch module: a tensor, a tuple of them, or a dict of its arguments.
         options: The other flags of `sureshot compile`, which a session takes too. Among them are `optimize`,
-            "speed" or "memory", and `precision`, the least that is allowed: "fp32", "tf32" or "fp16".
+            "speed" or "memory", and `precision`, the least that is allowed: "fp32", "tf32", "fp16", "bf16"
+            or "int8". Every target takes each, and uses what it has.
     """
     given = keyword_options("compile", options) | options_of(
         target=target, shapes=shapes, dims=dims, outputs=outputs, predictor=predictor

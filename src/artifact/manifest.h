@@ -122,6 +122,7 @@ struct CudaCode {
 
 constexpr double kTolerance = 1e-4;
 constexpr double kNarrowTolerance = 1e-2;  ///< with tf32 or 16-bit floats
+constexpr double kBfloatTolerance = 2e-2;  ///< with `--precision bf16`
 constexpr double kQuantizedTolerance = 5e-2;
 
 /// Everything in an artifact but its code and weights. `docs/artifact.md` describes its JSON.

@@ -26,7 +26,8 @@ std::vector<artifact::Tensor> describe(const Graph& graph, const std::vector<Por
 }
 
 double tolerance_of(const Origin& origin, te::Precision precision) {
-  if (origin.is_quantized) return artifact::kQuantizedTolerance;
+  if (origin.is_quantized || precision == te::Precision::Int8) return artifact::kQuantizedTolerance;
+  if (precision == te::Precision::Bf16) return artifact::kBfloatTolerance;
   return origin.has_halves || precision != te::Precision::Fp32 ? artifact::kNarrowTolerance
                                                                : artifact::kTolerance;
 }

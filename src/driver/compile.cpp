@@ -2,6 +2,7 @@
 
 #include "driver/assemble.h"
 #include "driver/peak.h"
+#include "driver/precision.h"
 #include "driver/variants.h"
 #include "driver/write_artifact.h"
 #include "passes/choose_algorithms.h"
@@ -37,7 +38,7 @@ namespace {
 Algorithms algorithms_for(const CompileJob& job) {
   const bool on_cpu = !job.target.gpu;
   return {.winograd = on_cpu && job.options.optimize == Goal::Speed,
-          .online_softmax = job.precision == te::Precision::Fp32,
+          .online_softmax = rounding_on(job.target, job.precision) == te::Precision::Fp32,
           .on_cpu = on_cpu};
 }
 
@@ -95,7 +96,7 @@ Prepared prepare_fused(Graph graph, const CompileJob& job) {
   const bool may_reshape = !job.options.as_written;
   Stages stages(std::move(graph), job);
 
-  if (job.precision == te::Precision::Fp16) stages.on_graph("halves", store_halves);
+  if (!on_cpu && job.precision == te::Precision::Fp16) stages.on_graph("halves", store_halves);
   if (may_reshape && job.judge != nullptr) {
     const Judge judge = std::bind_front(predict_times, std::cref(target), std::ref(*job.judge));
     stages.on_graph("algorithms", choose_algorithms, algorithms_for(job), judge);
@@ -110,7 +111,7 @@ Prepared prepare_fused(Graph graph, const CompileJob& job) {
 
   stages.set_pipeline(
       "views", assign_views(stages.graph, {.pad_rows = for_speed && on_cpu, .strips_in_scratch = on_cpu}));
-  stages.on_pipeline("rounding", allow_rounding, job.precision);
+  stages.on_pipeline("rounding", allow_rounding, rounding_on(target, job.precision));
   stages.on_pipeline("overwrite-large", overwrite_inputs, for_speed ? kSmallResultBytes : 0);
   if (!window_bytes) {
     stages.on_pipeline("steps", group_steps, for_speed ? kFreeStepBytes : 0);

@@ -1,5 +1,6 @@
 #include "driver/peak.h"
 
+#include "driver/precision.h"
 #include "pipeline/select.h"
 #include "te/flatten.h"
 
@@ -21,9 +22,10 @@ te::Kernel large_product() {
 
 double peak_gflops(const CompileJob& job) {
   if (const std::optional<Gpu>& gpu = job.target.gpu) {
-    const int64_t per_cycle = job.precision == te::Precision::Fp32   ? gpu->fp32_per_cycle
-                              : job.precision == te::Precision::Tf32 ? gpu->tensor_per_cycle / 2
-                                                                     : gpu->tensor_per_cycle;
+    const te::Precision rounding = rounding_on(job.target, job.precision);
+    const int64_t per_cycle = rounding == te::Precision::Fp32   ? gpu->fp32_per_cycle
+                              : rounding == te::Precision::Tf32 ? gpu->tensor_per_cycle / 2
+                                                                : gpu->tensor_per_cycle;
     return static_cast<double>(2 * per_cycle * gpu->multiprocessors * gpu->clock_mhz) / 1e3;
   }
   if (job.judge == nullptr) return 0;

@@ -50,7 +50,7 @@ inline constexpr std::tuple kOptionFields{
 };
 
 inline constexpr std::array<std::string_view, 2> kGoals{"speed", "memory"};  ///< in the order of `Goal`
-inline constexpr auto kPrecisions = std::to_array<std::string_view>({"fp32", "tf32", "fp16"});
+inline constexpr auto kPrecisions = std::to_array<std::string_view>({"fp32", "tf32", "fp16", "bf16", "int8"});
 
 Goal goal_named(std::string_view name);
 

@@ -97,12 +97,13 @@ Operand dense_operand(DType type, const Shape& shape, bool constant) {
 }
 
 std::string_view name_of(Precision precision) {
-  constexpr std::array kNames{"fp32", "tf32", "fp16"};
+  constexpr std::array kNames{"fp32", "tf32", "fp16", "bf16", "int8"};
   return kNames.at(static_cast<size_t>(precision));
 }
 
 std::optional<Precision> precision_named(std::string_view name) {
-  for (const Precision precision : {Precision::Fp32, Precision::Tf32, Precision::Fp16}) {
+  for (const Precision precision :
+       {Precision::Fp32, Precision::Tf32, Precision::Fp16, Precision::Bf16, Precision::Int8}) {
     if (name_of(precision) == name) return precision;
   }
   return std::nullopt;

@@ -59,8 +59,8 @@ struct Operand {
 
 Operand dense_operand(DType type, const Shape& shape, bool constant = false);
 
-/// To what a contraction may round its factors. Sums are always float32.
-enum class Precision : uint8_t { Fp32, Tf32, Fp16 };
+/// To what weights, and the factors of a contraction, may be rounded. Sums are never narrower than 32 bits.
+enum class Precision : uint8_t { Fp32, Tf32, Fp16, Bf16, Int8 };
 
 std::string_view name_of(Precision precision);
 std::optional<Precision> precision_named(std::string_view name);
@@ -76,7 +76,7 @@ struct Kernel {
   std::vector<Operand> inputs;
   Operand output;
   Program program;
-  Precision precision = Precision::Fp32;
+  Precision precision = Precision::Fp32;  ///< or Tf32 or Fp16, if tensor cores may round its factors
   /// The values of the symbols that its schedule is for, if not the typical ones. It is right for any.
   std::vector<int64_t> usual;
 

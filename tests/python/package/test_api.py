@@ -83,7 +83,6 @@ def test_keywords_fix_shapes_and_choose_outputs() -> None:
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"target": "cuda:sm_75", "precision": "tf32"}, "needs sm_80"),
         ({"target": "z80"}, "z80"),
         ({"shapes": {"x": "5x16"}}, "a sequence of sizes"),
         ({"shapes": {"image": (5, 16)}}, "image"),

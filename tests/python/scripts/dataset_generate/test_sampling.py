@@ -59,5 +59,5 @@ def test_sampling_does_not_go_on_from_stale_or_foreign_records(dataset, tmp_path
 
 
 def test_a_refused_run_leaves_no_file(tmp_path):
-    assert "is for GPUs" in script(*SAMPLING, "--save", tmp_path, "--precision", "fp16").stderr
+    assert "z80" in script(*SAMPLING, "--save", tmp_path, "--target", "z80").stderr
     assert not any(tmp_path.iterdir())
