@@ -8,11 +8,17 @@
 namespace sureshot {
 namespace {
 
+/// A sum of integers that are made of shorter ones, or of terms that are made of bfloat16.
 bool is_narrow_sum(const te::Stage& stage) {
   if (stage.reducer != te::Reducer::Sum) return false;
-  bool has_bf16 = false;
-  te::visit(stage.body, [&](const te::Expr& node) { has_bf16 |= node.type() == DType::BF16; });
-  return has_bf16 || stage.body.type() == DType::I32;
+  const bool is_whole = stage.body.type() == DType::I32;
+  bool is_narrow = false;
+  te::visit(stage.body, [&](const te::Expr& node) {
+    const DType type = node.type();
+    is_narrow |=
+        type == DType::BF16 || (is_whole && type != DType::Bool && size_of(type) < size_of(DType::I32));
+  });
+  return is_narrow;
 }
 
 }  // namespace

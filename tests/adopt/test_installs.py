@@ -1,6 +1,7 @@
 """Each way to install runs ResNet-18, outside the checkout. `./dev adopt` builds what these need."""
 
 import importlib.util
+import json
 import os
 import subprocess
 import sys
@@ -8,10 +9,12 @@ import sysconfig
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import resnet
 
 from eval_tuner.checking.accuracy import TOLERANCE, relative_error
+from helpers import integer_models
 
 ROOT = Path(__file__).resolve().parents[2]
 CHECK = "run model.sshot --inputs in.npz --expect out.npz"
@@ -165,3 +168,15 @@ def test_the_runtime_on_a_board():
     sh(f"{board} target -o board.json; sureshot compile model.onnx --target board.json; {board} {CHECK}")
     assert "median" in sh(f"{board} bench model.sshot")
     assert "cannot compile" in sh(f"! {board} compile model.onnx 2>&1")
+
+
+def test_a_board_takes_the_target_that_its_cpu_has():
+    model, feed, outputs = integer_models.matmul()
+    onnx.save(model, "model.onnx")
+    np.savez("in.npz", **feed)
+    np.savez("out.npz", **outputs)
+    sh("sureshot compile model.onnx --target aarch64,aarch64-dot,aarch64-bf16")
+    for cpu, name in {"cortex-a53": "aarch64", "neoverse-n1": "aarch64-dot", "max": "aarch64-bf16"}.items():
+        board = f"{QEMU} -cpu {cpu} {ROOT}/dist/aarch64/bin/sureshot"
+        assert json.loads(sh(f"{board} target"))["name"] == name
+        sh(f"{board} {CHECK}")

@@ -47,6 +47,13 @@ def test_a_float_model_is_for_the_level(target, tmp_path):
     assert artifact(float_model(), target, tmp_path) == artifact(float_model(), LEVEL_OF[target], tmp_path)
 
 
+def test_counting_needs_no_extension():
+    model = parse(
+        "g (float[99] x) => (n, i) { b = IsNaN(x) c = Cast<to = 6>(b) n = ReduceSum(c) i = NonZero(x) }"
+    )
+    assert [each["name"] for each in targets_of(model, "x86-64-v4-bf16")] == ["x86-64-v4"]
+
+
 def test_targets_that_come_out_alike_are_stored_once(tmp_path):
     every = "x86-64-v4-bf16,x86-64-v3,x86-64-v4-vnni,x86-64-v3-vnni"
     assert [each["name"] for each in targets_of(float_model(), every)] == ["x86-64-v3", "x86-64-v4"]
