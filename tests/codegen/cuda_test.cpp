@@ -40,6 +40,37 @@ TEST(Cuda, ComputesEveryOperationOnEveryTypeAsTheInterpreterDoes) {
   }
 }
 
+TEST(Cuda, ConvertsHalvesExactly) {
+  std::vector<EmulatedLaunch> launches;
+  for (const DType half : kHalfTypes) {
+    for (const auto& [kernel, inputs] : half_cases(half))
+      launches.push_back({kernel, lowered(kernel), inputs});
+  }
+  const auto results = run_emulated(launches, kGpu);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const te::Kernel& kernel = launches[i].kernel;
+    EXPECT_TRUE(are_close(kernel.output.type, results[i], interpreted(kernel, launches[i].inputs), 0))
+        << to_string(kernel);
+  }
+}
+
+TEST(Cuda, NvrtcTakesHalvesAndNeedsHeadersOnlyForBuffersOfFloat16) {
+  if (!codegen::cuda::has_nvrtc()) GTEST_SKIP() << "the CUDA toolkit is not installed";
+  std::map<bool, std::string> sources;
+  for (const DType half : kHalfTypes) {
+    for (const ScalarCase& each : half_cases(half)) {
+      const loop::Function function = lowered(each.kernel).function;
+      const bool needs_headers = codegen::cuda::needs_headers(function);
+      EXPECT_EQ(needs_headers,
+                each.kernel.inputs[0].type == DType::F16 || each.kernel.output.type == DType::F16);
+      std::string& source = sources[needs_headers];
+      source += codegen::cuda::source_of(function, fmt::format("kernel_{}", source.size()));
+    }
+  }
+  for (const auto& [with_headers, source] : sources)
+    EXPECT_THAT(codegen::cuda::compile(source, 75, with_headers).ptx, HasSubstr(".entry kernel_0"));
+}
+
 TEST(Cuda, NvrtcTakesEveryOperationOnEveryType) {
   if (!codegen::cuda::has_nvrtc()) GTEST_SKIP() << "the CUDA toolkit is not installed";
   std::string source;

@@ -40,6 +40,22 @@ TEST(Llvm, ComputesEveryOperationOnEveryTypeAsTheInterpreterDoes) {
   }
 }
 
+TEST(Llvm, ConvertsHalvesExactlyWithAndWithoutInstructionsForThem) {
+  Target plain = host_target();
+  if (plain.architecture == Architecture::X86_64) plain = find_target("x86-64-v2");
+  for (const DType half : kHalfTypes) {
+    for (const auto& [kernel, inputs] : half_cases(half)) {
+      const std::vector<std::byte> expected = interpreted(kernel, inputs);
+      for (const Target& target : {host_target(), plain}) {
+        const Outcome outcome = run(kernel, inputs, target);
+        EXPECT_TRUE(outcome.stayed_inside);
+        EXPECT_TRUE(are_close(kernel.output.type, outcome.result, expected, 0)) << target.name << "\n"
+                                                                                << to_string(kernel);
+      }
+    }
+  }
+}
+
 // The image is linked against nothing, so an operation that LLVM turns into a library call would fail here.
 TEST(Llvm, NeedsNoLibraryOnAnyTarget) {
   for (const char* name : {"x86-64-v2", "x86-64-v4", "aarch64"}) {
@@ -47,6 +63,10 @@ TEST(Llvm, NeedsNoLibraryOnAnyTarget) {
     std::vector<loop::Function> functions;
     for (const DType type : {DType::F32, DType::F64, DType::U64}) {
       for (const ScalarCase& each : scalar_cases(type))
+        functions.push_back(first_schedule(each.kernel, target).function);
+    }
+    for (const DType half : kHalfTypes) {
+      for (const ScalarCase& each : half_cases(half))
         functions.push_back(first_schedule(each.kernel, target).function);
     }
     EXPECT_EQ(codegen::compile(functions, target).entries.size(), functions.size()) << name;

@@ -7,6 +7,7 @@
 
 #include "loop/uses.h"
 #include "support/error.h"
+#include "te/halves.h"
 #include "te/symbols.h"
 #include "te/visit.h"
 
@@ -22,6 +23,7 @@ Code literal(const te::Scalar& value) {
   if (value.type == DType::Bool) return {to_string(value)};
   if (value.type == DType::F16)
     return {fmt::format("__float2half({})", literal(value.cast(DType::F32)).text)};
+  if (value.type == DType::BF16) return literal(value.reinterpret(DType::U16));
   if (is_float(value.type)) {
     if (std::isfinite(value.real)) {
       return {value.type == DType::F32 ? fmt::format("{:#}f", static_cast<float>(value.real))
@@ -78,17 +80,36 @@ const char* wrapping_function(Op op) {
   }
 }
 
+/// CUDA's `half` takes the toolkit's headers, so it is only for buffers of float16. A bfloat16 is held as its
+/// bits, and so is a float16 that comes from or goes to an integer.
+Expr spell_out_halves(const Expr& node) {
+  if (node.op() != Op::Cast && node.op() != Op::Reinterpret) return node;
+  const Expr& from = node.arg(0);
+  if (node.op() == Op::Reinterpret) {
+    const bool rounds = from.op() == Op::Cast && from.type() == DType::F16;
+    return rounds ? te::reinterpret(node.type(), te::round_to_bits(DType::F16, from.arg(0))) : node;
+  }
+  if (!is_half(from.type()) && !is_half(node.type())) return node;
+  CHECK(from.type() == DType::F32 || node.type() == DType::F32)
+      << "halves convert from and to float32 alone: " << to_string(node);
+  if (node.type() == DType::BF16) return te::reinterpret(DType::BF16, te::round_to_bits(DType::BF16, from));
+  const bool is_bits =
+      from.type() == DType::BF16 || (from.type() == DType::F16 && from.op() == Op::Reinterpret);
+  return is_bits ? te::widen_by_bits(from) : node;
+}
+
 }  // namespace
 
 std::string type_name(DType type) {
   // In the order of the enumeration.
   constexpr std::array kNames{
       "bool",     "signed char",        "short", "int",    "long long", "unsigned char", "unsigned short",
-      "unsigned", "unsigned long long", "float", "double", "half"};
+      "unsigned", "unsigned long long", "float", "double", "half",      "unsigned short"};
   return kNames.at(static_cast<size_t>(type));
 }
 
-Code ExpressionWriter::write(const Expr& root) {
+Code ExpressionWriter::write(const Expr& expr) {
+  const Expr root = te::rewrite(expr, spell_out_halves);
   readers_.clear();
   te::visit(root, [&](const Expr& node) {
     for (const Expr& arg : node.args()) ++readers_[arg];
@@ -136,6 +157,10 @@ Code ExpressionWriter::value_of(const Expr& expr) {
 }
 
 Code ExpressionWriter::compute(const Expr& expr) {
+  const bool only_moves = expr.op() <= Op::Cast || expr.op() == Op::Reinterpret || expr.op() == Op::Select ||
+                          expr.op() == Op::Guard;
+  CHECK(only_moves || expr.args().empty() || !is_half(expr.arg(0).type()))
+      << "halves are only stored: " << to_string(expr);
   switch (expr.op()) {
     case Op::Const: return literal(expr.value());
     case Op::Var: return variables_.at(expr.id());
@@ -143,6 +168,7 @@ Code ExpressionWriter::compute(const Expr& expr) {
     case Op::Load: return {fmt::format("{}[{}]", buffer_names_[expr.id()], value_of(expr.arg(0)).text)};
     case Op::Cast: return convert(expr);
     case Op::Reinterpret:
+      if (type_name(expr.type()) == type_name(expr.arg(0).type())) return value_of(expr.arg(0));
       return call(fmt::format("reinterpret<{}, {}>", type_name(expr.type()), type_name(expr.arg(0).type())),
                   expr.args());
     case Op::Select:
@@ -193,10 +219,8 @@ Code ExpressionWriter::choose(const Expr& expr) {
 Code ExpressionWriter::convert(const Expr& cast) {
   const DType from = cast.arg(0).type();
   const DType to = cast.type();
-  if (from == DType::F16 || to == DType::F16) {
-    CHECK(from == DType::F32 || to == DType::F32) << to_string(cast);
+  if (from == DType::F16 || to == DType::F16)
     return call(from == DType::F16 ? "__half2float" : "__float2half", cast.args());
-  }
   const Code x = value_of(cast.arg(0));
   if (!is_float(from) || is_float(to) || to == DType::Bool)
     return {fmt::format("({}){}", type_name(to), x.within(kUnary)), kUnary};
@@ -205,7 +229,6 @@ Code ExpressionWriter::convert(const Expr& cast) {
 }
 
 Code ExpressionWriter::real(const Expr& expr) {
-  CHECK(expr.type() != DType::F16) << "half is only stored: " << to_string(expr);
   const std::string suffix = expr.type() == DType::F32 ? "f" : "";
   switch (expr.op()) {
     case Op::Add:

@@ -28,7 +28,7 @@ class ExpressionWriter {
   ExpressionWriter(const loop::Function& function, std::vector<std::string> buffer_names, Text& text)
       : function_(function), buffer_names_(std::move(buffer_names)), text_(text) {}
 
-  Code write(const te::Expr& root);
+  Code write(const te::Expr& expr);
 
   /// Names a variable, and returns its declaration, such as "int row".
   std::string declare(int variable);

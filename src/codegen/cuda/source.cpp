@@ -201,8 +201,9 @@ std::string source_of(const loop::Function& function, const std::string& name) {
 }
 
 bool needs_headers(const loop::Function& function) {
-  return std::ranges::any_of(
-      function.buffers, [](const Buffer& buffer) { return is_half(buffer.type) || is_fragment(buffer); });
+  return std::ranges::any_of(function.buffers, [](const Buffer& buffer) {
+    return buffer.type == DType::F16 || is_fragment(buffer);
+  });
 }
 
 }  // namespace sureshot::codegen::cuda

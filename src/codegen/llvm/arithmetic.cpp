@@ -111,11 +111,13 @@ Value* emit_integer(Builder& b, Op op, bool is_signed, Value* x, Value* y) {
 }  // namespace
 
 llvm::Type* type_of(Builder& builder, DType type) {
-  if (is_float(type)) return type == DType::F32 ? builder.getFloatTy() : builder.getDoubleTy();
+  if (type == DType::F32) return builder.getFloatTy();
+  if (type == DType::F64) return builder.getDoubleTy();
   return builder.getIntNTy(type == DType::Bool ? 1 : 8 * size_of(type));
 }
 
 Value* emit_constant(Builder& builder, const te::Scalar& value) {
+  if (is_half(value.type)) return emit_constant(builder, value.reinterpret(DType::U16));
   llvm::Type* type = type_of(builder, value.type);
   return is_float(value.type) ? llvm::ConstantFP::get(type, value.real)
                               : llvm::ConstantInt::get(type, value.integer, is_signed(value.type));
@@ -127,6 +129,7 @@ Value* emit_operation(Builder& builder, const te::Expr& node, llvm::ArrayRef<Val
   if (node.op() == Op::Reinterpret)
     return builder.CreateBitCast(args[0], args[0]->getType()->getWithNewType(type_of(builder, node.type())));
   if (node.op() == Op::Select) return builder.CreateSelect(args[0], args[1], args[2]);
+  CHECK(!is_half(type)) << "halves are only stored: " << to_string(node);
   if (is_float(type)) return emit_real(builder, node.op(), args.front(), args.back());
   // Bools add and subtract as the numbers 0 and 1 do, and any result but 0 is true.
   if (type == DType::Bool && node.op() == Op::Add) return builder.CreateOr(args[0], args[1]);

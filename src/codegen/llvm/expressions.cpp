@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/llvm/halves.h"
 #include "loop/uses.h"
 #include "support/error.h"
 #include "te/linear.h"
@@ -21,9 +22,9 @@ llvm::BasicBlock* new_block(Builder& builder) {
   return llvm::BasicBlock::Create(builder.getContext(), "", builder.GetInsertBlock()->getParent());
 }
 
-ExpressionEmitter::ExpressionEmitter(Builder& builder, const loop::Function& function,
+ExpressionEmitter::ExpressionEmitter(Builder& builder, const Target& target, const loop::Function& function,
                                      std::vector<Value*> buffers, Value* status)
-    : b_(builder), function_(function), buffers_(std::move(buffers)), status_(status) {}
+    : b_(builder), target_(target), function_(function), buffers_(std::move(buffers)), status_(status) {}
 
 void ExpressionEmitter::bind_symbols(Value* symbols) {
   constexpr int kLoaded = -2;
@@ -91,6 +92,8 @@ Value* ExpressionEmitter::compute(const Expr& expr) {
     case Op::Checked: return emit_checked(expr);
     default: break;
   }
+  if (expr.op() == Op::Cast && (is_half(expr.type()) || is_half(expr.arg(0).type())))
+    return emit_half_cast(b_, target_, expr, [&](const Expr& part) { return value_of(part); });
 
   // Only sums are fused. In `x * s - max(x * s)`, a product that is not rounded would miss its own maximum.
   for (const int side : {1, 0}) {

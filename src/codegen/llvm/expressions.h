@@ -6,6 +6,7 @@
 
 #include "codegen/llvm/arithmetic.h"
 #include "loop/ir.h"
+#include "target/target.h"
 
 namespace sureshot::codegen {
 
@@ -14,8 +15,8 @@ namespace sureshot::codegen {
 class ExpressionEmitter {
  public:
   /// `buffers` holds the address of each of the function's buffers; `status` is the kernel's argument.
-  ExpressionEmitter(Builder& builder, const loop::Function& function, std::vector<llvm::Value*> buffers,
-                    llvm::Value* status);
+  ExpressionEmitter(Builder& builder, const Target& target, const loop::Function& function,
+                    std::vector<llvm::Value*> buffers, llvm::Value* status);
 
   void bind(int variable, llvm::Value* value) { variables_[variable] = value; }
   /// Works out each of the function's symbols, once.
@@ -53,6 +54,7 @@ class ExpressionEmitter {
   std::vector<llvm::Value*> alike(std::span<const te::Expr> exprs);
 
   Builder& b_;
+  const Target& target_;
   const loop::Function& function_;
   std::vector<llvm::Value*> buffers_;
   llvm::Value* status_;

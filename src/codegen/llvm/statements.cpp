@@ -155,7 +155,7 @@ void emit_function(llvm::Module& module, const loop::Function& function, const s
                    const Target& target) {
   llvm::Function& code = *declare(module, name, target);
   Builder builder(llvm::BasicBlock::Create(module.getContext(), "", &code));
-  ExpressionEmitter expressions(builder, function, locate_buffers(builder, function, code),
+  ExpressionEmitter expressions(builder, target, function, locate_buffers(builder, function, code),
                                 code.getArg(kStatus));
   expressions.bind_symbols(code.getArg(kSymbols));
   expressions.bind(loop::Function::kFirstTask, code.getArg(kFirstTask));
