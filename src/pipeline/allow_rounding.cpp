@@ -12,7 +12,7 @@ Pipeline allow_rounding(Pipeline pipeline, te::Precision precision) {
       return precision == te::Precision::Fp16 && factor.op() == te::Op::Load &&
              launch.kernel.inputs[factor.id()].constant;
     };
-    if (form && !is_wide_weight(form->left) && !is_wide_weight(form->right))
+    if (form && is_float(form->term.type()) && !is_wide_weight(form->left) && !is_wide_weight(form->right))
       launch.kernel.precision = precision;
   }
   return pipeline;

@@ -52,7 +52,10 @@ te::Packing Panels::packing(const te::Program& program, const te::Expr& load) co
 }
 
 bool is_right_packable(const te::Kernel& kernel, const te::Contraction& form) {
-  const te::Expr load = te::without_cast(form.right);
+  return is_packable_in_right(kernel, form, te::without_cast(form.right));
+}
+
+bool is_packable_in_right(const te::Kernel& kernel, const te::Contraction& form, const te::Expr& load) {
   return is_packable(kernel, load) && is_fixed(kernel.program.extents_of(form.reduced)) &&
          !has_load(form.epilogue, load) && !has_load(form.left, load) && !has_load(form.inside, load);
 }

@@ -28,6 +28,8 @@ struct Panels {
 /// Whether a contraction's right factor can be laid out when compiling. As for any load that is packed, it
 /// must be the only one of a constant, at an affine address that stays inside it.
 bool is_right_packable(const te::Kernel& kernel, const te::Contraction& form);
+/// Likewise for one of the loads in that factor.
+bool is_packable_in_right(const te::Kernel& kernel, const te::Contraction& form, const te::Expr& load);
 
 /// The loads in a reduction's term that can be packed, and that do not run along `axis` as they are.
 std::vector<te::Expr> weights_across(const te::Kernel& kernel, const te::Pointwise& form, int axis);

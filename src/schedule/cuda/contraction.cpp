@@ -20,17 +20,24 @@ std::vector<int> outer_axes(const te::Contraction& form, int column) {
   return axes;
 }
 
+/// Of a factor that decodes weights, only the main load is packed. Scales and zero points stay as they are.
 std::optional<Transposed> pack_right(const te::Kernel& kernel, const te::Contraction& form, int column) {
-  if (!is_right_packable(kernel, form)) return std::nullopt;
-  return Transposed(kernel.program, te::without_cast(form.right), column);
+  const std::optional<te::Expr> load = main_load(form.right);
+  if (!load || !te::depends_on(*load, column) || !is_packable_in_right(kernel, form, *load))
+    return std::nullopt;
+  return Transposed(kernel.program, *load, column);
 }
 
 Factor right_factor(const Problem& problem) {
+  const te::Contraction& form = problem.form;
   Axes columns = problem.columns;
-  const Axes depth(problem.kernel, problem.form.reduced);
-  if (!problem.packed) return {problem.form.right, problem.form.right_inside(), columns, depth};
+  const Axes depth(problem.kernel, form.reduced);
+  const te::Expr element = problem.packed ? problem.packed->redirect(form.right) : form.right;
+  if (!problem.packed || te::find_all(element, te::Op::Load).size() > 1)
+    return {element, form.right_inside(), columns, depth};
+  // All that it reads is packed, so it may be read in the padding too.
   columns.extents = {problem.packed->packing.width};
-  return {problem.packed->redirect(problem.form.right), te::boolean(true), columns, depth};
+  return {element, te::boolean(true), columns, depth};
 }
 
 /// Threads read a step's lines side by side, so their tiles have the depth outermost, and a factor whose

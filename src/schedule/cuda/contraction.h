@@ -11,7 +11,8 @@
 ///     if there are several splits, the block that ends last adds up their totals, always in the same order
 ///     result = epilogue(totals)
 ///
-/// In fp32 the unit of a tile is one thread's total. On tensor cores it is one warp's fragment of 16 by 16.
+/// In fp32 and int32 the unit of a tile is one thread's total. On tensor cores it is one warp's fragment of
+/// 16 by 16.
 namespace sureshot::cuda::contraction {
 
 constexpr int64_t kFragment = 16;
@@ -30,9 +31,13 @@ struct Knobs {
 struct Problem {
   Problem(te::Kernel flat, te::Contraction contraction, const Gpu& device);
 
-  bool uses_tensor_cores() const { return kernel.precision != te::Precision::Fp32; }
+  /// Float32 or int32, as are the factors.
+  DType total_type() const { return form.term.type(); }
+  bool uses_tensor_cores() const { return is_float(total_type()) && kernel.precision != te::Precision::Fp32; }
   int64_t unit() const { return uses_tensor_cores() ? kFragment : 1; }
-  DType staged_type() const { return kernel.precision == te::Precision::Fp16 ? DType::F16 : DType::F32; }
+  DType staged_type() const {
+    return uses_tensor_cores() && kernel.precision == te::Precision::Fp16 ? DType::F16 : total_type();
+  }
 
   te::Kernel kernel;
   te::Contraction form;

@@ -17,7 +17,7 @@ class Lowering {
         knobs_(knobs),
         geometry_(problem, knobs),
         writer_(problem.kernel, geometry_.tiles * knobs.splits, geometry_.threads),
-        totals_(writer_.registers(DType::F32, geometry_.totals, "totals")),
+        totals_(writer_.registers(problem.total_type(), geometry_.totals, "totals")),
         left_(declare(geometry_.left, problem.left, "left")),
         right_(declare(geometry_.right, problem.right, "right")) {}
 
@@ -113,7 +113,7 @@ class Lowering {
     constexpr int64_t kTensorBlock = 16 * loop::kProductBlock;
     const bool tensor = problem_.uses_tensor_cores();
     loop::LongSum sum(writer_, totals_, {{{geometry_.steps.most() * knobs_.depth, knobs_.depth}}},
-                      tensor ? kTensorBlock : loop::kProductBlock);
+                      tensor ? kTensorBlock : loop::block_for(te::Reducer::Sum, problem_.form.term));
     if (!tensor) {
       clear_totals();
       stage_first(0);
@@ -136,8 +136,8 @@ class Lowering {
   int64_t row_run() const { return std::min<int64_t>(knobs_.rows, 4); }
 
   void add_to_registers(const Range& steps) {
-    const Array lefts = writer_.registers(DType::F32, knobs_.rows, "lefts");
-    const Array rights = writer_.registers(DType::F32, knobs_.columns, "rights");
+    const Array lefts = writer_.registers(problem_.total_type(), knobs_.rows, "lefts");
+    const Array rights = writer_.registers(problem_.total_type(), knobs_.columns, "rights");
     each_step(steps, geometry_.steps, [&](const Expr& buffer) {
       writer_.unrolled("k", knobs_.depth, [&](const Expr& k) {
         const auto read = [&](const Array& to, const Stream& from, int64_t count, int64_t length,
@@ -225,8 +225,9 @@ class Lowering {
   }
 
   void clear_totals() {
-    writer_.unrolled("i", geometry_.totals,
-                     [&](const Expr& slot) { writer_.store(totals_, slot, te::constant(DType::F32, 0)); });
+    writer_.unrolled("i", geometry_.totals, [&](const Expr& slot) {
+      writer_.store(totals_, slot, te::constant(problem_.total_type(), 0));
+    });
   }
 
   /// The row and the first column, in the block's tile, of a run of a thread's totals.
@@ -245,8 +246,8 @@ class Lowering {
 
   void combine_splits() {
     const int64_t tile_elements = geometry_.rows * geometry_.columns;
-    const Array partials =
-        writer_.workspace(DType::F32, geometry_.tiles.most() * knobs_.splits * tile_elements, "partials");
+    const Array partials = writer_.workspace(
+        problem_.total_type(), geometry_.tiles.most() * knobs_.splits * tile_elements, "partials");
     const Array counters = writer_.counters(geometry_.tiles.most());
     const Array is_last = writer_.registers(DType::Bool, 1, "is_last");
     const Expr tile = writer_.let("tile", floor_div(Writer::task(), knobs_.splits));

@@ -12,14 +12,6 @@ namespace {
 
 using te::Expr;
 
-/// The load that depends on the most axes, among those that are always made.
-std::optional<Expr> main_load(const Expr& value) {
-  std::vector<Expr> loads = te::find_all(value, te::Op::Load);
-  std::erase_if(loads, [&](const Expr& load) { return te::is_guarded(value, load); });
-  if (loads.empty()) return std::nullopt;
-  return std::ranges::max(loads, {}, [](const Expr& load) { return te::variables_in(load).size(); });
-}
-
 constexpr int64_t kFar = INT32_MAX;
 
 int64_t stride_of(const std::optional<Expr>& load, const Axes& axes) {
@@ -30,6 +22,13 @@ int64_t stride_of(const std::optional<Expr>& load, const Axes& axes) {
 }
 
 }  // namespace
+
+std::optional<Expr> main_load(const Expr& factor) {
+  std::vector<Expr> loads = te::find_all(factor, te::Op::Load);
+  std::erase_if(loads, [&](const Expr& load) { return te::is_guarded(factor, load); });
+  if (loads.empty()) return std::nullopt;
+  return std::ranges::max(loads, {}, [](const Expr& load) { return te::variables_in(load).size(); });
+}
 
 Factor::Factor(const Expr& element, Expr inside, Axes lines, Axes depth)
     : value(element),
@@ -91,10 +90,9 @@ void FactorTile::deposit(loop::Writer& writer, const loop::Array& held, const Pl
       const Expr applied = te::rewrite(te::substitute(prologue, element.at), [&](const Expr& node) {
         return node.op() == te::Op::Read ? value : node;
       });
-      value = guard(element.exists, applied, te::constant(DType::F32, 0));
+      value = guard(element.exists, applied, te::constant(applied.type(), 0));
     }
-    if (value.type() != shared.type)
-      value = te::cast(DType::F32, value);  // halves convert from and to it alone
+    if (value.type() != shared.type) value = te::cast(factor_.value.type(), value);
     writer.store(shared, start + element.in_tile, te::cast(shared.type, value));
   });
 }

@@ -5,6 +5,9 @@
 
 namespace sureshot::cuda {
 
+/// The load that depends on the most axes, among those that are always made.
+std::optional<te::Expr> main_load(const te::Expr& factor);
+
 /// A factor of a contraction as a matrix: `lines`, which are its rows or its columns, by `depth`.
 struct Factor {
   /// `inside` is false where the factor is padding.
