@@ -12,6 +12,7 @@
 #include "passes/fuse.h"
 #include "passes/inline_views.h"
 #include "passes/lay_out.h"
+#include "passes/narrow_weights.h"
 #include "passes/order_nodes.h"
 #include "passes/pool_early.h"
 #include "passes/prune.h"
@@ -40,6 +41,14 @@ Algorithms algorithms_for(const CompileJob& job) {
   return {.winograd = on_cpu && job.options.optimize == Goal::Speed,
           .online_softmax = rounding_on(job.target, job.precision) == te::Precision::Fp32,
           .on_cpu = on_cpu};
+}
+
+/// On a GPU, float16 takes the toolkit's headers, which a compile in fp32 must do without.
+Narrowing narrowing_for(const CompileJob& job) {
+  Narrowing allowed{.keeps_float16 = !job.target.gpu};
+  if (job.precision == te::Precision::Fp16) allowed.round_to = DType::F16;
+  if (job.precision == te::Precision::Bf16) allowed.round_to = DType::BF16;
+  return allowed;
 }
 
 /// Runs passes. What each gives is dumped and verified.
@@ -96,7 +105,11 @@ Prepared prepare_fused(Graph graph, const CompileJob& job) {
   const bool may_reshape = !job.options.as_written;
   Stages stages(std::move(graph), job);
 
-  if (!on_cpu && job.precision == te::Precision::Fp16) stages.on_graph("halves", store_halves);
+  if (!on_cpu && job.precision == te::Precision::Fp16) {
+    stages.on_graph("halves", store_halves);
+  } else {
+    stages.on_graph("narrow-weights", narrow_weights, narrowing_for(job));
+  }
   if (may_reshape && job.judge != nullptr) {
     const Judge judge = std::bind_front(predict_times, std::cref(target), std::ref(*job.judge));
     stages.on_graph("algorithms", choose_algorithms, algorithms_for(job), judge);

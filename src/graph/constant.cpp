@@ -1,5 +1,6 @@
 #include "graph/constant.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <map>
@@ -88,6 +89,32 @@ std::span<const float> values_of_patterns(DType type) {
     table.push_back(
         te::Scalar::read(type, reinterpret_cast<const std::byte*>(&pattern)).cast(DType::F32).real);
   return table;
+}
+
+std::optional<DType> half_that_holds(const Value& value) {
+  const Constant& constant = *value.constant();
+  if (constant.scale) return std::nullopt;
+  if (constant.join) {
+    const std::vector<Value>& parts = constant.join->parts;
+    const std::optional<DType> half = half_that_holds(parts.front());
+    return std::ranges::count(parts, half, half_that_holds) == std::ssize(parts) ? half : std::nullopt;
+  }
+  const DType given = constant.stored.value_or(value.type);
+  return is_half(given) ? std::optional(given) : std::nullopt;
+}
+
+Value with_float_type(Value value, DType type) {
+  Constant& constant = std::get<Constant>(value.definition);
+  if (constant.join) {
+    Constant::Join join = *constant.join;
+    for (Value& part : join.parts) part = with_float_type(std::move(part), type);
+    constant.join = std::make_shared<const Constant::Join>(std::move(join));
+  } else {
+    const DType given = constant.stored.value_or(value.type);
+    constant.stored = given == type && !constant.scale ? std::nullopt : std::optional(given);
+  }
+  value.type = type;
+  return value;
 }
 
 Value join_constants(std::vector<Value> parts, int axis) {

@@ -33,10 +33,13 @@ std::optional<Convolution> match_convolution(const Graph& graph, ValueId id) {
 
   const bool is_padded = sum.body.op() == Op::Guard && sum.body.arg(2) == te::constant(DType::F32, 0);
   const Expr& term = is_padded ? sum.body.arg(1) : sum.body;
-  if (term.op() != Op::Mul || term.arg(1).op() != Op::Load) return std::nullopt;
+  if (term.op() != Op::Mul) return std::nullopt;
+  const Expr weight = te::without_cast(term.arg(1));
+  if (weight.op() != Op::Load || (weight.type() != DType::F32 && !is_half(weight.type())))
+    return std::nullopt;
   if (is_padded) conv.inside = sum.body.arg(0);
   conv.data = term.arg(0);
-  conv.weights = term.arg(1).id();
+  conv.weights = weight.id();
   conv.image = value.order[0];
   conv.pixel = {value.order[1], value.order[2]};
   conv.filter = value.order[3];
@@ -45,7 +48,7 @@ std::optional<Convolution> match_convolution(const Graph& graph, ValueId id) {
   conv.taps = conv.program.extents[conv.tap[0]].most();
 
   const Value& weights = graph[conv.weights];
-  const std::span<const Expr> indices = term.arg(1).args();
+  const std::span<const Expr> indices = weight.args();
   if (weights.constant() == nullptr || indices.size() != 4 || conv.program.extents[conv.tap[1]] != conv.taps)
     return std::nullopt;
   const std::array variables{conv.filter, conv.channel, conv.tap[0], conv.tap[1]};

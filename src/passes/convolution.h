@@ -25,7 +25,7 @@ struct Convolution {
   te::Program program;  ///< over values; its first stage is the sum
   te::Expr inside = te::boolean(true);
   te::Expr data;
-  ValueId weights = 0;
+  ValueId weights = 0;  ///< float32, or 16-bit floats that the sum widens
 
   // The variables.
   int image = 0;

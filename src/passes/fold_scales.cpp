@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/constant.h"
 #include "graph/evaluate.h"
 #include "graph/operands.h"
 #include "passes/prune.h"
@@ -88,6 +89,7 @@ class ScaleFolder {
   bool push_scale(ValueId id, int axis, const std::vector<float>& factors, bool through_bias) {
     if (whole_.has_exact_sum(id)) return false;
     auto found = match(id, Op::Mul, te::Reducer::Sum);
+    if (found && half_that_holds(graph_[found->constant.id()])) return false;
     const bool is_bias = !found && through_bias;
     if (is_bias) found = match(id, Op::Add, te::Reducer::None);
     const auto along = found ? scalable_axis(*found, axis, factors.size()) : std::nullopt;

@@ -10,6 +10,7 @@ namespace sureshot {
 ///
 /// Leaves them alone when a result on the way has another reader, or the product is exact. The weights are
 /// not touched until they are packed, and their other readers keep them as they were.
+/// Weights that the file has in 16 bits are left alone too: scaled, they would need 32, or be rounded again.
 Graph fold_scales(Graph graph);
 
 }  // namespace sureshot

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
+#include <utility>
 
 #include "graph/constant.h"
-#include "graph/operands.h"
+#include "passes/halves.h"
 #include "passes/whole_numbers.h"
 #include "te/visit.h"
 
@@ -16,74 +16,18 @@ using te::Expr;
 using te::Op;
 
 constexpr double kLargestHalf = 65504;
-constexpr double kLeastNormalHalf = 1.0 / (1 << 14);
-
-/// Whether its largest element neither overflows nor loses its digits.
-bool fits_half(const Value& constant) {
-  const Bytes bytes = plain_bytes(constant);
-  float largest = 0;
-  for (size_t offset = 0; offset < bytes.size(); offset += sizeof(float)) {
-    float element = 0;
-    std::memcpy(&element, bytes.data() + offset, sizeof element);
-    if (std::isfinite(element)) largest = std::max(largest, std::abs(element));
-  }
-  return largest == 0 || (largest >= kLeastNormalHalf && largest <= kLargestHalf);
-}
-
-bool has_node(const Node& node, const std::function<bool(const Expr&)>& matches) {
-  bool found = false;
-  for (const te::Stage& stage : node.program.stages)
-    te::visit(stage.body, [&](const Expr& each) { found = found || matches(each); });
-  return found;
-}
-
-bool has_reducer(const Node& node, te::Reducer reducer) {
-  return std::ranges::count(node.program.stages, reducer, &te::Stage::reducer) > 0;
-}
 
 bool is_map(const Node& node) {
   return std::ranges::all_of(node.program.stages,
                              [](const te::Stage& stage) { return stage.reduced.empty(); });
 }
 
-bool is_integer(DType type) { return !is_float(type) && type != DType::Bool; }
-
 /// Whether an expression brings in numbers that half may not hold: a mask's, or integers.
 bool is_wide(const Expr& expr) {
   if (expr.op() == Op::Const)
     return std::isfinite(expr.value().real) && std::abs(expr.value().real) > kLargestHalf;
-  return expr.op() == Op::Cast && is_float(expr.type()) && is_integer(expr.arg(0).type());
-}
-
-/// A softmax's scores may be masked all along a row, and what becomes an integer has to be exact.
-bool needs_exact_operands(const Node& node) {
-  const bool is_softmax =
-      has_reducer(node, te::Reducer::Max) && has_node(node, [](const Expr& e) { return e.op() == Op::Exp; });
-  return is_softmax || has_node(node, [](const Expr& e) {
-           return e.op() == Op::Cast && is_integer(e.type()) && is_float(e.arg(0).type());
-         });
-}
-
-/// The constants that are factors in a sum, or tables that the data indexes, and have more than one axis.
-std::vector<bool> find_weights(const Graph& graph) {
-  std::vector<bool> is_weight(graph.size());
-  for (const Value& value : graph.values) {
-    if (value.node() == nullptr) continue;
-    for (const te::Stage& stage : program_over_values(*value.node()).stages) {
-      for (const Expr& load : te::find_all(stage.body, Op::Load)) {
-        const Value& source = graph[load.id()];
-        const bool is_factor =
-            stage.reducer == te::Reducer::Sum &&
-            std::ranges::any_of(te::find_all(stage.body, Op::Mul), [&](const Expr& product) {
-              return std::ranges::count(product.args(), load) > 0;
-            });
-        const bool is_table = te::find_all(load, Op::Load).size() > 1;
-        const auto axes = std::ranges::count_if(source.shape, [](const Dim& extent) { return extent != 1; });
-        if (source.constant() != nullptr && axes > 1 && (is_factor || is_table)) is_weight[load.id()] = true;
-      }
-    }
-  }
-  return is_weight;
+  return expr.op() == Op::Cast && is_float(expr.type()) && !is_float(expr.arg(0).type()) &&
+         expr.arg(0).type() != DType::Bool;
 }
 
 std::vector<bool> choose_halves(const Graph& graph) {
@@ -93,9 +37,9 @@ std::vector<bool> choose_halves(const Graph& graph) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     const Value& value = graph[id];
     const Node* node = value.node();
-    if (value.constant() != nullptr) wide[id] = value.type == DType::F32 && !fits_half(value);
+    if (value.constant() != nullptr) wide[id] = value.type == DType::F32 && !fits_half(value, DType::F16);
     if (node != nullptr && is_map(*node))
-      wide[id] = has_node(*node, is_wide) ||
+      wide[id] = has_expression(*node, is_wide) ||
                  std::ranges::any_of(node->inputs, [&](ValueId input) { return bool(wide[input]); });
     if (node != nullptr && whole.is_whole(id)) wide[id] = true;
     is_half[id] = value.type == DType::F32 && !wide[id] && (node != nullptr || is_half[id]);
@@ -135,19 +79,16 @@ void round_result(te::Program& program) {
 Graph store_halves(Graph graph) {
   const std::vector<bool> is_half = choose_halves(graph);
   for (ValueId id = 0; id < graph.size(); ++id) {
+    if (!is_half[id]) continue;
     Value& value = graph[id];
-    if (is_half[id]) value.type = DType::F16;
-    if (auto* constant = std::get_if<Constant>(&value.definition); constant != nullptr && is_half[id])
-      constant->stored = constant->stored.value_or(DType::F32);
-
-    Node* node = value.node();
-    if (node == nullptr) continue;
-    node->program = rewrite_loads(std::move(node->program), [&](const te::Expr& load) {
-      if (!is_half[node->inputs[load.id()]]) return load;
-      return te::cast(DType::F32, te::load(load.id(), DType::F16, {load.args().begin(), load.args().end()}));
-    });
-    if (is_half[id]) round_result(node->program);
+    if (Node* node = value.node()) {
+      value.type = DType::F16;
+      round_result(node->program);
+    } else {
+      value = with_float_type(value, DType::F16);
+    }
   }
+  widen_loads(graph);
   return graph;
 }
 

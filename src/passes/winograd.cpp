@@ -32,7 +32,8 @@ void apply(const ToomCook::Matrix& matrix, const float* from, int64_t length, fl
   }
 }
 
-/// They become [points, points, phases and channels, filters], as they are packed.
+/// They become [points, points, phases and channels, filters], as they are packed. They are float32,
+/// and are made from the weights as they were given: the result's transform magnifies any rounding.
 Value transformed_weights(const Value& weights, const Convolution& conv, const ToomCook::Matrix& matrix) {
   const int64_t filters = conv.program.extents[conv.filter].value();
   const int64_t channels = conv.program.extents[conv.channel].value();
@@ -43,7 +44,7 @@ Value transformed_weights(const Value& weights, const Convolution& conv, const T
   const int64_t points = std::ssize(matrix);
   const int64_t taps = std::ssize(matrix.front());
   const auto recipe = [=](std::span<std::byte> bytes) {
-    const Bytes source = plain_bytes(weights);
+    const Bytes source = plain_bytes(with_float_type(weights, DType::F32));
     float* const all = reinterpret_cast<float*>(bytes.data());
     std::vector<float> given(taps * taps * filters);
     std::vector<float> half(points * taps * filters);
@@ -73,7 +74,7 @@ Value transformed_weights(const Value& weights, const Convolution& conv, const T
 /// have one sign, so filters with such weights are computed directly.
 bool has_one_sign(Value weights) {
   std::get<Constant>(weights.definition).scale.reset();
-  const Bytes bytes = plain_bytes(weights);
+  const Bytes bytes = plain_bytes(with_float_type(weights, DType::F32));
   std::array<bool, 2> seen{};
   for (size_t i = 0; i < bytes.size() && !(seen[0] && seen[1]); i += sizeof(float)) {
     float weight = 0;

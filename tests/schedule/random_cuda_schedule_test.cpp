@@ -42,8 +42,8 @@ Draws draw(size_t quota) {
   for (int seed = GTEST_FLAG_GET(random_seed) * 10000; draws.launches.size() < quota * cuda::kSketches.size();
        ++seed) {
     Random random(seed);
-    const auto precision =
-        random.among({te::Precision::Fp32, te::Precision::Fp32, te::Precision::Tf32, te::Precision::Fp16});
+    const auto precision = random.among({te::Precision::Fp32, te::Precision::Fp32, te::Precision::Tf32,
+                                         te::Precision::Fp16, te::Precision::Bf16});
     const bool attends = counts[cuda::kAttention.name] < quota;
     const Prepared prepared = attends
                                   ? prepare(random_attention(random), {.target = kTarget, .judge = &judge})

@@ -61,6 +61,22 @@ TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
             (KnobCoverage::Names{"attention", "transform", "map.reuse", "map.unroll"}));
 }
 
+TEST(RandomSchedules, OfKernelsWithWeightsIn16Bits) {
+  constexpr int kKernels = 40;
+  const auto is_narrow = [](const te::Operand& input) { return is_half(input.type); };
+  KnobCoverage coverage;
+  for (int seed = GTEST_FLAG_GET(random_seed) * 10000, count = 0; count < kKernels; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Random random(seed);
+    const CompileJob job{.precision = random.among({te::Precision::Fp16, te::Precision::Bf16})};
+    for (const Launch& launch : prepare(RandomGraph(seed).build(), job).pipeline.launches) {
+      if (std::ranges::none_of(launch.kernel.inputs, is_narrow)) continue;
+      ASSERT_NO_FATAL_FAILURE(check_kernel(launch.kernel, random, coverage));
+      ++count;
+    }
+  }
+}
+
 TEST(RandomSchedules, OfAttention) {
   constexpr int kGraphs = 30;
   BiasedJudge judge;

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/graph.h"
+
+namespace sureshot {
+
+struct Narrowing {
+  std::optional<DType> round_to;  ///< the 16-bit float to which weights may be rounded
+  bool keeps_float16 = true;      ///< else a file's float16 weights are widened as they are packed
+};
+
+/// Keeps weights and tables in 16 bits: those that the file has so, and those that may be rounded. Loads
+/// widen them again, so all arithmetic stays as it was.
+///
+///     x * w  ->  x * float32(w)
+///
+/// These are not rounded: weights beyond the type's range, and those whose readers must be exact.
+Graph narrow_weights(Graph graph, const Narrowing& allowed);
+
+}  // namespace sureshot
