@@ -132,7 +132,9 @@ def test_winograd_transforms_the_weights_as_they_were_given(half):
         model = sureshot.compile(source, precision=precision)
         assert "transform" in str(model.info["kernels"])
         assert error_of(model, inputs, nodes, given) < TOLERANCE / 5
-        assert bytes_per_weight(sureshot.compile(source, precision=precision, optimize="memory"), weights) < 2.3
+        assert (
+            bytes_per_weight(sureshot.compile(source, precision=precision, optimize="memory"), weights) < 2.3
+        )
 
 
 @pytest.mark.parametrize(("precision", "largest"), [("fp16", 1e5), ("fp16", 1e-6), ("bf16", 3.4e38)])
