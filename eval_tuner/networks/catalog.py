@@ -14,9 +14,13 @@ from eval_tuner.networks.cache import cached_model
 from eval_tuner.networks.workload import Workload
 from scripting.child import in_child
 from scripting.extras import require
+from scripting.quantizers import TRANSFORMER_QDQ, Blocks, Dynamic, Quantizer, Static
 
 if TYPE_CHECKING:
     from eval_tuner.networks.pytorch import Seeded
+
+#: Of the inputs that a static quantiser calibrates on. Errors are measured on others.
+CALIBRATION_SEEDS = range(100, 108)
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,21 @@ class Trained:
         shutil.move(hf_hub_download(self.repository, self.file, local_dir=path.parent), path)
 
 
-NETWORKS: dict[str, Architecture | Trained] = {
+@dataclass(frozen=True)
+class Quantized:
+    """A float network of the table, as a quantiser or its publisher has quantised it."""
+
+    original: str
+    source: Quantizer | Trained
+
+    def write(self, path: Path, original: Workload) -> None:
+        if isinstance(self.source, Trained):
+            self.source.write(path)
+        else:
+            self.source.write(original.path, path, map(original.inputs, CALIBRATION_SEEDS))
+
+
+NETWORKS: dict[str, Architecture | Trained | Quantized] = {
     "alexnet": Architecture("torchvision", "alexnet"),
     "bert": Architecture("transformers", "bert"),
     "densenet-121": Architecture("torchvision", "densenet121"),
@@ -67,6 +85,20 @@ NETWORKS: dict[str, Architecture | Trained] = {
     "resnet-50": Architecture("torchvision", "resnet50"),
     "squeezenet_v1.0": Architecture("torchvision", "squeezenet1_0"),
     "vgg-16": Architecture("torchvision", "vgg16"),
+    "resnet-50-qdq": Quantized("resnet-50", Static()),
+    "mobilenetv2-qdq": Quantized("mobilenetv2", Static()),
+    "efficientnet-qdq": Quantized("efficientnet", Static()),
+    "bert-dynamic": Quantized("bert", Dynamic()),
+    "minilm-dynamic": Quantized("minilm", Trained("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")),
+    "minilm-qdq": Quantized("minilm", TRANSFORMER_QDQ),
+    "resnet-18-qoperator": Quantized("resnet-18", Static(qoperator=True, signed_activations=False)),
+    "squeezenet-unsigned": Quantized(
+        "squeezenet_v1.0", Static(per_channel=False, signed_activations=False, signed_weights=False)
+    ),
+    "densenet-121-qdq": Quantized("densenet-121", Static(signed_activations=False)),
+    "alexnet-per-tensor": Quantized("alexnet", Static(per_channel=False)),
+    "minilm-4bit": Quantized("minilm", Blocks()),
+    "minilm-4bit-int8": Quantized("minilm", Blocks(accuracy_level=4)),
 }
 
 GPU_NETWORKS = ("resnet-50", "mobilenetv2", "densenet-121", "bert")
@@ -82,6 +114,16 @@ SWEPT_NETWORKS = (
 )
 NINE_NETWORKS = tuple(sorted((*SWEPT_NETWORKS, "resnet-50")))
 DEFAULT_NETWORKS = (*GPU_NETWORKS, "minilm")
+FOUR_QUANTIZED = ("resnet-50-qdq", "mobilenetv2-qdq", "efficientnet-qdq", "bert-dynamic")
+SIX_QUANTIZED = (
+    "minilm-dynamic",
+    "minilm-qdq",
+    "resnet-18-qoperator",
+    "squeezenet-unsigned",
+    "densenet-121-qdq",
+    "alexnet-per-tensor",
+)
+FOUR_BIT_NETWORKS = ("minilm-4bit", "minilm-4bit-int8")
 
 
 def _write_channels_last(source: Path, path: Path) -> None:
@@ -111,6 +153,12 @@ def find_workload(name_or_file: str, batch: int = 1, layout: str = "NCHW") -> Wo
             if layout == "NHWC" and network.library == "torchvision":
                 path = cached_model(f"{name}-nhwc", functools.partial(_write_channels_last, path))
             return Workload(name_or_file, path)
+        case Quantized() as quantized:
+            original = find_workload(quantized.original, batch, layout)
+            # Its name ends as the original's does, with the batch size and the layout.
+            name = name_or_file + original.path.stem.removeprefix(quantized.original)
+            path = cached_model(name, lambda partial: in_child(quantized.write, partial, original))
+            return Workload(name_or_file, path, original.dims, original=original)
     path = Path(name_or_file)
     if not path.is_file():
         raise sureshot.Error(f"{name_or_file} is neither a file nor one of {', '.join(NETWORKS)}")

@@ -16,6 +16,7 @@ class Workload:
     path: Path
     dims: Mapping[str, int] = field(default_factory=dict)
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    original: "Workload | None" = None  # the float model, if this one is quantised
 
     def compile_options(self) -> list[str]:
         dims = [f"--dim={name}={size}" for name, size in self.dims.items()]
