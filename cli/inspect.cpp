@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -40,13 +40,13 @@ std::vector<Row> summary_of(const artifact::Artifact& artifact) {
                                               [](const auto& module) { return module.spilled_bytes > 0; });
     rows.push_back({"device memory", describe_bytes(device_bytes(manifest))});
     rows.push_back({"pinned memory", describe_bytes(pinned_bytes(*manifest.cuda))});
-    rows.push_back({"precision", manifest.precision});
     rows.push_back({"CUDA", fmt::format("{} kernels from NVRTC {}, of which {} spill registers",
                                         manifest.cuda->modules.size(),
                                         cuda::version_text(manifest.cuda->nvrtc_version), spills)});
   } else {
     rows.push_back({"scratch", describe_bytes(manifest.scratch_bytes_per_thread) + " per thread"});
   }
+  rows.push_back({"precision", manifest.precision});
   rows.push_back({"launches", std::to_string(count_launches(manifest))});
   rows.push_back({"predictor", manifest.predictor});
   rows.push_back({"measurements", std::to_string(manifest.measurements)});
@@ -54,14 +54,20 @@ std::vector<Row> summary_of(const artifact::Artifact& artifact) {
 }
 
 void print_kernels(const artifact::Manifest& manifest) {
-  std::vector<Row> rows{{"step", "kernel", "tasks", "MFLOP", "predicted us", "nodes", "schedule"}};
+  const bool has_types =
+      std::ranges::any_of(manifest.kernels, [](const auto& kernel) { return !kernel.types.empty(); });
+  std::vector<Row> rows{{"step", "kernel", "tasks", "MFLOP", "predicted us", "nodes", "types", "schedule"}};
   for (const artifact::Kernel& kernel : manifest.kernels) {
     rows.push_back({std::to_string(kernel.step), label_of(kernel, manifest),
                     std::to_string(kernel.tasks.most()),
                     fmt::format("{:.2f}", static_cast<double>(kernel.flops.most()) / 1e6),
-                    fmt::format("{:.1f}", kernel.predicted_us), summarize_nodes(kernel), kernel.schedule});
+                    fmt::format("{:.1f}", kernel.predicted_us), summarize_nodes(kernel),
+                    fmt::to_string(fmt::join(kernel.types, "; ")), kernel.schedule});
   }
-  print_table("><>>><<", rows);
+  if (!has_types) {
+    for (Row& row : rows) row.erase(row.end() - 2);
+  }
+  print_table(has_types ? "><>>><<<" : "><>>><<", rows);
 }
 
 }  // namespace

@@ -140,14 +140,15 @@ std::string kernels_section(const Manifest& manifest) {
 
   std::string rows;
   for (const artifact::Kernel& kernel : kernels) {
+    std::string name = escaped(label_of(kernel, manifest));
+    for (const std::string& types : kernel.types) name += fmt::format("<div>{}</div>", escaped(types));
     const double length =
         kernel.predicted_us > 0 ? 100 * kernel.predicted_us / kernels.front().predicted_us : 0;
     rows += fmt::format(
         R"(<tr><td>{}<td>{}<td>{:.1f}<td><div class="bar" style="width:{:.1f}%"></div>{}<td>{}<td>{}
 )",
-        kernel.step, escaped(label_of(kernel, manifest)), kernel.predicted_us, length,
-        rate_cells(kernel, manifest.peak_gflops), folded(summarize_nodes(kernel), kernel.nodes),
-        schedule_cell(kernel));
+        kernel.step, name, kernel.predicted_us, length, rate_cells(kernel, manifest.peak_gflops),
+        folded(summarize_nodes(kernel), kernel.nodes), schedule_cell(kernel));
   }
   return fmt::format(
       R"(<p>The longest first. Times are predicted, {}; <code>sureshot bench --profile</code> measures them.
@@ -157,7 +158,9 @@ The peak, {:.0f} GFLOP/s, {}.</p>
 {}</table>
 )",
       manifest.cuda ? "for the whole GPU" : "for one thread", manifest.peak_gflops,
-      manifest.cuda ? "follows from its cores and clock" : "is what is predicted for a large matrix product",
+      manifest.cuda
+          ? "follows from its cores and clock"
+          : "is what is predicted for a large matrix product in float32; narrower products may exceed it",
       rows);
 }
 

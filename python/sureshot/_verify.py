@@ -25,10 +25,13 @@ from sureshot._source import external_file
 
 _Tensors = dict[str, NDArray[Any]]
 
+#: Compiles the model again, for these outputs and with this precision.
+_Compile = Callable[[Sequence[str], str], Model]
+
 
 def main(path: str, options: str, artifact: str, inputs: str, emulate: str) -> int:
-    def compile(outputs: Sequence[str] | None = None) -> Model:
-        given = json.loads(options) | options_of(outputs=outputs)
+    def compile(outputs: Sequence[str] | None = None, precision: str | None = None) -> Model:
+        given = json.loads(options) | options_of(outputs=outputs, precision=precision)
         return build(source_of(path), given, emulate=bool(emulate))[0]
 
     try:
@@ -42,16 +45,22 @@ def main(path: str, options: str, artifact: str, inputs: str, emulate: str) -> i
     return 0
 
 
-def _verify(path: str, model: Model, compile: Callable[[Sequence[str]], Model], inputs: str) -> None:
+def _verify(path: str, model: Model, compile: _Compile, inputs: str) -> None:
     reference = _Reference(path)
     feed = _read_npz(inputs) if inputs else _seeded_inputs(model.info)
-    tolerance = model.info["tolerance"]
+    precision, tolerance = model.info["precision"], model.info["tolerance"]
     results = model.run(feed)
     expected = reference.run(list(results), feed)
     errors = {name: relative_error(results[name], expected[name]) for name in results}
     for name, error in errors.items():
-        print(f"{_quoted(name)}  relative L2 error {error:.2e}")
+        likeness = "" if precision == "fp32" else _likeness(results[name], expected[name])
+        print(f"{_quoted(name)}  relative L2 error {error:.2e}{likeness}")
     worst = max(errors, key=errors.__getitem__)
+    if precision != "fp32":
+        print(
+            f"With --precision {precision}, the results are {_percent(errors[worst])} away from those of the "
+            f"model as it is written; up to {_percent(tolerance)} passes."
+        )
     if errors[worst] <= tolerance:
         print(f"The results are those of ONNX Runtime, to {tolerance:.0e}.")
         return
@@ -59,20 +68,43 @@ def _verify(path: str, model: Model, compile: Callable[[Sequence[str]], Model], 
     def error_of(name: str) -> float:
         if sys.stderr.isatty():
             print(f"checking {_quoted(name)}", file=sys.stderr)
-        return relative_error(compile([name]).run(feed)[name], reference.run([name], feed)[name])
+        return relative_error(compile([name], precision).run(feed)[name], reference.run([name], feed)[name])
 
     if error_of(worst) <= tolerance:
         raise Error(
             f"{_quoted(worst)} differs, but not in a new compile of it alone; was the artifact "
             "compiled from this model, and with these options?"
         )
+    blame = ""
+    if precision != "fp32":
+        exact = compile([worst], "fp32")
+        if relative_error(exact.run(feed)[worst], expected[worst]) <= exact.info["tolerance"]:
+            blame = f"--precision {precision} costs this model too much, and fp32 gives the right results; "
     first = _first_difference(reference.graph, worst, lambda name: error_of(name) > tolerance)
     node = next((node for node in reference.graph.node if first in node.output), onnx.NodeProto())
     raise Error(
-        f"the first tensor that differs by more than {tolerance:.0e} is {_quoted(first)}, "
+        f"{blame}the first tensor that differs by more than {tolerance:.0e} is {_quoted(first)}, "
         f"from the node {_quoted(node.name or first)} ({_quoted(node.op_type)[1:-1]}): "
         f"a relative L2 error of {error_of(first):.2e}"
     )
+
+
+def _percent(share: float) -> str:
+    return f"{np.format_float_positional(100 * share, precision=2, fractional=False, trim='-')} %"
+
+
+def _likeness(actual: NDArray[Any], expected: NDArray[Any]) -> str:
+    """What an error means if the output's rows are embeddings, and if they are the scores of classes."""
+    if actual.shape != expected.shape or actual.dtype.kind != "f" or actual.size == 0:
+        return ""
+    width = actual.shape[-1] if actual.shape else 1
+    ours, theirs = (each.reshape(-1, width).astype(np.float64) for each in (actual, expected))
+    lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+    if width == 1 or not np.isfinite(lengths).all() or not lengths.any():
+        return ""
+    cosines = (ours * theirs).sum(axis=1)[lengths > 0] / lengths[lengths > 0]
+    same = np.count_nonzero(ours.argmax(axis=1) == theirs.argmax(axis=1))
+    return f", least cosine {cosines.min():.4f}, the same greatest element in {same} of {len(ours)} rows"
 
 
 def _first_difference(graph: onnx.GraphProto, wrong: str, differs: Callable[[str], bool]) -> str:

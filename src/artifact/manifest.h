@@ -56,6 +56,8 @@ struct Kernel {
   std::optional<Case> when;
   int64_t target = 0;        ///< 0 for the manifest's, 1 for the first of the better ones, and so on
   bool sets_symbol = false;  ///< the tasks of later steps may depend on it
+  /// What it computes in, as text; several for a chain or a pack. Empty unless the model has narrow numbers.
+  std::vector<std::string> types;
 
   /// In a run with these symbols.
   int64_t tasks_at(std::span<const int64_t> symbols) const {

@@ -71,6 +71,7 @@ json write(const Kernel& kernel, Symbols symbols) {
         {"size", formula_to_json(when->size, symbols)}, {"min", when->range.min}, {"max", when->range.max}};
   if (kernel.target != 0) object["target"] = kernel.target;
   if (kernel.sets_symbol) object["sets_symbol"] = true;
+  if (!kernel.types.empty()) object["types"] = kernel.types;
   return object;
 }
 
@@ -88,6 +89,7 @@ void read(const json& object, Symbols symbols, Kernel& kernel) {
     kernel.when = Case{formula_from_json(when->at("size"), symbols), {when->at("min"), when->at("max")}};
   kernel.target = object.value("target", int64_t{0});
   kernel.sets_symbol = object.value("sets_symbol", false);
+  kernel.types = object.value("types", std::vector<std::string>());
 }
 
 template <typename T>

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "driver/kernel_types.h"
 #include "loop/uses.h"
 #include "pack/pack.h"
 #include "pipeline/stream_weights.h"
@@ -48,6 +49,7 @@ class Assembler {
         selection_(variant.selection),
         code_(variant.code),
         window_bytes_(prepared.weights_window_bytes),
+        has_narrow_kernels_(std::ranges::any_of(pipeline_.launches, is_narrow, &Launch::kernel)),
         assembly_(assembly),
         offsets_(offsets) {}
 
@@ -131,8 +133,10 @@ class Assembler {
       const Launch& launch = pipeline_.launches[number];
       const Choice& choice = selection_.choice_of(number);
       for (const std::string& source : launch.sources) add_once(kernel.nodes, source);
-      if (!launch.strip || launch.strip->number == dispatch.tasks.value() / 2)
+      if (!launch.strip || launch.strip->number == dispatch.tasks.value() / 2) {
         schedules.push_back(to_string(choice.schedule()));
+        if (has_narrow_kernels_) add_once(kernel.types, describe_types(launch.kernel));
+      }
       kernel.flops = kernel.flops + te::count_flops(launch.kernel.program);
       kernel.when = launch.when;
       kernel.predicted_us += choice.pick.predicted_us;
@@ -226,6 +230,7 @@ class Assembler {
   const Selection& selection_;
   const Code& code_;
   std::optional<int64_t> window_bytes_;
+  bool has_narrow_kernels_;
   WeightStream stream_;
   std::map<size_t, size_t> workspace_of_launch_;  // among the arena's other buffers
   Assembly& assembly_;

@@ -118,6 +118,9 @@ Dim count_flops(const Program& program) {
       continue;
     }
     if (stage.reducer != Reducer::None) flops = flops + program.steps_of(stage);
+    const Expr& term = stage.body.op() == Op::Guard ? stage.body.arg(1) : stage.body;
+    if (stage.reducer == Reducer::Sum && term.op() == Op::Mul && !is_float(term.type()))
+      flops = flops + program.steps_of(stage);  // so that a product of integers counts as one of floats does
     visit(stage.body, [&](const Expr& node) {
       if (!is_float(node.type()) || node.op() < Op::Add || node.op() > Op::Sigmoid) return;
       const std::set<int> axes = variables_in(node);

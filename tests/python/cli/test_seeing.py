@@ -113,6 +113,31 @@ def test_verify_notices_an_artifact_of_another_model():
     assert "compiled from this model" in verify("m.onnx", "--artifact", "other.sshot", status=1)
 
 
+def test_inspect_gives_the_types_of_a_narrow_model_and_of_no_other():
+    weights = (40 * floats(64, 32)).astype(np.int8)
+    onnx.save(parse("g (uint8[8, 64] x) => (y) { y = MatMulInteger(x, w) }", w=weights), "bytes.onnx")
+    onnx.save(parse("g (float[8, 64] x) => (y) { y = MatMul(x, w) }", w=floats(64, 32)), "floats.onnx")
+    onnx.save(parse("g (float[8, 64] x) => (y) { y = Cast <to = 2> (x) }"), "cast.onnx")
+
+    def inspected(name, *flags):
+        command("compile", f"{name}.onnx", *flags)
+        return command("inspect", f"{name}.sshot").stdout
+
+    assert re.search(r" uint8 x \w+ -> \w+ -> int32 ", inspected("bytes"))
+    assert " float32 -> uint8 " in inspected("cast")
+    assert " types " not in inspected("floats")
+    assert "types" not in command("inspect", "floats.sshot", "--json").stdout
+
+
+def test_verify_says_what_a_precision_costs():
+    onnx.save(parse("g (float[8, 512] x) => (y) { y = MatMul(x, w) }", w=floats(512, 256)), "m.onnx")
+    assert "--precision" not in verify("m.onnx")
+    command("compile", "m.onnx", "--precision", "bf16")
+    report = verify("m.onnx", "--artifact", "m.sshot")
+    assert re.search(r"least cosine 1\.0000, the same greatest element in \d of 8 rows", report)
+    assert re.search(r"With --precision bf16, the results are 0[.\d]* % away .* up to 2 % passes", report)
+
+
 def test_progress_shows_on_a_terminal_and_not_in_a_pipe():
     arguments = ["calibrate", "-o", "p", "--minutes", "0.02"]
     assert "\r" not in subprocess.run([COMMAND, *arguments], capture_output=True, check=True).stderr.decode()
