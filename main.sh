@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Sweeps eight networks with both optimizers: on the GPU if there is one, else on the CPU. Flags go on to
-# eval_tuner/tune.py, and `python3 get_result.py` prints the table.
+# Sweeps eight networks with both optimizers: on the GPU if there is one, else on the CPU. Flags, such as
+# --precision, go on to eval_tuner/tune.py, and `python3 get_result.py` prints the table.
 set -uo pipefail
 
 root=$(dirname "$(realpath "$0")")

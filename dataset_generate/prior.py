@@ -12,7 +12,7 @@ from pathlib import Path
 if __name__ == "__main__":
     runpy.run_path(str(Path(__file__).resolve().parents[1] / "tools/enter_venv.py"))
 
-from dataset_generate.layers.collecting import collect_architectures, collect_models
+from dataset_generate.layers.collecting import collect_architectures, collect_models, collect_quantized
 from dataset_generate.layers.files import OWN_PRIOR, Networks, own_priors, read_networks, write_networks
 from scripting import options
 from scripting.script import run
@@ -26,7 +26,12 @@ def main() -> None:
         "--shape", type=options.shape, action="append", default=[], metavar="NAME=1x3x224x224"
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: dataset/prior.json.xz")
+    parser.add_argument(
+        "--quantized", action="store_true", help="rebuilds the shipped prior of quantised files"
+    )
     arguments = parser.parse_args()
+    if arguments.models and arguments.quantized:
+        parser.error("--quantized takes no models; a quantised model is added like any other")
     if not arguments.models and (not arguments.output or arguments.dim or arguments.shape):
         parser.error("name the models to add, or give only -o FILE to rebuild the shipped prior there")
 
@@ -36,7 +41,7 @@ def main() -> None:
             networks = read_networks(earlier)
         networks |= collect_models(arguments.models, dict(arguments.shape), dict(arguments.dim))
     else:
-        networks = collect_architectures()
+        networks = collect_quantized() if arguments.quantized else collect_architectures()
     write_networks(path := arguments.output or OWN_PRIOR, networks)
     print(f"Wrote {path}")
 

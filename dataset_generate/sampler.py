@@ -11,12 +11,12 @@ from pathlib import Path
 
 from dataset_generate.layers.distribution import Prior, read_prior
 from dataset_generate.layers.drawing import draw_kernels
-from dataset_generate.layers.files import SHIPPED_PRIOR, own_priors
+from dataset_generate.layers.files import QUANTIZED_PRIOR, SHIPPED_PRIOR, own_priors
 from scripting.extras import require
 from scripting.measuring import cluster, crew
 from scripting.measuring.explore import Job, Strategy, explore, is_finished
 from scripting.measuring.journal import Journal
-from scripting.places import kind_of
+from scripting.places import kind_of, tag_of
 from scripting.progress import progress_bar
 from sureshot import tuner
 
@@ -45,6 +45,7 @@ class Settings:
     prior: list[Path] | None
     model_path: Path | None
     precision: list[str]
+    quantized: bool
     emulate: bool
 
 
@@ -58,13 +59,14 @@ def draw_jobs(settings: Settings, prior: Prior, done: Sequence[tuner.Record]) ->
     for job in draw_kernels(
         prior, settings.seed, target, settings.precision, settings.layout, settings.batch, not settings.p
     ):
-        yield replace(job, done=earlier[repr(job.kernel.description)])
+        origin = {**job.origin, "precision": "int8"} if settings.quantized else job.origin
+        yield replace(job, origin=origin, done=earlier[repr(job.kernel.description)])
 
 
 def fill(settings: Settings, journal: Journal) -> None:
-    files = [SHIPPED_PRIOR]
+    files = [QUANTIZED_PRIOR if settings.quantized else SHIPPED_PRIOR]
     if settings.p:
-        files += settings.prior or own_priors()
+        files += settings.prior or ([] if settings.quantized else own_priors())
         print(f"Drawing kernels from {' and '.join(map(str, files))}", file=sys.stderr)
     prior = read_prior(files)
     strategy = Strategy(
@@ -107,8 +109,12 @@ def fill(settings: Settings, journal: Journal) -> None:
 
 
 def sample(settings: Settings) -> None:
+    kind = kind_of(settings.target)
     name = [
-        kind_of(settings.target),
+        kind
+        + tag_of(
+            settings.precision if kind == "cpu" else ["fp32"], settings.quantized
+        ),  # a GPU's precisions share a file
         settings.layout,
         settings.batch,
         "p" * settings.p + "e" * settings.e,

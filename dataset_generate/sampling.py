@@ -39,7 +39,8 @@ def main() -> None:
     add("--ray", metavar="ADDRESS", help="times on the machines of this Ray cluster")
     add("--prior", type=Path, action="append", metavar="FILE", help="for -p; default: what prior.py wrote")
     add("--model_path", type=Path, metavar="FILE", help="a predictor for -e to start from, not the estimate")
-    add("--precision", nargs="+", choices=["fp32", "tf32", "fp16"], default=["fp32"], help="one is drawn")
+    add("--precision", nargs="+", choices=options.PRECISIONS, default=["fp32"], help="one is drawn")
+    add("--quantized", action="store_true", help="draws the layers of quantised files, not of float ones")
     add("--emulate", action="store_true", help="rehearses a GPU target; training skips its records")
     sample(Settings(**vars(parser.parse_args())))
 

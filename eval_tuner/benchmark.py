@@ -23,8 +23,12 @@ def main() -> int:
     parser.add_argument("--threads", type=options.positive, nargs="+", default=[1, 2], metavar="N")
     parser.add_argument("--rounds", type=options.positive, default=8, metavar="N", help="turns for each side")
     parser.add_argument("--dim", type=options.dim, action="append", default=[], metavar="NAME=128")
+    parser.add_argument("--precision", choices=options.PRECISIONS, default="fp32")
     arguments = parser.parse_args()
-    return 0 if benchmark(arguments.networks, dict(arguments.dim), arguments.threads, arguments.rounds) else 1
+    is_well = benchmark(
+        arguments.networks, dict(arguments.dim), arguments.threads, arguments.rounds, arguments.precision
+    )
+    return 0 if is_well else 1
 
 
 if __name__ == "__main__":

@@ -16,13 +16,12 @@ from eval_tuner.picks.search import Settings, search_and_compare
 from scripting import options
 from scripting.places import RESULTS
 from scripting.script import run
-from scripting.splits import HELD_OUT
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("networks", nargs="*", default=HELD_OUT, metavar="NETWORK|FILE")
+    add("networks", nargs="*", metavar="NETWORK|FILE")
     add("--target", default="host", metavar="T", help="host (default), or cuda for its GPU")
     add(
         "--n_trial",
@@ -44,6 +43,8 @@ def main() -> None:
         metavar="DIR",
         help="default: results/references/",
     )
+    add("--precision", choices=options.PRECISIONS, default="fp32", help="each has a file of its own")
+    add("--quantized", action="store_true", help="for the quantised networks, which have a file of their own")
     add("--no_latency", action="store_true", help="does not run the networks")
     add("--emulate", action="store_true", help="rehearses a GPU target")
     search_and_compare(Settings(**vars(parser.parse_args())))

@@ -3,6 +3,7 @@
 
 Writes SAVE/NETWORK/LAYOUT/BATCH/OPTIMIZER/ with second.npy (each run's latency, in milliseconds), flops.npy
 (each run's FLOP/s), end2end.npy (seconds of compiling) and config.json. get_result.py reads them.
+With another precision than fp32, the last folder is OPTIMIZER-PRECISION.
 """
 
 import argparse
@@ -29,6 +30,7 @@ def main() -> None:
         "--model_path", type=Path, metavar="FILE", help="default: what train.py wrote, or the shipped one"
     )
     parser.add_argument("--target", default="host", metavar="T")
+    parser.add_argument("--precision", choices=options.PRECISIONS, default="fp32")
     parser.add_argument("--batch", type=options.positive, default=1, metavar="N")
     parser.add_argument("--layout", choices=options.LAYOUTS, default="NCHW", help="of an input image")
     parser.add_argument("--save", type=Path, default=RESULTS, metavar="DIR", help="default: results/")

@@ -3,6 +3,7 @@
 import math
 
 LAYOUTS = ("NCHW", "NHWC")
+PRECISIONS = ("fp32", "tf32", "fp16", "bf16", "int8")
 
 
 def positive(text: str) -> int:

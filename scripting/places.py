@@ -1,6 +1,7 @@
 """Where the scripts read and write by default."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from sureshot import tuner
@@ -20,6 +21,12 @@ def kind_of(target: str | tuner.Kernel) -> str:
     if isinstance(target, tuner.Kernel):
         return "cuda" if "gpu" in target.target else "cpu"
     return "cuda" if target == "cuda" or "gpu" in json.loads(describe_target(target)) else "cpu"
+
+
+def tag_of(precisions: Iterable[str], quantized: bool = False) -> str:
+    """What the name of a file or a folder ends with, such as "-int8". For plain fp32, nothing."""
+    words = sorted(set(precisions))
+    return "".join(f"-{word}" for word in ["quantized"] * quantized + ([] if words == ["fp32"] else words))
 
 
 def trained_predictor(target: str | tuner.Kernel) -> Path:

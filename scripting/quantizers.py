@@ -1,4 +1,7 @@
-"""The ways in which people quantise a model file, each by ONNX Runtime's own tools."""
+"""The ways in which people quantise a model file, each by ONNX Runtime's own tools.
+
+Those are imported only when a file is written, since a machine that only reads the files may lack them.
+"""
 
 import logging
 import tempfile
@@ -8,24 +11,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import onnx
+import onnx.version_converter
 from numpy.typing import NDArray
-from onnxruntime import quantization
-from onnxruntime.quantization import QuantFormat, QuantType
+
+from scripting.extras import require
 
 #: The model's inputs for each run of a calibration.
 Samples = Iterable[Mapping[str, NDArray[Any]]]
+
+#: The quantiser would give an older file this number, and leave its nodes as they were.
+FIRST_OPSET_WITH_INT4 = 21
 
 
 @contextmanager
 def _prepared(source: Path) -> Iterator[Path]:
     """The model with its constants folded and its shapes inferred, as the quantiser asks."""
-    with tempfile.TemporaryDirectory() as folder:
-        quantization.quant_pre_process(source, path := Path(folder) / "model.onnx", skip_symbolic_shape=True)
-        yield path
+    require("quantizers", "sympy")
+    from onnxruntime.quantization import quant_pre_process
 
-
-def _byte(is_signed: bool) -> QuantType:
-    return QuantType.QInt8 if is_signed else QuantType.QUInt8
+    logging.disable(logging.WARNING)  # the quantisers remark on every node
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "model.onnx"
+            quant_pre_process(source, path, skip_symbolic_shape=True)
+            yield path
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 class _Reader:
@@ -48,15 +60,17 @@ class Static:
 
     def write(self, source: Path, path: Path, samples: Samples) -> None:
         with _prepared(source) as prepared:
-            quantization.quantize_static(
+            from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
+
+            quantize_static(
                 prepared,
                 path,
                 _Reader(samples),
                 quant_format=QuantFormat.QOperator if self.qoperator else QuantFormat.QDQ,
                 op_types_to_quantize=list(self.operators),
                 per_channel=self.per_channel,
-                activation_type=_byte(self.signed_activations),
-                weight_type=_byte(self.signed_weights),
+                activation_type=QuantType.QInt8 if self.signed_activations else QuantType.QUInt8,
+                weight_type=QuantType.QInt8 if self.signed_weights else QuantType.QUInt8,
             )
 
 
@@ -66,23 +80,29 @@ class Dynamic:
 
     def write(self, source: Path, path: Path, samples: Samples) -> None:
         with _prepared(source) as prepared:
-            quantization.quantize_dynamic(prepared, path)
+            from onnxruntime.quantization import quantize_dynamic
+
+            quantize_dynamic(prepared, path)
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """Matrices are in 4 bits, with a scale for each block of their depth: MatMulNBits."""
+    """Matrices and embeddings are in 4 bits, with a scale for each block of weights."""
 
     accuracy_level: int | None = None  # 4 lets activations become bytes
     block_size: int = 32
 
     def write(self, source: Path, path: Path, samples: Samples) -> None:
-        from onnxruntime.quantization import matmul_nbits_quantizer as nbits  # it needs onnx-ir
-
-        logging.getLogger(nbits.__name__).setLevel(logging.WARNING)  # or it names every node
+        require("quantizers", "onnx_ir")
         with _prepared(source) as prepared:
-            quantizer = nbits.MatMulNBitsQuantizer(
-                str(prepared), block_size=self.block_size, is_symmetric=True, accuracy_level=self.accuracy_level
+            from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+            quantizer = MatMulNBitsQuantizer(
+                onnx.version_converter.convert_version(onnx.load(prepared), FIRST_OPSET_WITH_INT4),
+                block_size=self.block_size,
+                is_symmetric=True,
+                accuracy_level=self.accuracy_level,
+                op_types_to_quantize=("MatMul", "Gather"),
             )
             quantizer.process()
             quantizer.model.save_model_to_file(str(path))
@@ -91,4 +111,4 @@ class Blocks:
 Quantizer = Static | Dynamic | Blocks
 
 #: A transformer's mask holds the least float, which no scale suits. So people quantise only these.
-TRANSFORMER_QDQ = Static(signed_activations=False, operators=("MatMul", "Gemm", "Gather"))
+TRANSFORMER_QDQ = Static(per_channel=False, signed_activations=False, operators=("MatMul", "Gemm", "Gather"))

@@ -33,6 +33,12 @@ def main() -> None:
     add(
         "--batch", type=options.positive, metavar="N", help="takes only what was sampled with this batch size"
     )
+    add(
+        "--precision",
+        nargs="+",
+        choices=options.PRECISIONS,
+        help="takes only what was sampled in these; quantised files count as int8",
+    )
     add("--target", default="host", metavar="T", help="cuda trains on the GPUs' records, not the CPUs'")
     add(
         "-o",

@@ -25,9 +25,15 @@ class Settings:
     public_timings: Path | None
     layout: str | None
     batch: int | None
+    precision: list[str] | None
     target: str
     output: Path | None
     no_scores: bool
+
+
+def precision_of(record: tuner.Record) -> str:
+    """That which it was sampled in. A record whose origin does not say may have it in its kernel."""
+    return str(record.origin.get("precision") or record.kernel.description.get("precision", "fp32"))
 
 
 def select(folder: Path, settings: Settings) -> list[tuner.Record]:
@@ -49,6 +55,12 @@ def select(folder: Path, settings: Settings) -> list[tuner.Record]:
             records = [record for record in records if record.origin.get(name, wanted) == wanted]
             if not records:
                 raise sureshot.Error(f"the dataset has no record that was sampled with --{name} {wanted}")
+    if settings.precision:
+        records = [record for record in records if precision_of(record) in settings.precision]
+        if not records:
+            raise sureshot.Error(
+                f"the dataset has no record that was sampled in {' or '.join(settings.precision)}"
+            )
     kept = [record for record in records if shape_of(record.kernel) not in held_out_shapes()]
     if len(kept) < len(records):
         print(f"Left out {len(records) - len(kept)} records with the shapes of networks that are scored.")

@@ -36,6 +36,7 @@ class Vision:
         import torch
         import torchvision
 
+        torch.manual_seed(0)
         module = torchvision.models.get_model(self.name, **self.options)
         _export(module, (torch.zeros(1, 3, self.side, self.side),), path)
 
@@ -58,6 +59,7 @@ class Language:
             self.name, num_hidden_layers=blocks, vocab_size=VOCABULARY, pad_token_id=1, **self.options
         )
         config.use_cache = False
+        torch.manual_seed(0)
         model = transformers.AutoModel.from_config(config, attn_implementation="eager")
 
         # The tracer wants tensors in and out, and cannot follow the library's own way to an additive mask.

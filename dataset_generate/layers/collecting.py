@@ -9,6 +9,7 @@ from pathlib import Path
 import sureshot
 from dataset_generate.layers.architectures import ARCHITECTURES, Language, Vision
 from dataset_generate.layers.files import Networks
+from dataset_generate.layers.quantized import QUANTIZED
 from scripting.extras import require
 from scripting.splits import held_out_shapes, shape_of
 from sureshot.tuner._layer import Layer, layers_of
@@ -34,9 +35,17 @@ def collect_architectures() -> Networks:
     require("torch", "torch", "torchvision", "transformers")
     networks = {}
     for name, architecture in ARCHITECTURES.items():
-        layers = _layers_of(architecture)
-        kept = Counter({layer: count for layer, count in layers.items() if not is_held_out(layer)})
-        networks[name] = _announced(name, kept)
+        networks[name] = _announced(name, _unscored(_layers_of(architecture)))
+    return networks
+
+
+def collect_quantized() -> Networks:
+    require("torch", "torch", "torchvision", "transformers")
+    networks = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, quantized in QUANTIZED.items():
+            quantized.write(path := Path(folder) / f"{name}.onnx")
+            networks[name] = _announced(name, _unscored(layers_of(path)))
     return networks
 
 
@@ -45,6 +54,10 @@ def is_held_out(layer: Layer) -> bool:
     return any(
         shape_of(kernel) in held_out_shapes() for kernel in layer.kernels("x86-64-v4", as_written=True)
     )
+
+
+def _unscored(layers: Counter[Layer]) -> Counter[Layer]:
+    return Counter({layer: count for layer, count in layers.items() if not is_held_out(layer)})
 
 
 def _announced(network: str, layers: Counter[Layer]) -> Counter[Layer]:

@@ -18,6 +18,7 @@ XZ_MAGIC = b"\xfd7zXZ\0"
 MOST_LAUNCHES = 2**63
 
 SHIPPED_PRIOR = ROOT / "dataset_generate/prior.json.xz"
+QUANTIZED_PRIOR = ROOT / "dataset_generate/prior-quantized.json.xz"
 OWN_PRIOR = SAMPLED / "prior.json.xz"
 
 

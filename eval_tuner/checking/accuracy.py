@@ -10,7 +10,7 @@ from sureshot._compare import relative_error as relative_error
 
 #: The largest relative L2 error of a network that counts as right.
 TOLERANCE = 1e-4
-TOLERANCES = {"fp32": TOLERANCE, "tf32": 1e-2, "fp16": 1e-2}
+TOLERANCES = {"fp32": TOLERANCE, "tf32": 1e-2, "fp16": 1e-2, "bf16": 2e-2, "int8": 5e-2}
 
 
 def worst_error(actual: Tensors, expected: Tensors) -> float:

@@ -12,7 +12,6 @@ from typing import Any
 import onnxruntime
 
 import sureshot
-from eval_tuner.checking.accuracy import TOLERANCE
 from eval_tuner.networks.catalog import NETWORKS, find_workload
 from eval_tuner.networks.workload import Workload
 from eval_tuner.reports.figures import count_threads, cpu_name, milliseconds
@@ -32,10 +31,12 @@ class Result:
     latency: Mapping[int, Pair]  # by thread count
 
 
-def measure(workload: Workload, thread_counts: Sequence[int], rounds: int) -> Result:
+def measure(workload: Workload, thread_counts: Sequence[int], rounds: int, precision: str) -> Result:
     with tempfile.TemporaryDirectory() as scratch:
         artifact, again = Path(scratch) / "first.sshot", Path(scratch) / "second.sshot"
-        seconds = max(compile_seconds(workload, artifact), compile_seconds(workload, again))
+        seconds = max(
+            compile_seconds(workload, path, [f"--precision={precision}"]) for path in (artifact, again)
+        )
         contest = Contest(workload, artifact)
         return Result(
             name=workload.name,
@@ -81,7 +82,13 @@ def print_report(results: Sequence[Result], thread_counts: Sequence[int]) -> Non
     print("\n\n".join(sections))
 
 
-def benchmark(networks: Sequence[str], dims: Mapping[str, int], threads: Sequence[int], rounds: int) -> bool:
+def benchmark(
+    networks: Sequence[str],
+    dims: Mapping[str, int],
+    threads: Sequence[int],
+    rounds: int,
+    precision: str = "fp32",
+) -> bool:
     """Whether all is well. `dims` are for files; a named network has its own."""
     results = []
     for name in networks:
@@ -90,11 +97,11 @@ def benchmark(networks: Sequence[str], dims: Mapping[str, int], threads: Sequenc
             workload = find_workload(name)
             if name not in NETWORKS:
                 workload = replace(workload, dims=dims)
-            results.append(measure(workload, threads, rounds))
+            results.append(measure(workload, threads, rounds, precision))
         except sureshot.Error as error:
             print(f"error: {error}", file=sys.stderr)
 
     if results:
         print_report(results, threads)
-    good = [result for result in results if result.reproducible and result.error <= TOLERANCE]
+    good = [result for result in results if result.reproducible and result.error <= result.info["tolerance"]]
     return len(good) == len(networks)

@@ -14,8 +14,8 @@ from eval_tuner.checking.reference import Reference
 from eval_tuner.experiments import floor
 from eval_tuner.networks.catalog import NETWORKS, Architecture, find_workload
 from eval_tuner.networks.workload import Workload
-from eval_tuner.reports.figures import count_threads, milliseconds
-from eval_tuner.reports.speed_chart import write_chart
+from eval_tuner.reports.figures import count_threads, describe_cpu, milliseconds
+from eval_tuner.reports.speed_chart import Panel, update_chart
 from eval_tuner.rivals.footprint import Runnable
 from eval_tuner.rivals.ncnn import Ncnn
 from eval_tuner.rivals.openvino import OpenVino
@@ -34,6 +34,7 @@ class Result:
     workload: Workload
     compile_seconds: float
     error: float
+    tolerance: float
     seconds: Mapping[int, Mapping[str, float]]  # by threads, then by who ran
 
     def speed(self, threads: int) -> float:
@@ -41,7 +42,7 @@ class Result:
 
 
 def race(
-    workload: Workload, artifact: Path, threads: int, rounds: int, with_onlookers: bool
+    workload: Workload, artifact: Path, precision: str, threads: int, rounds: int, with_onlookers: bool
 ) -> tuple[float, dict[str, float]]:
     """Our error, and each one's median seconds."""
     inputs = workload.inputs()
@@ -50,7 +51,7 @@ def race(
     runners: dict[str, Runnable] = {
         "Sureshot": ours,
         RIVALS[0]: reference,
-        RIVALS[1]: OpenVino(workload.path, inputs, threads),
+        RIVALS[1]: OpenVino(workload.path, inputs, threads, precision),
     }
     if with_onlookers and isinstance(network := NETWORKS.get(workload.name), Architecture):
         module = network.build().module
@@ -65,18 +66,22 @@ def race(
     return worst_error(ours.run(inputs), expected), dict(zip(runners, seconds, strict=True))
 
 
-def measure(workload: Workload, rounds: int, with_onlookers: bool) -> Result:
+def measure(workload: Workload, precision: str, rounds: int, with_onlookers: bool) -> Result:
     print(f"Measuring {workload.name}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
-        seconds = compile_seconds(workload, artifact := Path(folder) / "model.sshot")
+        seconds = compile_seconds(
+            workload, artifact := Path(folder) / "model.sshot", [f"--precision={precision}"]
+        )
+        tolerance = sureshot.load(artifact, threads=1, verify=False).info["tolerance"]
         races = {
-            threads: in_child(race, workload, artifact, threads, rounds, with_onlookers)
+            threads: in_child(race, workload, artifact, precision, threads, rounds, with_onlookers)
             for threads in THREADS
         }
     return Result(
         workload,
         seconds,
         max(error for error, _ in races.values()),
+        tolerance,
         {threads: times for threads, (_, times) in races.items()},
     )
 
@@ -104,7 +109,7 @@ def summary_table(results: Sequence[Result]) -> str:
     )
 
 
-def latency_table(results: Sequence[Result], threads: int, core: floor.Core) -> str:
+def latency_table(results: Sequence[Result], threads: int, precision: str) -> str:
     names = ("Sureshot", *RIVALS, *ONLOOKERS)
     rows = []
     for each in results:
@@ -113,7 +118,7 @@ def latency_table(results: Sequence[Result], threads: int, core: floor.Core) -> 
             for name in names
         ]
         floors = [
-            floor.floor_seconds(each.workload, core, as_written)
+            floor.floor_seconds(each.workload, as_written, precision)
             for as_written in (True, False)
             if threads == 1
         ]
@@ -128,20 +133,22 @@ def latency_table(results: Sequence[Result], threads: int, core: floor.Core) -> 
     )
 
 
-def compare(networks: Sequence[str], batch: int, rounds: int, chart: Path | None) -> bool:
+def compare(
+    networks: Sequence[str], batch: int, rounds: int, chart: Path | None, precision: str = "fp32"
+) -> bool:
     """Returns whether every result is right."""
     workloads = [find_workload(name, batch) for name in networks]
-    results = [measure(workload, rounds, batch == 1) for workload in workloads]
+    if chart and (precision != "fp32" or any(workload.original for workload in workloads)):
+        raise sureshot.Error("--chart draws the panel for fp32; eval_tuner/precision.py draws the others")
+    results = [measure(workload, precision, rounds, batch == 1) for workload in workloads]
 
     print(summary_table(results), flush=True)
     if batch == 1:
-        core = floor.measure_core()
-        rates = core.flops_per_second / 1e9, core.bytes_per_second / 1e9
+        rates = floor.flops_per_second("fp32") / 1e9, floor.bytes_per_second() / 1e9
         print("\nA core does {:.0f} GFLOP/s, and reads {:.0f} GB/s.".format(*rates))
         for threads in THREADS:
-            print(f"\n{latency_table(results, threads, core)}")
+            print(f"\n{latency_table(results, threads, precision)}")
     if chart:
-        write_chart(
-            [(each.workload.name, [each.speed(n) for n in THREADS]) for each in results], THREADS, chart
-        )
-    return all(each.error <= TOLERANCE for each in results)
+        speeds = {each.workload.name: [each.speed(n) for n in THREADS] for each in results}
+        update_chart(chart, "fp32", Panel(describe_cpu(), THREADS, speeds))
+    return all(each.error <= each.tolerance for each in results)

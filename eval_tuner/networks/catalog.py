@@ -15,6 +15,7 @@ from eval_tuner.networks.workload import Workload
 from scripting.child import in_child
 from scripting.extras import require
 from scripting.quantizers import TRANSFORMER_QDQ, Blocks, Dynamic, Quantizer, Static
+from scripting.splits import HELD_OUT
 
 if TYPE_CHECKING:
     from eval_tuner.networks.pytorch import Seeded
@@ -124,6 +125,11 @@ SIX_QUANTIZED = (
     "alexnet-per-tensor",
 )
 FOUR_BIT_NETWORKS = ("minilm-4bit", "minilm-4bit-int8")
+HELD_OUT_QUANTIZED = tuple(
+    name
+    for name, network in NETWORKS.items()
+    if isinstance(network, Quantized) and network.original in HELD_OUT
+)
 
 
 def _write_channels_last(source: Path, path: Path) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import sureshot
-from scripting.places import ROOT, kind_of
+from scripting.places import ROOT, kind_of, tag_of
 from scripting.splits import held_out_shapes, shape_of
 from sureshot import tuner
 
@@ -53,9 +53,21 @@ def _level_of(kernel: tuner.Kernel) -> object:
     return kernel.target.get("vector_bytes", kernel.target["name"])
 
 
-def read_references(path: Path | None, target: str) -> dict[str, list[Reference]]:
-    """Without a path, the committed ones for that kind of target."""
-    path = path or REFERENCES / f"{kind_of(target)}.jsonl.xz"
+def file_name(target: str, precision: str = "fp32", quantized: bool = False) -> str:
+    """Each precision has its own file, as have the quantised networks, so each may be of another machine."""
+    return f"{kind_of(target)}{tag_of([precision], quantized)}.jsonl"
+
+
+def read_references(
+    path: Path | None, target: str, precision: str = "fp32", quantized: bool = False
+) -> dict[str, list[Reference]]:
+    """Without a path, the committed ones for that kind of target and of numbers."""
+    if path is None:
+        path = REFERENCES / f"{file_name(target, precision, quantized)}.xz"
+        if not path.exists():
+            raise sureshot.Error(
+                f"there is no {path}; give --references what eval_tuner/search.py has written"
+            )
     records = tuner.read_records(path)
     if not records:
         raise sureshot.Error(f"{path} holds no records")

@@ -24,6 +24,8 @@ class Settings:
 
     model_path: Path | None
     target: str
+    precision: str
+    quantized: bool
     references: Path | None
     measure: bool
     optimizer: Literal["sa", "ga"] | None
@@ -66,7 +68,7 @@ def table_of(networks: Mapping[str, list[Reference]], predictor: Path | None, se
 
 
 def score(settings: Settings) -> None:
-    networks = read_references(settings.references, settings.target)
+    networks = read_references(settings.references, settings.target, settings.precision, settings.quantized)
     first = next(iter(networks.values()))[0].records[0]
     predictor = settings.model_path or latest_predictor(first.kernel)
     print(f"Scoring {predictor or 'the shipped predictor'}", file=sys.stderr)

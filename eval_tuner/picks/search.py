@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import sureshot
-from eval_tuner.networks.catalog import find_workload
+from eval_tuner.networks.catalog import HELD_OUT_QUANTIZED, find_workload
 from eval_tuner.networks.workload import Workload
-from eval_tuner.picks.references import OPENING, Reference, by_network, read_references
+from eval_tuner.picks.references import OPENING, Reference, by_network, file_name, read_references
 from eval_tuner.timing.compiling import compile_seconds
 from eval_tuner.timing.latency import median_latencies
 from scripting.measuring import crew
 from scripting.measuring.explore import Job, Strategy, explore, is_finished
 from scripting.measuring.journal import Journal
-from scripting.places import kind_of
 from scripting.progress import progress_bar
+from scripting.splits import HELD_OUT
 from scripting.tables import markdown_table
 from sureshot import tuner
 
@@ -37,6 +37,8 @@ class Settings:
     n_trial: int
     model_path: Path | None
     save: Path
+    precision: str
+    quantized: bool
     no_latency: bool
     emulate: bool
 
@@ -49,7 +51,9 @@ def search(workloads: Sequence[Workload], settings: Settings, journal: Journal) 
     jobs = [
         Job(kernel, {"network": workload.name}, 0, earlier.get((workload.name, kernel), ()))
         for workload in workloads
-        for kernel in tuner.kernels(workload.path, target=settings.target, dims=workload.dims)
+        for kernel in tuner.kernels(
+            workload.path, target=settings.target, dims=workload.dims, precision=settings.precision
+        )
     ]
     total = sum(len(job.kernel.space.sample(strategy.trials)) for job in jobs)
     hands = crew.size_for(settings.target)
@@ -79,12 +83,18 @@ def winner(reference: Reference) -> tuner.Schedule:
     return min(tuner.race(reference.kernel, finalists), key=lambda record: record.us).schedule
 
 
-def latency_ratio(workload: Workload, artifact: Path, references: Sequence[Reference], target: str) -> float:
+def latency_ratio(
+    workload: Workload, artifact: Path, references: Sequence[Reference], settings: Settings
+) -> float:
     """That of the plain compile over that of the search's winners, on one thread or on the GPU."""
     winners = {reference.kernel: winner(reference) for reference in references}
     tuned = artifact.with_name("tuned.sshot")
     sureshot.compile(
-        workload.path, target=target, dims=workload.dims, picker=lambda kernel, _: winners[kernel]
+        workload.path,
+        target=settings.target,
+        dims=workload.dims,
+        precision=settings.precision,
+        picker=lambda kernel, _: winners[kernel],
     ).save(tuned)
     ours, theirs = (sureshot.load(path, threads=1) for path in (artifact, tuned))
     inputs = workload.inputs()
@@ -98,13 +108,14 @@ def compare(workload: Workload, references: Sequence[Reference], settings: Setti
     """The figures of the header. One that was not measured is 0."""
     flags = [
         f"--target={settings.target}",
+        f"--precision={settings.precision}",
         *(f"--predictor={path}" for path in [settings.model_path] if path),
     ]
     theirs = sum(record.origin.get("seconds", 0) for reference in references for record in reference.records)
     with tempfile.TemporaryDirectory() as scratch:
         artifact = Path(scratch) / "model.sshot"
         ours = statistics.median(compile_seconds(workload, artifact, flags) for _ in range(COMPILES))
-        ratio = 0 if settings.no_latency else latency_ratio(workload, artifact, references, settings.target)
+        ratio = 0 if settings.no_latency else latency_ratio(workload, artifact, references, settings)
     return [theirs, ours, theirs / ours, ratio]
 
 
@@ -123,8 +134,9 @@ def table_of(rows: dict[str, list[float]]) -> str:
 
 
 def search_and_compare(settings: Settings) -> None:
-    path = settings.save / f"{kind_of(settings.target)}.jsonl"
-    workloads = [find_workload(name) for name in settings.networks]
+    path = settings.save / file_name(settings.target, settings.precision, settings.quantized)
+    names = settings.networks or (HELD_OUT_QUANTIZED if settings.quantized else HELD_OUT)
+    workloads = [find_workload(name) for name in names]
     with Journal(path, settings.target, settings.emulate) as journal:
         search(workloads, settings, journal)
     references = read_references(path, settings.target)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import sureshot
-from eval_tuner.checking.accuracy import TOLERANCE, worst_error
+from eval_tuner.checking.accuracy import worst_error
 from eval_tuner.checking.reference import Reference
 from eval_tuner.networks.catalog import find_workload
 from eval_tuner.networks.workload import Workload
@@ -31,6 +31,7 @@ class Settings:
     optimizer: Literal["sa", "ga"]
     model_path: Path | None
     target: str
+    precision: str
     batch: int
     layout: str
     save: Path
@@ -56,9 +57,13 @@ def compile_to(artifact: Path, workload: Workload, settings: Settings) -> tuple[
     if settings.picker:
         print(f"Compiling {workload.name} with {settings.picker}", file=sys.stderr)
         picker, start = find_picker(settings.picker), time.perf_counter()
-        sureshot.compile(workload.path, target=settings.target, dims=workload.dims, picker=picker).save(
-            artifact
-        )
+        sureshot.compile(
+            workload.path,
+            target=settings.target,
+            dims=workload.dims,
+            precision=settings.precision,
+            picker=picker,
+        ).save(artifact)
         return time.perf_counter() - start, {"optimizer": "picker", "picker": settings.picker}
 
     predictor = settings.model_path or latest_predictor(settings.target)
@@ -67,6 +72,7 @@ def compile_to(artifact: Path, workload: Workload, settings: Settings) -> tuple[
         "trials": settings.n_trial,
         "optimizer": settings.optimizer,
         "target": settings.target,
+        "precision": settings.precision,
         "predictor": predictor,
     }
     seconds = compile_seconds(
@@ -75,7 +81,7 @@ def compile_to(artifact: Path, workload: Workload, settings: Settings) -> tuple[
         [f"--{name}={value}" for name, value in flags.items() if value is not None],
         "tune",
     )
-    picking = picking_seconds(workload, settings.target, predictor, settings.optimizer)
+    picking = picking_seconds(workload, settings.target, predictor, settings.optimizer, settings.precision)
     return seconds, {"optimizer": settings.optimizer, "picking_seconds": picking}
 
 
@@ -88,13 +94,13 @@ def tune(settings: Settings) -> None:
 
     inputs, reference = workload.inputs(), Reference(workload.path, settings.threads)
     error = worst_error(model.run(inputs), reference.run(inputs))
-    if error > TOLERANCE:
+    if error > model.info["tolerance"]:
         raise sureshot.Error(f"{workload.name} is wrong: its relative L2 error is {error:.1e}")
     ours, theirs = latencies([lambda: model.run(inputs), lambda: reference.run(inputs)], ROUNDS)
 
     config = {
         "network": workload.name,
-        **{name: getattr(settings, name) for name in ("layout", "batch", "n_trial", "threads")},
+        **{name: getattr(settings, name) for name in ("precision", "layout", "batch", "n_trial", "threads")},
         **picks,
         "cpu": cpu_name(),
         "error": error,

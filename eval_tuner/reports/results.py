@@ -12,6 +12,7 @@ import numpy as np
 
 import sureshot
 from scripting.extras import require
+from scripting.places import tag_of
 from scripting.tables import markdown_table
 
 HEADER = [
@@ -26,6 +27,7 @@ HEADER = [
     "ms",
     "ONNX Runtime, ms",
     "ratio",
+    "precision",
 ]
 
 
@@ -37,14 +39,19 @@ class Result:
     gflops: float
     milliseconds: float
     their_milliseconds: float  # NaN from the GPU kit
+    precision: str
 
     @property
     def ratio(self) -> float:
         return self.milliseconds / self.their_milliseconds
 
     def cells(self) -> list[str]:
-        figures = (*astuple(self)[1:], self.ratio)
-        return [*self.labels, *("" if math.isnan(figure) else f"{figure:.2f}" for figure in figures)]
+        figures = (*astuple(self)[1:-1], self.ratio)
+        return [
+            *self.labels,
+            *("" if math.isnan(figure) else f"{figure:.2f}" for figure in figures),
+            self.precision,
+        ]
 
 
 def write_result(
@@ -55,7 +62,8 @@ def write_result(
     compile_seconds: float,
 ) -> Path:
     """`info` is the artifact's. Returns the folder, which `config` names."""
-    folder = root.joinpath(*(str(config[key]) for key in ("network", "layout", "batch", "optimizer")))
+    last = config["optimizer"] + tag_of([config.get("precision", "fp32")])
+    folder = root.joinpath(*(str(config[key]) for key in ("network", "layout", "batch")), last)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").unlink(missing_ok=True)  # it is written last, and vouches for the others
     np.save(folder / "second.npy", np.array(milliseconds))
@@ -81,7 +89,8 @@ def _read(folder: Path) -> Result:
             float(np.median(np.load(folder / f"{name}.npy"))) for name in ("end2end", "flops", "second")
         )
         picking, theirs = (float(config.get(key, math.nan)) for key in ("picking_seconds", "onnxruntime_ms"))
-        return Result(tuple(map(str, labels)), seconds, picking, flops / 1e9, latency, theirs)
+        precision = str(config.get("precision", "fp32"))
+        return Result(tuple(map(str, labels)), seconds, picking, flops / 1e9, latency, theirs, precision)
     except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
         raise sureshot.Error(f"{folder}: not a result as tune.py writes it: {error!r}") from error
 
@@ -114,7 +123,8 @@ def write_plot(results: Sequence[Result], path: Path) -> None:
     axes = figure.add_subplot()
     has_rival = not any(math.isnan(result.ratio) for result in results)
     axes.barh(range(len(results)), [result.ratio if has_rival else result.milliseconds for result in results])
-    axes.set_yticks(range(len(results)), [" ".join(result.labels) for result in results], parse_math=False)
+    names = [" ".join([*result.labels, result.precision]) for result in results]
+    axes.set_yticks(range(len(results)), names, parse_math=False)
     axes.invert_yaxis()
     if has_rival:
         axes.axvline(1, color="black")

@@ -33,10 +33,16 @@ def compile_seconds(
 
 
 def picking_seconds(
-    workload: Workload, target: str, predictor: Path | None, optimizer: Literal["sa", "ga"] | None
+    workload: Workload,
+    target: str,
+    predictor: Path | None,
+    optimizer: Literal["sa", "ga"] | None,
+    precision: str = "fp32",
 ) -> float:
     """On one core, reading the predictor included. A compile shares this work among all cores."""
-    kernels = tuner.kernels(workload.path, target=target, shapes=workload.shapes, dims=workload.dims)
+    kernels = tuner.kernels(
+        workload.path, target=target, shapes=workload.shapes, dims=workload.dims, precision=precision
+    )
     return seconds_of(
         lambda: [tuner.rank(kernel, predictor, count=1, optimizer=optimizer) for kernel in kernels]
     )

@@ -89,12 +89,12 @@ class Entry:
         return folder / file, dict(np.load(folder / "inputs.npz"))
 
 
+def hub_entry(name: str, exporter: str) -> Entry:
+    return Entry(f"{name}-{exporter}", "hub", functools.partial(_from_hub, name, exporter))
+
+
 ENTRIES = (
-    *(
-        Entry(f"{name}-{exporter}", "hub", functools.partial(_from_hub, name, exporter))
-        for name in TRAINED
-        for exporter in EXPORTERS
-    ),
+    *(hub_entry(name, exporter) for name in TRAINED for exporter in EXPORTERS),
     *(Entry(name, "torchvision", functools.partial(_from_torchvision, name)) for name in TORCHVISION),
     *(Entry(name, "tensorflow", functools.partial(_from_tensorflow, name)) for name in (*KERAS, "lstm")),
 )

@@ -76,6 +76,12 @@ EXAMPLES: dict[str, Callable[[], Example]] = {
         "logits",
         use_cache=False,
     ),
+    "smollm2-135m": lambda: _example(
+        transformers.AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M", dtype=torch.float32),
+        _text(),
+        "logits",
+        use_cache=False,
+    ),
     "t5-small-encoder": lambda: _example(
         transformers.T5EncoderModel.from_pretrained("google-t5/t5-small"), _text(), "last_hidden_state"
     ),

@@ -19,6 +19,7 @@ from dataset_generate.layers.collecting import is_held_out
 from dataset_generate.layers.distribution import Entry, Prior, read_prior
 from dataset_generate.layers.drawing import draw_kernels
 from dataset_generate.layers.files import SHIPPED_PRIOR, read_networks, write_networks
+from dataset_generate.layers.quantized import QUANTIZED
 from helpers.places import ROOT
 from helpers.scripts import script
 from helpers.small_models import dense, make_model, seeded, tensor, unary
@@ -91,6 +92,18 @@ def test_each_precision_is_drawn(shipped):
     jobs = drawn(shipped, 40, target="cuda:sm_90", precisions=["fp32", "tf32", "fp16"])
     assert {job.kernel.description.get("precision") for job in jobs} == {None, "tf32", "fp16"}
     assert {job.kernel.description["output"]["type"] for job in jobs} >= {"float32", "float16"}
+
+
+def test_a_narrow_precision_draws_only_what_it_changes_on_a_cpu(tmp_path):
+    onnx.save(unary("Relu", [64, 64]), tmp_path / "relu.onnx")
+    prior = Prior([Entry("relu", layer, "map", 1) for layer in layers_of(tmp_path / "relu.onnx")])
+    assert drawn(prior, 1, precisions=["tf32"])[0].origin["precision"] == "tf32"
+    with pytest.raises(sureshot.Error, match="no kernel to time in int8"):
+        drawn(prior, 1, precisions=["int8"])
+
+
+def test_the_quantised_networks_are_of_architectures_that_are_not_scored():
+    assert {each.architecture for each in QUANTIZED.values()} <= set(ARCHITECTURES) - set(HELD_OUT)
 
 
 INTEGER_OPERATIONS = {

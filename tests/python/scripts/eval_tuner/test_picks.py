@@ -83,6 +83,24 @@ def test_tune_takes_a_picker_from_the_working_folder(tmp_path):
     assert "caller" in json.loads((tmp_path / "net/NCHW/1/picker/config.json").read_text())["predictor"]
 
 
+def test_each_precision_has_its_own_results_and_references(tmp_path):
+    onnx.save(dense(seeded(64, 32), 8), model := tmp_path / "net.onnx")
+    for precision in ("fp32", "bf16"):
+        result = script(
+            "eval_tuner/tune.py", "--network", model, "--save", tmp_path, "--precision", precision
+        )
+        assert result.returncode == 0, result.stderr
+    assert sorted(path.name for path in tmp_path.glob("net/NCHW/1/*")) == ["sa", "sa-bf16"]
+    assert [result.cells()[-1] for result in results.read_results(tmp_path)] == ["fp32", "bf16"]
+
+    flags = ["--n_trial", "2", "--save", tmp_path, "--no_latency", "--precision", "bf16"]
+    assert script("eval_tuner/search.py", model, *flags).returncode == 0
+    timed = {record.kernel for record in tuner.read_records(tmp_path / "cpu-bf16.jsonl")}
+    assert timed == set(tuner.kernels(model, precision="bf16"))
+    with pytest.raises(sureshot.Error, match=r"there is no .*cpu-quantized-tf32"):
+        read_references(None, "host", "tf32", quantized=True)
+
+
 def test_tune_leaves_the_files_that_get_result_reads(tmp_path):
     model = tmp_path / "=net.onnx"
     onnx.save(dense(seeded(160, 80), 64), model)
