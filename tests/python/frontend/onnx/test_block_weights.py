@@ -223,7 +223,7 @@ LAYERS = """g (int64[6] ids) => (float[6, 250] y) {
 
 
 @pytest.mark.parametrize("form", ["QOperator", "QDQ", "bnb4"])
-def test_what_the_quantisers_write_keeps_its_size(form, build, tmp_path):
+def test_what_the_quantisers_write_keeps_its_size(form, build):
     source = parse(LAYERS, table=floats(300, 600), weights=floats(600, 250) / 25)
     if form == "bnb4":
         quantizer = matmul_bnb4_quantizer.MatMulBnb4Quantizer(source, 1, 64)
@@ -238,9 +238,10 @@ def test_what_the_quantisers_write_keeps_its_size(form, build, tmp_path):
     quantizer.process()
     model, feed = quantizer.model.model, {"ids": i64([0, 299, 7, 7, -1, 40])}
     check_model(model, feed, atol=1e-4)
-    assert worst_error(build(model).run(feed), sureshot.compile(model).run(feed)) < 1e-5
+    compiled = build(model)
+    assert worst_error(compiled.run(feed), sureshot.compile(model).run(feed)) < 1e-5
     # As floats, the product's weights would add 500 kB.
-    assert (tmp_path / "model.sshot").stat().st_size < model.ByteSize() + 100_000
+    assert compiled.info["weights_bytes"] < 1.1 * model.ByteSize()
 
 
 @pytest.mark.parametrize("optimize", ["speed", "memory"])
