@@ -7,8 +7,10 @@ from eval_tuner.picks.references import REFERENCES, read_references
 from scripting.splits import HELD_OUT, shape_of
 from sureshot import tuner
 
+CPU = "x86-64-v4-bf16"  # it has every kind of product
+
 #: Targets, and the precisions that a float network is compiled in for each.
-COMPILES = {"x86-64-v4": ("fp32", "bf16", "int8"), "cuda:sm_90": ("fp32",)}
+COMPILES = {CPU: ("fp32", "bf16", "int8"), "cuda:sm_90": ("fp32",)}
 
 
 def held_out_json() -> str:
@@ -18,7 +20,7 @@ def held_out_json() -> str:
     for workload in map(find_workload, (*HELD_OUT, *HELD_OUT_QUANTIZED)):
         shapes = {
             shape_of(kernel)
-            for target, precisions in ({"x86-64-v4": ("fp32",)} if workload.original else COMPILES).items()
+            for target, precisions in ({CPU: ("fp32",)} if workload.original else COMPILES).items()
             for precision in precisions
             for as_written in (False, True)
             for kernel in tuner.kernels(
