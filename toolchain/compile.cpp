@@ -54,8 +54,7 @@ CompileReport compile(const ModelSource& model, const CompileOptions& options, c
   if (is_mixed) report.warnings.emplace_back("the predictor picks for the kernels whose sizes are not fixed");
   if (origin.is_quantized) {
     report.warnings.push_back(fmt::format(
-        "the model is quantised, and is compiled to be right rather than fast; roundings differ between "
-        "runtimes, so expect a relative L2 error of up to {}",
+        "the model is quantised; roundings differ between runtimes, so expect a relative L2 error of up to {}",
         artifact::kQuantizedTolerance));
   }
   return report;

@@ -1,6 +1,7 @@
 #include "tuner/layer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "graph/operands.h"
@@ -135,6 +136,28 @@ class Surroundings {
   }
 };
 
+/// Misjudges narrow kernels by a factor that follows from each. Otherwise a way of computing a layer that the
+/// predictor overrates would never be sampled, and it would never learn better.
+class Wavering : public Picker {
+ public:
+  explicit Wavering(Picker& judge) : judge_(judge) {}
+
+  std::vector<Pick> rank(const te::Kernel& kernel, const Space& space) override {
+    constexpr double kMostError = 3;
+    std::vector<Pick> picks = judge_.rank(kernel, space);
+    if (space.arithmetic() == Arithmetic::Plain) return picks;
+    const double exponent =
+        static_cast<double>(kernel.program.stages.front().body.fingerprint().low % 101) / 50 - 1;
+    for (Pick& pick : picks) pick.predicted_us *= std::pow(kMostError, exponent);
+    return picks;
+  }
+  bool is_thread_safe() const override { return judge_.is_thread_safe(); }
+  std::string description() const override { return judge_.description(); }
+
+ private:
+  Picker& judge_;
+};
+
 }  // namespace
 
 void to_json(nlohmann::json& json, const Layer& layer) {
@@ -161,7 +184,9 @@ std::vector<FoundLayer> layers_of(Graph imported, const CompileJob& job) {
   return found;
 }
 
-std::vector<te::Kernel> kernels_of(const Layer& layer, const CompileJob& job, bool channels_last) {
+std::vector<te::Kernel> kernels_of(const Layer& layer, CompileJob job, bool channels_last) {
+  std::optional<Wavering> judge;
+  if (job.judge != nullptr) job.judge = &judge.emplace(*job.judge);
   std::vector<te::Kernel> kernels;
   for (const Launch& launch :
        prepare_fused(Surroundings(layer, channels_last).graph, job).pipeline.launches) {

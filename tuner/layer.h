@@ -30,6 +30,6 @@ std::vector<FoundLayer> layers_of(Graph imported, const CompileJob& job);
 
 /// What a compile would launch for a layer that lay between others: one kernel, say, or the stages of
 /// Winograd's algorithm for each strip. With `channels_last`, an image that the caller gives is NHWC.
-std::vector<te::Kernel> kernels_of(const Layer& layer, const CompileJob& job, bool channels_last);
+std::vector<te::Kernel> kernels_of(const Layer& layer, CompileJob job, bool channels_last);
 
 }  // namespace sureshot::tuner

@@ -1,6 +1,7 @@
 #include "tuner/predictor.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "artifact/checksum.h"
@@ -49,8 +50,14 @@ Predictor parse(std::span<const std::byte> bytes) {
 
 }  // namespace
 
+std::string Predictor::name_for(std::string_view sketch, Arithmetic arithmetic) {
+  constexpr std::array kSuffixes{"", ":narrow", ":dot"};
+  return std::string(sketch) + kSuffixes.at(static_cast<size_t>(arithmetic));
+}
+
 const Predictor::Model* Predictor::model_for(const Space& space, const Analysis& analysis) const {
-  const auto found = models.find(space.sketch());
+  auto found = models.find(name_for(space.sketch(), space.arithmetic()));
+  if (found == models.end()) found = models.find(space.sketch());
   if (found == models.end() || found->second.sketch_version != space.version()) return nullptr;
   const std::vector<std::string>& names = found->second.features;
   const auto given = std::span(analysis.features).first(std::min(names.size(), analysis.features.size()));

@@ -21,7 +21,12 @@ struct Predictor {
   };
 
   std::string description;
-  std::map<std::string, Model, std::less<>> models;  ///< by sketch
+  /// By `name_for`. Timing one kind of arithmetic so changes no pick for another, and a kind that has no
+  /// model takes the plain one.
+  std::map<std::string, Model, std::less<>> models;
+
+  /// The sketch's name, with a suffix unless the arithmetic is plain.
+  static std::string name_for(std::string_view sketch, Arithmetic arithmetic);
 
   /// Null if it has no model for the sketch, or one for another version or other features.
   const Model* model_for(const Space& space, const Analysis& analysis) const;

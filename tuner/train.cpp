@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "pipeline/select.h"
 
@@ -17,13 +18,15 @@ struct Lesson {
 
 /// Returns the analyses of the timings that were not stale.
 std::vector<Analysis> add_timings(Booster::Examples& examples, const Space& space,
-                                  std::span<const Timing> timings) {
+                                  std::span<const Timing> timings, bool with_types = true) {
   std::vector<Analysis> analyses;
   std::vector<double> times;
   for (const Timing& timing : timings) {
     const std::optional<Point> point = space.point_of(timing.schedule);
     if (!point) continue;
-    analyses.push_back(space.analyze(*point));
+    Analysis& analysis = analyses.emplace_back(space.analyze(*point));
+    if (!with_types)
+      analysis.features.erase(analysis.features.end() - analysis.type_features, analysis.features.end());
     times.push_back(timing.microseconds);
   }
   for (size_t i = 0; i < times.size(); ++i)
@@ -31,13 +34,26 @@ std::vector<Analysis> add_timings(Booster::Examples& examples, const Space& spac
   return analyses;
 }
 
-std::map<std::string, Lesson> lessons_by_sketch(std::span<const KernelTimings> data) {
-  std::map<std::string, Lesson> lessons;
+/// The models for other arithmetic learn from a sketch's plain kernels too. A dot instruction is to its tile
+/// what a multiply-add is, and float32 has been timed on more kinds of machine.
+std::map<std::string, Lesson> lessons_by_model(std::span<const KernelTimings> data) {
+  std::vector<std::unique_ptr<Space>> spaces;
+  std::map<std::string_view, std::set<Arithmetic>> timed;  // by sketch
   for (const auto& [kernel, target, timings] : data) {
-    const auto space = space_of(kernel, target);
-    Lesson& lesson = lessons[std::string(space->sketch())];
-    const std::vector<Analysis> analyses = add_timings(lesson.examples, *space, timings);
-    if (!analyses.empty()) lesson.model = {space->version(), feature_names(analyses.front())};
+    const Space& space = *spaces.emplace_back(space_of(kernel, target));
+    timed[space.sketch()].insert(space.arithmetic());
+  }
+
+  std::map<std::string, Lesson> lessons;
+  for (size_t i = 0; i < data.size(); ++i) {
+    const Space& space = *spaces[i];
+    for (const Arithmetic arithmetic : timed[space.sketch()]) {
+      if (space.arithmetic() != arithmetic && space.arithmetic() != Arithmetic::Plain) continue;
+      Lesson& lesson = lessons[Predictor::name_for(space.sketch(), arithmetic)];
+      const std::vector<Analysis> analyses =
+          add_timings(lesson.examples, space, data[i].timings, arithmetic != Arithmetic::Plain);
+      if (!analyses.empty()) lesson.model = {space.version(), feature_names(analyses.front())};
+    }
   }
   std::erase_if(lessons, [](const auto& entry) { return entry.second.rows() == 0; });
   return lessons;
@@ -56,17 +72,17 @@ void add_example(Booster::Examples& examples, const Analysis& analysis, double m
 
 Predictor train(std::span<const KernelTimings> data) {
   Predictor predictor;
-  for (auto& [sketch, lesson] : lessons_by_sketch(data)) {
+  for (auto& [name, lesson] : lessons_by_model(data)) {
     lesson.model.trees =
         Booster::train(lesson.examples, {.trees = std::clamp(lesson.rows() / 40, 100, 400), .depth = 7});
-    predictor.models.emplace(sketch, std::move(lesson.model));
+    predictor.models.emplace(name, std::move(lesson.model));
   }
   return predictor;
 }
 
 Predictor adapt(Predictor predictor, std::span<const KernelTimings> data) {
-  for (auto& [sketch, lesson] : lessons_by_sketch(data)) {
-    Predictor::Model& model = predictor.models[sketch];
+  for (auto& [name, lesson] : lessons_by_model(data)) {
+    Predictor::Model& model = predictor.models[name];
     const bool can_go_on = model.trees && model.trust == 1 && model.features == lesson.model.features &&
                            model.sketch_version == lesson.model.sketch_version;
     lesson.model.trees =

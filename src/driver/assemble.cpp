@@ -6,12 +6,14 @@
 #include <array>
 
 #include "driver/kernel_types.h"
+#include "loop/dots.h"
 #include "loop/uses.h"
 #include "pack/pack.h"
 #include "pipeline/stream_weights.h"
 #include "schedule/cpu/chain.h"
 #include "support/arithmetic.h"
 #include "support/text.h"
+#include "te/narrow.h"
 
 namespace sureshot {
 namespace {
@@ -48,8 +50,9 @@ class Assembler {
         pipeline_(variant.pipeline),
         selection_(variant.selection),
         code_(variant.code),
+        target_(variant.target),
         window_bytes_(prepared.weights_window_bytes),
-        has_narrow_kernels_(std::ranges::any_of(pipeline_.launches, is_narrow, &Launch::kernel)),
+        has_narrow_kernels_(std::ranges::any_of(pipeline_.launches, te::is_narrow, &Launch::kernel)),
         assembly_(assembly),
         offsets_(offsets) {}
 
@@ -135,7 +138,9 @@ class Assembler {
       for (const std::string& source : launch.sources) add_once(kernel.nodes, source);
       if (!launch.strip || launch.strip->number == dispatch.tasks.value() / 2) {
         schedules.push_back(to_string(choice.schedule()));
-        if (has_narrow_kernels_) add_once(kernel.types, describe_types(launch.kernel));
+        if (has_narrow_kernels_)
+          add_once(kernel.types,
+                   describe_types(launch.kernel, loop::dots_in(choice.lowered.function, target_)));
       }
       kernel.flops = kernel.flops + te::count_flops(launch.kernel.program);
       kernel.when = launch.when;
@@ -229,6 +234,7 @@ class Assembler {
   const Pipeline& pipeline_;
   const Selection& selection_;
   const Code& code_;
+  const Target& target_;
   std::optional<int64_t> window_bytes_;
   bool has_narrow_kernels_;
   WeightStream stream_;

@@ -1,5 +1,7 @@
 #include "driver/compile.h"
 
+#include <algorithm>
+
 #include "driver/assemble.h"
 #include "driver/peak.h"
 #include "driver/precision.h"
@@ -7,7 +9,9 @@
 #include "driver/write_artifact.h"
 #include "passes/choose_algorithms.h"
 #include "passes/choose_chains.h"
+#include "passes/dequantize_late.h"
 #include "passes/fold_constants.h"
+#include "passes/fold_requantizing.h"
 #include "passes/fold_scales.h"
 #include "passes/fuse.h"
 #include "passes/inline_views.h"
@@ -16,11 +20,13 @@
 #include "passes/order_nodes.h"
 #include "passes/pool_early.h"
 #include "passes/prune.h"
+#include "passes/quantize_early.h"
 #include "passes/recompute.h"
 #include "passes/share_inputs.h"
 #include "passes/share_weights.h"
 #include "passes/slice_weights.h"
 #include "passes/store_halves.h"
+#include "passes/tabulate.h"
 #include "passes/trim_work.h"
 #include "pipeline/allow_rounding.h"
 #include "pipeline/assign_views.h"
@@ -30,17 +36,39 @@
 #include "pipeline/share_tables.h"
 #include "pipeline/split_ranges.h"
 #include "support/progress.h"
+#include "target/dot.h"
 #include "target/extensions.h"
 
 namespace sureshot {
 namespace {
+
+const Target& best_target(const CompileJob& job) {
+  return job.better_targets.empty() ? job.target : job.better_targets.back();
+}
+
+/// The activations that a dot instruction takes with int8 weights. Of several targets, the least that has one
+/// decides, since a better one has that instruction too.
+std::optional<DType> dot_bytes_of(const CompileJob& job) {
+  std::vector targets = job.better_targets;
+  targets.insert(targets.begin(), job.target);
+  for (const Target& target : targets) {
+    for (const DotInstruction& dot : dots_of(target)) {
+      if (dot.second == DType::I8 && dot.largest_product == INT64_MAX) return dot.first;
+    }
+  }
+  return std::nullopt;
+}
 
 /// Attention in one kernel would give up the tensor cores.
 Algorithms algorithms_for(const CompileJob& job) {
   const bool on_cpu = !job.target.gpu;
   return {.winograd = on_cpu && job.options.optimize == Goal::Speed,
           .online_softmax = rounding_on(job.target, job.precision) == te::Precision::Fp32,
-          .on_cpu = on_cpu};
+          .on_cpu = on_cpu,
+          .to_bytes = on_cpu && job.precision == te::Precision::Int8,
+          .to_bf16 = job.precision == te::Precision::Bf16 &&
+                     std::ranges::count(dots_of(best_target(job)), DType::BF16, &DotInstruction::first) > 0,
+          .dot_bytes = dot_bytes_of(job)};
 }
 
 /// On a GPU, float16 takes the toolkit's headers, which a compile in fp32 must do without.
@@ -86,6 +114,8 @@ Graph fuse_layers(Graph graph, const CompileJob& job) {
 
   stages.on_graph("import", prune, std::span<const ValueId>());
   stages.on_graph("inline-views", inline_views);
+  stages.on_graph("quantize-early", quantize_early);
+  stages.on_graph("dequantize-late", dequantize_late);
   stages.on_graph("fold-constants", fold_constants);
   stages.on_graph("fold-scales", fold_scales);
   if (may_reshape) stages.on_graph("trim-work", trim_work);
@@ -95,6 +125,8 @@ Graph fuse_layers(Graph graph, const CompileJob& job) {
   stages.on_graph("fuse", fuse);
   if (may_reshape) stages.on_graph("pool-early", pool_early);
   stages.on_graph("recompute", recompute);
+  stages.on_graph("tabulate", tabulate);
+  stages.on_graph("fold-requantizing", fold_requantizing);
   return std::move(stages.graph);
 }
 
@@ -111,8 +143,12 @@ Prepared prepare_fused(Graph graph, const CompileJob& job) {
     stages.on_graph("narrow-weights", narrow_weights, narrowing_for(job));
   }
   if (may_reshape && job.judge != nullptr) {
-    const Judge judge = std::bind_front(predict_times, std::cref(target), std::ref(*job.judge));
-    stages.on_graph("algorithms", choose_algorithms, algorithms_for(job), judge);
+    // Narrow products are chosen for the target that has the instructions for them.
+    const Algorithms allowed = algorithms_for(job);
+    const bool is_narrow = allowed.to_bytes || allowed.to_bf16 || stages.graph.origin.is_quantized;
+    const Judge judge = std::bind_front(predict_times, std::cref(is_narrow ? best_target(job) : target),
+                                        std::ref(*job.judge));
+    stages.on_graph("algorithms", choose_algorithms, allowed, judge);
   }
   stages.on_graph("order", order_nodes);
 
@@ -142,14 +178,16 @@ Variant build_variant(const Prepared& prepared, const Target& target, const Comp
                       const Layouts& layouts) {
   Pipeline pipeline = prepared.pipeline;
   Limits limits = job.options.optimize == Goal::Speed ? Limits() : lean_limits(pipeline);
-  if (!job.better_targets.empty()) limits.panel_granule = job.better_targets.back().vector_bytes;
+  if (!job.better_targets.empty()) limits.panel_granule = best_target(job).vector_bytes;
 
-  Selection selection = select_schedules(pipeline, target, picker, limits, layouts);
+  Target planned = target;
+  if (!job.better_targets.empty()) planned.imitates = best_target(job).features;
+  Selection selection = select_schedules(pipeline, planned, picker, limits, layouts);
   join_ranges(pipeline, selection);
   if (!target.gpu) share_tables(pipeline, selection);
 
   begin_stage("generating code");
-  const Target needed = narrowed(target, extensions_used(pipeline, target));
+  const Target needed = narrowed(target, extensions_used(selection, target));
   Code code = target.gpu ? generate_for_cuda(pipeline, selection, *target.gpu, job.dump)
                          : generate_for_cpu(pipeline, selection, needed, job.dump);
   return {needed, std::move(pipeline), std::move(selection), std::move(code)};

@@ -14,8 +14,6 @@ namespace {
 using te::Expr;
 using te::Op;
 
-bool is_narrow(DType type) { return type != DType::Bool && size_of(type) < size_of(DType::F32); }
-
 /// A type, or some bits of one.
 struct Width {
   int64_t bits = 0;
@@ -79,17 +77,11 @@ std::string describe_inputs(const te::Kernel& kernel) {
 
 }  // namespace
 
-bool is_narrow(const te::Kernel& kernel) {
-  bool found = kernel.precision != te::Precision::Fp32;
-  for (const te::Stage& stage : kernel.program.stages)
-    visit(stage.body, [&](const Expr& node) { found |= is_narrow(node.type()); });
-  return found;
-}
-
-std::string describe_types(const te::Kernel& kernel) {
+std::string describe_types(const te::Kernel& kernel, std::span<const DotInstruction> dots) {
   const std::optional<Expr> term = product_in(kernel.program);
-  return fmt::format("{} -> {}", term ? describe_product(kernel, *term) : describe_inputs(kernel),
-                     name_of(kernel.output.type));
+  return fmt::format("{} -> {}{}{}", term ? describe_product(kernel, *term) : describe_inputs(kernel),
+                     name_of(kernel.output.type), dots.empty() ? "" : " by ",
+                     dots.empty() ? "" : dots.front().name);
 }
 
 }  // namespace sureshot

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <functional>
 
-#include "driver/kernel_target.h"
+#include "loop/dots.h"
 #include "target/extensions.h"
 
 namespace sureshot {
 
-std::set<std::string> extensions_used(const Pipeline& pipeline, const Target& target) {
+std::set<std::string> extensions_used(const Selection& selection, const Target& target) {
   std::set<std::string> used;
-  for (const Launch& launch : pipeline.launches) {
-    const Target own = target_for(launch.kernel, target);
-    used.insert(own.features.begin(), own.features.end());
+  for (const Choice& choice : selection.choices) {
+    for (const DotInstruction& dot : loop::dots_in(choice.lowered.function, target))
+      used.emplace(dot.feature);
   }
   std::erase_if(used, std::not_fn(is_extension));
   return used;

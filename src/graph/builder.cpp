@@ -203,6 +203,11 @@ void Builder::set_order(const Tensor& tensor, std::vector<int> order) {
   if (graph_[tensor.id()].node() != nullptr) graph_[tensor.id()].order = std::move(order);
 }
 
+void Builder::allow_bytes_with(const Tensor& weights) {
+  if (auto* constant = std::get_if<Constant>(&graph_[weights.id()].definition))
+    constant->may_meet_bytes = true;
+}
+
 Tensor Builder::join(const std::vector<Tensor>& parts, int axis) {
   std::vector<ValueId> ids;
   for (const Tensor& part : parts) ids.push_back(part.id());

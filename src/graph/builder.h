@@ -63,6 +63,8 @@ class Builder {
   void set_source(std::string name) { source_ = std::move(name); }
   /// Asks for a computed tensor's axes to lie in memory in this order, outermost first.
   void set_order(const Tensor& tensor, std::vector<int> order);
+  /// Lets the products of constant weights quantise their other factor to bytes.
+  void allow_bytes_with(const Tensor& weights);
 
   /// The tensor's elements in row-major order, if they follow from constants alone. Shapes are folded so.
   std::optional<std::vector<te::Scalar>> known_elements(const Tensor& tensor);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <ranges>
 
 #include "support/error.h"
@@ -28,6 +29,19 @@ std::vector<int> count_readers(const Graph& graph) {
   }
   for (const Port& port : graph.outputs) ++readers[port.value];
   return readers;
+}
+
+std::vector<bool> find_known(const Graph& graph) {
+  std::vector<bool> is_known(graph.size());
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    const Node* node = graph[id].node();
+    is_known[id] =
+        node == nullptr
+            ? graph[id].constant() != nullptr
+            : te::is_fixed(node->program) &&
+                  std::ranges::all_of(node->inputs, [&](ValueId input) -> bool { return is_known[input]; });
+  }
+  return is_known;
 }
 
 bool is_fixed(const Graph& graph, const Node& node) {

@@ -43,6 +43,8 @@ struct Constant {
   std::optional<DType> stored;
   std::shared_ptr<const Join> join;                  ///< in place of the bytes
   std::function<void(std::span<std::byte>)> recipe;  ///< likewise: it writes them
+  bool may_meet_bytes =
+      false;  ///< the model allows products with these weights to quantise their other factor
 
   bool is_dense() const { return !join && !recipe; }
   bool is_plain() const { return is_dense() && !scale && !stored; }
@@ -116,6 +118,9 @@ struct Graph {
 
 /// How often each value is read: once for each node that does, and once for each output that it is.
 std::vector<int> count_readers(const Graph& graph);
+
+/// Of each value, whether it follows from constants alone.
+std::vector<bool> find_known(const Graph& graph);
 
 /// Whether a node's sizes, and those of its inputs, are all known when compiling.
 bool is_fixed(const Graph& graph, const Node& node);

@@ -61,6 +61,7 @@ class Verifier {
 
  private:
   void check(const Expr& root, const std::set<int>& scope) const {
+    if (root.op() == te::Op::Dot) return check_dot(root, scope);
     te::visit(root, [&](const Expr& node) {
       CHECK(node.op() != te::Op::Read) << "a stage is read in " << to_string(root);
       CHECK(node.op() != te::Op::Var || scope.contains(node.id())) << "i" << node.id() << " is not in scope";
@@ -73,6 +74,15 @@ class Verifier {
       const Interval range = te::bounds_of(node.arg(0), function_.ranges).value();
       CHECK(range.min >= 0 && range.max < buffer.elements) << to_string(node);
     });
+  }
+
+  void check_dot(const Expr& dot, std::set<int> scope) const {
+    check(dot.arg(0), scope);
+    CHECK(lane_ >= 0 && scope.insert(dot.arg(3).id()).second) << to_string(dot);
+    for (const Expr& factor : dot.args().subspan(1, 2)) {
+      CHECK_EQ(size_of(factor.type()) * dot.id(), size_of(dot.type())) << to_string(dot);
+      check(factor, scope);
+    }
   }
 
   const Function& function_;

@@ -32,8 +32,14 @@ Expr packed_position(const Expr& address, const te::Packing& packing) {
   Expr position = 0;
   for (const te::Packing::Axis& axis : packing.outer) position = position * axis.extent + along(axis);
   position = position * packing.panels() + floor_div(along(packing.columns), packing.width);
-  for (const te::Packing::Axis& axis : packing.depth) position = position * axis.extent + along(axis);
-  return position * packing.width + mod(along(packing.columns), packing.width);
+  const std::vector<te::Packing::Axis> grouped = packing.grouped_depth();
+  for (size_t i = 0; i < grouped.size(); ++i) {
+    const int64_t group = i + 1 == grouped.size() ? packing.group : 1;
+    position = position * grouped[i].extent + floor_div(along(packing.depth[i]), group);
+  }
+  position = position * packing.width + mod(along(packing.columns), packing.width);
+  return packing.group == 1 ? position
+                            : position * packing.group + mod(along(packing.depth.back()), packing.group);
 }
 
 }  // namespace

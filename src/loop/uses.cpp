@@ -7,11 +7,9 @@
 #include "te/visit.h"
 
 namespace sureshot::loop {
-namespace {
 
 using Action = std::function<void(const Expr& node)>;
 
-/// Calls `action` for each node of each expression. What a statement writes counts as a load.
 void visit_nodes(const Block& block, const Action& action) {
   const auto all = [&](const std::vector<Expr>& roots, std::initializer_list<const Block*> blocks = {}) {
     for (const Expr& root : roots) te::visit(root, action);
@@ -29,6 +27,8 @@ void visit_nodes(const Block& block, const Action& action) {
         statement);
   }
 }
+
+namespace {
 
 std::set<int> ids_of(const Block& block, te::Op op) {
   std::set<int> ids;

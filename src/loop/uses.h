@@ -1,10 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "loop/ir.h"
 
 namespace sureshot::loop {
+
+/// Calls `action` for each node of each expression. What a statement writes counts as a load.
+void visit_nodes(const Block& block, const std::function<void(const Expr& node)>& action);
 
 /// The buffers that a function's body reads or writes.
 std::set<int> buffers_in(const Function& function);

@@ -66,6 +66,8 @@ class Writer {
   /// The whole index under a name, unless it is a constant or has one.
   Expr let(const std::string& name, const Expr& index);
   Expr simplify(const Expr& expr) const;
+  /// A variable for the steps of a `Dot` of this depth.
+  Expr step_of_dot(int64_t depth) { return depth == 1 ? 0 : te::var(new_variable(Interval{0, depth - 1})); }
 
   Function finish() &&;
 

@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "graph/constant.h"
 #include "ops/gather.h"
 #include "ops/map.h"
 #include "ops/require.h"
@@ -67,12 +68,32 @@ Tensor unpack(const Packed& codes) {
   });
 }
 
+Tensor unpack_now(const Packed& codes) {
+  const Tensor later = unpack(codes);
+  Builder& builder = later.builder();
+  const Value& source = builder.graph()[codes.bytes.id()];
+  if (source.constant() == nullptr) return later;
+
+  const Bytes packed = plain_bytes(source);
+  const int64_t per_byte = codes_per_byte(codes.bits);
+  const int sign = codes.is_signed ? 1 << (codes.bits - 1) : 0;
+  const auto fill = [&](std::span<std::byte> all) {
+    for (int64_t i = 0; i < std::ssize(all); ++i) {
+      const int code = std::to_integer<int>(packed.data()[i / per_byte]) >> i % per_byte * codes.bits &
+                       ((1 << codes.bits) - 1);
+      all[i] = static_cast<std::byte>((code ^ sign) - sign);
+    }
+  };
+  return builder.constant(later.type(), codes.shape,
+                          make_bytes(element_count(codes.shape).value(), Held::Long, fill));
+}
+
 Tensor unpack_rows(const Packed& codes) {
   const int64_t per_byte = codes_per_byte(codes.bits);
   const int last = resolve_axis(-1, static_cast<int>(codes.shape.size()));
   Packed padded = codes;
   padded.shape[last] = ceil_div(codes.shape[last], per_byte) * per_byte;
-  return slice(unpack(padded), {{last, 0, codes.shape[last]}});
+  return slice(unpack_now(padded), {{last, 0, codes.shape[last]}});
 }
 
 Tensor decode(const BlockWeights& weights) {

@@ -21,7 +21,10 @@ int64_t codes_per_byte(int64_t bits);
 
 /// As int8 or uint8.
 Tensor unpack(const Packed& codes);
-/// Likewise, but each row begins with a new byte.
+/// Likewise, but a constant is unpacked at once, as suits zero points: they are few, and a product reads them
+/// by its blocks.
+Tensor unpack_now(const Packed& codes);
+/// Likewise, where each row begins with a new byte.
 Tensor unpack_rows(const Packed& codes);
 
 /// A weight is `(code - zero) * scale`. Blocks are runs along one axis, and the last may be short.

@@ -1,7 +1,6 @@
 #include "ops/quantize.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "ops/arithmetic.h"
 #include "ops/create.h"
@@ -17,82 +16,56 @@ using te::Expr;
 
 namespace {
 
-/// Every whole number up to this is a float32.
-constexpr int64_t kExactInFloats = 1 << 24;
-/// Digits this large cut a byte into three at most. With more, one product of int32 is the better choice.
-constexpr int64_t kSmallestDigit = 4;
-
-/// The zero points, if they are known and few enough to look at.
-std::optional<std::vector<te::Scalar>> known_zeros(const Tensor& zero) {
-  return element_count(zero.shape()).most() <= 1 << 16 ? zero.builder().known_elements(zero) : std::nullopt;
+/// Whether zero points are known to be 0, and are few enough to look at.
+bool are_all_zero(const Tensor& zero) {
+  const auto known =
+      element_count(zero.shape()).most() <= 1 << 16 ? zero.builder().known_elements(zero) : std::nullopt;
+  return known && std::ranges::count(*known, 0, &te::Scalar::integer) == known->size();
 }
 
-/// How far a byte can lie from its zero point.
-int64_t reach_of(const Centred& x) {
-  const int64_t least = x.values.type() == DType::I8 ? -128 : 0;
-  const auto zeros = x.zero ? known_zeros(*x.zero) : std::vector{te::Scalar{x.values.type()}};
-  if (!zeros) return 255;
-  int64_t reach = 1;
-  for (const te::Scalar& zero : *zeros)
-    reach = std::max({reach, zero.integer - least, least + 255 - zero.integer});
-  return reach;
-}
-
-/// Of whole floats. `a` lies within `reach` of 0, and is cut into digits that lie within `digit`, a power of
-/// two.
-Tensor product_by_digits(const Tensor& a, int64_t reach, int64_t digit, const Tensor& b,
-                         const Product& product) {
-  if (reach <= digit) return cast(product(a, b), DType::I32);
-  const auto base = static_cast<double>(2 * digit);
-  const Tensor high = round(scale(a, 1 / base));
-  const Tensor upper = product_by_digits(high, (reach + digit) / (2 * digit), digit, b, product);
-  const Tensor lower = cast(product(subtract(a, scale(high, base)), b), DType::I32);
-  return add(multiply(upper, scalar_like(upper, base)), lower);
+Builder::Element centred_element(const Tensor& x, std::optional<Tensor> zero, DType type) {
+  require_integer(x);
+  x.builder().origin().is_quantized = true;
+  if (zero) {
+    require_same_type(x, *zero);
+    require_broadcasts_to(*zero, x.shape());
+    if (are_all_zero(*zero)) zero.reset();
+  }
+  return [=](const te::Indices& at) {
+    const Expr number = te::cast(type, x(at));
+    return zero ? number - te::cast(type, broadcast_load(*zero, at)) : number;
+  };
 }
 
 }  // namespace
 
 Tensor centre(const Tensor& x, const std::optional<Tensor>& zero, DType type) {
-  require_integer(x);
-  x.builder().origin().is_quantized = true;
-  if (!zero) return cast(x, type);
-  require_same_type(x, *zero);
-  require_broadcasts_to(*zero, x.shape());
-  const auto known = known_zeros(*zero);
-  if (known && std::ranges::count(*known, 0, &te::Scalar::integer) == known->size()) return cast(x, type);
-  return subtract(cast(x, type), cast(*zero, type));
+  return x.builder().compute(x.shape(), centred_element(x, zero, type));
 }
 
-Tensor integer_product(const Centred& a, const Centred& b, const Dim& depth, const Product& product) {
-  // Floats are far faster than integers, and exact while no sum can pass 2^24.
-  const bool are_bytes = size_of(a.values.type()) == 1 && size_of(b.values.type()) == 1;
-  const int64_t room = are_bytes ? kExactInFloats / reach_of(b) / std::max<int64_t>(depth.most(), 1) : 0;
-  const DType type = room >= kSmallestDigit ? DType::F32 : DType::I32;
-  const Tensor left = centre(a.values, a.zero, type);
-  const Tensor right = centre(b.values, b.zero, type);
-  if (type == DType::I32 || reach_of(a) <= room) return cast(product(left, right), DType::I32);
-  const auto digit = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(room)));
-  return product_by_digits(left, reach_of(a), digit, right, product);
-}
-
-Tensor scaled_matmul(const Centred& a, const Tensor& b, const Tensor& scale) {
-  const Tensor sums = matmul(centre(a.values, a.zero, DType::F32), b);
-  return multiply(sums, element_count(scale.shape()) == 1 ? reshape(scale, {}) : scale);
+Tensor scaled_matmul(const Tensor& a, const Tensor& b, const Tensor& scale) {
+  return multiply(cast(matmul(a, b), scale.type()),
+                  element_count(scale.shape()) == 1 ? reshape(scale, {}) : scale);
 }
 
 Tensor dequantize(const Tensor& x, const Tensor& scale, const std::optional<Tensor>& zero) {
   require_float(scale);
   require_broadcasts_to(scale, x.shape());
-  return multiply(centre(x, zero, scale.type()), scale);
+  const Builder::Element centred = centred_element(x, zero, scale.type());
+  return x.builder().compute(x.shape(),
+                             [&](const te::Indices& at) { return centred(at) * broadcast_load(scale, at); });
 }
 
 Tensor quantize(const Tensor& x, const Tensor& scale, const Tensor& zero) {
+  require_float(scale);
   require_integer(zero);
   require_broadcasts_to(scale, x.shape());
   require_broadcasts_to(zero, x.shape());
   x.builder().origin().is_quantized = true;
-  const Tensor steps = round(divide(cast(x, scale.type()), scale));
-  return cast(add(steps, cast(zero, steps.type())), zero.type());
+  return x.builder().compute(x.shape(), [&](const te::Indices& at) {
+    const Expr steps = round(te::cast(scale.type(), x(at)) / broadcast_load(scale, at));
+    return te::cast(zero.type(), steps + te::cast(steps.type(), broadcast_load(zero, at)));
+  });
 }
 
 Quantized quantize_to_fit(const Tensor& x) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/constant.h"
+#include "support/arithmetic.h"
 #include "support/error.h"
 #include "support/half.h"
 
@@ -61,9 +62,12 @@ void pack_as(const Value& value, const te::Packing& packing, const SliceSink& si
   };
 
   const int64_t most_lines =
-      std::max<int64_t>(kSliceBytes / sizeof(Element) / std::max<int64_t>(packing.width, 1), 1);
+      packing.group *
+      std::max<int64_t>(kSliceBytes / sizeof(Element) / std::max<int64_t>(packing.width * packing.group, 1),
+                        1);
   std::vector<Element> slice(std::min(packing.elements(), most_lines * packing.width));
-  std::vector<int64_t> firsts;  // of the slice's lines, in the constant
+  // A line is one step of the depth, across a panel. The lines of a group are interleaved.
+  std::vector<std::optional<int64_t>> firsts;  // of the slice's lines, in the constant; none for padding
   const auto flush = [&](int64_t lanes) {
     if (firsts.empty()) return;
     // A transpose goes tile by tile, so that both sides use whole cache lines.
@@ -72,10 +76,12 @@ void pack_as(const Value& value, const te::Packing& packing, const SliceSink& si
     for (int64_t corner = 0; corner < lanes; corner += tile_lanes) {
       const int64_t end = std::min(corner + tile_lanes, lanes);
       for (int64_t line = 0; line < lines; ++line) {
-        Element* const to = &slice[line * packing.width];
-        for (int64_t lane = corner, first = firsts[line]; lane < end; ++lane)
-          to[lane] = element_at(first, lane);
-        if (end == lanes) std::fill(to + lanes, to + packing.width, Element());
+        const int64_t group = packing.group;
+        const std::optional<int64_t> first = firsts[line];
+        Element* const to = &slice[line / group * group * packing.width + line % group];
+        for (int64_t lane = corner; lane < end; ++lane)
+          to[lane * group] = first ? element_at(*first, lane) : Element();
+        for (int64_t lane = lanes; end == lanes && lane < packing.width; ++lane) to[lane * group] = Element();
       }
     }
     sink(std::as_bytes(std::span(slice).first(lines * packing.width)));
@@ -83,12 +89,17 @@ void pack_as(const Value& value, const te::Packing& packing, const SliceSink& si
   };
 
   int64_t lanes = 0;  // of the slice's lines
+  std::vector<Axis> outer_depth = packing.depth;
+  const Axis last = outer_depth.empty() ? Axis() : outer_depth.back();
+  if (!outer_depth.empty()) outer_depth.pop_back();
   each_offset(packing.outer, packing.offset, [&](int64_t corner) {
     for (int64_t column = 0; column < packing.columns.extent; column += packing.width) {
       const int64_t wanted = std::min(packing.width, packing.columns.extent - column);
-      each_offset(packing.depth, corner + column * packing.columns.stride, [&](int64_t first) {
-        if (wanted != lanes || std::ssize(firsts) == most_lines) flush(std::exchange(lanes, wanted));
-        firsts.push_back(first);
+      each_offset(outer_depth, corner + column * packing.columns.stride, [&](int64_t first) {
+        for (int64_t step = 0, steps = round_up(last.extent, packing.group); step < steps; ++step) {
+          if (wanted != lanes || std::ssize(firsts) == most_lines) flush(std::exchange(lanes, wanted));
+          firsts.push_back(step < last.extent ? std::optional(first + step * last.stride) : std::nullopt);
+        }
       });
     }
   });

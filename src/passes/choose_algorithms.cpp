@@ -5,8 +5,12 @@
 #include <numeric>
 
 #include "passes/attention.h"
+#include "passes/block_sums.h"
+#include "passes/byte_products.h"
 #include "passes/prune.h"
 #include "passes/winograd.h"
+#include "passes/zero_points.h"
+#include "te/narrow.h"
 
 namespace sureshot {
 namespace {
@@ -14,12 +18,17 @@ namespace {
 /// What Winograd's algorithm has to gain. It rounds more, and its weights are larger.
 constexpr double kWinogradMargin = 1.1;
 
+/// What a product has to gain by rounding its data to a narrower type.
+constexpr double kRoundingMargin = 1.1;
+
 constexpr double kSymbolicAttentionMargin = 0.25;
 
 /// The ways to compute some of a graph's values.
 class Market {
  public:
   explicit Market(Graph& graph) : graph_(graph) {}
+
+  bool has_offer(ValueId id) const { return offers_.contains(id); }
 
   /// `helpers` are the values that only this way needs.
   void offer(ValueId id, const Value& result, std::span<const ValueId> helpers = {}, double margin = 1) {
@@ -61,30 +70,87 @@ class Market {
   std::map<ValueId, std::vector<Offer>> offers_;
 };
 
+/// A product's data rounded to bfloat16, if its weights have that type.
+std::optional<Value> rounded_to_bf16(const WeightedSum& layer) {
+  if (!te::fits(layer.weights, DType::BF16)) return std::nullopt;
+  const te::Expr data = te::cast(DType::F32, te::cast(DType::BF16, layer.data));
+  return layer.with_term(layer.padded(data * layer.weights), std::identity());
+}
+
+/// Finds the ways to compute each value.
+class Chooser {
+ public:
+  Chooser(Graph& graph, const Algorithms& allowed)
+      : graph_(graph),
+        allowed_(allowed),
+        market_(graph),
+        winograd_(graph),
+        attention_(graph, allowed.on_cpu),
+        blocks_(graph),
+        zero_points_(graph, allowed.dot_bytes) {
+    if (allowed.to_bytes) bytes_.emplace(graph);
+  }
+
+  void run(const Judge& judge) && {
+    for (ValueId id = 0, end = graph_.size(); id < end; ++id) {
+      if (allowed_.online_softmax) offer_attention(id);
+      for (const int64_t tile : allowed_.winograd ? winograd_.tiles(id) : std::vector<int64_t>())
+        offer(id, kWinogradMargin, [&] { return winograd_.rewrite(id, tile); });
+      if (allowed_.on_cpu) offer_types(id);
+    }
+    std::move(market_).settle(judge);
+  }
+
+ private:
+  /// Offers what `rewrite` gives, with the values that it adds to the graph, beside the value as it is.
+  void offer(ValueId id, double margin, const std::function<std::optional<Value>()>& rewrite) {
+    const ValueId first = graph_.size();
+    const std::optional<Value> result = rewrite();
+    if (!result) return;
+    std::vector<ValueId> added(graph_.size() - first);
+    std::iota(added.begin(), added.end(), first);
+    if (!market_.has_offer(id)) market_.offer(id, graph_[id]);
+    market_.offer(id, *result, added, margin);
+  }
+
+  void offer_attention(ValueId id) {
+    const auto merged = attention_.merge(id);
+    if (!merged) return;
+    market_.offer(id, graph_[id], std::span(merged->parts).first(2));
+    // The scores of the longest text would need room, whichever is faster for the typical one.
+    market_.offer(id, merged->result, {},
+                  is_fixed(graph_[merged->parts.front()].shape) ? 1 : kSymbolicAttentionMargin);
+  }
+
+  void offer_types(ValueId id) {
+    const std::optional<WeightedSum> layer = match_weighted_sum(graph_, graph_[id]);
+    if (!layer) return;
+    offer(id, 1, [&] { return zero_points_.lift(layer->value); });
+    offer(id, 1, [&] { return blocks_.rewrite(*layer, /*in_bytes=*/false); });
+    if (bytes_ || blocks_.model_allows_bytes(*layer))
+      offer(id, kRoundingMargin, [&] { return blocks_.rewrite(*layer, /*in_bytes=*/true); });
+    if (allowed_.to_bf16) offer(id, kRoundingMargin, [&] { return rounded_to_bf16(*layer); });
+    if (!bytes_) return;
+    offer(id, kRoundingMargin, [&] {
+      const std::optional<Value> quantized = bytes_->rewrite(*layer);
+      return quantized ? zero_points_.lift(*quantized).value_or(*quantized) : quantized;
+    });
+  }
+
+  Graph& graph_;
+  Algorithms allowed_;
+  Market market_;
+  Winograd winograd_;
+  AttentionMerger attention_;
+  BlockSums blocks_;
+  ZeroPoints zero_points_;
+  std::optional<ByteProducts> bytes_;
+};
+
 }  // namespace
 
 Graph choose_algorithms(Graph graph, const Algorithms& allowed, const Judge& judge) {
-  Market market(graph);
-  Winograd winograd(graph);
-  AttentionMerger attention(graph, allowed.on_cpu);
-  for (ValueId id = 0, end = graph.size(); id < end; ++id) {
-    if (const auto merged = allowed.online_softmax ? attention.merge(id) : std::nullopt) {
-      market.offer(id, graph[id], std::span(merged->parts).first(2));
-      // The scores of the longest text would need room, whichever is faster for the typical one.
-      market.offer(id, merged->result, {},
-                   is_fixed(graph[merged->parts.front()].shape) ? 1 : kSymbolicAttentionMargin);
-    }
-    const std::vector<int64_t> tiles = allowed.winograd ? winograd.tiles(id) : std::vector<int64_t>();
-    if (!tiles.empty()) market.offer(id, graph[id]);
-    for (const int64_t tile : tiles) {
-      const ValueId first = graph.size();
-      const Value result = winograd.rewrite(id, tile);
-      std::vector<ValueId> added(graph.size() - first);
-      std::iota(added.begin(), added.end(), first);
-      market.offer(id, result, added, kWinogradMargin);
-    }
-  }
-  std::move(market).settle(judge);
+  Chooser(graph, allowed).run(judge);
   return prune(std::move(graph));
 }
 

@@ -13,10 +13,14 @@ struct Algorithms {
   bool winograd = false;
   bool online_softmax = false;
   bool on_cpu = false;
+  bool to_bytes = false;  ///< products of floats may be quantised
+  bool to_bf16 = false;   ///< products with bfloat16 weights may round their other factor too
+  /// If a dot instruction takes int8 weights as they are, the type of the bytes that it takes with them.
+  std::optional<DType> dot_bytes;
 };
 
 /// Computes each layer by the algorithm with the lowest predicted total: as it is, a convolution by
-/// Winograd's with one size of tile or another, or attention in one kernel.
+/// Winograd's with one size of tile or another, attention in one kernel, or a product in narrower types.
 Graph choose_algorithms(Graph graph, const Algorithms& allowed, const Judge& judge);
 
 }  // namespace sureshot

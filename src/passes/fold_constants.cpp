@@ -5,10 +5,10 @@
 
 #include "graph/evaluate.h"
 #include "graph/operands.h"
+#include "passes/inline_scalars.h"
 #include "passes/prune.h"
 #include "support/error.h"
 #include "support/text.h"
-#include "te/simplify.h"
 #include "te/symbols.h"
 #include "te/visit.h"
 
@@ -19,17 +19,6 @@ namespace {
 constexpr int64_t kMostInterpretedSteps = int64_t{1} << 25;
 constexpr int64_t kMostStepsInAll = int64_t{1} << 27;
 
-Node inline_scalars(const Graph& graph, const Node& node) {
-  const auto replace = [&](const te::Expr& load) {
-    const Value& value = graph[load.id()];
-    const bool scalar = value.constant() != nullptr && element_count(value.shape) == 1;
-    // An index from the data must still be checked.
-    const bool fixed = std::ranges::all_of(load.args(), [](const te::Expr& index) { return index == 0; });
-    return scalar && fixed ? te::Expr(te::Scalar::read(value.type, plain_bytes(value).data())) : load;
-  };
-  return node_over_operands(te::simplify(rewrite_loads(program_over_values(node), replace)), node.sources);
-}
-
 Constant filled(const te::Scalar& element, int64_t count) {
   const size_t size = size_of(element.type);
   return {make_bytes(count * size, Held::Long, [&](std::span<std::byte> bytes) {
@@ -39,39 +28,45 @@ Constant filled(const te::Scalar& element, int64_t count) {
   })};
 }
 
-/// A cast or a scaling of weights, which is noted now and done as they are packed.
+/// A cast of weights, a scaling or both, which is noted now and done as they are packed.
 std::optional<Constant> fold_lazily(const Graph& graph, const Node& node) {
   constexpr int64_t kFewestWeights = 4096;
   const te::Program program = program_over_values(node);
   const te::Stage& stage = program.stages.back();
-  const te::Expr& body = stage.body;
-  if (stage.reducer != te::Reducer::None || body.args().empty() || body.arg(0).op() != te::Op::Load)
+  const bool is_scaled = stage.body.op() == te::Op::Mul && stage.body.type() == DType::F32;
+  const te::Expr& unscaled = is_scaled ? stage.body.arg(0) : stage.body;
+  const te::Expr load = te::without_cast(unscaled);
+  if (stage.reducer != te::Reducer::None || load.op() != te::Op::Load || load == stage.body)
     return std::nullopt;
-  const Value& weights = graph[body.arg(0).id()];
-  if (!is_elementwise(program, body.arg(0), weights) || element_count(weights.shape).value() < kFewestWeights)
+  const Value& weights = graph[load.id()];
+  if (!is_elementwise(program, load, weights) || element_count(weights.shape).value() < kFewestWeights)
     return std::nullopt;
 
   Constant constant = *weights.constant();
-  const bool is_exact = body.type() == DType::F32 || body.type() == DType::I32;
-  if (body.op() == te::Op::Cast && is_exact && size_of(weights.type) <= 2) {
+  if (unscaled != load) {
+    const bool is_exact = unscaled.type() == DType::F32 || unscaled.type() == DType::I32;
+    if (!is_exact || size_of(weights.type) > 2) return std::nullopt;
     constant.stored = weights.type;
-    return constant;
   }
-  if (body.op() != te::Op::Mul || body.type() != DType::F32 || constant.scale) return std::nullopt;
-  const std::set<int> axes = te::variables_in(body.arg(1));
-  if (axes.size() > 1) return std::nullopt;
+  if (!is_scaled) return constant;
+  const std::set<int> axes = te::variables_in(stage.body.arg(1));
+  if (constant.scale || axes.size() > 1) return std::nullopt;
   const int axis = axes.empty() ? 0 : *axes.begin();
-  constant.scale = {axis, evaluate_along(graph, program.extents, axis, body.arg(1))};
+  constant.scale = {axis, evaluate_along(graph, program.extents, axis, stage.body.arg(1))};
   return constant;
 }
 
-/// Whether a node turns many weights that are packed in bytes, with their scales, into floats.
-bool decodes_weights(const Graph& graph, const Node& node) {
+/// Whether a node turns many weights of less than a byte into floats. Their product does that in registers.
+bool decodes_weights(const Node& node) {
   constexpr int64_t kMostDecoded = 1 << 16;  // 256 KiB of floats, and some 20 ms in the interpreter
   const te::Stage& stage = node.program.stages.back();
-  const auto is_bytes = [&](ValueId input) { return graph[input].type == DType::U8; };
-  return stage.reducer == te::Reducer::None && is_float(stage.body.type()) && node.inputs.size() > 1 &&
-         std::ranges::any_of(node.inputs, is_bytes) && node.program.steps_of(stage).value() > kMostDecoded;
+  const auto is_byte = [](const te::Expr& load) { return load.type() == DType::U8; };
+  const auto takes_bits = [&](const te::Expr& mask) {
+    return std::ranges::any_of(te::find_all(mask, te::Op::Load), is_byte);
+  };
+  return stage.reducer == te::Reducer::None && is_float(stage.body.type()) &&
+         node.program.steps_of(stage).value() > kMostDecoded &&
+         std::ranges::any_of(te::find_all(stage.body, te::Op::BitAnd), takes_bits);
 }
 
 std::optional<Constant> fold(const Graph& graph, const Node& node, int64_t& steps_left) {
@@ -79,7 +74,7 @@ std::optional<Constant> fold(const Graph& graph, const Node& node, int64_t& step
   const Dim steps = node.program.steps_of(stage);
   const auto is_known = [&](ValueId input) { return graph[input].constant() != nullptr; };
   if (!te::is_fixed(node.program) || !std::ranges::all_of(node.inputs, is_known)) return std::nullopt;
-  if (decodes_weights(graph, node)) return std::nullopt;
+  if (decodes_weights(node)) return std::nullopt;
   if (stage.body.op() == te::Op::Const && stage.reduced.empty() && steps.value() <= steps_left) {
     steps_left -= steps.value();
     return filled(stage.body.value(), steps.value());
@@ -102,7 +97,7 @@ Graph fold_constants(Graph graph) {
   for (Value& value : graph.values) {
     Node* node = value.node();
     if (node == nullptr) continue;
-    if (!node->joins_along) *node = inline_scalars(graph, *node);
+    *node = inline_scalars(graph, *node);
     if (std::optional<Constant> constant = fold(graph, *node, steps_left)) {
       value.definition = std::move(*constant);
       value.order.clear();

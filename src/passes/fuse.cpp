@@ -4,6 +4,7 @@
 #include <set>
 
 #include "passes/prune.h"
+#include "passes/quantized.h"
 #include "passes/splice.h"
 #include "te/forms.h"
 #include "te/visit.h"
@@ -39,7 +40,12 @@ class Pair {
     }
   }
 
-  std::optional<Node> as_epilogue() const {
+  /// A layer's epilogue reaches the bytes that it makes before those join a sum with another layer's. Of the
+  /// two, the one that stays in memory is then bytes.
+  std::optional<Node> as_epilogue() const { return is_bytes() ? std::nullopt : merge_epilogue(); }
+  std::optional<Node> as_epilogue_of_bytes() const { return is_bytes() ? merge_epilogue() : std::nullopt; }
+
+  std::optional<Node> merge_epilogue() const {
     const Dim loaded = element_count(reader_.program.shape()) * static_cast<int64_t>(loads_.size());
     if (in_reduction_ || !is_at_most_once(loaded)) return std::nullopt;
     if (is_map(producer_)) return inline_into(reader_, id_, producer_);
@@ -73,6 +79,7 @@ class Pair {
   }
 
  private:
+  bool is_bytes() const { return is_byte(graph_[id_].type); }
   bool has_one_index() const {
     return loads_.size() == 1 && !guarded_ && te::find_all(loads_[0], te::Op::Load).size() == 1 &&
            te::find_all(loads_[0], te::Op::Read).empty();
@@ -147,6 +154,7 @@ Graph sweep(Graph graph, std::optional<Node> (Pair::*merge)() const) {
 
 Graph fuse(Graph graph) {
   graph = sweep(std::move(graph), &Pair::as_epilogue);
+  graph = sweep(std::move(graph), &Pair::as_epilogue_of_bytes);
   graph = sweep(std::move(graph), &Pair::as_row);
   return sweep(std::move(graph), &Pair::as_prologue);
 }

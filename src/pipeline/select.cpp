@@ -34,8 +34,9 @@ void share_layouts(const Pipeline& pipeline, Picker& picker, Selection& selectio
     const Launch& launch = pipeline.launches[number];
     Choice& choice = selection.choices[selection.choice_of_launch[number]];
     const std::optional<std::string_view> knob = choice.space->layout_knob();
-    if (!knob || choice.lowered.packings.size() != 1) continue;
-    const auto [input, packing] = *choice.lowered.packings.begin();
+    if (!knob || choice.lowered.packings.empty()) continue;
+    const auto [input, packing] = *std::ranges::max_element(  // any others are its scales, and follow it
+        choice.lowered.packings, {}, [](const auto& entry) { return entry.second.elements(); });
     const std::pair place(launch.inputs[input].storage, launch.inputs[input].offset);
     const te::Packing& wanted = selection.layouts.try_emplace(place, packing).first->second;
     const int64_t unit = packing.width / choice.space->value_at(choice.pick.point, *knob);

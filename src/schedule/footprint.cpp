@@ -31,6 +31,7 @@ VectorCost& VectorCost::operator+=(const VectorCost& other) {
   operations += other.operations;
   loads += other.loads;
   gathers += other.gathers;
+  lookups += other.lookups;
   return *this;
 }
 
@@ -39,7 +40,8 @@ VectorCost cost_of(const te::Expr& expr, int axis) {
   te::visit(expr, [&](const te::Expr& node) {
     if (node.op() == Op::Load) {
       const auto stride = te::stride_along(node.arg(0), axis);
-      ++(stride == 0 || stride == 1 ? cost.loads : cost.gathers);
+      const bool is_lookup = size_of(node.type()) == 1 && te::without_cast(node.arg(0)).type() == DType::U8;
+      ++(is_lookup ? cost.lookups : stride == 0 || stride == 1 ? cost.loads : cost.gathers);
     } else if (node.type() != DType::I64 && node.type() != DType::Bool) {
       cost.operations += operations_of(node.op());
     }

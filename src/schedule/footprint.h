@@ -10,9 +10,10 @@ struct VectorCost {
   double operations = 0;
   double loads = 0;
   double gathers = 0;  ///< loads that are neither contiguous nor the same in each lane
+  double lookups = 0;  ///< of bytes by bytes, which on a CPU are no gathers but shuffles
 
   VectorCost& operator+=(const VectorCost& other);
-  double accesses() const { return loads + gathers; }
+  double accesses() const { return loads + gathers + lookups; }
 };
 
 VectorCost cost_of(const te::Expr& expr, int axis);

@@ -5,6 +5,7 @@
 #include "support/arithmetic.h"
 #include "te/bounds.h"
 #include "te/linear.h"
+#include "te/narrow.h"
 
 namespace sureshot {
 namespace {
@@ -36,8 +37,13 @@ te::Expr Panels::address(const te::Program& program, const te::Substitution& at,
   te::Expr position = 0;
   for (const int axis : outer) position = position * program.extents[axis] + at.at(axis);
   position = position * ceil_div(program.extents[column], width) + panel;
-  for (const int axis : depth) position = position * program.extents[axis] + at.at(axis);
-  return position * width + lane;
+  for (const int axis : depth) {
+    const bool is_grouped = group > 1 && axis == depth.back();
+    position = is_grouped ? position * ceil_div(program.extents[axis], group) + floor_div(at.at(axis), group)
+                          : position * program.extents[axis] + at.at(axis);
+  }
+  position = position * width + lane;
+  return group > 1 ? position * group + mod(at.at(depth.back()), group) : position;
 }
 
 te::Packing Panels::packing(const te::Program& program, const te::Expr& load) const {
@@ -45,7 +51,7 @@ te::Packing Panels::packing(const te::Program& program, const te::Expr& load) co
   const auto describe = [&](int axis) {
     return te::Packing::Axis{program.extents[axis].value(), source.coefficient_of(te::var(axis))};
   };
-  te::Packing packing{.offset = source.constant, .columns = describe(column), .width = width};
+  te::Packing packing{.offset = source.constant, .columns = describe(column), .width = width, .group = group};
   std::ranges::transform(outer, std::back_inserter(packing.outer), describe);
   std::ranges::transform(depth, std::back_inserter(packing.depth), describe);
   return packing;
@@ -58,6 +64,37 @@ bool is_right_packable(const te::Kernel& kernel, const te::Contraction& form) {
 bool is_packable_in_right(const te::Kernel& kernel, const te::Contraction& form, const te::Expr& load) {
   return is_packable(kernel, load) && is_fixed(kernel.program.extents_of(form.reduced)) &&
          !has_load(form.epilogue, load) && !has_load(form.left, load) && !has_load(form.inside, load);
+}
+
+std::vector<te::Expr> packed_loads(const te::Kernel& kernel, const te::Contraction& form) {
+  const auto moves_along = [](const te::Expr& load, std::span<const int> axes) {
+    return std::ranges::any_of(axes, [&](int axis) { return te::depends_on(load, axis); });
+  };
+  const auto is_own = [&](const te::Expr& load) {
+    return is_packable(kernel, load) && !has_load(form.epilogue, load) && !has_load(form.left, load) &&
+           !has_load(form.inside, load);
+  };
+  // A factor is computed for the padding of panels too, where nothing may fail or be skipped.
+  if (!is_fixed(kernel.program.extents_of(form.reduced)) ||
+      !te::find_all(form.right, te::Op::Guard).empty() || !te::find_all(form.right, te::Op::Checked).empty())
+    return {};
+
+  // A dot instruction's last group may pass the end of the depth.
+  const bool takes_single_steps = form.right.type() == DType::F32 && !te::fits(form.right, DType::BF16);
+  std::vector<te::Expr> loads = te::find_all(form.right, te::Op::Load);
+  std::erase_if(loads, [&](const te::Expr& load) {
+    return !moves_along(load, form.columns) && (takes_single_steps || !moves_along(load, form.reduced)) &&
+           load.type() != DType::Bool && form.right_inside() == te::boolean(true);
+  });
+  for (const te::Expr& load : te::find_all(form.block_term.value_or(0), te::Op::Load)) {
+    if (moves_along(load, form.columns) && std::ranges::count(loads, load) == 0) loads.push_back(load);
+  }
+  const auto can_pack = [&](const te::Expr& load) { return is_own(load) && load.type() != DType::Bool; };
+  if (!std::ranges::all_of(loads, can_pack)) return {};
+  std::ranges::stable_sort(loads, std::greater(), [&](const te::Expr& load) {
+    return kernel.inputs[load.id()].span() * size_of(load.type());
+  });
+  return loads;
 }
 
 std::vector<te::Expr> weights_across(const te::Kernel& kernel, const te::Pointwise& form, int axis) {

@@ -39,10 +39,16 @@ struct Analysis {
   };
 
   void add(std::initializer_list<Feature> more) { features.insert(features.end(), more); }
+  /// These come last.
+  void add_for_types(std::initializer_list<Feature> more) {
+    add(more);
+    type_features += more.size();
+  }
 
   double estimate_us = 0;         ///< with the weights cold: on one thread of a CPU, or on the whole of a GPU
   std::optional<int64_t> tasks;   ///< that a CPU's threads will share
   std::vector<Feature> features;  ///< the same names for every schedule of a sketch
+  size_t type_features = 0;       ///< how many of the last ones concern only narrow kernels
 };
 
 struct Lowered {
@@ -61,6 +67,13 @@ struct Limits {
   bool one_thread = false;            ///< it runs within a strip, so its tasks need not balance
 
   auto operator<=>(const Limits&) const = default;
+};
+
+/// The kinds of a CPU's kernels that a predictor may have trees of their own for.
+enum class Arithmetic : uint8_t {
+  Plain,
+  Narrow,  ///< it has numbers of fewer than 32 bits
+  Dot,     ///< and one instruction multiplies and adds several of them, as only some CPUs can
 };
 
 /// The schedules that one sketch offers for one kernel on one target.
@@ -84,6 +97,9 @@ class Space {
   int64_t value_at(const Point& point, std::string_view knob) const { return point[position_of(knob)]; }
   /// Leaves a knob only one of its values. False if it lacks that one.
   bool hold(std::string_view knob, int64_t value);
+
+  Arithmetic arithmetic() const { return arithmetic_; }
+  void set_arithmetic(Arithmetic arithmetic) { arithmetic_ = arithmetic; }
 
   bool holds_a_knob() const { return holds_a_knob_; }
   const Limits& limits() const { return limits_; }
@@ -119,6 +135,7 @@ class Space {
   std::vector<Knob> knobs_;
   Limits limits_;
   bool holds_a_knob_ = false;
+  Arithmetic arithmetic_ = Arithmetic::Plain;
 };
 
 /// `first`, doubled again and again until it reaches `enough` or `most`.

@@ -23,6 +23,9 @@ struct Target {
   int64_t l2_bytes = 0;    ///< of one core
   int64_t l3_bytes = 0;    ///< shared
   std::optional<Gpu> gpu;  ///< if set, the fields above mean nothing, but for the name
+  /// The features of a better CPU whose weights it shares in one artifact, if there is one. It then follows
+  /// that one's dot instructions, in their portable form where it must.
+  std::vector<std::string> imitates;
 
   bool operator==(const Target&) const = default;
 };

@@ -59,6 +59,7 @@ Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<E
     const auto found = ranges.find(index.id());
     return found == ranges.end() ? Bounds() : found->second;
   }
+  if (index.op() == Op::Cast && index.arg(0).type() == DType::U8) return Interval{0, UINT8_MAX};
   if (index.args().size() < 2) return std::nullopt;
   if (const auto found = done.find(index); found != done.end()) return found->second;
 

@@ -20,7 +20,7 @@ struct Spelling {
 };
 
 // In the order of the enumeration. The names are part of the format of tuning records.
-constexpr std::array<Spelling, 42> kSpellings{{
+constexpr std::array<Spelling, 43> kSpellings{{
     {"const"},
     {"var"},
     {"load"},
@@ -63,8 +63,9 @@ constexpr std::array<Spelling, 42> kSpellings{{
     {"table"},
     {"symbol"},
     {"earlier"},
+    {"dot"},
 }};
-static_assert(kSpellings.size() == static_cast<size_t>(Op::Earlier) + 1);
+static_assert(kSpellings.size() == static_cast<size_t>(Op::Dot) + 1);
 
 Fingerprint mix(Fingerprint a, Fingerprint b) {
   const std::array<Fingerprint, 2> both{a, b};
@@ -214,9 +215,10 @@ Expr table(const Expr& index, std::vector<Expr> entries) {
 Expr apply(Op op, std::vector<Expr> args) {
   const bool chooses = op == Op::Select || op == Op::Guard;
   const bool unary = (op >= Op::Neg && op <= Op::Sigmoid) || op == Op::Not;
-  CHECK(op >= Op::Add && args.size() == (chooses ? 3
-                                         : unary ? 1
-                                                 : 2))
+  CHECK(op >= Op::Add && op != Op::Dot &&
+        args.size() == (chooses ? 3
+                        : unary ? 1
+                                : 2))
       << name_of(op) << " has wrong arguments";
 
   const DType type = args.back().type();

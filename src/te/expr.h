@@ -66,6 +66,7 @@ enum class Op : uint8_t {
   Table,        ///< an index that is in range, then constants: the one that it numbers
   Symbol,       ///< one atom of a `Dim`
   Earlier,      ///< position, axis: the stage's own total at an earlier position along that axis
+  Dot,          ///< total, left, right, step: only in loops; see `dot`
 };
 
 std::string_view name_of(Op op);
@@ -142,6 +143,11 @@ Expr reinterpret(DType type, const Expr& x);
 /// Only in a stage that reduces over `position`, and under the guard `position < axis`.
 inline Expr earlier(DType type, const Expr& position, const Expr& axis) {
   return {Op::Earlier, type, {position, axis}};
+}
+/// `total + sum over step < depth of left * right`, with the products in the total's type. `step` is a
+/// variable that exists only in the factors. `depth` values of each fill the width of the total.
+inline Expr dot(const Expr& total, const Expr& left, const Expr& right, const Expr& step, int64_t depth) {
+  return {Op::Dot, total.type(), {total, left, right, step}, static_cast<int>(depth)};
 }
 Expr table(const Expr& index, std::vector<Expr> entries);
 /// What a cast converts, or any other expression itself.

@@ -27,6 +27,44 @@ std::optional<Contraction> sort_axes(const Pointwise& form, const Expr& left, co
   return contraction;
 }
 
+/// The contraction with the better choice of a right factor, if the form is one.
+std::optional<Contraction> sort_factors(const Kernel& kernel, const Pointwise& form) {
+  const DType type = form.term.type();
+  if (form.reducer != Reducer::Sum || form.term.op() != Op::Mul || (type != DType::F32 && type != DType::I32))
+    return std::nullopt;
+  const auto merit = [&](const std::optional<Contraction>& c) {
+    if (!c) return -1;
+    const std::vector<Expr> loads = find_all(c->right, Op::Load);
+    const auto is_constant = [&](const Expr& load) { return kernel.inputs[load.id()].constant; };
+    const bool packable = !loads.empty() && std::ranges::all_of(loads, is_constant);
+    return (packable ? 2 : 0) + (c->columns.back() == c->axes.back() ? 1 : 0);
+  };
+  auto straight = sort_axes(form, form.term.arg(0), form.term.arg(1));
+  auto swapped = sort_axes(form, form.term.arg(1), form.term.arg(0));
+  return merit(swapped) > merit(straight) ? swapped : straight;
+}
+
+std::optional<Contraction> match_blocks(const Kernel& kernel) {
+  if (std::ranges::count_if(kernel.program.stages, reduces) != 2) return std::nullopt;
+  const std::vector<Stage> stages = inline_stages(kernel.program, [](int) { return false; }).stages;
+  const Stage& products = stages[0];
+  const Stage& blocks = stages[1];
+  std::vector<int> axes = blocks.axes;
+  std::ranges::copy(blocks.reduced, std::back_inserter(axes));
+  if (products.axes != axes || blocks.reducer != Reducer::Sum || stages.back().axes != blocks.axes)
+    return std::nullopt;
+
+  Pointwise form{
+      .axes = blocks.axes, .reduced = blocks.reduced, .reducer = products.reducer, .term = products.body};
+  std::ranges::copy(products.reduced, std::back_inserter(form.reduced));
+  form.epilogue = stages.size() == 2 ? read(1, blocks.body.type(), {}) : stages.back().body;
+  std::optional<Contraction> contraction = sort_factors(kernel, form);
+  if (!contraction) return std::nullopt;
+  contraction->block_axes = blocks.reduced.size();
+  contraction->block_term = blocks.body;
+  return contraction;
+}
+
 }  // namespace
 
 Expr Pointwise::finish(const Substitution& at, const Expr& total) const {
@@ -85,19 +123,7 @@ std::optional<Pointwise> match_pointwise(const Kernel& kernel) {
 
 std::optional<Contraction> match_contraction(const Kernel& kernel) {
   const std::optional<Pointwise> form = match_pointwise(kernel);
-  if (!form || form->reducer != Reducer::Sum || form->term.op() != Op::Mul ||
-      form->term.type() != DType::F32) {
-    return std::nullopt;
-  }
-  const auto merit = [&](const std::optional<Contraction>& c) {
-    if (!c) return -1;
-    const Expr load = without_cast(c->right);
-    const bool packable = load.op() == Op::Load && kernel.inputs[load.id()].constant;
-    return (packable ? 2 : 0) + (c->columns.back() == c->axes.back() ? 1 : 0);
-  };
-  auto straight = sort_axes(*form, form->term.arg(0), form->term.arg(1));
-  auto swapped = sort_axes(*form, form->term.arg(1), form->term.arg(0));
-  return merit(swapped) > merit(straight) ? swapped : straight;
+  return form ? sort_factors(kernel, *form) : match_blocks(kernel);
 }
 
 std::optional<Rows> match_rows(const Kernel& kernel) {

@@ -32,14 +32,21 @@ std::optional<Pointwise> match_pointwise(const Kernel& kernel);
 ///     total[batch, rows, columns] = sum over reduced, where inside, of left[batch, rows] * right[batch,
 ///     columns]
 ///
-/// `right` is the constant factor if there is one, else the one that runs along the result's memory.
+/// `right` is the constant factor if there is one, else the one that runs along the result's memory. The
+/// products are float32 or int32.
+///
+/// With weights that have a scale for each block, the sum has two levels. The first reduced axes number the
+/// blocks, the products of each are summed, and the total is the sum of `block_term` over the blocks.
 struct Contraction : Pointwise {
   Expr left;
   Expr right;
   std::vector<int> batch;
   std::vector<int> rows;
   std::vector<int> columns;  ///< not empty, and `inside` does not depend on them
+  size_t block_axes = 0;
+  std::optional<Expr> block_term;  ///< its only Read is the sum of a block's products
 
+  DType total_type() const { return block_term.value_or(term).type(); }
   /// The part of `inside` that the right factor depends on. Where it is false, that factor may lie out of
   /// range.
   Expr right_inside() const;

@@ -17,6 +17,7 @@
 
 #include "codegen/llvm/link.h"
 #include "codegen/llvm/statements.h"
+#include "loop/dots.h"
 #include "support/error.h"
 #include "support/parallel.h"
 #include "support/room.h"
@@ -58,9 +59,10 @@ std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
 }
 
 /// LLVM's usual back end, but on x86 the instructions keep the order that the sketch gave them. A tile may
-/// need every register, and one load that is moved ahead then spills a total, which halves the speed.
+/// need every register, and one load that is moved ahead then spills a total, which halves the speed. So
+/// does a sum of integers whose terms are regrouped.
 void add_backend_passes(llvm::LLVMTargetMachine& machine, llvm::legacy::PassManager& passes,
-                        llvm::raw_pwrite_stream& stream, llvm::CodeGenFileType type) {
+                        llvm::raw_pwrite_stream& stream, llvm::CodeGenFileType type, bool has_dots) {
   // The pass manager owns what it is given.
   llvm::TargetPassConfig* config = machine.createPassConfig(passes);
   auto* module_info = new llvm::MachineModuleInfoWrapperPass(&machine);
@@ -68,6 +70,7 @@ void add_backend_passes(llvm::LLVMTargetMachine& machine, llvm::legacy::PassMana
   passes.add(module_info);
   config->setDisableVerify(true);
   if (machine.getTargetTriple().isX86()) config->disablePass(&llvm::MachineSchedulerID);
+  if (has_dots) config->disablePass(&llvm::MachineCombinerID);
   CHECK(!config->addISelPasses());
   config->addMachinePasses();
   config->setInitialized();
@@ -79,7 +82,7 @@ void add_backend_passes(llvm::LLVMTargetMachine& machine, llvm::legacy::PassMana
 class Unit {
  public:
   Unit(const loop::Function& function, const std::string& name, const Target& target)
-      : machine_(machine_for(target)), module_(name, context_) {
+      : machine_(machine_for(target)), module_(name, context_), has_dots_(loop::has_dots(function)) {
     context_.setDiscardValueNames(true);
     module_.setTargetTriple(machine_->getTargetTriple().str());
     module_.setDataLayout(machine_->createDataLayout());
@@ -105,7 +108,7 @@ class Unit {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
     llvm::legacy::PassManager passes;
-    add_backend_passes(static_cast<llvm::LLVMTargetMachine&>(*machine_), passes, stream, type);
+    add_backend_passes(static_cast<llvm::LLVMTargetMachine&>(*machine_), passes, stream, type, has_dots_);
     passes.run(module_);
     return std::string(bytes);
   }
@@ -114,6 +117,7 @@ class Unit {
   std::unique_ptr<llvm::TargetMachine> machine_;
   llvm::LLVMContext context_;
   llvm::Module module_;
+  bool has_dots_;
 };
 
 }  // namespace

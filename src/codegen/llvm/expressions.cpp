@@ -1,12 +1,18 @@
 #include "codegen/llvm/expressions.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
 
+#include "codegen/llvm/dot.h"
 #include "codegen/llvm/halves.h"
+#include "codegen/llvm/lookup.h"
+#include "codegen/llvm/saturate.h"
 #include "loop/uses.h"
 #include "support/error.h"
 #include "te/linear.h"
 #include "te/symbols.h"
+#include "te/visit.h"
 
 namespace sureshot::codegen {
 
@@ -90,10 +96,18 @@ Value* ExpressionEmitter::compute(const Expr& expr) {
     case Op::Load: return emit_load(expr);
     case Op::Guard: return emit_guard(expr);
     case Op::Checked: return emit_checked(expr);
+    case Op::Dot: {
+      Value* total = widen(value_of(expr.arg(0)));
+      Value* left = emit_factor(expr.arg(1), expr);
+      return emit_dot(b_, target_, expr, total, left, emit_factor(expr.arg(2), expr));
+    }
     default: break;
   }
   if (expr.op() == Op::Cast && (is_half(expr.type()) || is_half(expr.arg(0).type())))
     return emit_half_cast(b_, target_, expr, [&](const Expr& part) { return value_of(part); });
+  if (expr.op() == Op::Cast && expr.arg(0).type() == DType::F32 && expr.type() != DType::Bool &&
+      size_of(expr.type()) < 4)
+    return emit_saturating_cast(b_, target_, expr, [&](std::span<const Expr> parts) { return alike(parts); });
 
   // Only sums are fused. In `x * s - max(x * s)`, a product that is not rounded would miss its own maximum.
   for (const int side : {1, 0}) {
@@ -115,6 +129,14 @@ Value* ExpressionEmitter::compute(const Expr& expr) {
 }
 
 Value* ExpressionEmitter::emit_load(const Expr& load) {
+  const bool is_table = function_.buffers[load.id()].elements == UINT8_MAX + 1 &&
+                        load.type() != DType::Bool && size_of(load.type()) == 1 &&
+                        te::without_cast(load.arg(0)).type() == DType::U8;
+  if (Value* indices = is_table ? value_of(load.arg(0).arg(0)) : nullptr;
+      is_table && indices->getType()->isVectorTy()) {
+    if (Value* found = emit_lookup(b_, target_, buffers_[load.id()], indices)) return found;
+  }
+
   const Access from = access(load.id(), load.arg(0));
   llvm::Type* vector = llvm::FixedVectorType::get(from.element, lanes_);
   Value* zeros = llvm::Constant::getNullValue(vector);
@@ -126,8 +148,12 @@ Value* ExpressionEmitter::emit_load(const Expr& load) {
     value = b_.CreateMaskedLoad(vector, from.first, from.alignment, mask, zeros);
   } else if (mask != nullptr) {
     value = b_.CreateMaskedGather(vector, lane_pointers(from), from.alignment, mask, zeros);
+  } else if (from.stride == 1 && function_.buffers[load.id()].place == loop::Buffer::Place::Registers) {
+    value = emit_registers(from, size_of(load.type()));
   } else if (from.stride == 0 || from.stride == 1) {
     value = b_.CreateAlignedLoad(from.stride == 0 ? from.element : vector, from.first, from.alignment);
+  } else if (from.stride == 2) {
+    value = emit_every_other(from);
   } else {
     for (int64_t lane = 0; lane < lanes_; ++lane) {
       value = b_.CreateInsertElement(
@@ -135,6 +161,70 @@ Value* ExpressionEmitter::emit_load(const Expr& load) {
     }
   }
   return load.type() == DType::Bool ? b_.CreateIsNotNull(value) : value;
+}
+
+/// Each is read as it was written, so that it stays a value of its own.
+Value* ExpressionEmitter::emit_registers(const Access& from, int64_t element_bytes) {
+  const int64_t own_lanes = target_.vector_bytes / element_bytes;
+  std::vector<Value*> registers;
+  for (int64_t lane = 0; lane < lanes_; lane += own_lanes) {
+    llvm::Type* vector = llvm::FixedVectorType::get(from.element, std::min(own_lanes, lanes_ - lane));
+    registers.push_back(
+        b_.CreateAlignedLoad(vector, lane == 0 ? from.first : lane_pointer(from, lane), from.alignment));
+  }
+  return registers.size() == 1 ? registers.front() : llvm::concatenateVectors(b_, registers);
+}
+
+/// From two vectors, which overlap by one element so that they end with the last lane's.
+Value* ExpressionEmitter::emit_every_other(const Access& from) {
+  llvm::Type* vector = llvm::FixedVectorType::get(from.element, lanes_);
+  Value* low = b_.CreateAlignedLoad(vector, from.first, from.alignment);
+  Value* high = b_.CreateAlignedLoad(vector, b_.CreateConstGEP1_64(from.element, from.first, lanes_ - 1),
+                                     from.alignment);
+  std::vector<int> picks;
+  for (int position = 0; position < 2 * lanes_; position += 2)
+    picks.push_back(position + (position < lanes_ ? 0 : 1));
+  return b_.CreateShuffleVector(low, high, picks);
+}
+
+/// A dot's factor, in a vector that has an element for each step of each lane.
+Value* ExpressionEmitter::emit_factor(const Expr& factor, const Expr& dot) {
+  std::unordered_map<Expr, Value*> grouped;
+  for (const Expr& load : te::find_all(factor, Op::Load)) grouped[load] = emit_groups(load, dot);
+  std::vector<llvm::Constant*> lanes;
+  std::vector<llvm::Constant*> steps;
+  for (int64_t i = 0; i < lanes_ * dot.id(); ++i) {
+    lanes.push_back(b_.getInt64(i / dot.id()));
+    steps.push_back(b_.getInt64(i % dot.id()));
+  }
+  grouped[te::var(lane_)] = llvm::ConstantVector::get(lanes);
+  grouped[dot.arg(3)] = llvm::ConstantVector::get(steps);
+
+  auto known = std::exchange(known_, std::move(grouped));
+  const int64_t own_lanes = std::exchange(lanes_, lanes_ * dot.id());
+  Value* value = widen(value_of(factor));
+  lanes_ = own_lanes;
+  known_ = std::move(known);
+  return value;
+}
+
+/// Likewise, a load in such a factor. Its elements lie together, and lanes or steps may share them.
+Value* ExpressionEmitter::emit_groups(const Expr& load, const Expr& dot) {
+  const Expr& step = dot.arg(3);
+  const int64_t by_lane = te::stride_along(load.arg(0), lane_).value();
+  const int64_t by_step = te::stride_along(load.arg(0), step.id()).value();
+  Value* first = pointer(load.id(), load.arg(0) - te::var(lane_) * by_lane - step * by_step);
+  llvm::Type* element = stored_type_of(b_, load.type());
+  const llvm::Align alignment(size_of(load.type()));
+  if (by_lane == 0 && by_step == 1) {  // as one word, a broadcast is no more than a load
+    Value* word = b_.CreateAlignedLoad(b_.getIntNTy(8 * size_of(load.type()) * dot.id()), first, alignment);
+    return b_.CreateBitCast(widen(word), llvm::FixedVectorType::get(element, lanes_ * dot.id()));
+  }
+  std::vector<int> picks;
+  for (int64_t i = 0; i < lanes_ * dot.id(); ++i)
+    picks.push_back(static_cast<int>(i / dot.id() * by_lane + i % dot.id() * by_step));
+  return b_.CreateShuffleVector(
+      b_.CreateAlignedLoad(llvm::FixedVectorType::get(element, picks.back() + 1), first, alignment), picks);
 }
 
 /// What an arm computes is not known outside it.

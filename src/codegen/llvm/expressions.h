@@ -43,6 +43,10 @@ class ExpressionEmitter {
   llvm::Value* emit_guard(const te::Expr& guard);
   llvm::Value* emit_checked(const te::Expr& checked);
   llvm::Value* emit_arm(const te::Expr& arm, llvm::Value* mask);
+  llvm::Value* emit_factor(const te::Expr& factor, const te::Expr& dot);
+  llvm::Value* emit_groups(const te::Expr& load, const te::Expr& dot);
+  llvm::Value* emit_registers(const Access& from, int64_t element_bytes);
+  llvm::Value* emit_every_other(const Access& from);
 
   llvm::Value* pointer(int buffer, const te::Expr& index);
   Access access(int buffer, const te::Expr& index);

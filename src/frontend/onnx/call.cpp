@@ -20,7 +20,7 @@ std::optional<ops::Packed> Call::packed_input(size_t i) {
 
 std::optional<Tensor> Call::unpacked_input(size_t i) {
   const std::optional<ops::Packed> codes = packed_input(i);
-  return codes ? ops::unpack(*codes) : optional_input(i);
+  return codes ? ops::unpack_now(*codes) : optional_input(i);
 }
 
 std::optional<Typed> Call::tensor(std::string_view name) {

@@ -7,8 +7,10 @@
 #include "ops/block_weights.h"
 #include "ops/create.h"
 #include "ops/matmul.h"
+#include "ops/pad.h"
 #include "ops/require.h"
 #include "ops/view.h"
+#include "support/symbol.h"
 
 namespace sureshot::onnx {
 namespace {
@@ -25,11 +27,27 @@ Shape shape_of_weights(Call& node) {
   return frontend::as_shape({node.required<int64_t>("N"), node.required<int64_t>("K")});
 }
 
+/// Rows of `depth` elements, with zeros after them up to `length`. A product then has only whole blocks.
+Tensor padded_to(const Tensor& x, const Dim& depth, const Dim& length) {
+  ops::require_rank_at_least(x, 1);
+  if (x.dim(x.rank() - 1) != depth) {
+    refuse_unequal({x.dim(x.rank() - 1)}, {depth},
+                   fmt::format("cannot multiply {} by weights with K = {}: their inner dimensions differ",
+                               to_string(x.shape()), to_string(depth)));
+  }
+  std::vector<ops::Margins> margins(x.rank());
+  margins.back().after = length - depth;
+  return depth == length ? x : ops::pad(x, margins, ops::scalar_like(x, 0));
+}
+
 Results matmul_nbits(Call& node) {
   if (node.optional_input(4)) refuse("g_idx, which gives each weight its block, is not supported");
   if (node.flag("weight_prepacked")) refuse("weight_prepacked, a layout for one GPU, is not supported");
-  // It allows less precision than ours, so another runtime may differ as on any quantised model.
-  if (node.integer("accuracy_level", 0) > 1) node.builder().origin().is_quantized = true;
+  // Above 1 it allows less than float32, so another runtime may differ as on any quantised model.
+  constexpr int64_t kInt8Level = 4;
+  const int64_t accuracy = node.integer("accuracy_level", 0);
+  if (accuracy > 1) node.builder().origin().is_quantized = true;
+  if (accuracy == kInt8Level) node.builder().allow_bytes_with(node.input(1));
 
   const int64_t bits = node.integer("bits", 4);
   const auto block = node.required<int64_t>("block_size");
@@ -42,8 +60,8 @@ Results matmul_nbits(Call& node) {
                                      .zeros = zero_points(node, blocks, bits),
                                      .axis = 1,
                                      .block = block});
-  const Tensor weights = ops::slice(padded, {{1, 0, shape[1]}});
-  const Tensor y = ops::matmul(node.input(0), ops::transpose_matrices(weights));
+  const Tensor y =
+      ops::matmul(padded_to(node.input(0), shape[1], padded.dim(1)), ops::transpose_matrices(padded));
 
   const std::optional<Tensor> bias = node.optional_input(5);
   if (bias) ops::require_shape(*bias, {shape[0]});

@@ -224,12 +224,13 @@ Results attention(Call& node) {
 
 /// Only the first product is of integers. The weights' scale and zero point may vary by column.
 Results quantized_attention(Call& node) {
-  const Tensor weights = ops::centre(node.input(1), node.optional_input(7), DType::F32);
+  const Tensor weights = ops::centre(node.input(1), node.optional_input(7));
   const Tensor scale = ops::multiply(ops::reshape(node.input(3), {}), node.input(4));
   ops::require_rank(weights, 2);
   ops::require_broadcasts_to(scale, {weights.dim(1)});
-  return self_attention(node, ops::scaled_matmul({node.input(0), node.optional_input(6)}, weights, scale),
-                        node.optional_input(5), node.optional_input(8), std::nullopt);
+  return self_attention(
+      node, ops::scaled_matmul(ops::centre(node.input(0), node.optional_input(6)), weights, scale),
+      node.optional_input(5), node.optional_input(8), std::nullopt);
 }
 
 Results multi_head_attention(Call& node) {

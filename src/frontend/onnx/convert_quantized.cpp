@@ -73,27 +73,15 @@ Results dynamic_quantize_linear(Call& node) {
   return std::vector{values, scale, zero};
 }
 
-/// Input i with the zero point at `zero`, which may vary along an axis.
-ops::Centred centred(Call& node, size_t i, size_t zero, int64_t axis) {
-  return {node.input(i), spread(node.optional_input(zero), node.input(i), axis)};
+/// Input i less the zero point at `zero`, which may vary along an axis.
+Tensor centred(Call& node, size_t i, size_t zero, int64_t axis, DType type = DType::I32) {
+  return ops::centre(node.input(i), spread(node.optional_input(zero), node.input(i), axis), type);
 }
 
-Tensor integer_matmul(const ops::Centred& a, const ops::Centred& b) {
-  return ops::integer_product(a, b, a.values.dim(ops::resolve_axis(-1, a.values.rank())), ops::matmul);
-}
-
-Tensor integer_conv(Call& node, const ops::Centred& x, const ops::Centred& weights) {
-  ops::require_rank_at_least(weights.values, 3);
-  return ops::integer_product(x, weights, element_count(ops::with_axis(weights.values.shape(), 0, 1)),
-                              [&](const Tensor& a, const Tensor& b) { return convolve(node, a, b, {}); });
-}
-
-Results matmul_integer(Call& node) {
-  return integer_matmul(centred(node, 0, 2, -2), centred(node, 1, 3, -1));
-}
+Results matmul_integer(Call& node) { return ops::matmul(centred(node, 0, 2, -2), centred(node, 1, 3, -1)); }
 
 Results conv_integer(Call& node) {
-  return integer_conv(node, centred(node, 0, 2, 1), centred(node, 1, 3, 0));
+  return convolve(node, centred(node, 0, 2, 1), centred(node, 1, 3, 0), {});
 }
 
 // A QLinear operator's operand is followed by its scale and its zero point.
@@ -144,11 +132,11 @@ Tensor rescaled(Call& node, const Tensor& sums, int64_t axis) {
 }
 
 Results qlinear_matmul(Call& node) {
-  return rescaled(node, integer_matmul(centred(node, 0, 2, -2), centred(node, 3, 5, -1)), -1);
+  return rescaled(node, ops::matmul(centred(node, 0, 2, -2), centred(node, 3, 5, -1)), -1);
 }
 
 Results qlinear_conv(Call& node) {
-  const Tensor sums = integer_conv(node, centred(node, 0, 2, 1), centred(node, 3, 5, 0));
+  const Tensor sums = convolve(node, centred(node, 0, 2, 1), centred(node, 3, 5, 0), {});
   return rescaled(node, plus_bias(node, sums, 8, 1), 1);
 }
 
@@ -156,10 +144,10 @@ Results qlinear_conv(Call& node) {
 Results qgemm(Call& node) {
   const auto matrix = [&](size_t i, std::string_view transposed, int64_t axis) {
     const Tensor x = ops::transpose(node.input(i), node.flag(transposed) ? ops::Axes{1, 0} : ops::Axes{0, 1});
-    return ops::Centred{x, spread(node.optional_input(i + 2), x, axis)};
+    return ops::centre(x, spread(node.optional_input(i + 2), x, axis));
   };
-  const ops::Centred a = matrix(0, "transA", 0);
-  const Tensor sums = plus_bias(node, integer_matmul(a, matrix(3, "transB", 1)), 6, 1);
+  const Tensor a = matrix(0, "transA", 0);
+  const Tensor sums = plus_bias(node, ops::matmul(a, matrix(3, "transB", 1)), 6, 1);
   Tensor factor = ops::multiply(ops::scale(spread(node.input(1), sums, 0), node.real("alpha", 1)),
                                 spread(node.input(4), sums, 1));
   if (node.optional_input(7)) factor = ops::divide(factor, scalar_input(node, 7));
@@ -194,13 +182,13 @@ Results qlinear_where(Call& node) {
 
 /// The means of input 0 over some axes, from exact sums.
 Tensor quantized_means(Call& node, const ops::Axes& axes) {
-  const ops::Centred x = centred(node, 0, 2, 0);
+  const Tensor x = centred(node, 0, 2, 0, DType::I64);
   Dim count = 1;
-  for (const int axis : axes) count = count * x.values.dim(axis);
+  for (const int axis : axes) count = count * x.dim(axis);
   const Tensor factor = ops::map(
       scalar_input(node, 1), scalar_input(node, 3),
       [&](const te::Expr& from, const te::Expr& to) { return from / (to * te::cast(to.type(), count)); });
-  return requantized(node, ops::reduce_sum(ops::centre(x.values, x.zero, DType::I64), axes), factor, 4);
+  return requantized(node, ops::reduce_sum(x, axes), factor, 4);
 }
 
 Results qlinear_global_average_pool(Call& node) {
@@ -240,15 +228,14 @@ Results qlinear_concat(Call& node) {
 }
 
 /// `a` times input 1 less its zero point, times `scale`, plus a bias. The scale broadcasts to the result.
-Tensor scaled_product(Call& node, const ops::Centred& a, const Tensor& scale, size_t zero, size_t bias) {
-  const ops::Centred b = centred(node, 1, zero, -1);
-  const Tensor y = ops::scaled_matmul(a, ops::centre(b.values, b.zero, DType::F32), scale);
+Tensor scaled_product(Call& node, const Tensor& a, const Tensor& scale, size_t zero, size_t bias) {
+  const Tensor y = ops::scaled_matmul(a, centred(node, 1, zero, -1), scale);
   return node.optional_input(bias) ? ops::add(y, node.input(bias)) : y;
 }
 
 Results dynamic_quantize_matmul(Call& node) {
   const auto [values, scale, zero] = ops::quantize_to_fit(node.input(0));
-  return scaled_product(node, {values, zero}, ops::multiply(scale, node.input(2)), 3, 4);
+  return scaled_product(node, ops::centre(values, zero), ops::multiply(scale, node.input(2)), 3, 4);
 }
 
 Results matmul_integer_to_float(Call& node) {

@@ -46,7 +46,8 @@ struct Projection {
   Tensor operator()(const Tensor& x) const {
     if (!scale) return ops::matmul(x, weights);
     const ops::Quantized fitted = ops::quantize_to_fit(x);
-    return ops::scaled_matmul({fitted.values, fitted.zero}, weights, multiply(fitted.scale, *scale));
+    return ops::scaled_matmul(ops::centre(fitted.values, fitted.zero), weights,
+                              multiply(fitted.scale, *scale));
   }
 };
 
@@ -58,7 +59,7 @@ Projection quantized_projection(Call& node, const Tensor& all, int64_t direction
     ops::require_shape(given, given.rank() == 2 ? Shape{all.dim(0), all.dim(2)} : Shape{all.dim(0)});
     return ops::take(given, 0, direction);
   };
-  return {ops::centre(ops::take(all, 0, direction), parameter(scales + 1), DType::F32), parameter(scales)};
+  return {ops::centre(ops::take(all, 0, direction), parameter(scales + 1)), parameter(scales)};
 }
 
 /// One direction's share of a node. The gates lie side by side along the last axis.

@@ -1,6 +1,7 @@
 #include "schedule/cpu/contraction.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "schedule/cpu/sketches.h"
 #include "schedule/knob_space.h"
@@ -20,18 +21,34 @@ loop::Grid panel_grid(const Problem& problem, const Knobs& knobs, int64_t width)
 
 loop::Grid depth_grid(const Problem& problem, const Knobs& knobs, int64_t unit) {
   const std::vector<int>& reduced = problem.form.reduced;
-  const int64_t units = ceil_div(problem.extent(reduced.front()), unit);
+  const int64_t units = ceil_div(problem.steps(std::span(reduced).first(1)), unit);
   return {problem.kernel,
           {units},
-          knobs.depth == 0 ? units : knobs.depth / (unit * problem.count(std::span(reduced).subspan(1)))};
+          knobs.depth == 0 ? units : knobs.depth / (unit * problem.steps(std::span(reduced).subspan(1)))};
+}
+
+bool is_in_place(const te::Kernel& kernel, const te::Contraction& form, const Factors& factors) {
+  if (form.inside != te::boolean(true) || factors.left.op() != te::Op::Load ||
+      !te::linearize(factors.left.arg(0)).is_affine())
+    return false;
+  const int innermost = form.reduced.back();
+  return factors.dot.depth == 1 || (te::stride_along(factors.left.arg(0), innermost) == 1 &&
+                                    exact_div(kernel.program.extents[innermost], factors.dot.depth));
+}
+
+/// Whether the right factor is 0 where its operands are padded.
+bool keeps_zeros(const Factors& factors, std::span<const te::Expr> packed) {
+  return !packed.empty() && te::without_cast(factors.right) == packed.front();
 }
 
 class ContractionSpace : public KnobSpace<Knobs> {
  public:
   explicit ContractionSpace(Problem problem) : KnobSpace(kContraction), problem_(std::move(problem)) {
+    if (problem_.factors.dot.depth > 1 && problem_.factors.dot.operations == 1)
+      set_arithmetic(Arithmetic::Dot);
     const int64_t rows = problem_.count(problem_.form.rows);
     const int64_t vectors = ceil_div(problem_.extent(problem_.column), lanes_of(problem_.target));
-    const int64_t depth = problem_.count(problem_.form.reduced);
+    const int64_t depth = problem_.steps(problem_.form.reduced);
     const bool has_fixed_depth = is_fixed(problem_.kernel.program.extents_of(problem_.form.reduced));
     set_knobs({{"rows", &Knobs::rows,
                 up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, problem_.has_few_open_rows() ? rows * 3 / 2 : rows)},
@@ -39,11 +56,12 @@ class ContractionSpace : public KnobSpace<Knobs> {
                {"box_rows", &Knobs::box_rows, doublings(16, rows, 2048)},
                {"panels", &Knobs::panels, doublings(1, vectors, 64)},
                {"depth", &Knobs::depth, up_to({0, 128, 256, 512, 1024}, has_fixed_depth ? depth * 2 / 3 : 0)},
-               {"unroll", &Knobs::unroll, doublings(1, problem_.extent(problem_.form.reduced.back()), 8)},
+               {"unroll", &Knobs::unroll,
+                doublings(1, problem_.steps(std::span(problem_.form.reduced).last(1)), 8)},
                {"panels_inner", &Knobs::panels_inner, optional_switch(rows > 1)},
                {"boxes_inner", &Knobs::boxes_inner, optional_switch(rows > 1)},
                {"stage", &Knobs::stage, optional_switch(problem_.left_in_place && rows > 1)},
-               {"prefetch", &Knobs::prefetch, optional_switch(problem_.right_packed)}});
+               {"prefetch", &Knobs::prefetch, optional_switch(problem_.right_packed())}});
   }
 
   bool is_valid(const Point& point) const override {
@@ -56,7 +74,7 @@ class ContractionSpace : public KnobSpace<Knobs> {
     if (problem_.padding_bytes(knobs.vectors) > limits().padding_bytes) return false;
 
     const int64_t granule = limits().panel_granule;
-    if (problem_.right_packed && knobs.vectors * problem_.target.vector_bytes % granule != 0 &&
+    if (problem_.right_packed() && knobs.vectors * problem_.target.vector_bytes % granule != 0 &&
         problem_.extent(problem_.column) * size_of(DType::F32) >= granule)
       return false;
 
@@ -70,9 +88,7 @@ class ContractionSpace : public KnobSpace<Knobs> {
     if (knobs.boxes_inner && (geometry.boxes.count() == 1 || geometry.panel_blocks.count() == 1))
       return false;
 
-    const int64_t left_copy = geometry.left_copy ? Staging::elements(*geometry.left_copy) : 0;
-    const int64_t scratch =
-        (left_copy + geometry.right_copy_elements + geometry.partial_elements) * size_of(DType::F32);
+    const int64_t scratch = geometry.scratch_bytes(problem_);
     const bool smallest = knobs.box_rows == values_of("box_rows").front() && panels == 1 && !knobs.stage;
     return scratch <= std::min(problem_.target.l2_bytes, limits().scratch_bytes) || smallest;
   }
@@ -83,9 +99,10 @@ class ContractionSpace : public KnobSpace<Knobs> {
 
  private:
   /// Beside the totals, a step holds one value of the left factor and, if rows share them, those of the
-  /// right.
+  /// right. A dot of several instructions needs a register between each and the next.
   bool fits_registers(int64_t rows, int64_t vectors) const {
-    return rows * vectors + 1 + (rows > 1 ? vectors : 0) <= problem_.target.vector_registers;
+    return rows * vectors + problem_.factors.dot.operations + (rows > 1 ? vectors : 0) <=
+           problem_.target.vector_registers;
   }
 
   Problem problem_;
@@ -98,25 +115,50 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
       form(std::move(contraction)),
       target(std::move(cpu)),
       outer_columns(form.columns),
-      left_in_place(form.inside == te::boolean(true) && form.left.op() == te::Op::Load &&
-                    te::linearize(form.left.arg(0)).is_affine()),
-      right_packed(form.right.op() == te::Op::Load && is_right_packable(kernel, form)),
-      staging(kernel.program, form),
+      factors(factors_for(kernel, form, target)),
+      left_in_place(is_in_place(kernel, form, factors)),
+      packed(packed_loads(kernel, form)),
+      staging(kernel.program, form, factors, keeps_zeros(factors, packed), target),
       footprint(footprint_of(kernel)) {
   column = form.leading_column(kernel.program, lanes_of(target));
   std::erase(outer_columns, column);
 
-  left_cost = cost_of(form.left, form.reduced.back());
-  right_cost = cost_of(form.right, column);
+  left_cost = cost_of(factors.left, form.reduced.back());
+  right_cost = cost_of(factors.right, column);
+  if (form.block_term) block_cost = cost_of(*form.block_term, column);
   epilogue_cost = cost_of(form.epilogue, column);
   if (kernel.output.strides[column] != 1) ++epilogue_cost.gathers;
 }
 
+int64_t Problem::steps(std::span<const int> axes) const {
+  Dim all = 1;
+  for (const int axis : axes) all = all * steps_along(axis);
+  return kernel.usual_value(all);
+}
+
+bool Problem::selects_bits(int axis) const {
+  return right_packed() && te::depends_on(factors.right, axis) && extent(axis) <= CHAR_BIT &&
+         std::ranges::none_of(packed, [&](const te::Expr& load) { return te::depends_on(load, axis); });
+}
+
+double Problem::right_step_bytes() const {
+  if (!right_packed()) return static_cast<double>(size_of(factors.right.type()) * factors.dot.depth);
+  double bytes = 0;
+  for (const te::Expr& load : packed) {
+    double share = 1;
+    for (const int axis : form.reduced)
+      share *= te::depends_on(load, axis) ? group_of(axis) : 1.0 / kernel.usual_value(steps_along(axis));
+    bytes += share * size_of(load.type());
+  }
+  return bytes;
+}
+
 int64_t Problem::padding_bytes(int64_t vectors) const {
-  if (!right_packed) return 0;
+  if (!right_packed()) return 0;
   const int64_t lanes = lanes_of(target);
   const int64_t spare = round_up(extent(column), vectors * lanes) - round_up(extent(column), lanes);
-  return spare * (kernel.inputs[form.right.id()].span() / extent(column)) * size_of(DType::F32);
+  const te::Operand& weights = kernel.inputs[packed.front().id()];
+  return spare * (weights.span() / extent(column)) * size_of(weights.type);
 }
 
 Geometry::Geometry(const Problem& problem, const Knobs& knobs)
@@ -126,21 +168,26 @@ Geometry::Geometry(const Problem& problem, const Knobs& knobs)
       depth_unit(problem.form.reduced.size() == 1 ? knobs.unroll : 1),
       depth_blocks(depth_grid(problem, knobs, depth_unit)),
       block_depth(depth_blocks.points_in_box() * depth_unit *
-                  problem.count(std::span(problem.form.reduced).subspan(1))),
+                  problem.steps(std::span(problem.form.reduced).subspan(1))),
       tile_rows(boxes.is_fixed()
                     ? ceil_div(boxes.points_in_box(), ceil_div(boxes.points_in_box(), knobs.rows))
                     : knobs.rows),
       tasks(problem.count(problem.form.batch) * boxes.count() * panel_blocks.count()) {
   if (knobs.stage || !problem.left_in_place) left_copy = problem.staging.layout_for(boxes.capacity());
   const int64_t columns = panel_blocks.most_points() * width;
-  right_copy_elements =
-      problem.right_packed
-          ? 0
-          : columns * element_count(problem.kernel.program.extents_of(problem.form.reduced)).most();
+  Dim depth = problem.factors.dot.depth;
+  for (const int axis : problem.form.reduced) depth = depth * problem.steps_along(axis);
+  right_copy_elements = problem.right_packed() ? 0 : columns * depth.most();
   partial_elements = depth_blocks.count() == 1 ? 0 : (boxes.most_points() + tile_rows) * columns;
 }
 
 int64_t Geometry::tiles_in(int64_t box_rows) const { return ceil_div(box_rows, tile_rows); }
+
+int64_t Geometry::scratch_bytes(const Problem& problem) const {
+  return (left_copy ? Staging::elements(*left_copy) : 0) * size_of(problem.factors.left.type()) +
+         right_copy_elements * size_of(problem.factors.right.type()) +
+         partial_elements * size_of(problem.form.total_type());
+}
 
 }  // namespace contraction
 

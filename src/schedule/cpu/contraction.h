@@ -2,8 +2,10 @@
 
 #include "loop/grid.h"
 #include "schedule/cpu/cost.h"
+#include "schedule/cpu/factors.h"
 #include "schedule/cpu/staging.h"
 #include "schedule/space.h"
+#include "support/arithmetic.h"
 
 /// The contraction sketch. A task takes a box of rows and a block of panels, a panel being as many columns as
 /// a tile is wide:
@@ -13,6 +15,9 @@
 ///       for each panel, for each band of rows (or the other way round):
 ///         for each step of the block:  totals[rows][vectors] += left[row] * right[panel]
 ///         result = epilogue(totals) after the last block
+///
+/// A step is what one dot instruction takes: one position along the reduced axes for floats, and a group of
+/// two or four along the innermost of them for narrower types.
 ///
 /// A band is the rows of one tile. The rows of a box are numbered through, whatever their axes, and shared
 /// evenly among its bands: 49 rows make four bands of 6 and five of 5.
@@ -39,6 +44,17 @@ struct Problem {
   // At the usual sizes.
   int64_t extent(int axis) const { return kernel.usual_extent(axis); }
   int64_t count(std::span<const int> axes) const { return kernel.usual_count(axes); }
+  int64_t group_of(int axis) const { return axis == form.reduced.back() ? factors.dot.depth : 1; }
+  /// The steps along a reduced axis, and along several at the usual sizes.
+  Dim steps_along(int axis) const { return ceil_div(dim(axis), group_of(axis)); }
+  int64_t steps(std::span<const int> axes) const;
+  /// The reduced axes whose products are summed as they are: all but those that number blocks of weights.
+  std::span<const int> product_axes() const { return std::span(form.reduced).subspan(form.block_axes); }
+  /// Whether a reduced axis only chooses among the bits of weights that are loaded already.
+  bool selects_bits(int axis) const;
+  bool right_packed() const { return !packed.empty(); }
+  /// What a step reads of the right factor's operands, for one column.
+  double right_step_bytes() const;
   /// Whether a symbol decides the rows, and they are usually few. Each size of tile then has code of its own.
   bool has_few_open_rows() const {
     constexpr int64_t kFew = 24;
@@ -52,12 +68,14 @@ struct Problem {
   Target target;
   int column = 0;                  ///< the column axis that goes in vectors
   std::vector<int> outer_columns;  ///< the others
-  bool left_in_place;              ///< it can be read where it lies
-  bool right_packed;               ///< when compiling; else it is staged
+  Factors factors;
+  bool left_in_place;            ///< it can be read where it lies
+  std::vector<te::Expr> packed;  ///< the right factor's loads if they are packed; else it is staged
   Staging staging;
   Footprint footprint;
   VectorCost left_cost;
   VectorCost right_cost;
+  VectorCost block_cost;
   VectorCost epilogue_cost;
 };
 
@@ -66,6 +84,7 @@ struct Geometry {
   Geometry(const Problem& problem, const Knobs& knobs);
 
   int64_t tiles_in(int64_t box_rows) const;
+  int64_t scratch_bytes(const Problem& problem) const;
 
   int64_t width;  ///< of a panel
   loop::Grid boxes;

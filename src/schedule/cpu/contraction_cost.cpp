@@ -5,11 +5,12 @@
 
 #include "schedule/cpu/contraction.h"
 #include "support/arithmetic.h"
+#include "te/narrow.h"
 
 namespace sureshot::cpu::contraction {
 namespace {
 
-constexpr double kFloat = sizeof(float);
+constexpr double kTotalBytes = 4;
 
 /// How a schedule cuts the work up.
 struct Cuts {
@@ -19,8 +20,9 @@ struct Cuts {
         products(problem.count(problem.form.batch) * problem.count(problem.outer_columns)),
         rows(problem.count(problem.form.rows)),
         columns(problem.extent(problem.column)),
-        depth(problem.count(problem.form.reduced)),
-        innermost(problem.extent(problem.form.reduced.back())),
+        depth(problem.steps(problem.form.reduced)),
+        innermost(problem.steps(std::span(problem.form.reduced).last(1))),
+        weight_blocks(problem.form.block_term ? depth / problem.steps(problem.product_axes()) : 0),
         unroll(std::min<double>(knobs.unroll, innermost)),
         depth_blocks(geometry.depth_blocks.count()),
         vectors(std::ceil(columns / lanes)),
@@ -36,9 +38,9 @@ struct Cuts {
             last_boxes * geometry.tiles_in(geometry.boxes.points_in_last_box());
     band_rows = std::max(rows / bands, geometry.tile_rows - 1.0);
     tiles = products * bands * panels * depth_blocks;
-    left_elements = geometry.left_copy ? Staging::elements(*geometry.left_copy) : box_rows * depth;
-    left_line =
-        geometry.left_copy && !geometry.left_copy->empty() ? geometry.left_copy->back().extent : depth;
+    const double row = depth * problem.factors.dot.depth;
+    left_elements = geometry.left_copy ? Staging::elements(*geometry.left_copy) : box_rows * row;
+    left_line = geometry.left_copy && !geometry.left_copy->empty() ? geometry.left_copy->back().extent : row;
   }
 
   double lanes;
@@ -46,9 +48,10 @@ struct Cuts {
   double products;  ///< of two matrices
   double rows;
   double columns;
-  double depth;
+  double depth;  ///< in steps
 
-  double innermost;  ///< of the reduced axes
+  double innermost;      ///< of the reduced axes
+  double weight_blocks;  ///< along the depth, if it has such
   double unroll;
   double depth_blocks;
 
@@ -68,14 +71,24 @@ struct Cuts {
   double left_line = 0;      ///< of them, side by side
 };
 
+/// What a step does to each vector of packed weights before it can use them.
+double decoding_operations(const Problem& problem) {
+  return problem.right_packed() ? problem.right_cost.operations : 0;
+}
+
 /// The multiply-adds, their loads, and the loop round them.
-double step_cycles(const Knobs& knobs, const Cuts& cuts) {
+double step_cycles(const Problem& problem, const Knobs& knobs, const Cuts& cuts) {
   constexpr double kLoopInstructions = 3;
+  constexpr double kSimpleOperationsPerCycle = 3;  // multiplications among them
+  const DotInstruction& dot = problem.factors.dot;
+  const double decoding = decoding_operations(problem);
   const auto one_step = [&](double vectors) {
     const double rows = cuts.band_rows;
-    const double instructions = rows * vectors + rows + vectors + kLoopInstructions / cuts.unroll;
-    return std::max({rows * vectors / kOperationsPerCycle, (rows + vectors) / kOperationsPerCycle,
-                     instructions / kInstructionsPerCycle, kLatency});
+    const double operations = (rows * dot.operations + decoding) * vectors;
+    const double instructions = operations + rows + vectors + kLoopInstructions / cuts.unroll;
+    return std::max({rows * vectors * dot.multiplies / kOperationsPerCycle,
+                     operations / kSimpleOperationsPerCycle, (rows + vectors) / kOperationsPerCycle,
+                     instructions / kInstructionsPerCycle, dot.operations == 1 ? kLatency : 1});
   };
   const double band_step = (cuts.panels - 1) * one_step(knobs.vectors) + one_step(cuts.last_vectors);
   return cuts.products * cuts.bands * cuts.depth * band_step;
@@ -87,10 +100,14 @@ double loop_exit_cycles(const Cuts& cuts) {
   return cuts.tiles * (kLastExit + kInnerExit * (cuts.depth / cuts.innermost - 1) / cuts.depth_blocks);
 }
 
-/// Each vector's epilogue and store, and its store and load between two blocks of the depth.
-double finishing_cycles(const Problem& problem, const Cuts& cuts) {
+/// Each vector's epilogue and store, its store and load between two blocks of the depth, and its term for
+/// each block of weights.
+double finishing_cycles(const Problem& problem, const Knobs& knobs, const Cuts& cuts) {
+  const double side_by_side = epilogue_vectors(problem.kernel, problem.target, knobs.vectors);
+  const double block_term = problem.block_cost.operations / kOperationsPerCycle + 1;
   return cuts.products * cuts.rows * cuts.vectors *
-         (cycles_of(problem.epilogue_cost, problem.target) + 1 + 2 * (cuts.depth_blocks - 1));
+         (cycles_of(problem.epilogue_cost, problem.target, side_by_side) + 1 + 2 * (cuts.depth_blocks - 1) +
+          cuts.weight_blocks * block_term);
 }
 
 /// Each task stages what it does not share with the one before.
@@ -102,26 +119,34 @@ double staging_cycles(const Problem& problem, const Knobs& knobs, const Geometry
                                                  : cuts.batches * cuts.boxes;
   const double right_copies =
       knobs.boxes_inner || geometry.panel_blocks.count() == 1 ? geometry.tasks / cuts.boxes : geometry.tasks;
+  // A vector of narrow values takes several registers while they are wide, and gathers each of its lanes.
+  const double narrowing = problem.staging.lanes() / cuts.lanes;
+  VectorCost left = problem.left_cost;
+  left.operations *= narrowing * std::min<double>(te::widest_in(problem.factors.left) / kTotalBytes, 1);
+  left.gathers *= narrowing;
   const double line =
-      std::ceil(cuts.left_line / cuts.lanes) * (cycles_of(problem.left_cost, problem.target) + 1) +
+      std::ceil(cuts.left_line / problem.staging.lanes()) * (cycles_of(left, problem.target) + 1) +
       kLineStart;
+  const double right_stores = problem.factors.dot.depth > 1 ? cuts.lanes : 1;  // it scatters the groups
   return left_copies * cuts.left_elements / cuts.left_line * line +
          right_copies * geometry.right_copy_elements / cuts.lanes *
-             (cycles_of(problem.right_cost, problem.target) + 1);
+             (cycles_of(problem.right_cost, problem.target) + right_stores);
 }
 
 /// Traffic between the caches. The inner loop over tiles keeps one factor's part near and streams the
 /// other's, and the tasks go across all of one factor for each part of the other.
 struct Reloads {
   Reloads(const Problem& problem, const Knobs& knobs, const Geometry& geometry, const Cuts& cuts)
-      : band_bytes(cuts.band_rows * geometry.block_depth * kFloat),
-        panel_bytes(geometry.width * geometry.block_depth * kFloat),
-        box_bytes(cuts.left_elements * kFloat / cuts.depth_blocks),
+      : band_bytes(cuts.band_rows * geometry.block_depth * problem.factors.dot.depth *
+                   size_of(problem.factors.left.type())),
+        panel_bytes(geometry.width * geometry.block_depth * problem.right_step_bytes()),
+        box_bytes(cuts.left_elements * size_of(problem.factors.left.type()) / cuts.depth_blocks),
         near_set(band_bytes + panel_bytes) {
     constexpr double kWindowOverlap =
         3;  // a band of a staged convolution reads about so many times its share
     const double block_bytes = cuts.block_panels * panel_bytes;
-    const double all_right = cuts.columns * problem.count(problem.outer_columns) * cuts.depth * kFloat;
+    const double all_right =
+        cuts.columns * problem.count(problem.outer_columns) * cuts.depth * problem.right_step_bytes();
     const double all_left = problem.footprint.inputs / cuts.batches;
     far_set = knobs.panels_inner ? block_bytes + band_bytes : box_bytes + panel_bytes;
     across_set = knobs.boxes_inner ? all_left + block_bytes * cuts.depth_blocks
@@ -151,9 +176,9 @@ struct Reloads {
 
 struct Estimate {
   Estimate(const Problem& problem, const Knobs& knobs, const Geometry& geometry, const Cuts& cuts)
-      : steps(step_cycles(knobs, cuts)),
+      : steps(step_cycles(problem, knobs, cuts)),
         loop_exits(loop_exit_cycles(cuts)),
-        finishing(finishing_cycles(problem, cuts)),
+        finishing(finishing_cycles(problem, knobs, cuts)),
         staging(staging_cycles(problem, knobs, geometry, cuts)),
         starts(geometry.tasks * kTaskCycles),
         reloads(problem, knobs, geometry, cuts),
@@ -197,8 +222,8 @@ void add_shape_features(Analysis& analysis, const Problem& problem, const Knobs&
                 {"boxes_inner", knobs.boxes_inner},
                 {"prefetch", knobs.prefetch},
                 {"left_staged", geometry.left_copy.has_value()},
-                {"right_staged", !problem.right_packed},
-                {"left_line_vectors", cuts.left_line / cuts.lanes},
+                {"right_staged", !problem.right_packed()},
+                {"left_line_vectors", cuts.left_line / problem.staging.lanes()},
                 {"strips_in_box", cuts.bands_in_box},
                 {"boxes", cuts.boxes},
                 {"block_panels", cuts.block_panels},
@@ -216,15 +241,16 @@ void add_cache_features(Analysis& analysis, const Problem& problem, const Geomet
                         const Cuts& cuts, const Reloads& reloads) {
   const double l1 = problem.target.l1_bytes;
   const double l2 = problem.target.l2_bytes;
-  analysis.add({{"strip_over_l1", reloads.band_bytes / l1},
-                {"panel_over_l1", reloads.panel_bytes / l1},
-                {"near_set_over_l1", reloads.near_set / l1},
-                {"far_set_over_l2", reloads.far_set / l2},
-                {"box_over_l2", reloads.box_bytes / l2},
-                {"across_set_over_l2", reloads.across_set / l2},
-                {"task_output_over_l1", cuts.box_rows * cuts.block_panels * geometry.width * kFloat / l1},
-                {"inputs_over_l2", problem.footprint.inputs / l2},
-                {"output_over_l2", problem.footprint.output / l2}});
+  analysis.add(
+      {{"strip_over_l1", reloads.band_bytes / l1},
+       {"panel_over_l1", reloads.panel_bytes / l1},
+       {"near_set_over_l1", reloads.near_set / l1},
+       {"far_set_over_l2", reloads.far_set / l2},
+       {"box_over_l2", reloads.box_bytes / l2},
+       {"across_set_over_l2", reloads.across_set / l2},
+       {"task_output_over_l1", cuts.box_rows * cuts.block_panels * geometry.width * kTotalBytes / l1},
+       {"inputs_over_l2", problem.footprint.inputs / l2},
+       {"output_over_l2", problem.footprint.output / l2}});
 }
 
 void add_term_features(Analysis& analysis, const Cuts& cuts, const Estimate& estimate) {
@@ -242,6 +268,16 @@ void add_term_features(Analysis& analysis, const Cuts& cuts, const Estimate& est
                 {"cycles", estimate.cycles()}});
 }
 
+void add_type_features(Analysis& analysis, const Problem& problem, const Cuts& cuts) {
+  analysis.add_for_types({{"dot_operations", problem.factors.dot.operations},
+                          {"decoding_operations", decoding_operations(problem)},
+                          {"right_step_bytes", problem.right_step_bytes()},
+                          {"weight_blocks_in_step", cuts.weight_blocks / cuts.depth},
+                          {"staging_operations", problem.left_cost.operations},
+                          {"lookups", problem.epilogue_cost.lookups},
+                          {"result_bytes", size_of(problem.kernel.output.type)}});
+}
+
 }  // namespace
 
 Analysis analyze(const Problem& problem, const Knobs& knobs) {
@@ -252,6 +288,7 @@ Analysis analyze(const Problem& problem, const Knobs& knobs) {
   add_shape_features(analysis, problem, knobs, geometry, cuts);
   add_cache_features(analysis, problem, geometry, cuts, estimate.reloads);
   add_term_features(analysis, cuts, estimate);
+  add_type_features(analysis, problem, cuts);
   return analysis;
 }
 

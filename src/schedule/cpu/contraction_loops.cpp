@@ -20,28 +20,32 @@ class Lowering {
   Lowering(const Problem& problem, const Knobs& knobs)
       : problem_(problem),
         form_(problem.form),
+        factors_(problem.factors),
         program_(problem.kernel.program),
         knobs_(knobs),
         geometry_(problem, knobs),
         lanes_(lanes_of(problem.target)),
         writer_(problem.kernel, element_count(program_.extents_of(form_.batch)) * geometry_.boxes.tasks() *
                                     geometry_.panel_blocks.tasks()),
-        panels_{{}, problem.column, form_.reduced, geometry_.width},
-        totals_(writer_.registers(DType::F32, geometry_.tile_rows * geometry_.width)),
-        sum_(writer_, totals_, step_levels(), loop::kProductBlock) {}
+        products_(writer_.registers(form_.term.type(), geometry_.tile_rows * geometry_.width)),
+        totals_(form_.block_term ? writer_.memory_like(products_, form_.total_type(), "totals") : products_),
+        sum_(writer_, products_, step_levels(), is_float(products_.type) ? loop::kProductBlock : INT64_MAX),
+        step_(writer_.step_of_dot(factors_.dot.depth)) {}
 
   Lowered run() && {
     bind_task();
     if (geometry_.left_copy) stage_left();
-    problem_.right_packed ? pack_right() : stage_right();
-    if (geometry_.partial_elements > 0)
-      partials_ =
-          writer_.scratch(loop::carry_type(geometry_.depth_blocks.count()), geometry_.partial_elements);
+    problem_.right_packed() ? pack_right() : stage_right();
+    if (geometry_.partial_elements > 0) {
+      const DType type =
+          is_float(totals_.type) ? loop::carry_type(geometry_.depth_blocks.count()) : totals_.type;
+      partials_ = writer_.scratch(type, geometry_.partial_elements);
+    }
 
     writer_.loop(0, geometry_.depth_blocks.count(), [&](const Expr& block) {
       block_ = block;
       depth_ = geometry_.depth_blocks.ranges(writer_, block).front();
-      if (const Dim& depth = problem_.dim(form_.reduced.front()); !depth.is_constant())
+      if (const Dim depth = problem_.steps_along(form_.reduced.front()); !depth.is_constant())
         depth_ = {0, ceil_div(depth, geometry_.depth_unit)};
       if (knobs_.panels_inner) {
         each_band(
@@ -63,11 +67,11 @@ class Lowering {
     std::optional<Expr> last_row;   // of the box, if the tile may reach past it
   };
 
-  /// The loops over one block of the depth.
+  /// The loops that add to the products, within one block of the depth.
   std::vector<loop::LongSum::Level> step_levels() const {
     std::vector<loop::LongSum::Level> levels;
-    for (const int axis : form_.reduced) levels.push_back({problem_.dim(axis).most()});
-    if (geometry_.depth_blocks.count() > 1)
+    for (const int axis : problem_.product_axes()) levels.push_back({problem_.steps_along(axis).most()});
+    if (geometry_.depth_blocks.count() > 1 && !form_.block_term)
       levels.front().extent = geometry_.depth_blocks.points_in_box() * geometry_.depth_unit;
     levels.back().step = knobs_.unroll;
     return levels;
@@ -106,21 +110,35 @@ class Lowering {
   }
 
   void stage_left() {
-    left_copy_ = writer_.scratch(DType::F32, Staging::elements(*geometry_.left_copy));
-    writer_.when(has_new_rows_, [&] {
-      problem_.staging.fill(writer_, *geometry_.left_copy, left_copy_, box_, at_, lanes_);
-    });
+    left_copy_ = writer_.scratch(factors_.left.type(), Staging::elements(*geometry_.left_copy));
+    writer_.when(has_new_rows_,
+                 [&] { problem_.staging.fill(writer_, *geometry_.left_copy, left_copy_, box_, at_); });
+  }
+
+  /// The layout of an operand that varies along the axes of `expr`, or of the staged right factor.
+  Panels panels_of(const Expr& expr) const {
+    Panels panels{{}, problem_.column, form_.reduced, geometry_.width};
+    if (problem_.right_packed()) {
+      panels.outer = form_.batch;
+      std::ranges::copy(problem_.outer_columns, std::back_inserter(panels.outer));
+      for (std::vector<int>* axes : {&panels.outer, &panels.depth})
+        std::erase_if(*axes, [&](int axis) { return !te::depends_on(expr, axis); });
+    }
+    if (!panels.depth.empty()) panels.group = problem_.group_of(panels.depth.back());
+    return panels;
   }
 
   void pack_right() {
-    panels_.outer = form_.batch;
-    std::ranges::copy(problem_.outer_columns, std::back_inserter(panels_.outer));
-    right_ = writer_.input(form_.right.id());
-    packings_[right_.id] = panels_.packing(program_, form_.right);
+    for (const Expr& load : problem_.packed) {
+      panels_[load.id()] = panels_of(load);
+      packings_[load.id()] = panels_[load.id()].packing(program_, load);
+    }
   }
 
   void stage_right() {
-    right_ = writer_.scratch(DType::F32, geometry_.right_copy_elements);
+    right_copy_ = writer_.scratch(factors_.right.type(), geometry_.right_copy_elements);
+    panels_[right_copy_.id] = panels_of(factors_.right);
+    const Expr value = guard(form_.right_inside(), factors_.right, te::constant(right_copy_.type, 0));
     std::vector<Range> steps;
     for (const int axis : form_.reduced) steps.push_back({0, problem_.dim(axis)});
     writer_.when(has_new_panels_, [&] {
@@ -130,17 +148,27 @@ class Lowering {
           at.merge(te::pair_up(form_.reduced, step));
           loop::vectorize(writer_, panel, lanes_, [&](const Expr& lane) {
             at[problem_.column] = panel.start + lane;
-            writer_.store(
-                right_, right_address(at, panel.number, lane),
-                te::substitute(guard(form_.right_inside(), form_.right, te::constant(DType::F32, 0)), at));
+            writer_.store(right_copy_, address_in(right_copy_.id, at, panel.number, lane),
+                          te::substitute(value, at));
           });
         });
       });
     });
   }
 
-  Expr right_address(const te::Substitution& at, const Expr& panel, const Expr& lane) const {
-    return panels_.address(program_, at, problem_.right_packed ? panel : panel - panel_range_.begin, lane);
+  /// In a packed operand, or in the staged right factor.
+  Expr address_in(int buffer, const te::Substitution& at, const Expr& panel, const Expr& lane) const {
+    return panels_.at(buffer).address(program_, at,
+                                      problem_.right_packed() ? panel : panel - panel_range_.begin, lane);
+  }
+
+  /// An expression at one column of a panel, with its packed operands read in their new places.
+  Expr in_panel(const Expr& expr, te::Substitution at, const Expr& panel, const Expr& lane) const {
+    at[problem_.column] = panel * geometry_.width + lane;
+    return te::rewrite(te::substitute(expr, at), [&](const Expr& node) {
+      const bool is_packed = node.op() == te::Op::Load && packings_.contains(node.id());
+      return is_packed ? node.with_args({address_in(node.id(), at, panel, lane)}) : node;
+    });
   }
 
   void each_panel(const loop::PieceBody& body) {
@@ -230,11 +258,14 @@ class Lowering {
   /// Writes `body` for each vector of a tile. It gets the row, the column in the panel, and the total's slot.
   void each_vector(const Band& band, const Piece& columns,
                    const std::function<void(size_t, const Expr&, const Expr&)>& body,
-                   bool skip_repeats = false) {
+                   bool is_epilogue = false) {
+    const int64_t lanes = is_epilogue && problem_.column == form_.axes.back()
+                              ? epilogue_lanes(problem_.kernel, problem_.target)
+                              : lanes_;
     for (size_t row = 0; row < band.rows.size(); ++row) {
-      const bool may_repeat = skip_repeats && band.last_row && row > 0;
+      const bool may_repeat = is_epilogue && band.last_row && row > 0;
       writer_.when(may_repeat ? band.first + row <= *band.last_row : te::boolean(true), [&] {
-        loop::vectorize(writer_, columns, lanes_,
+        loop::vectorize(writer_, columns, lanes,
                         [&](const Expr& lane) { body(row, lane, lane + row * geometry_.width); });
       });
     }
@@ -249,9 +280,6 @@ class Lowering {
                  geometry_.width +
              lane;
     };
-    const auto each_slot = [&](const loop::Writer::Body& body) {
-      each_vector(band, padded, [&](size_t, const Expr&, const Expr& slot) { body(slot); });
-    };
     // Each block of the depth starts from zero, so that its terms are not rounded to the size of all before.
     const auto so_far = [&](size_t row, const Expr& lane, const Expr& slot) {
       return partials_[partial(row, lane)] + te::cast(partials_.type, totals_[slot]);
@@ -263,7 +291,7 @@ class Lowering {
       writer_.store(partials_, partial(row, lane), so_far(row, lane, slot));
     };
     const auto add_kept = [&](size_t row, const Expr& lane, const Expr& slot) {
-      writer_.store(totals_, slot, te::cast(DType::F32, so_far(row, lane, slot)));
+      writer_.store(totals_, slot, te::cast(totals_.type, so_far(row, lane, slot)));
     };
     const auto conclude = [&](size_t row, const Expr& lane, const Expr& slot) {
       te::Substitution at = with_row(at_, band.rows[row]);
@@ -272,13 +300,12 @@ class Lowering {
       writer_.store(writer_.output(), te::substitute(address, at), form_.finish(at, totals_[slot]));
     };
 
-    each_slot([&](const Expr& slot) { writer_.store(totals_, slot, te::constant(DType::F32, 0)); });
-    sum_.write(each_slot, [&] { write_steps(band, panel, padded); });
+    form_.block_term ? write_weight_blocks(band, columns, padded) : write_products(band, padded, at_);
     writer_.when(
         equal(block_, geometry_.depth_blocks.count() - 1),
         [&] {
           if (geometry_.depth_blocks.count() > 1) each_vector(band, padded, add_kept);
-          each_vector(band, columns, conclude, /*skip_repeats=*/true);
+          each_vector(band, columns, conclude, /*is_epilogue=*/true);
         },
         [&] {
           writer_.when(
@@ -287,70 +314,137 @@ class Lowering {
         });
   }
 
-  void write_steps(const Band& band, const Expr& panel, const Piece& columns) {
-    const int innermost = form_.reduced.back();
-    std::vector<Range> ranges;
-    for (const int axis : form_.reduced)
-      ranges.push_back({0, ceil_div(problem_.dim(axis), axis == innermost ? knobs_.unroll : 1)});
-    ranges.front() = depth_;
+  /// Leaves in `products_` the sums over the product axes. `at` has the value of any reduced axis before
+  /// those.
+  void write_products(const Band& band, const Piece& columns, const te::Substitution& at) {
+    const auto each_slot = [&](const loop::Writer::Body& body) {
+      each_vector(band, columns, [&](size_t, const Expr&, const Expr& slot) { body(slot); });
+    };
+    each_slot([&](const Expr& slot) { writer_.store(products_, slot, te::constant(products_.type, 0)); });
+    sum_.write(each_slot, [&] { write_steps(band, columns, at, form_.block_axes); });
+  }
 
-    sum_.nest(ranges, [&](const te::Indices& outer, const Range& turns) {
+  /// Adds up the terms of the blocks of weights.
+  void write_weight_blocks(const Band& band, const Piece& columns, const Piece& padded) {
+    each_vector(band, padded, [&](size_t, const Expr&, const Expr& slot) {
+      writer_.store(totals_, slot, te::constant(totals_.type, 0));
+    });
+    std::vector<Range> blocks;
+    for (size_t level = 0; level < form_.block_axes; ++level) blocks.push_back(turns_of(level));
+    loop::nest(writer_, blocks, [&](const te::Indices& block) {
       te::Substitution at = at_;
-      for (size_t i = 0; i < outer.size(); ++i) at[form_.reduced[i]] = outer[i];
-      loop::split(writer_, problem_.dim(innermost), knobs_.unroll, turns, loop::Rest::Singly,
-                  [&](const Piece& steps) {
-                    for (int64_t step = 0; step < steps.size; ++step) {
-                      at[innermost] = steps.start + step;
-                      if (knobs_.prefetch && step == 0) write_prefetches(band, panel, at, steps.size);
-                      write_step(band, panel, columns, at);
-                    }
+      at.merge(te::pair_up(std::span(form_.reduced).first(block.size()), block));
+      write_products(band, padded, at);
+      each_vector(band, problem_.right_packed() ? padded : columns,
+                  [&](size_t row, const Expr& lane, const Expr& slot) {
+                    const Expr term = in_panel(form_.block_term.value(), with_row(at, band.rows[row]),
+                                               columns.number, lane);
+                    const auto with_products = [&](const Expr& node) {
+                      return node.op() == te::Op::Read ? products_[slot] : node;
+                    };
+                    writer_.store(totals_, slot, totals_[slot] + te::rewrite(term, with_products));
                   });
     });
   }
 
-  void write_step(const Band& band, const Expr& panel, const Piece& columns, const te::Substitution& at) {
+  /// Of the loop over a reduced axis, within the block of the depth.
+  Range turns_of(size_t level) const {
+    if (level == 0) return depth_;
+    return {0, ceil_div(problem_.steps_along(form_.reduced[level]),
+                        level + 1 == form_.reduced.size() ? knobs_.unroll : 1)};
+  }
+
+  /// The loops over the reduced axes from `level` on.
+  void write_steps(const Band& band, const Piece& columns, te::Substitution at, size_t level) {
+    const int axis = form_.reduced[level];
+    const auto descend = [&](const Expr& value) {
+      at[axis] = value;
+      write_steps(band, columns, at, level + 1);
+    };
+    const auto write_turn = [&](const Piece& steps) {
+      for (int64_t step = 0; step < steps.size; ++step) {
+        at[axis] = (steps.start + step) * factors_.dot.depth;
+        if (knobs_.prefetch && step == 0) write_prefetches(band, columns.number, at, steps.size);
+        at[axis] = at[axis] + step_;
+        write_step(band, columns, at);
+      }
+    };
+    sum_.each_block(level - form_.block_axes, turns_of(level), [&](const Range& turns) {
+      if (level + 1 == form_.reduced.size())
+        return loop::split(writer_, problem_.steps_along(axis), knobs_.unroll, turns, loop::Rest::Singly,
+                           write_turn);
+      const bool is_whole = turns.begin == 0 && turns.end == problem_.dim(axis);
+      if (!is_whole || !problem_.selects_bits(axis)) return writer_.loop(turns.begin, turns.end, descend);
+      for (int64_t value = 0; value < problem_.extent(axis); ++value)
+        descend(value);  // so shifts are constant
+    });
+  }
+
+  void write_step(const Band& band, const Piece& columns, const te::Substitution& at) {
     std::vector<Expr> lefts;
     for (const te::Indices& row : band.rows) {
       lefts.push_back(writer_.simplify(geometry_.left_copy
                                            ? left_copy_[Staging::address(*geometry_.left_copy, row, at)]
-                                           : te::substitute(form_.left, with_row(at, row))));
+                                           : te::substitute(factors_.left, with_row(at, row))));
     }
-    const Expr line = writer_.simplify(right_address(at, panel, 0));
+    const Expr any_lane = te::var(kAnyLane);
+    const Expr rights = writer_.simplify(
+        problem_.right_packed() ? in_panel(factors_.right, at, columns.number, any_lane)
+                                : right_copy_[address_in(right_copy_.id, at, columns.number, any_lane)]);
     each_vector(band, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
-      writer_.store(totals_, slot, totals_[slot] + lefts[row] * right_[line + lane]);
+      const Expr right = te::substitute(rights, {{kAnyLane, lane}});
+      const Expr total = products_[slot];
+      writer_.store(products_, slot,
+                    factors_.dot.depth > 1
+                        ? te::dot(total, lefts[row], right, step_, factors_.dot.depth)
+                        : total + te::cast(total.type(), lefts[row]) * te::cast(total.type(), right));
     });
     writer_.fence();
   }
 
-  /// Each tile fetches its share of the next panel's block, at an even pace over its steps.
+  /// Each tile fetches its share of the next panel's block of weights, at an even pace over its steps.
   void write_prefetches(const Band& band, const Expr& panel, const te::Substitution& at, int64_t steps) {
+    const Array weights = writer_.input(problem_.packed.front().id());
+    const Panels& panels = panels_.at(weights.id);
+    int64_t lines = geometry_.block_depth;  // of the block: a line is what one step loads
+    te::Substitution start = at;
+    for (const int axis : form_.reduced) {
+      start[axis] =
+          axis == form_.reduced.front() ? depth_.begin * (geometry_.depth_unit * problem_.group_of(axis)) : 0;
+      if (!problem_.selects_bits(axis)) continue;
+      if (axis != form_.reduced.back() && at.at(axis) != 0) return;
+      lines /= problem_.steps({&axis, 1});
+      if (axis == form_.reduced.back()) steps = 1;
+    }
+    const int64_t line = geometry_.width * panels.group;
     const int64_t rows = geometry_.boxes.points_in_box();  // a run may have a few times fewer
     const int64_t pace =
-        ceil_div(geometry_.width, geometry_.tiles_in(geometry_.boxes.is_fixed() ? rows : ceil_div(rows, 2)));
-    te::Substitution start = at;
-    for (const int axis : form_.reduced)
-      start[axis] = axis == form_.reduced.front() ? depth_.begin * geometry_.depth_unit : 0;
+        ceil_div(line, geometry_.tiles_in(geometry_.boxes.is_fixed() ? rows : ceil_div(rows, 2)));
     const Expr done =
-        floor_div(right_address(at, panel, 0) - right_address(start, panel, 0), geometry_.width);
-    const Expr address =
-        right_address(start, panel + 1, 0) + (band.number * geometry_.block_depth + done) * pace;
-    for (int64_t offset = 0; offset < steps * pace; offset += kLineElements)
-      writer_.prefetch(right_, address + offset);
+        floor_div(address_in(weights.id, at, panel, 0) - address_in(weights.id, start, panel, 0), line);
+    const Expr address = address_in(weights.id, start, panel + 1, 0) + (band.number * lines + done) * pace;
+    for (int64_t offset = 0; offset < steps * pace; offset += kCacheLine / size_of(weights.type))
+      writer_.prefetch(weights, address + offset);
   }
+
+  static constexpr int kAnyLane = -1;  // no variable of the function has this number
 
   const Problem& problem_;
   const te::Contraction& form_;
+  const Factors& factors_;
   const te::Program& program_;
   Knobs knobs_;
   Geometry geometry_;
   int64_t lanes_;
   loop::Writer writer_;
-  Panels panels_;
-  Array totals_;
+  Array products_;  // the sums of a tile's products
+  Array totals_;    // the same, unless the weights are in blocks
   loop::LongSum sum_;
+  Expr step_;                     // within a dot
+  std::map<int, Panels> panels_;  // by buffer
   std::map<int, te::Packing> packings_;
   Array left_copy_;
-  Array right_;
+  Array right_copy_;
   Array partials_;
 
   // The task.

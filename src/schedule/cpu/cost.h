@@ -16,7 +16,14 @@ constexpr double kTaskCycles = 30;
 
 inline int64_t lanes_of(const Target& target) { return target.vector_bytes / size_of(DType::F32); }
 
-double cycles_of(const VectorCost& cost, const Target& target);
+/// How many results an epilogue takes at once. A quantised layer's is a long chain of dependent instructions
+/// after a short sum, and may end by packing several registers into one. So it takes several side by side.
+int64_t epilogue_lanes(const te::Kernel& kernel, const Target& target);
+
+/// For one vector of so many that are computed at once.
+double cycles_of(const VectorCost& cost, const Target& target, double side_by_side = 1);
+/// How many vectors the epilogue of a tile that is so many wide takes at once, on average.
+double epilogue_vectors(const te::Kernel& kernel, const Target& target, int64_t tile_vectors);
 
 /// Cycles to read `bytes` that were last touched `working_set` bytes ago.
 double reload_cycles(double bytes, double working_set, const Target& target);

@@ -20,6 +20,7 @@
 #include "schedule/panels.h"
 #include "support/arithmetic.h"
 #include "te/linear.h"
+#include "te/narrow.h"
 #include "te/simplify.h"
 
 namespace sureshot::cpu {
@@ -38,12 +39,25 @@ struct Knobs {
   bool reuse;             // what one unrolled tap has loaded stays in registers for the next
 };
 
+/// As many as float32 has, or more if a kernel computes nothing so wide, as a pool of bytes does.
+int64_t lanes_for(const te::Kernel& kernel, const te::Pointwise& form, const Target& target) {
+  const int64_t widest =
+      std::max({te::widest_in(form.term), te::widest_in(form.epilogue), size_of(kernel.output.type)});
+  const bool is_contiguous =
+      kernel.output.strides.back() == 1 &&
+      cost_of(form.term, form.axes.back()).gathers + cost_of(form.epilogue, form.axes.back()).gathers == 0;
+  const bool is_plain_window =
+      form.reducer != te::Reducer::None && is_contiguous && kernel.output.type != DType::Bool;
+  return is_plain_window ? std::max(target.vector_bytes / widest, lanes_of(target)) : lanes_of(target);
+}
+
 /// What follows from the kernel alone.
 struct Problem {
   Problem(te::Kernel flat, te::Pointwise pointwise, Target cpu)
       : kernel(std::move(flat)),
         form(std::move(pointwise)),
         target(std::move(cpu)),
+        lanes(lanes_for(kernel, form, target)),
         channel(form.axes.back()) {
     // A result with one axis gets a second of extent 1, so that there always are pixels.
     if (form.axes.size() == 1) {
@@ -57,7 +71,7 @@ struct Problem {
   const Dim& dim(int axis) const { return kernel.program.extents[axis]; }
   int64_t extent(int axis) const { return kernel.usual_extent(axis); }
   bool reduces() const { return form.reducer != te::Reducer::None; }
-  int64_t width(const Knobs& knobs) const { return knobs.vectors * lanes_of(target); }
+  int64_t width(const Knobs& knobs) const { return knobs.vectors * lanes; }
 
   int64_t taps(size_t innermost_axes) const {
     return kernel.usual_count(std::span(form.reduced).last(innermost_axes));
@@ -80,6 +94,7 @@ struct Problem {
   te::Kernel kernel;
   te::Pointwise form;
   Target target;
+  int64_t lanes;
   int channel;
   int pixel = 0;
   std::vector<Expr> packed;  // loads of weights that do not run along the channels as they are
@@ -187,10 +202,10 @@ class Lowering {
 
   /// Writes `body` for each vector of a tile. It gets the axes' values, and the position in the totals.
   void each_vector(const Tile& tile, te::Substitution at,
-                   const std::function<void(const te::Substitution&, const Expr&)>& body) {
+                   const std::function<void(const te::Substitution&, const Expr&)>& body, int64_t lanes) {
     for (int64_t pixel = 0; pixel < tile.band.size; ++pixel) {
       at[problem_.pixel] = tile.band.start + pixel;
-      loop::vectorize(writer_, tile.panel, lanes_of(problem_.target), [&](const Expr& lane) {
+      loop::vectorize(writer_, tile.panel, lanes, [&](const Expr& lane) {
         at[problem_.channel] = tile.panel.start + lane;
         body(at, lane + pixel * width_);
       });
@@ -200,7 +215,8 @@ class Lowering {
   void write_tile(const Tile& tile, const te::Substitution& outer) {
     if (problem_.reduces()) {
       const auto each_slot = [&](const loop::Writer::Body& body) {
-        each_vector(tile, outer, [&](const te::Substitution&, const Expr& slot) { body(slot); });
+        each_vector(
+            tile, outer, [&](const te::Substitution&, const Expr& slot) { body(slot); }, problem_.lanes);
       };
       each_slot([&](const Expr& slot) {
         writer_.store(totals_, slot, te::identity_of(form_.reducer, totals_.type));
@@ -215,9 +231,12 @@ class Lowering {
     }
     const te::Operand& output = problem_.kernel.output;
     const Expr address = output.address(te::as_indices(problem_.kernel.program.stages.back().axes));
-    each_vector(tile, outer, [&](const te::Substitution& at, const Expr& slot) {
-      writer_.store(writer_.output(), te::substitute(address, at), form_.finish(at, totals_[slot]));
-    });
+    each_vector(
+        tile, outer,
+        [&](const te::Substitution& at, const Expr& slot) {
+          writer_.store(writer_.output(), te::substitute(address, at), form_.finish(at, totals_[slot]));
+        },
+        std::max(epilogue_lanes(problem_.kernel, problem_.target), problem_.lanes));
   }
 
   /// The loops over the reduced axes from `level` on. Each condition is tested as soon as it can be.
@@ -243,19 +262,23 @@ class Lowering {
   }
 
   void write_terms(const Tile& tile, const te::Substitution& taps, const Expr& inside) {
-    each_vector(tile, taps, [&](const te::Substitution& at, const Expr& slot) {
-      Expr term = te::substitute(form_.term, at);
-      for (const Expr& load : problem_.packed) {
-        const Expr lane = at.at(problem_.channel) - tile.panel.start;
-        const Expr address = panels_of(load).address(problem_.kernel.program, at, tile.panel.number, lane);
-        term = te::rewrite(term, [&](const Expr& node) {
-          return node.op() == te::Op::Load && node.id() == load.id() ? node.with_args({address}) : node;
-        });
-      }
-      const Expr total = totals_[slot];
-      writer_.store(totals_, slot,
-                    guard(te::substitute(inside, at), te::combine(form_.reducer, total, term), total));
-    });
+    each_vector(
+        tile, taps,
+        [&](const te::Substitution& at, const Expr& slot) {
+          Expr term = te::substitute(form_.term, at);
+          for (const Expr& load : problem_.packed) {
+            const Expr lane = at.at(problem_.channel) - tile.panel.start;
+            const Expr address =
+                panels_of(load).address(problem_.kernel.program, at, tile.panel.number, lane);
+            term = te::rewrite(term, [&](const Expr& node) {
+              return node.op() == te::Op::Load && node.id() == load.id() ? node.with_args({address}) : node;
+            });
+          }
+          const Expr total = totals_[slot];
+          writer_.store(totals_, slot,
+                        guard(te::substitute(inside, at), te::combine(form_.reducer, total, term), total));
+        },
+        problem_.lanes);
     if (!knobs_.reuse) writer_.fence();
   }
 
@@ -289,7 +312,7 @@ class PointwiseSpace : public KnobSpace<Knobs> {
            problem_.taps(unroll.size()) <= kMostUnrolledTaps) {
       unroll.push_back(unroll.back() + 1);
     }
-    const int64_t vectors = ceil_div(problem_.extent(problem_.channel), lanes_of(problem_.target));
+    const int64_t vectors = ceil_div(problem_.extent(problem_.channel), problem_.lanes);
     const int64_t pixels = problem_.extent(problem_.pixel);
     // Where padding is found only when running, a tile that meets it tests each pixel, so few tiles may.
     const bool has_open_border =
@@ -320,7 +343,7 @@ class PointwiseSpace : public KnobSpace<Knobs> {
     const loop::Grid grid = problem_.grid(knobs);
     const double channels = problem_.extent(problem_.channel);
     const double pixels = problem_.extent(problem_.pixel);
-    const double lanes = lanes_of(target);
+    const double lanes = problem_.lanes;
     const double taps = problem_.reduces() ? problem_.taps(problem_.form.reduced.size()) : 0;
     const double totals = knobs.pixels * knobs.vectors;
     const double lines = problem_.kernel.usual_count(problem_.form.axes) / (channels * pixels);
@@ -331,49 +354,57 @@ class PointwiseSpace : public KnobSpace<Knobs> {
     const double tap =
         std::max(vectors / tiles * cycles_of(term_, target), kLatency) + 2.0 / problem_.taps(knobs.unroll);
     const double compute =
-        tiles * (taps * tap + 3) + vectors * (cycles_of(epilogue_, target) + 1) + grid.count() * kTaskCycles;
+        tiles * (taps * tap + 3) +
+        vectors *
+            (cycles_of(epilogue_, target, epilogue_vectors(problem_.kernel, target, knobs.vectors)) + 1) +
+        grid.count() * kTaskCycles;
     // A tile narrower than a cache line fetches each line again on a later pass over the pixels.
     const double line_share = std::min(1.0, problem_.width(knobs) * sizeof(float) / 64.0);
     const double traffic = cycles_of(footprint_, target) / (knobs.pixels_inner ? line_share : 1);
     const double cycles = overlapped(compute, traffic);
     const double bytes = footprint_.inputs + footprint_.output;
-    return {cycles / kCyclesPerMicrosecond,
-            grid.count(),
-            {{"vectors", knobs.vectors},
-             {"pixels", knobs.pixels},
-             {"pixels_inner", knobs.pixels_inner},
-             {"reuse", knobs.reuse},
-             {"totals_over_registers", totals / target.vector_registers},
-             {"tile_fill", vectors / (tiles * totals)},
-             {"tile_instructions", tile_instructions(knobs)},
-             {"strips", pixels / knobs.pixels},  // bands, by the name that predictors have stored
-             {"panels", channels / problem_.width(knobs)},
-             {"channel_vectors", channels / lanes},
-             {"lane_fill", channels / (std::ceil(channels / lanes) * lanes)},
-             {"taps", taps},
-             {"rolled_taps", taps / problem_.taps(knobs.unroll)},
-             {"unrolled_taps", problem_.taps(knobs.unroll)},
-             {"padded", problem_.form.inside != te::boolean(true)},
-             {"weighted", problem_.packed.size()},
-             {"term_operations", term_.operations},
-             {"epilogue_operations", epilogue_.operations},
-             {"loads", term_.loads + epilogue_.loads},
-             {"gathers", term_.gathers + epilogue_.gathers},
-             {"input_over_output", footprint_.inputs / footprint_.output},
-             {"constant_share", footprint_.constants / bytes},
-             {"line_over_l1", bytes / lines / target.l1_bytes},
-             {"bytes_over_l2", bytes / target.l2_bytes},
-             {"tiles_in_task", tiles / grid.count()},
-             {"traffic_over_compute", traffic / compute},
-             {"cycles", cycles}}};
+    Analysis analysis{cycles / kCyclesPerMicrosecond,
+                      grid.count(),
+                      {{"vectors", knobs.vectors},
+                       {"pixels", knobs.pixels},
+                       {"pixels_inner", knobs.pixels_inner},
+                       {"reuse", knobs.reuse},
+                       {"totals_over_registers", totals / target.vector_registers},
+                       {"tile_fill", vectors / (tiles * totals)},
+                       {"tile_instructions", tile_instructions(knobs)},
+                       {"strips", pixels / knobs.pixels},  // bands, by the name that predictors have stored
+                       {"panels", channels / problem_.width(knobs)},
+                       {"channel_vectors", channels / lanes},
+                       {"lane_fill", channels / (std::ceil(channels / lanes) * lanes)},
+                       {"taps", taps},
+                       {"rolled_taps", taps / problem_.taps(knobs.unroll)},
+                       {"unrolled_taps", problem_.taps(knobs.unroll)},
+                       {"padded", problem_.form.inside != te::boolean(true)},
+                       {"weighted", problem_.packed.size()},
+                       {"term_operations", term_.operations},
+                       {"epilogue_operations", epilogue_.operations},
+                       {"loads", term_.loads + epilogue_.loads},
+                       {"gathers", term_.gathers + epilogue_.gathers},
+                       {"input_over_output", footprint_.inputs / footprint_.output},
+                       {"constant_share", footprint_.constants / bytes},
+                       {"line_over_l1", bytes / lines / target.l1_bytes},
+                       {"bytes_over_l2", bytes / target.l2_bytes},
+                       {"tiles_in_task", tiles / grid.count()},
+                       {"traffic_over_compute", traffic / compute},
+                       {"cycles", cycles}}};
+    analysis.add_for_types(
+        {{"lookups", epilogue_.lookups}, {"result_bytes", size_of(problem_.kernel.output.type)}});
+    return analysis;
   }
 
   Lowered lower(const Point& point) const override { return Lowering(problem_, read(point)).run(); }
 
  private:
   double tile_instructions(const Knobs& knobs) const {
+    constexpr double kLookupInstructions = 20;  // those for a register of bytes are shared by several vectors
     const auto size = [&](const VectorCost& cost) {
-      return cost.operations + cost.loads + cost.gathers * lanes_of(problem_.target);
+      return cost.operations + cost.loads + cost.gathers * problem_.lanes +
+             cost.lookups * kLookupInstructions;
     };
     return knobs.pixels * knobs.vectors * (problem_.taps(knobs.unroll) * size(term_) + size(epilogue_));
   }

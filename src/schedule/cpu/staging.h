@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "loop/split.h"
-#include "te/forms.h"
+#include "schedule/cpu/factors.h"
 
 namespace sureshot::cpu {
 
@@ -13,9 +13,14 @@ namespace sureshot::cpu {
 ///
 /// Where a row axis and a reduced axis act only through `row * stride + tap * dilation`, they share one
 /// dimension, and the copy is the box with its halo. Any other axis gets a dimension of its own.
+///
+/// The copy has the type that the dot instruction takes. If that takes groups of steps, the innermost reduced
+/// axis runs along memory, and zeros fill its last group.
 class Staging {
  public:
-  Staging(const te::Program& program, const te::Contraction& form);
+  /// With `may_overrun`, the right factor is 0 in the rest of a last group, which may then hold anything.
+  Staging(const te::Program& program, const te::Contraction& form, const Factors& factors, bool may_overrun,
+          const Target& target);
 
   /// One dimension of the copy: `row * row_step + tap * tap_step`, where either axis may be absent.
   struct Dimension {
@@ -35,7 +40,9 @@ class Staging {
 
   /// Writes the loops that fill `copy` for the rows in `box`. `batch` gives the batch axes.
   void fill(loop::Writer& writer, const Layout& layout, const loop::Array& copy,
-            const std::vector<loop::Range>& box, const te::Substitution& batch, int64_t lanes) const;
+            const std::vector<loop::Range>& box, const te::Substitution& batch) const;
+  /// How many elements it copies at once.
+  int64_t lanes() const { return lanes_; }
 
   /// The position in the copy for rows counted from the box's corner, and the reduced axes in `taps`.
   static te::Expr address(const Layout& layout, const te::Indices& rows, const te::Substitution& taps);
@@ -45,8 +52,19 @@ class Staging {
   int64_t source_stride(int axis) const;
   std::optional<Dimension> window(int row, int tap) const;
 
+  bool is_grouped(const Dimension& dimension) const { return group_ > 1 && dimension.tap == innermost_; }
+
   Shape extents_;
-  te::Contraction form_;
+  std::vector<int> rows_;
+  int innermost_;
+  int64_t group_;
+  int64_t overrun_;  // the most elements by which a last group passes the innermost axis
+  bool may_overrun_;
+  int64_t lanes_;
+  // The factor is `guard(inside_, value_, padding_)`.
+  te::Expr inside_;
+  te::Expr value_;
+  te::Expr padding_;
   std::vector<Dimension> windows_;
   std::vector<Dimension> singles_;
 };

@@ -317,7 +317,7 @@ def test_quantised_models_warn_and_keep_the_stated_tolerance(form, per_channel, 
             **options,
         )
 
-    with pytest.warns(UserWarning, match="quantised.*right rather than fast.*0.05"):
+    with pytest.warns(UserWarning, match="quantised.*roundings differ.*0.05"):
         model = sureshot.compile(path)
     feed = {"x": floats(1, 8, 12, 12)}
     assert worst_error(model.run(feed), Reference(path).run(feed)) <= model.info["tolerance"]

@@ -1,0 +1,36 @@
+#include "loop/dots.h"
+
+#include <algorithm>
+
+#include "loop/uses.h"
+#include "te/narrow.h"
+
+namespace sureshot::loop {
+
+std::optional<DotInstruction> instruction_for(const Expr& left, const Expr& right, int64_t depth,
+                                              std::span<const DotInstruction> instructions) {
+  const auto found = std::ranges::find_if(instructions, [&](const DotInstruction& dot) {
+    return dot.depth == depth &&
+           std::minmax({dot.first, dot.second}) == std::minmax({left.type(), right.type()}) &&
+           (is_float(dot.total) || te::largest_product(left, right) <= dot.largest_product);
+  });
+  return found == instructions.end() ? std::nullopt : std::optional(*found);
+}
+
+bool has_dots(const Function& function) {
+  bool found = false;
+  visit_nodes(function.body, [&](const Expr& node) { found = found || node.op() == te::Op::Dot; });
+  return found;
+}
+
+std::vector<DotInstruction> dots_in(const Function& function, const Target& target) {
+  const std::vector<DotInstruction> available = dots_of(target);
+  std::vector<DotInstruction> used;
+  visit_nodes(function.body, [&](const Expr& node) {
+    const auto dot = node.op() == te::Op::Dot ? instruction_for(node, available) : std::nullopt;
+    if (dot && std::ranges::count(used, dot->name, &DotInstruction::name) == 0) used.push_back(*dot);
+  });
+  return used;
+}
+
+}  // namespace sureshot::loop

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace sureshot {
+
+/// Constants for `weights = codes * scales`, which are worked out only if they are packed.
+struct ByteWeights {
+  Value codes;   ///< int8, from -127 to 127
+  Value scales;  ///< float32, one for each position along an axis
+};
+
+/// Of float weights. A channel with a weight that is not finite gets a scale that is not either.
+ByteWeights to_bytes(const Value& weights, int axis);
+
+}  // namespace sureshot
