@@ -3,7 +3,7 @@
 import functools
 import json
 
-from scripting.places import ROOT
+from scripting.places import ROOT, kind_of
 from sureshot import tuner
 
 Shape = tuple[int, ...]
@@ -18,6 +18,15 @@ def shape_of(kernel: tuner.Kernel) -> Shape:
 
 
 @functools.cache
-def held_out_shapes() -> frozenset[Shape]:
-    """Sampling skips these."""
-    return frozenset(tuple(shape) for shapes in json.loads(SPLITS.read_bytes()).values() for shape in shapes)
+def held_out_shapes(narrow: bool = False) -> frozenset[Shape]:
+    """Those of the float networks in fp32; with `narrow`, also those of their other forms."""
+    lists = json.loads(SPLITS.read_bytes())
+    names = lists if narrow else HELD_OUT
+    return frozenset(tuple(shape) for name in names for shape in lists[name])
+
+
+def has_held_out_shape(kernel: tuner.Kernel) -> bool:
+    """Sampling and training skip such a kernel. Only a CPU's narrow kernels teach the trees for narrow ones."""
+    operands = [*kernel.description["inputs"], kernel.description["output"]]
+    is_narrow = any(operand["type"].endswith(("8", "16")) for operand in operands)
+    return shape_of(kernel) in held_out_shapes(is_narrow and kind_of(kernel) == "cpu")

@@ -9,7 +9,7 @@ from pathlib import Path
 import sureshot
 from scripting.places import SAMPLED, SHIPPED, kind_of, trained_predictor
 from scripting.progress import progress_bar
-from scripting.splits import held_out_shapes, shape_of
+from scripting.splits import has_held_out_shape
 from scripting.tables import markdown_table
 from sureshot import tuner
 from sureshot.tuner._worker import call
@@ -61,7 +61,7 @@ def select(folder: Path, settings: Settings) -> list[tuner.Record]:
             raise sureshot.Error(
                 f"the dataset has no record that was sampled in {' or '.join(settings.precision)}"
             )
-    kept = [record for record in records if shape_of(record.kernel) not in held_out_shapes()]
+    kept = [record for record in records if not has_held_out_shape(record.kernel)]
     if len(kept) < len(records):
         print(f"Left out {len(records) - len(kept)} records with the shapes of networks that are scored.")
     return kept

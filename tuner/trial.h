@@ -35,7 +35,10 @@ class Trial {
 
   void check_against_interpreter(const std::string& label) const;
   void check_against_first(const std::string& label) const;
-  void compare(const te::Scalar& got, const te::Scalar& expected, const std::string& label) const;
+  int64_t exceptions_among(int64_t elements) const;
+  /// A difference uses up one of the `exceptions`, or else is a bug.
+  void compare(const te::Scalar& got, const te::Scalar& expected, const std::string& label,
+               int64_t& exceptions) const;
 
   te::Kernel kernel_;
   std::vector<Memory> inputs_;

@@ -11,7 +11,7 @@ from dataset_generate.layers.architectures import ARCHITECTURES, Language, Visio
 from dataset_generate.layers.files import Networks
 from dataset_generate.layers.quantized import QUANTIZED
 from scripting.extras import require
-from scripting.splits import held_out_shapes, shape_of
+from scripting.splits import has_held_out_shape
 from sureshot.tuner._layer import Layer, layers_of
 
 
@@ -51,9 +51,7 @@ def collect_quantized() -> Networks:
 
 def is_held_out(layer: Layer) -> bool:
     """Whether a scored network has a kernel of its shape."""
-    return any(
-        shape_of(kernel) in held_out_shapes() for kernel in layer.kernels("x86-64-v4", as_written=True)
-    )
+    return any(has_held_out_shape(kernel) for kernel in layer.kernels("x86-64-v4", as_written=True))
 
 
 def _unscored(layers: Counter[Layer]) -> Counter[Layer]:

@@ -8,7 +8,7 @@ import sureshot
 from dataset_generate.layers.distribution import Prior
 from scripting.measuring.explore import Job
 from scripting.places import kind_of
-from scripting.splits import held_out_shapes, shape_of
+from scripting.splits import has_held_out_shape
 from sureshot import tuner
 from sureshot.tuner._layer import Sizes
 
@@ -58,7 +58,7 @@ def draw_kernels(
             unchanged = layer.kernels(target, layout, as_written)
             kernels = [kernel for kernel in kernels if kernel not in unchanged]
         for kernel in sorted(kernels, key=lambda kernel: -kernel.count)[:MOST_OF_A_LAYER]:
-            if kernel not in seen and shape_of(kernel) not in held_out_shapes():
+            if kernel not in seen and not has_held_out_shape(kernel):
                 seen.add(kernel)
                 last_found = index
                 yield Job(kernel, origin, rng.getrandbits(63))

@@ -1,32 +1,42 @@
 """Lists the shapes of the held-out networks' kernels, which sampling and training skip."""
 
+import itertools
 import json
+from pathlib import Path
 
 from eval_tuner.networks.catalog import HELD_OUT_QUANTIZED, find_workload
 from eval_tuner.picks.references import REFERENCES, read_references
-from scripting.splits import HELD_OUT, shape_of
+from scripting.splits import HELD_OUT, Shape, shape_of
 from sureshot import tuner
 
 CPU = "x86-64-v4-bf16"  # it has every kind of product
 
-#: Targets, and the precisions that a float network is compiled in for each.
-COMPILES = {CPU: ("fp32", "bf16", "int8"), "cuda:sm_90": ("fp32",)}
+
+def _shapes(name: str, target: str, precision: str, files: list[Path]) -> set[Shape]:
+    """Those that a compile gives a network, and those that its reference timings in these files have."""
+    workload = find_workload(name)
+    compiled = (
+        tuner.kernels(workload.path, target=target, dims=workload.dims, as_written=each, precision=precision)
+        for each in (False, True)
+    )
+    timed = ([each.kernel for each in read_references(path, "host").get(name, [])] for path in files)
+    return {shape_of(kernel) for kernels in (*compiled, *timed) for kernel in kernels}
 
 
 def held_out_json() -> str:
-    """The shapes that a compile gives each network, and those that its reference timings have."""
-    timed = [read_references(path, "host") for path in REFERENCES.glob("*.jsonl.xz")]
-    lines = []
-    for workload in map(find_workload, (*HELD_OUT, *HELD_OUT_QUANTIZED)):
-        shapes = {
-            shape_of(kernel)
-            for target, precisions in ({CPU: ("fp32",)} if workload.original else COMPILES).items()
-            for precision in precisions
-            for as_written in (False, True)
-            for kernel in tuner.kernels(
-                workload.path, target=target, dims=workload.dims, as_written=as_written, precision=precision
-            )
-        }
-        shapes |= {shape_of(each.kernel) for networks in timed for each in networks.get(workload.name, [])}
-        lines.append(f'  "{workload.name}": {json.dumps(sorted(shapes), separators=(",", ":"))}')
+    """A list for each float network in fp32, and one of all that the narrow forms have beyond those."""
+    plain = [REFERENCES / f"{kind}.jsonl.xz" for kind in ("cpu", "cuda")]
+    narrow = list(REFERENCES.glob("cpu-*.jsonl.xz"))
+    lists = {
+        name: _shapes(name, CPU, "fp32", plain) | _shapes(name, "cuda:sm_90", "fp32", []) for name in HELD_OUT
+    }
+    forms = [
+        *itertools.product(HELD_OUT, ("bf16", "int8")),
+        *itertools.product(HELD_OUT_QUANTIZED, ("fp32",)),
+    ]
+    more = {shape for name, precision in forms for shape in _shapes(name, CPU, precision, narrow)}
+    lists["narrow"] = more.difference(*lists.values())
+    lines = (
+        f'  "{name}": {json.dumps(sorted(shapes), separators=(",", ":"))}' for name, shapes in lists.items()
+    )
     return "\n".join(["{", ",\n".join(lines), "}"])

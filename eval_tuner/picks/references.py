@@ -28,7 +28,7 @@ class Reference:
     @property
     def is_unseen(self) -> bool:
         """Sampling skips its shape."""
-        return shape_of(self.kernel) in held_out_shapes()
+        return shape_of(self.kernel) in held_out_shapes(narrow=True)
 
     @property
     def drawn(self) -> list[tuner.Record]:

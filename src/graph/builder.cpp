@@ -203,9 +203,10 @@ void Builder::set_order(const Tensor& tensor, std::vector<int> order) {
   if (graph_[tensor.id()].node() != nullptr) graph_[tensor.id()].order = std::move(order);
 }
 
-void Builder::allow_bytes_with(const Tensor& weights) {
+void Builder::allow_bytes_with(const Tensor& weights, bool is_allowed) {
+  if (!is_allowed) strict_weights_.insert(weights.id());
   if (auto* constant = std::get_if<Constant>(&graph_[weights.id()].definition))
-    constant->may_meet_bytes = true;
+    constant->may_meet_bytes = !strict_weights_.contains(weights.id());
 }
 
 Tensor Builder::join(const std::vector<Tensor>& parts, int axis) {

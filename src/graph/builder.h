@@ -63,8 +63,8 @@ class Builder {
   void set_source(std::string name) { source_ = std::move(name); }
   /// Asks for a computed tensor's axes to lie in memory in this order, outermost first.
   void set_order(const Tensor& tensor, std::vector<int> order);
-  /// Lets the products of constant weights quantise their other factor to bytes.
-  void allow_bytes_with(const Tensor& weights);
+  /// Lets the products of constant weights quantise their other factor to bytes, if all of them allow it.
+  void allow_bytes_with(const Tensor& weights, bool is_allowed);
 
   /// The tensor's elements in row-major order, if they follow from constants alone. Shapes are folded so.
   std::optional<std::vector<te::Scalar>> known_elements(const Tensor& tensor);
@@ -110,6 +110,7 @@ class Builder {
   Numbering numbering_;
   std::map<std::pair<int, int64_t>, int> symbols_of_counts_;  // by the count's number and its bound
   std::map<ValueId, Bytes> offers_;
+  std::set<ValueId> strict_weights_;
   std::string source_;
   int64_t trips_ = 0;
   int64_t unrolled_nodes_ = 0;

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "graph/operands.h"
 #include "passes/byte_weights.h"
 #include "passes/new_values.h"
 #include "passes/quantized.h"
 #include "passes/signs.h"
-#include "te/narrow.h"
+#include "te/bounds.h"
+#include "te/linear.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -35,25 +35,45 @@ Scope scope_of_rows(const WeightedSum& layer) {
   return {layer.program.extents, layer.axes_of(element), layer.sum().reduced, element};
 }
 
-/// Each image, if the data is a batch of them that windows slide over.
-std::optional<Scope> scope_of_images(const Graph& graph, const WeightedSum& layer) {
-  const Expr& load = layer.data;
-  const auto slides = [&](const Expr& index) {
-    return layer.runs_along_sum(index) && !layer.axes_of(index).empty();
-  };
-  if (load.op() != Op::Load || std::ranges::none_of(load.args(), slides)) return std::nullopt;
-  const Expr& image = load.arg(0);
-  if (image.op() == Op::Var ? layer.runs_along_sum(image) || te::depends_on(layer.inside, image.id())
-                            : image.op() != Op::Const)
-    return std::nullopt;
+/// Whether several results may read the same positions along one index of the data, or positions in its
+/// padding.
+bool is_shared(const WeightedSum& layer, const Expr& index) {
+  const auto meets_padding = [&](int axis) { return te::depends_on(layer.inside, axis); };
+  if (std::ranges::any_of(te::variables_in(index), meets_padding)) return true;
+  const te::Linear sum = te::linearize(index);
+  int64_t window = 0;
+  for (const int tap : layer.sum().reduced)
+    window += std::abs(sum.coefficient_of(te::var(tap))) * (layer.program.extents[tap].value() - 1);
+  return std::ranges::any_of(layer.axes_of(index), [&](int axis) {
+    const int64_t stride = std::abs(sum.coefficient_of(te::var(axis)));
+    return te::depends_on(layer.weights, axis) ? layer.runs_along_sum(index) : stride > 0 && stride <= window;
+  });
+}
 
-  Scope scope{layer.program.extents, layer.axes_of(image)};
-  te::Indices at{image};
-  for (const Dim& extent : std::span(graph[load.id()].shape).subspan(1)) {
-    at.push_back(te::var(scope.reduced.emplace_back(scope.extents.size())));
-    scope.extents.push_back(extent);
+/// Each image, if windows slide over the data. They overlap, so their elements are visited once, by position.
+std::optional<Scope> scope_of_images(const Graph& graph, const WeightedSum& layer) {
+  if (layer.data.op() != Op::Load) return std::nullopt;
+  Scope scope{layer.program.extents};
+  te::Indices at;
+  for (const Expr& index : layer.data.args()) {
+    if (!is_shared(layer, index)) {
+      at.push_back(index);
+      continue;
+    }
+    const Dim extent = graph[layer.data.id()].shape[at.size()];
+    const std::optional<Interval> reach = te::bounds_of(index, te::ranges_of(layer.program.extents));
+    if (layer.axes_of(index).size() > 1 || !reach || reach->max < 0 || reach->min >= extent.most())
+      return std::nullopt;
+    const int64_t first = extent.is_constant() ? std::max<int64_t>(reach->min, 0) : 0;
+    at.push_back(te::var(scope.reduced.emplace_back(scope.extents.size())) + first);
+    scope.extents.push_back(extent.is_constant() ? std::min(reach->max + 1, extent.value()) - first : extent);
   }
-  scope.element = load.with_args(at);
+  if (scope.reduced.empty()) return std::nullopt;
+
+  scope.element = layer.data.with_args(at);
+  scope.axes = layer.axes_of(scope.element);
+  std::ranges::copy_if(layer.sum().reduced, std::back_inserter(scope.reduced),
+                       [&](int axis) { return te::depends_on(scope.element, axis); });
   return scope;
 }
 

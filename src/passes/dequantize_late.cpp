@@ -9,6 +9,7 @@
 #include "passes/prune.h"
 #include "passes/quantized.h"
 #include "passes/splice.h"
+#include "te/bounds.h"
 #include "te/forms.h"
 #include "te/narrow.h"
 #include "te/visit.h"
@@ -166,14 +167,13 @@ class Lifter {
   }
 
   /// Makes a value the reduction of another term, times a scale.
-  bool replace(ValueId id, const Reduction& reduction, const Expr& term, const std::optional<Expr>& scale) {
+  void replace(ValueId id, const Reduction& reduction, const Expr& term, const std::optional<Expr>& scale) {
     if (!scale && term.type() == graph_[id].type) {
       graph_[id] = value_like(graph_[id], reduction.with_term(term));
-      return true;
+      return;
     }
     const Expr total = te::cast(graph_[id].type, add_reduction(id, reduction, term));
     graph_[id] = map_like(graph_[id], scale ? total * *scale : total);
-    return true;
   }
 
   bool lift_extreme(ValueId id, const Reduction& reduction) {
@@ -194,8 +194,10 @@ class Lifter {
     const Dequantized x = match_dequantized(reduction.term).value();
     if (!x.scale || !reduction.can_lift(*x.scale) || is_float(x.zero.type())) return false;
     const Expr term = x.centred(DType::I32);
-    return reduction.stays_within(INT32_MAX, te::largest_product(term, te::constant(DType::I32, 1))) &&
-           replace(id, reduction, term, x.scale);
+    if (!reduction.stays_within(INT32_MAX, te::largest_product(term, te::constant(DType::I32, 1))))
+      return false;
+    replace(id, reduction, term, x.scale);
+    return true;
   }
 
   bool lift_product(ValueId id, const Reduction& reduction) {
@@ -213,19 +215,30 @@ class Lifter {
       return lift_both(id, reduction, *factors[0], *factors[1]);
     if (!is_float(term.type()) || reduction.has_window() || !factors[1] || !is_known(term.arg(1)))
       return false;
-    return replace(id, reduction, term.arg(0) * factors[1]->centred(DType::F32), factors[1]->scale);
+    replace(id, reduction, term.arg(0) * factors[1]->centred(DType::F32), factors[1]->scale);
+    return true;
   }
 
   /// A factor without its scale. A window's weights are few, and each tile would convert them all again, so
   /// they become a value of their own, which is then folded.
   Expr in_floats(ValueId id, const Reduction& reduction, const Dequantized& factor) {
     const Expr whole = factor.centred(DType::F32);
-    if (!is_known(whole) || !reduction.has_window() || whole.has_symbols()) return whole;
-    const std::set<int> axes = te::variables_in(whole);
-    if (!is_fixed(reduction.program.extents_of(std::vector(axes.begin(), axes.end())))) return whole;
+    const std::set<int> variables = te::variables_in(whole);
+    const std::vector<int> axes(variables.begin(), variables.end());
+    const auto stays_inside = [&](const Expr& load) {  // else the padding guards it
+      return std::ranges::equal(load.args(), graph_[load.id()].shape,
+                                [&](const Expr& index, const Dim& extent) {
+                                  const std::optional<Interval> reach =
+                                      te::bounds_of(index, te::ranges_of(reduction.program.extents));
+                                  return reach && reach->min >= 0 && reach->max < extent.most();
+                                });
+    };
+    if (!is_known(whole) || !reduction.has_window() || whole.has_symbols() ||
+        !is_fixed(reduction.program.extents_of(axes)) ||
+        !std::ranges::all_of(te::find_all(whole, Op::Load), stays_inside))
+      return whole;
     const std::vector<std::string> sources = graph_[id].node()->sources;
-    return add_stages(graph_, reduction.program.extents,
-                      {{.axes = {axes.begin(), axes.end()}, .body = whole}}, sources);
+    return add_stages(graph_, reduction.program.extents, {{.axes = axes, .body = whole}}, sources);
   }
 
   bool lift_both(ValueId id, const Reduction& reduction, const Dequantized& a, const Dequantized& b) {
@@ -236,9 +249,11 @@ class Lifter {
 
     const Value in_integers = value_like(graph_[id], reduction.with_term(product));
     const bool has_dot = te::match_contraction(flat_kernel(graph_, in_integers)).has_value();
-    if (!has_dot && reduction.stays_within(kExactInFloats, largest))
-      return replace(id, reduction, in_floats(id, reduction, a) * in_floats(id, reduction, b), scale);
-    return (wraps || reduction.stays_within(INT32_MAX, largest)) && replace(id, reduction, product, scale);
+    const bool takes_floats = !has_dot && reduction.stays_within(kExactInFloats, largest);
+    if (!wraps && !reduction.stays_within(INT32_MAX, largest)) return false;
+    replace(id, reduction, takes_floats ? a.centred(DType::F32) * in_floats(id, reduction, b) : product,
+            scale);
+    return true;
   }
 
   Graph graph_;

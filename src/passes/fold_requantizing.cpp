@@ -30,10 +30,13 @@ class Folder {
       const auto is_bytes = [&](ValueId input) { return is_byte(graph_[input].type); };
       if (node == nullptr || node->joins_along || std::ranges::none_of(node->inputs, is_bytes)) continue;
       te::Program program = with_one_epilogue(program_over_values(*node));
+      has_read_floats_ = false;
       for (te::Stage& stage : program.stages) {
-        if (stage.reducer != te::Reducer::None) continue;
-        stage.body = te::rewrite(stage.body, [&](const Expr& each) { return shorten(each); });
-        stage.body = with_constants_folded(stage.body, program.extents);
+        if (stage.reducer == te::Reducer::None) {
+          const Expr shorter = te::rewrite(stage.body, [&](const Expr& each) { return shorten(each); });
+          stage.body = with_constants_folded(shorter, program.extents);
+        }
+        has_read_floats_ = has_read_floats_ || !is_from_integers(stage.body);
       }
       graph_[id] = value_like(graph_[id], std::move(program));
     }
@@ -63,9 +66,13 @@ class Folder {
     return x.with_args({*first, is_linear ? *second : x.arg(1)});
   }
 
-  Expr without_division(const Expr& steps) const {
-    if (steps.op() == Op::Add && steps.arg(1).op() == Op::Const)
-      return without_division(steps.arg(0)) + steps.arg(1);
+  /// Of what becomes a byte, whose zero point is added before the rounding or after it.
+  Expr without_division(const Expr& steps, bool is_rounded = false) const {
+    if (steps.op() == Op::Add && steps.arg(1).op() == Op::Const) {
+      const Expr rest = without_division(steps.arg(0), is_rounded);
+      return steps.arg(1) == real(0) ? rest : rest + steps.arg(1);
+    }
+    if (!is_rounded) return steps.op() == Op::Round ? round(without_division(steps.arg(0), true)) : steps;
     if (steps.op() != Op::Div || steps.arg(1).op() != Op::Const) return steps;
     const double scale = steps.arg(1).value().real;
     const bool is_modest = scale > 0 && std::isnormal(static_cast<float>(scale * scale));
@@ -76,9 +83,8 @@ class Folder {
 
   /// Its arguments are short already.
   Expr shorten(const Expr& node) const {
-    if (node.type() != DType::F32) return node;
-    if (node.op() == Op::Round) return round(without_division(node.arg(0)));
-    if (node.op() == Op::Add && node.arg(0).op() == Op::Round && node.arg(1) == real(0)) return node.arg(0);
+    if (node.op() == Op::Cast && is_byte(node.type()) && node.arg(0).type() == DType::F32)
+      return te::cast(node.type(), without_division(node.arg(0)));
 
     const auto dequantized = node.op() == Op::Mul ? match_dequantized(node) : std::nullopt;
     const auto bytes = dequantized ? match_quantizing(te::without_cast(dequantized->codes)) : std::nullopt;
@@ -95,9 +101,12 @@ class Folder {
 
   /// Whether no float from outside the kernel reaches it. A NaN would pass a clamp, but not a cast.
   bool is_from_integers(const Expr& expr) const {
-    return std::ranges::all_of(te::find_all(expr, Op::Load), [&](const Expr& load) {
-      return !is_float(load.type()) || graph_[load.id()].constant() != nullptr;
-    });
+    const auto is_float_data = [&](const Expr& load) {
+      return is_float(load.type()) && graph_[load.id()].constant() == nullptr;
+    };
+    const auto is_float_total = [&](const Expr& read) { return is_float(read.type()) && has_read_floats_; };
+    return std::ranges::none_of(te::find_all(expr, Op::Load), is_float_data) &&
+           std::ranges::none_of(te::find_all(expr, Op::Read), is_float_total);
   }
 
   /// Computes now each largest part that depends only on constants along one axis.
@@ -124,10 +133,14 @@ class Folder {
   }
 
   Graph graph_;
+  bool has_read_floats_ = false;  // an earlier stage of the node in hand has floats from outside
 };
 
 }  // namespace
 
-Graph fold_requantizing(Graph graph) { return Folder(std::move(graph)).run(); }
+Graph fold_requantizing(Graph graph) {
+  if (!graph.origin.is_quantized) return graph;
+  return Folder(std::move(graph)).run();
+}
 
 }  // namespace sureshot

@@ -13,8 +13,6 @@
 namespace sureshot {
 namespace {
 
-constexpr int kSignedToUnsigned = 128;
-
 class Mover {
  public:
   explicit Mover(Graph graph)
@@ -32,7 +30,7 @@ class Mover {
       if (!quantizing) continue;
 
       const bool was_signed = std::exchange(quantizing->type, DType::U8) == DType::I8;
-      quantizing->zero += was_signed ? kSignedToUnsigned : 0;
+      quantizing->zero += was_signed ? kSignOffset : 0;
       const te::Expr& real = quantizing->real;
       const bool is_whole_input =
           real.op() == te::Op::Load && is_elementwise(program, real, graph_[real.id()]);
@@ -41,7 +39,7 @@ class Mover {
                                 ? quantized(real.id(), *quantizing, old.node()->sources)
                                 : graph_.add(map_like(old, quantizing->value()));
       const Dequantized codes{te::cast(DType::I32, own_element(graph_, bytes)),
-                              te::constant(DType::I32, was_signed ? kSignedToUnsigned : 0)};
+                              te::constant(DType::I32, was_signed ? kSignOffset : 0)};
       graph_[id] = map_like(
           old, te::cast(old.type, codes.has_zero() ? codes.centred(DType::I32) : codes.codes.arg(0)));
     }

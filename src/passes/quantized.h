@@ -7,6 +7,9 @@
 /// The two expressions by which integers stand for floats.
 namespace sureshot {
 
+/// What lies between an int8 and the uint8 that has the same place in its range.
+constexpr int kSignOffset = 128;
+
 constexpr bool is_byte(DType type) { return type == DType::U8 || type == DType::I8; }
 
 /// `(codes - zero) * scale`, where the codes have at most 8 bits. An integer expression has no scale.

@@ -18,9 +18,6 @@ namespace {
 
 using te::Expr;
 
-/// What lies between an int8 and the uint8 that has the same place in its range.
-constexpr int kOffset = 128;
-
 Expr whole(int64_t number) { return te::constant(DType::I32, static_cast<double>(number)); }
 
 /// Of each point of some loops, in row-major order.
@@ -57,7 +54,7 @@ Expr ZeroPoints::as_signed(const Expr& load) {
   if (is_new) {
     const auto recipe = [weights = graph_[load.id()]](std::span<std::byte> bytes) {
       std::ranges::transform(plain_bytes(weights).span(), bytes.begin(),
-                             [](std::byte code) { return code ^ std::byte{kOffset}; });
+                             [](std::byte code) { return code ^ std::byte{kSignOffset}; });
     };
     entry->second = graph_.add({DType::I8, graph_[load.id()].shape, {}, Constant{.recipe = recipe}});
   }
@@ -118,7 +115,7 @@ std::optional<Value> ZeroPoints::lift(const Value& value) {
   std::vector<Expr> excess;
   if (weights.type() == DType::U8) {
     weights = as_signed(weights);
-    w->zero = te::simplify(w->zero - whole(kOffset), {});
+    w->zero = te::simplify(w->zero - whole(kSignOffset), {});
   }
   if (w->has_zero()) {
     const Expr term = layer->padded(layer->data);
@@ -128,7 +125,7 @@ std::optional<Value> ZeroPoints::lift(const Value& value) {
   Expr term = layer->padded(layer->data * te::cast(DType::I32, weights));
   if (moves_data) {
     if (!te::fits(a->codes, *bytes_)) {
-      const Expr offset = whole(bytes_ == DType::U8 ? kOffset : -kOffset);
+      const Expr offset = whole(bytes_ == DType::U8 ? kSignOffset : -kSignOffset);
       *a = {a->codes + offset, te::simplify(a->zero + offset, {})};
     }
     if (a->has_zero()) excess.push_back(a->zero * sums_of(weights, *layer));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "te/linear.h"
+#include "te/narrow.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -40,8 +41,7 @@ VectorCost cost_of(const te::Expr& expr, int axis) {
   te::visit(expr, [&](const te::Expr& node) {
     if (node.op() == Op::Load) {
       const auto stride = te::stride_along(node.arg(0), axis);
-      const bool is_lookup = size_of(node.type()) == 1 && te::without_cast(node.arg(0)).type() == DType::U8;
-      ++(is_lookup ? cost.lookups : stride == 0 || stride == 1 ? cost.loads : cost.gathers);
+      ++(te::is_lookup(node) ? cost.lookups : stride == 0 || stride == 1 ? cost.loads : cost.gathers);
     } else if (node.type() != DType::I64 && node.type() != DType::Bool) {
       cost.operations += operations_of(node.op());
     }

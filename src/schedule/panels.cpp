@@ -57,10 +57,6 @@ te::Packing Panels::packing(const te::Program& program, const te::Expr& load) co
   return packing;
 }
 
-bool is_right_packable(const te::Kernel& kernel, const te::Contraction& form) {
-  return is_packable_in_right(kernel, form, te::without_cast(form.right));
-}
-
 bool is_packable_in_right(const te::Kernel& kernel, const te::Contraction& form, const te::Expr& load) {
   return is_packable(kernel, load) && is_fixed(kernel.program.extents_of(form.reduced)) &&
          !has_load(form.epilogue, load) && !has_load(form.left, load) && !has_load(form.inside, load);
@@ -70,13 +66,8 @@ std::vector<te::Expr> packed_loads(const te::Kernel& kernel, const te::Contracti
   const auto moves_along = [](const te::Expr& load, std::span<const int> axes) {
     return std::ranges::any_of(axes, [&](int axis) { return te::depends_on(load, axis); });
   };
-  const auto is_own = [&](const te::Expr& load) {
-    return is_packable(kernel, load) && !has_load(form.epilogue, load) && !has_load(form.left, load) &&
-           !has_load(form.inside, load);
-  };
   // A factor is computed for the padding of panels too, where nothing may fail or be skipped.
-  if (!is_fixed(kernel.program.extents_of(form.reduced)) ||
-      !te::find_all(form.right, te::Op::Guard).empty() || !te::find_all(form.right, te::Op::Checked).empty())
+  if (!te::find_all(form.right, te::Op::Guard).empty() || !te::find_all(form.right, te::Op::Checked).empty())
     return {};
 
   // A dot instruction's last group may pass the end of the depth.
@@ -89,7 +80,9 @@ std::vector<te::Expr> packed_loads(const te::Kernel& kernel, const te::Contracti
   for (const te::Expr& load : te::find_all(form.block_term.value_or(0), te::Op::Load)) {
     if (moves_along(load, form.columns) && std::ranges::count(loads, load) == 0) loads.push_back(load);
   }
-  const auto can_pack = [&](const te::Expr& load) { return is_own(load) && load.type() != DType::Bool; };
+  const auto can_pack = [&](const te::Expr& load) {
+    return is_packable_in_right(kernel, form, load) && load.type() != DType::Bool;
+  };
   if (!std::ranges::all_of(loads, can_pack)) return {};
   std::ranges::stable_sort(loads, std::greater(), [&](const te::Expr& load) {
     return kernel.inputs[load.id()].span() * size_of(load.type());

@@ -26,10 +26,8 @@ struct Panels {
   te::Packing packing(const te::Program& program, const te::Expr& load) const;
 };
 
-/// Whether a contraction's right factor can be laid out when compiling. As for any load that is packed, it
-/// must be the only one of a constant, at an affine address that stays inside it.
-bool is_right_packable(const te::Kernel& kernel, const te::Contraction& form);
-/// Likewise for one of the loads in that factor.
+/// Whether a load in a contraction's right factor can be laid out when compiling. As for any load that is
+/// packed, it must be the only one of a constant, at an affine address that stays inside it.
 bool is_packable_in_right(const te::Kernel& kernel, const te::Contraction& form, const te::Expr& load);
 
 /// If a contraction's right factor can be computed in registers from operands that are packed, their loads,

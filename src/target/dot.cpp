@@ -15,8 +15,8 @@ constexpr int64_t kHalfOfInt16 = INT16_MAX / 2;
 constexpr auto kDots = std::to_array<DotInstruction>({
     {"vpdpbusd", U8, I8, I32, 4, 1, 1, "avx512vnni"},
     {"vpdpbusd", U8, I8, I32, 4, 1, 1, "avxvnni"},
-    {"sdot", I8, I8, I32, 4, 1, 1, "dotprod"},
     {"usdot", U8, I8, I32, 4, 1, 1, "i8mm"},
+    {"sdot", I8, I8, I32, 4, 1, 1, "dotprod"},
     {"vpmaddubsw", U8, I8, I32, 4, 3, 2, "ssse3", kHalfOfInt16},
     {"vpdpwssd", I16, I16, I32, 2, 1, 1, "avx512vnni"},
     {"vpdpwssd", I16, I16, I32, 2, 1, 1, "avxvnni"},

@@ -126,6 +126,11 @@ int64_t widest_in(const Expr& expr) {
   return widest;
 }
 
+bool is_lookup(const Expr& load) {
+  return (load.type() == DType::U8 || load.type() == DType::I8) &&
+         without_cast(load.arg(0)).type() == DType::U8;
+}
+
 bool is_narrow(const Kernel& kernel) {
   bool found = kernel.precision != Precision::Fp32;
   for (const Stage& stage : kernel.program.stages) {

@@ -25,6 +25,9 @@ Expr narrowed(const Expr& expr, DType type);
 /// The bytes of the widest value that an expression computes, apart from its indices. At least 1.
 int64_t widest_in(const Expr& expr);
 
+/// Whether a load takes a byte from a flat operand, at the index that a uint8 gives.
+bool is_lookup(const Expr& load);
+
 /// Whether a kernel has numbers of fewer than 32 bits, in memory or as it computes.
 bool is_narrow(const Kernel& kernel);
 

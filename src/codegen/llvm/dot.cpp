@@ -8,6 +8,7 @@
 
 #include "loop/dots.h"
 #include "support/error.h"
+#include "target/extensions.h"
 
 namespace sureshot::codegen {
 namespace {
@@ -58,7 +59,7 @@ class DotEmitter {
   }
 
  private:
-  bool has(std::string_view feature) const { return std::ranges::count(target_.features, feature) > 0; }
+  bool has(std::string_view feature) const { return has_feature(target_, feature); }
 
   bool has_registers() const {
     return bytes_ == 16 || (bytes_ == 32 && has("avx2")) || (bytes_ == 64 && has("avx512bw"));

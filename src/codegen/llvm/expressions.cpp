@@ -11,6 +11,7 @@
 #include "loop/uses.h"
 #include "support/error.h"
 #include "te/linear.h"
+#include "te/narrow.h"
 #include "te/symbols.h"
 #include "te/visit.h"
 
@@ -129,12 +130,9 @@ Value* ExpressionEmitter::compute(const Expr& expr) {
 }
 
 Value* ExpressionEmitter::emit_load(const Expr& load) {
-  const bool is_table = function_.buffers[load.id()].elements == UINT8_MAX + 1 &&
-                        load.type() != DType::Bool && size_of(load.type()) == 1 &&
-                        te::without_cast(load.arg(0)).type() == DType::U8;
-  if (Value* indices = is_table ? value_of(load.arg(0).arg(0)) : nullptr;
-      is_table && indices->getType()->isVectorTy()) {
-    if (Value* found = emit_lookup(b_, target_, buffers_[load.id()], indices)) return found;
+  if (te::is_lookup(load) && function_.buffers[load.id()].elements > UINT8_MAX) {
+    if (Value* found = emit_lookup(b_, target_, buffers_[load.id()], value_of(load.arg(0).arg(0))))
+      return found;
   }
 
   const Access from = access(load.id(), load.arg(0));

@@ -66,6 +66,7 @@ Value* look_up_on_arm(Builder& b, Value* table, Value* indices) {
 }  // namespace
 
 Value* emit_lookup(Builder& builder, const Target& target, Value* table, Value* indices) {
+  if (!indices->getType()->isVectorTy()) return nullptr;
   const bool on_arm = has_feature(target, "neon");
   const int widest = has_feature(target, "avx512bw") ? 64 : has_feature(target, "avx2") ? 32 : 16;
   const int lanes = lanes_of(indices);

@@ -6,7 +6,7 @@
 namespace sureshot::codegen {
 
 /// Looks up a vector of uint8 in a table of 256 bytes, with shuffles in place of a load for each lane. Null
-/// if the target has no such shuffles.
+/// if the target has no such shuffles for so many lanes.
 llvm::Value* emit_lookup(Builder& builder, const Target& target, llvm::Value* table, llvm::Value* indices);
 
 }  // namespace sureshot::codegen

@@ -47,7 +47,7 @@ Results matmul_nbits(Call& node) {
   constexpr int64_t kInt8Level = 4;
   const int64_t accuracy = node.integer("accuracy_level", 0);
   if (accuracy > 1) node.builder().origin().is_quantized = true;
-  if (accuracy == kInt8Level) node.builder().allow_bytes_with(node.input(1));
+  node.builder().allow_bytes_with(node.input(1), accuracy == kInt8Level);
 
   const int64_t bits = node.integer("bits", 4);
   const auto block = node.required<int64_t>("block_size");

@@ -36,9 +36,9 @@ bool is_in_place(const te::Kernel& kernel, const te::Contraction& form, const Fa
                                     exact_div(kernel.program.extents[innermost], factors.dot.depth));
 }
 
-/// Whether the right factor is 0 where its operands are padded.
+/// Whether the right factor's padding makes any product 0. A float might be a NaN.
 bool keeps_zeros(const Factors& factors, std::span<const te::Expr> packed) {
-  return !packed.empty() && te::without_cast(factors.right) == packed.front();
+  return !is_float(factors.dot.total) && !packed.empty() && te::without_cast(factors.right) == packed.front();
 }
 
 class ContractionSpace : public KnobSpace<Knobs> {

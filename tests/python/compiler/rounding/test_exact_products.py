@@ -5,7 +5,8 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_array_equal
 
-from helpers.one_node import f32, parse
+import sureshot
+from helpers.one_node import assert_same, check_model, f32, parse
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model is quantised")
 
@@ -45,3 +46,28 @@ def test_qlinear_conv_rounds_its_exact_sums_once(build):
 def test_whole_numbers_that_a_model_multiplies_as_floats(build):
     nodes = "a = Cast<to = 1>(x) b = Cast<to = 1>(w) c = Sub(a, seven) y = Conv(c, b)"
     assert_array_equal(build(convolution(nodes, seven=f32(7))).run({"x": X})["y"], SUMS)
+
+
+def test_bytes_that_a_float_model_divides_keep_their_ties():
+    model = parse("g (uint8[256] x) => (y) { f = Cast<to = 1>(x) q = Div(f, d) y = Round(q) }", d=f32(14))
+    check_model(model, {"x": np.arange(256, dtype=np.uint8)}, atol=0)
+
+
+def test_a_padded_depthwise_layer_on_a_constant_image():
+    random = np.random.default_rng(0)
+    model = parse(
+        "g (uint8[4, 1, 3, 3] w) => (y) { y = ConvInteger<group = 4, pads = [1, 1, 1, 1]>(x, w) }",
+        x=random.integers(0, 256, (1, 4, 5, 5), np.uint8),
+    )
+    check_model(model, {"w": random.integers(0, 256, (4, 1, 3, 3), np.uint8)})
+
+
+def test_a_nan_is_quantised_alike_whether_or_not_its_bytes_are_stored():
+    nodes = "f = DequantizeLinear(w, s) p = MatMul(x, f) q = QuantizeLinear(p, s, z) y = DequantizeLinear(q, s, z)"
+    constants = {"w": np.ones((8, 32), np.int8), "s": f32(0.25), "z": np.array(9, np.uint8)}
+    feed = {"x": f32([[np.nan] * 8, [1] * 8])}
+    fused, stored = (
+        sureshot.compile(parse(f"g (float[2, 8] x) => ({outputs}) {{ {nodes} }}", **constants)).run(feed)["y"]
+        for outputs in ("y", "y, q")
+    )
+    assert_same(fused, stored, rtol=0, atol=0)

@@ -161,3 +161,12 @@ def test_weights_that_are_also_an_output_or_a_part_keep_their_type():
     results = model.run({"x": x})
     assert_array_equal(results["w"], w)
     assert_array_equal(results["z"][4:], v)
+
+
+@pytest.mark.parametrize("target", ["host", "x86-64-v2,x86-64-v4-bf16"])
+def test_bfloat16_pairs_spread_no_nan_past_an_odd_window(target):
+    model = parse("g (float[1, 1, 2000] x) => (y) { y = Conv(x, w) }", w=floats(256, 1, 31))
+    x = floats(1, 1, 2000)
+    x[0, 0, 1000] = np.nan
+    y = sureshot.compile(model, precision="bf16", target=target).run({"x": x})["y"]
+    assert np.isnan(y).sum() == 256 * 31

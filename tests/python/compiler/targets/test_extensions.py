@@ -131,6 +131,7 @@ def test_each_arm_cpu_takes_the_best_target_that_it_can_run(case, tmp_path):
 @pytest.mark.parametrize("target", ["aarch64-dot", "aarch64-i8mm", "aarch64-bf16"])
 def test_an_arm_cpu_that_lacks_an_extension_is_told_so(target, tmp_path):
     program = ArmProgram(integer_models.matmul()[0], target, tmp_path)
+    assert program.targets[0]["name"] != "aarch64"
     cross_compile(program.project, "main_test", "main_test.c", "model.c", "kernels.o", "-lm")
     for cpu in EXTENSIONS_OF:
         result = emulate(program.project, cpu, "main_test", "1")

@@ -9,6 +9,7 @@ from onnxruntime.quantization import QuantFormat, matmul_bnb4_quantizer
 import sureshot
 from eval_tuner.checking.accuracy import worst_error
 from eval_tuner.checking.reference import Reference
+from helpers.arm import needs_qemu, run_on_arm
 from helpers.comparing import compare, message
 from helpers.one_node import check, check_model, f32, floats, i64, one_node, parse
 
@@ -255,3 +256,38 @@ def test_large_weights_with_a_range_of_rows(optimize, build):
     )
     for feed in ({"x0": floats(rows, 300)} for rows in (1, 13)):
         assert worst_error(compiled.run(feed), reference.run(feed)) < 1e-5
+
+
+def large_nbits(rows, zeros, **more):
+    constants, settings = nbits(depth=500, zeros=zeros, columns=600)
+    return one_node("MatMulNBits", [floats(rows, 500)], constants, **settings, **more)
+
+
+@pytest.mark.parametrize("target", ["host", "x86-64-v2,x86-64-v4-vnni"])
+@pytest.mark.parametrize("rows", [1, 30])
+@pytest.mark.parametrize("zeros", [None, "packed", "float"])
+def test_activations_become_bytes_only_where_that_is_allowed(zeros, rows, target):
+    model, feed = large_nbits(rows, zeros)
+    expected = Reference(model.SerializeToString()).run(feed)
+    assert worst_error(sureshot.compile(model, target=target).run(feed), expected) < 1e-5
+    for allowed in (
+        sureshot.compile(model, target=target, precision="int8"),
+        sureshot.compile(large_nbits(rows, zeros, accuracy_level=4)[0], target=target),
+    ):
+        assert 1e-4 < worst_error(allowed.run(feed), expected) < 1e-2
+        assert allowed.info["weights_bytes"] < 1.1 * model.ByteSize()
+
+
+@needs_qemu
+def test_block_weights_in_bytes_on_arm():
+    model, feed = large_nbits(5, "packed", accuracy_level=4)
+    assert worst_error(run_on_arm(model, feed, "aarch64-dot"), sureshot.compile(model).run(feed)) < 1e-5
+
+
+def test_a_product_that_shares_its_weights_keeps_its_own_accuracy():
+    model, feed = large_nbits(30, None)
+    looser = large_nbits(30, None, accuracy_level=4)[0].graph.node[0]
+    looser.output[0] = model.graph.output.add(name="y1").name
+    model.graph.node.append(looser)
+    expected = Reference(large_nbits(30, None)[0].SerializeToString()).run(feed)
+    assert worst_error({"y0": sureshot.compile(model).run(feed)["y0"]}, expected) < 1e-5

@@ -9,7 +9,7 @@ import sureshot
 from helpers.scripts import script, write_records
 from helpers.small_models import dense, dense_result, seeded
 from scripting.places import SHIPPED
-from scripting.splits import HELD_OUT, held_out_shapes, shape_of
+from scripting.splits import HELD_OUT, has_held_out_shape
 from sureshot import tuner
 from train_model.validation import SPLITS, Outcome, split
 
@@ -77,5 +77,5 @@ def test_the_shipped_predictors_are_of_the_shipped_records_which_hold_no_scored_
         assert count >= 20_000
         assert f"trained on {count} timings".encode() in (SHIPPED / f"{kind}.predictor").read_bytes()
     assert all(record.machine for record in shipped)
-    assert not {shape_of(record.kernel) for record in shipped} & held_out_shapes()
+    assert not any(map(has_held_out_shape, {record.kernel for record in shipped}))
     assert not {record.origin.get("network") for record in shipped} & set(HELD_OUT)
