@@ -26,7 +26,7 @@ def held_out_shapes(narrow: bool = False) -> frozenset[Shape]:
 
 
 def has_held_out_shape(kernel: tuner.Kernel) -> bool:
-    """Sampling and training skip such a kernel. Only a CPU's narrow kernels teach the trees for narrow ones."""
+    """Sampling and training skip such a kernel. Narrow forms count only for a CPU's narrow kernels."""
     operands = [*kernel.description["inputs"], kernel.description["output"]]
     is_narrow = any(operand["type"].endswith(("8", "16")) for operand in operands)
     return shape_of(kernel) in held_out_shapes(is_narrow and kind_of(kernel) == "cpu")

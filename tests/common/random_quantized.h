@@ -165,7 +165,7 @@ inline Graph random_block_product(Random& random) {
   const Tensor weights =
       ops::decode({{bytes, shape(blocks * block), bits, random.one_in(4)}, scales, zero, axis, block});
 
-  const Tensor x = builder.input("x", DType::F32, {random.among({1, 1, 3, 20}), blocks * block});
+  const Tensor x = builder.input("x", DType::F32, {random.among({1, 3, 20, 20}), blocks * block});
   builder.output("y", ops::matmul(x, axis == 1 ? ops::transpose_matrices(weights) : weights));
   return std::move(builder).finish();
 }

@@ -5,7 +5,9 @@
 
 #include "graph/evaluate.h"
 #include "loop/dots.h"
+#include "schedule/cpu/sketches.h"
 #include "tests/common/compare.h"
+#include "tests/common/knob_coverage.h"
 #include "tests/common/poisoned_run.h"
 #include "tests/common/random_chains.h"
 #include "tests/common/random_convolution.h"
@@ -61,7 +63,9 @@ class TypedProducts : public testing::Test {
       std::vector<Bytes> operands;
       for (const te::Operand& input : launch.kernel.inputs)
         operands.push_back(random.elements(input.type, input.span()));
-      const Lowered lowered = space->lower(space->sample(1, random.engine).at(0));
+      const Point point = space->sample(1, random.engine).at(0);
+      coverage_.note(*space, point);
+      const Lowered lowered = space->lower(point);
       EXPECT_TRUE(run_guarded(launch.kernel, lowered, target, operands, random).stayed_inside)
           << to_string(lowered.function);
       for (const DotInstruction& dot : loop::dots_in(lowered.function, job.better_targets.back()))
@@ -89,6 +93,7 @@ class TypedProducts : public testing::Test {
   using Names = std::set<std::string_view>;
 
   FickleJudge judge_;
+  KnobCoverage coverage_;
   Names planned_;        // the instructions that the imitated CPUs would have run
   std::string kernels_;  // of the last run
 };
@@ -111,6 +116,7 @@ TEST_F(TypedProducts, OfBlockWeightsKeepFloat32UnlessBytesAreAllowed) {
     ASSERT_LT(error_of(random_block_product(random), any_job(random), random), 2e-6) << kernels_;
   });
   EXPECT_EQ(planned_, Names());
+  EXPECT_FALSE(coverage_.missed(cpu::kSketches).contains("contraction.decode"));
 }
 
 TEST_F(TypedProducts, OfBlockWeightsInBytes) {

@@ -56,9 +56,9 @@ TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
       ASSERT_NO_FATAL_FAILURE(check_kernel(launch.kernel, random, coverage));
     }
   }
-  // The algorithms have tests of their own, and a map has no taps.
+  // The algorithms have tests of their own, and so have narrow weights. A map has no taps.
   EXPECT_EQ(coverage.missed(cpu::kSketches),
-            (KnobCoverage::Names{"attention", "transform", "map.reuse", "map.unroll"}));
+            (KnobCoverage::Names{"attention", "transform", "contraction.decode", "map.reuse", "map.unroll"}));
 }
 
 TEST(RandomSchedules, OfKernelsWithWeightsIn16Bits) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <utility>
 
 #include "schedule/cpu/sketches.h"
 #include "schedule/knob_space.h"
@@ -12,6 +13,8 @@
 namespace sureshot::cpu {
 namespace contraction {
 namespace {
+
+constexpr int64_t kFewestRowsToDecode = 16;  // about two bands
 
 loop::Grid panel_grid(const Problem& problem, const Knobs& knobs, int64_t width) {
   Shape extents = problem.kernel.program.extents_of(problem.outer_columns);
@@ -50,18 +53,20 @@ class ContractionSpace : public KnobSpace<Knobs> {
     const int64_t vectors = ceil_div(problem_.extent(problem_.column), lanes_of(problem_.target));
     const int64_t depth = problem_.steps(problem_.form.reduced);
     const bool has_fixed_depth = is_fixed(problem_.kernel.program.extents_of(problem_.form.reduced));
-    set_knobs({{"rows", &Knobs::rows,
-                up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, problem_.has_few_open_rows() ? rows * 3 / 2 : rows)},
-               {"vectors", &Knobs::vectors, up_to({1, 2, 3, 4, 5, 6, 8, 12}, vectors)},
-               {"box_rows", &Knobs::box_rows, doublings(16, rows, 2048)},
-               {"panels", &Knobs::panels, doublings(1, vectors, 64)},
-               {"depth", &Knobs::depth, up_to({0, 128, 256, 512, 1024}, has_fixed_depth ? depth * 2 / 3 : 0)},
-               {"unroll", &Knobs::unroll,
-                doublings(1, problem_.steps(std::span(problem_.form.reduced).last(1)), 8)},
-               {"panels_inner", &Knobs::panels_inner, optional_switch(rows > 1)},
-               {"boxes_inner", &Knobs::boxes_inner, optional_switch(rows > 1)},
-               {"stage", &Knobs::stage, optional_switch(problem_.left_in_place && rows > 1)},
-               {"prefetch", &Knobs::prefetch, optional_switch(problem_.right_packed())}});
+    set_knobs(
+        {{"rows", &Knobs::rows,
+          up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, problem_.has_few_open_rows() ? rows * 3 / 2 : rows)},
+         {"vectors", &Knobs::vectors, up_to({1, 2, 3, 4, 5, 6, 8, 12}, vectors)},
+         {"box_rows", &Knobs::box_rows, doublings(16, rows, 2048)},
+         {"panels", &Knobs::panels, doublings(1, vectors, 64)},
+         {"depth", &Knobs::depth, up_to({0, 128, 256, 512, 1024}, has_fixed_depth ? depth * 2 / 3 : 0)},
+         {"unroll", &Knobs::unroll,
+          doublings(1, problem_.steps(std::span(problem_.form.reduced).last(1)), 8)},
+         {"panels_inner", &Knobs::panels_inner, optional_switch(rows > 1)},
+         {"boxes_inner", &Knobs::boxes_inner, optional_switch(rows > 1)},
+         {"stage", &Knobs::stage, optional_switch(problem_.left_in_place && rows > 1)},
+         {"prefetch", &Knobs::prefetch, optional_switch(problem_.right_packed())},
+         {"decode", &Knobs::decode, optional_switch(problem_.can_decode() && rows >= kFewestRowsToDecode)}});
   }
 
   bool is_valid(const Point& point) const override {
@@ -89,7 +94,8 @@ class ContractionSpace : public KnobSpace<Knobs> {
       return false;
 
     const int64_t scratch = geometry.scratch_bytes(problem_);
-    const bool smallest = knobs.box_rows == values_of("box_rows").front() && panels == 1 && !knobs.stage;
+    const bool smallest =
+        knobs.box_rows == values_of("box_rows").front() && panels == 1 && !knobs.stage && !knobs.decode;
     return scratch <= std::min(problem_.target.l2_bytes, limits().scratch_bytes) || smallest;
   }
 
@@ -125,6 +131,7 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
 
   left_cost = cost_of(factors.left, form.reduced.back());
   right_cost = cost_of(factors.right, column);
+  if (right_packed()) right_cost.loads += std::exchange(right_cost.gathers, 0);
   if (form.block_term) block_cost = cost_of(*form.block_term, column);
   epilogue_cost = cost_of(form.epilogue, column);
   if (kernel.output.strides[column] != 1) ++epilogue_cost.gathers;
@@ -177,7 +184,7 @@ Geometry::Geometry(const Problem& problem, const Knobs& knobs)
   const int64_t columns = panel_blocks.most_points() * width;
   Dim depth = problem.factors.dot.depth;
   for (const int axis : problem.form.reduced) depth = depth * problem.steps_along(axis);
-  right_copy_elements = problem.right_packed() ? 0 : columns * depth.most();
+  right_copy_elements = problem.right_packed() && !knobs.decode ? 0 : columns * depth.most();
   partial_elements = depth_blocks.count() == 1 ? 0 : (boxes.most_points() + tile_rows) * columns;
 }
 

@@ -34,6 +34,7 @@ struct Knobs {
   bool boxes_inner;   ///< consecutive tasks share their panels, not their rows
   bool stage;         ///< copies a left factor even though it could be read where it lies
   bool prefetch;      ///< the tiles of one panel fetch the next from memory
+  bool decode;        ///< widens packed weights once into scratch, not in registers for each band
 };
 
 /// What follows from the kernel alone.
@@ -53,6 +54,10 @@ struct Problem {
   /// Whether a reduced axis only chooses among the bits of weights that are loaded already.
   bool selects_bits(int axis) const;
   bool right_packed() const { return !packed.empty(); }
+  /// Whether narrow weights could be staged as floats.
+  bool can_decode() const {
+    return right_packed() && factors.dot.depth == 1 && !form.block_term && right_cost.operations > 0;
+  }
   /// What a step reads of the right factor's operands, for one column.
   double right_step_bytes() const;
   /// Whether a symbol decides the rows, and they are usually few. Each size of tile then has code of its own.

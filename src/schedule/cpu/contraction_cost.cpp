@@ -72,8 +72,8 @@ struct Cuts {
 };
 
 /// What a step does to each vector of packed weights before it can use them.
-double decoding_operations(const Problem& problem) {
-  return problem.right_packed() ? problem.right_cost.operations : 0;
+double decoding_operations(const Problem& problem, const Knobs& knobs) {
+  return problem.right_packed() && !knobs.decode ? problem.right_cost.operations : 0;
 }
 
 /// The multiply-adds, their loads, and the loop round them.
@@ -81,7 +81,7 @@ double step_cycles(const Problem& problem, const Knobs& knobs, const Cuts& cuts)
   constexpr double kLoopInstructions = 3;
   constexpr double kSimpleOperationsPerCycle = 3;  // multiplications among them
   const DotInstruction& dot = problem.factors.dot;
-  const double decoding = decoding_operations(problem);
+  const double decoding = decoding_operations(problem, knobs);
   const auto one_step = [&](double vectors) {
     const double rows = cuts.band_rows;
     const double operations = (rows * dot.operations + decoding) * vectors;
@@ -139,7 +139,8 @@ struct Reloads {
   Reloads(const Problem& problem, const Knobs& knobs, const Geometry& geometry, const Cuts& cuts)
       : band_bytes(cuts.band_rows * geometry.block_depth * problem.factors.dot.depth *
                    size_of(problem.factors.left.type())),
-        panel_bytes(geometry.width * geometry.block_depth * problem.right_step_bytes()),
+        panel_bytes(geometry.width * geometry.block_depth *
+                    (knobs.decode ? size_of(problem.factors.right.type()) : problem.right_step_bytes())),
         box_bytes(cuts.left_elements * size_of(problem.factors.left.type()) / cuts.depth_blocks),
         near_set(band_bytes + panel_bytes) {
     constexpr double kWindowOverlap =
@@ -222,7 +223,7 @@ void add_shape_features(Analysis& analysis, const Problem& problem, const Knobs&
                 {"boxes_inner", knobs.boxes_inner},
                 {"prefetch", knobs.prefetch},
                 {"left_staged", geometry.left_copy.has_value()},
-                {"right_staged", !problem.right_packed()},
+                {"right_staged", geometry.right_copy_elements > 0},
                 {"left_line_vectors", cuts.left_line / problem.staging.lanes()},
                 {"strips_in_box", cuts.bands_in_box},
                 {"boxes", cuts.boxes},
@@ -268,9 +269,9 @@ void add_term_features(Analysis& analysis, const Cuts& cuts, const Estimate& est
                 {"cycles", estimate.cycles()}});
 }
 
-void add_type_features(Analysis& analysis, const Problem& problem, const Cuts& cuts) {
+void add_type_features(Analysis& analysis, const Problem& problem, const Knobs& knobs, const Cuts& cuts) {
   analysis.add_for_types({{"dot_operations", problem.factors.dot.operations},
-                          {"decoding_operations", decoding_operations(problem)},
+                          {"decoding_operations", decoding_operations(problem, knobs)},
                           {"right_step_bytes", problem.right_step_bytes()},
                           {"weight_blocks_in_step", cuts.weight_blocks / cuts.depth},
                           {"staging_operations", problem.left_cost.operations},
@@ -288,7 +289,7 @@ Analysis analyze(const Problem& problem, const Knobs& knobs) {
   add_shape_features(analysis, problem, knobs, geometry, cuts);
   add_cache_features(analysis, problem, geometry, cuts, estimate.reloads);
   add_term_features(analysis, cuts, estimate);
-  add_type_features(analysis, problem, cuts);
+  add_type_features(analysis, problem, knobs, cuts);
   return analysis;
 }
 

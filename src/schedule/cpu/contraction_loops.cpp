@@ -35,7 +35,8 @@ class Lowering {
   Lowered run() && {
     bind_task();
     if (geometry_.left_copy) stage_left();
-    problem_.right_packed() ? pack_right() : stage_right();
+    pack_right();
+    if (geometry_.right_copy_elements > 0) stage_right();
     if (geometry_.partial_elements > 0) {
       const DType type =
           is_float(totals_.type) ? loop::carry_type(geometry_.depth_blocks.count()) : totals_.type;
@@ -115,30 +116,29 @@ class Lowering {
                  [&] { problem_.staging.fill(writer_, *geometry_.left_copy, left_copy_, box_, at_); });
   }
 
-  /// The layout of an operand that varies along the axes of `expr`, or of the staged right factor.
-  Panels panels_of(const Expr& expr) const {
-    Panels panels{{}, problem_.column, form_.reduced, geometry_.width};
-    if (problem_.right_packed()) {
-      panels.outer = form_.batch;
-      std::ranges::copy(problem_.outer_columns, std::back_inserter(panels.outer));
-      for (std::vector<int>* axes : {&panels.outer, &panels.depth})
-        std::erase_if(*axes, [&](int axis) { return !te::depends_on(expr, axis); });
-    }
-    if (!panels.depth.empty()) panels.group = problem_.group_of(panels.depth.back());
-    return panels;
+  Panels panels_over(std::vector<int> outer, std::vector<int> depth) const {
+    const int64_t group = depth.empty() ? 1 : problem_.group_of(depth.back());
+    return {std::move(outer), problem_.column, std::move(depth), geometry_.width, group};
   }
 
+  /// Each operand keeps only the axes that it varies along.
   void pack_right() {
     for (const Expr& load : problem_.packed) {
-      panels_[load.id()] = panels_of(load);
+      std::vector<int> outer = form_.batch;
+      std::ranges::copy(problem_.outer_columns, std::back_inserter(outer));
+      std::vector<int> depth = form_.reduced;
+      for (std::vector<int>* axes : {&outer, &depth})
+        std::erase_if(*axes, [&](int axis) { return !te::depends_on(load, axis); });
+      panels_[load.id()] = panels_over(outer, depth);
       packings_[load.id()] = panels_[load.id()].packing(program_, load);
     }
   }
 
   void stage_right() {
-    right_copy_ = writer_.scratch(factors_.right.type(), geometry_.right_copy_elements);
-    panels_[right_copy_.id] = panels_of(factors_.right);
-    const Expr value = guard(form_.right_inside(), factors_.right, te::constant(right_copy_.type, 0));
+    const Array copy =
+        right_copy_.emplace(writer_.scratch(factors_.right.type(), geometry_.right_copy_elements));
+    panels_[copy.id] = panels_over({}, form_.reduced);
+    const Expr value = guard(form_.right_inside(), factors_.right, te::constant(copy.type, 0));
     std::vector<Range> steps;
     for (const int axis : form_.reduced) steps.push_back({0, problem_.dim(axis)});
     writer_.when(has_new_panels_, [&] {
@@ -147,9 +147,8 @@ class Lowering {
           te::Substitution at = at_;
           at.merge(te::pair_up(form_.reduced, step));
           loop::vectorize(writer_, panel, lanes_, [&](const Expr& lane) {
-            at[problem_.column] = panel.start + lane;
-            writer_.store(right_copy_, address_in(right_copy_.id, at, panel.number, lane),
-                          te::substitute(value, at));
+            writer_.store(copy, address_in(copy.id, at, panel.number, lane),
+                          in_panel(value, at, panel.number, lane));
           });
         });
       });
@@ -159,7 +158,7 @@ class Lowering {
   /// In a packed operand, or in the staged right factor.
   Expr address_in(int buffer, const te::Substitution& at, const Expr& panel, const Expr& lane) const {
     return panels_.at(buffer).address(program_, at,
-                                      problem_.right_packed() ? panel : panel - panel_range_.begin, lane);
+                                      packings_.contains(buffer) ? panel : panel - panel_range_.begin, lane);
   }
 
   /// An expression at one column of a panel, with its packed operands read in their new places.
@@ -389,8 +388,8 @@ class Lowering {
     }
     const Expr any_lane = te::var(kAnyLane);
     const Expr rights = writer_.simplify(
-        problem_.right_packed() ? in_panel(factors_.right, at, columns.number, any_lane)
-                                : right_copy_[address_in(right_copy_.id, at, columns.number, any_lane)]);
+        right_copy_ ? (*right_copy_)[address_in(right_copy_->id, at, columns.number, any_lane)]
+                    : in_panel(factors_.right, at, columns.number, any_lane));
     each_vector(band, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
       const Expr right = te::substitute(rights, {{kAnyLane, lane}});
       const Expr total = products_[slot];
@@ -444,7 +443,7 @@ class Lowering {
   std::map<int, Panels> panels_;  // by buffer
   std::map<int, te::Packing> packings_;
   Array left_copy_;
-  Array right_copy_;
+  std::optional<Array> right_copy_;
   Array partials_;
 
   // The task.

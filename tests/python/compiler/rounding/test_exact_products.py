@@ -63,7 +63,8 @@ def test_a_padded_depthwise_layer_on_a_constant_image():
 
 
 def test_a_nan_is_quantised_alike_whether_or_not_its_bytes_are_stored():
-    nodes = "f = DequantizeLinear(w, s) p = MatMul(x, f) q = QuantizeLinear(p, s, z) y = DequantizeLinear(q, s, z)"
+    nodes = """f = DequantizeLinear(w, s)  p = MatMul(x, f)
+        q = QuantizeLinear(p, s, z)  y = DequantizeLinear(q, s, z)"""
     constants = {"w": np.ones((8, 32), np.int8), "s": f32(0.25), "z": np.array(9, np.uint8)}
     feed = {"x": f32([[np.nan] * 8, [1] * 8])}
     fused, stored = (
