@@ -57,7 +57,14 @@ def draw_jobs(settings: Settings, prior: Prior, done: Sequence[tuner.Record]) ->
     for record in done:
         earlier[repr(record.kernel.description)].append(record)
     for job in draw_kernels(
-        prior, settings.seed, target, settings.precision, settings.layout, settings.batch, not settings.p
+        prior,
+        settings.seed,
+        target,
+        settings.precision,
+        settings.layout,
+        settings.batch,
+        not settings.p,
+        settings.quantized,
     ):
         origin = {**job.origin, "precision": "int8"} if settings.quantized else job.origin
         yield replace(job, origin=origin, done=earlier[repr(job.kernel.description)])

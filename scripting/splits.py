@@ -17,6 +17,13 @@ def shape_of(kernel: tuner.Kernel) -> Shape:
     return tuple(sorted(kernel.description["extents"]))
 
 
+def is_narrow(kernel: tuner.Kernel) -> bool:
+    """Whether it has numbers of 8 or 16 bits."""
+    return any(
+        node[1].endswith(("8", "16")) for stage in kernel.description["stages"] for node in stage["body"]
+    )
+
+
 @functools.cache
 def held_out_shapes(narrow: bool = False) -> frozenset[Shape]:
     """Those of the float networks in fp32; with `narrow`, also those of their other forms."""
@@ -27,6 +34,4 @@ def held_out_shapes(narrow: bool = False) -> frozenset[Shape]:
 
 def has_held_out_shape(kernel: tuner.Kernel) -> bool:
     """Sampling and training skip such a kernel. Narrow forms count only for a CPU's narrow kernels."""
-    operands = [*kernel.description["inputs"], kernel.description["output"]]
-    is_narrow = any(operand["type"].endswith(("8", "16")) for operand in operands)
-    return shape_of(kernel) in held_out_shapes(is_narrow and kind_of(kernel) == "cpu")
+    return shape_of(kernel) in held_out_shapes(is_narrow(kernel) and kind_of(kernel) == "cpu")

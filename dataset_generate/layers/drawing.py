@@ -8,7 +8,7 @@ import sureshot
 from dataset_generate.layers.distribution import Prior
 from scripting.measuring.explore import Job
 from scripting.places import kind_of
-from scripting.splits import has_held_out_shape
+from scripting.splits import has_held_out_shape, is_narrow
 from sureshot import tuner
 from sureshot.tuner._layer import Sizes
 
@@ -29,10 +29,12 @@ def draw_kernels(
     layout: str = "NCHW",
     batch: int = 1,
     uniform: bool = False,
+    quantized: bool = False,
 ) -> Iterator[Job]:
     """Distinct kernels while there are any, the same for the same arguments. None has a held-out shape.
 
-    With `uniform`, the prior gives only what each layer computes, and not its sizes.
+    With `uniform`, the prior gives only what each layer computes, and not its sizes. With `quantized`, its
+    layers are those of quantised files.
     """
     on_cpu = kind_of(target) == "cpu"
     seen: set[tuner.Kernel] = set()
@@ -57,6 +59,8 @@ def draw_kernels(
         if on_cpu and precision in NARROW:
             unchanged = layer.kernels(target, layout, as_written)
             kernels = [kernel for kernel in kernels if kernel not in unchanged]
+        if on_cpu and (quantized or precision in NARROW):
+            kernels = list(filter(is_narrow, kernels))  # so that the trees for fp32 stay as they are
         for kernel in sorted(kernels, key=lambda kernel: -kernel.count)[:MOST_OF_A_LAYER]:
             if kernel not in seen and not has_held_out_shape(kernel):
                 seen.add(kernel)
