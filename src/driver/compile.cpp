@@ -1,7 +1,6 @@
 #include "driver/compile.h"
 
-#include <algorithm>
-
+#include "driver/allowances.h"
 #include "driver/assemble.h"
 #include "driver/peak.h"
 #include "driver/precision.h"
@@ -36,48 +35,10 @@
 #include "pipeline/share_tables.h"
 #include "pipeline/split_ranges.h"
 #include "support/progress.h"
-#include "target/dot.h"
 #include "target/extensions.h"
 
 namespace sureshot {
 namespace {
-
-const Target& best_target(const CompileJob& job) {
-  return job.better_targets.empty() ? job.target : job.better_targets.back();
-}
-
-/// The activations that a dot instruction takes with int8 weights. Of several targets, the least that has one
-/// decides, since a better one has that instruction too.
-std::optional<DType> dot_bytes_of(const CompileJob& job) {
-  std::vector targets = job.better_targets;
-  targets.insert(targets.begin(), job.target);
-  for (const Target& target : targets) {
-    for (const DotInstruction& dot : dots_of(target)) {
-      if (dot.second == DType::I8 && dot.largest_product == INT64_MAX) return dot.first;
-    }
-  }
-  return std::nullopt;
-}
-
-/// Attention in one kernel would give up the tensor cores.
-Algorithms algorithms_for(const CompileJob& job) {
-  const bool on_cpu = !job.target.gpu;
-  return {.winograd = on_cpu && job.options.optimize == Goal::Speed,
-          .online_softmax = rounding_on(job.target, job.precision) == te::Precision::Fp32,
-          .on_cpu = on_cpu,
-          .to_bytes = on_cpu && job.precision == te::Precision::Int8,
-          .to_bf16 = job.precision == te::Precision::Bf16 &&
-                     std::ranges::count(dots_of(best_target(job)), DType::BF16, &DotInstruction::first) > 0,
-          .dot_bytes = dot_bytes_of(job)};
-}
-
-/// On a GPU, float16 takes the toolkit's headers, which a compile in fp32 must do without.
-Narrowing narrowing_for(const CompileJob& job) {
-  Narrowing allowed{.keeps_float16 = !job.target.gpu};
-  if (job.precision == te::Precision::Fp16) allowed.round_to = DType::F16;
-  if (job.precision == te::Precision::Bf16) allowed.round_to = DType::BF16;
-  return allowed;
-}
 
 /// Runs passes. What each gives is dumped and verified.
 class Stages {

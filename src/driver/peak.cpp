@@ -1,5 +1,6 @@
 #include "driver/peak.h"
 
+#include "driver/allowances.h"
 #include "driver/precision.h"
 #include "pipeline/select.h"
 #include "te/flatten.h"
@@ -29,7 +30,7 @@ double peak_gflops(const CompileJob& job) {
     return static_cast<double>(2 * per_cycle * gpu->multiprocessors * gpu->clock_mhz) / 1e3;
   }
   if (job.judge == nullptr) return 0;
-  const Target& best = job.better_targets.empty() ? job.target : job.better_targets.back();
+  const Target& best = best_target(job);
   const te::Kernel product = te::flatten(large_product());
   const double microseconds = predict_times(best, *job.judge, {&product, 1}).front();
   return static_cast<double>(te::count_flops(product.program).value()) / microseconds / 1e3;

@@ -1,6 +1,7 @@
 #include "passes/block_sums.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "graph/operands.h"
 #include "passes/new_values.h"
@@ -18,6 +19,8 @@ using te::var;
 
 /// An int32 holds the sum of a block's products of bytes, and a float32 sums as many without drifting.
 constexpr int64_t kLongestBlock = 512;
+constexpr int64_t kShortestBlock = 4;  ///< what one dot instruction takes
+constexpr int64_t kUsualBlock = 32;    ///< for activations, where the weights have no blocks
 
 /// The constant by which an expression divides a variable, or an index that holds it.
 std::optional<int64_t> divisor_in(const Expr& expr, Op op, int variable) {
@@ -56,11 +59,13 @@ std::optional<Value> BlockSums::rewrite(const WeightedSum& layer, bool in_bytes)
   const int position = layer.sum().reduced.front();
   const Expr scale = w->scale.value_or(te::constant(DType::F32, 1));
   const int64_t depth = layer.program.extents[position].value();
-  const int64_t length = divisor_in(scale, Op::FloorDiv, position).value_or(depth);
+  const int64_t length =
+      divisor_in(scale, Op::FloorDiv, position).value_or(in_bytes ? std::gcd(depth, kUsualBlock) : 0);
   const std::vector<Expr> shifts = te::find_all(w->codes, Op::ShiftRight);
   const int64_t per_byte =
       shifts.empty() ? 1 : divisor_in(shifts.front().arg(1), Op::Mod, position).value_or(1);
-  if (length < 2 || length > kLongestBlock || depth % length != 0 || per_byte < 1 || length % per_byte != 0)
+  if (length < kShortestBlock || length > kLongestBlock || depth % length != 0 || per_byte < 1 ||
+      length % per_byte != 0)
     return std::nullopt;
 
   // The position becomes a block, a byte in it, and a part of that.

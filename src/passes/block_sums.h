@@ -11,7 +11,7 @@ namespace sureshot {
 ///     sum over blocks of (sum(x * codes) - zero * sum(x)) * scale
 ///
 /// In bytes, `x` is first quantised to int8 with a scale of its own for each block, and the inner sums are
-/// integers.
+/// integers. That also serves byte weights that have no blocks.
 class BlockSums {
  public:
   explicit BlockSums(Graph& graph) : graph_(graph) {}

@@ -81,7 +81,7 @@ std::optional<Scope> scope_of_images(const Graph& graph, const WeightedSum& laye
 
 ByteProducts::ByteProducts(Graph& graph) : graph_(graph), is_never_negative_(find_never_negative(graph)) {}
 
-std::optional<ByteProducts::Factor> ByteProducts::quantize_weights(const WeightedSum& layer) {
+std::optional<ByteProducts::Factor> ByteProducts::quantize_weights(const WeightedSum& layer, DType type) {
   // Those of a file that has only its weights quantised are bytes already.
   const std::optional<Dequantized> given = match_dequantized(layer.weights);
   if (given && !given->scale && !is_float(given->zero.type()))
@@ -94,14 +94,16 @@ std::optional<ByteProducts::Factor> ByteProducts::quantize_weights(const Weighte
   if (channel == load.args().rend()) return std::nullopt;
 
   const int axis = static_cast<int>(load.args().rend() - channel) - 1;
-  const auto [entry, is_new] = weights_.try_emplace({load.id(), axis});
+  const auto [entry, is_new] = weights_.try_emplace({load.id(), axis, type});
   if (is_new) {
-    ByteWeights bytes = to_bytes(graph_[load.id()], axis);
+    ByteWeights bytes = to_bytes(graph_[load.id()], axis, type);
     entry->second = {graph_.add(std::move(bytes.codes)), graph_.add(std::move(bytes.scales))};
   }
   const auto [codes, scales] = entry->second;
-  return Factor{te::cast(DType::I32, te::load(codes, DType::I8, {load.args().begin(), load.args().end()})),
-                te::load(scales, DType::F32, {*channel})};
+  const Dequantized steps{
+      te::cast(DType::I32, te::load(codes, type, {load.args().begin(), load.args().end()})),
+      te::constant(DType::I32, type == DType::U8 ? kSignOffset : 0)};
+  return Factor{steps.centred(DType::I32), te::load(scales, DType::F32, {*channel})};
 }
 
 ByteProducts::Factor ByteProducts::quantize_data(const WeightedSum& layer) {
@@ -135,11 +137,21 @@ ByteProducts::Factor ByteProducts::quantize_data(const WeightedSum& layer) {
           step};
 }
 
+std::optional<Value> ByteProducts::rewrite_weights(const WeightedSum& layer, DType type) {
+  const std::optional<Factor> weights =
+      layer.data.type() == DType::F32 ? quantize_weights(layer, type) : std::nullopt;
+  if (!weights) return std::nullopt;
+  return layer.with_term(
+      layer.padded(layer.data * match_dequantized(weights->steps).value().centred(DType::F32)),
+      [&](const Expr& total) { return total * weights->scale; });
+}
+
 std::optional<Value> ByteProducts::rewrite(const WeightedSum& layer) {
   constexpr int64_t kDeepest = INT32_MAX / (UINT8_MAX * UINT8_MAX);  // so that no sum overflows
   const int64_t depth = element_count(layer.program.extents_of(layer.sum().reduced)).value();
-  const std::optional<Factor> weights =
-      layer.data.type() == DType::F32 && depth <= kDeepest ? quantize_weights(layer) : std::nullopt;
+  const std::optional<Factor> weights = layer.data.type() == DType::F32 && depth <= kDeepest
+                                            ? quantize_weights(layer, DType::I8)
+                                            : std::nullopt;
   if (!weights) return std::nullopt;
   const Factor data = quantize_data(layer);
   return layer.with_term(layer.padded(data.steps * weights->steps), [&](const Expr& total) {

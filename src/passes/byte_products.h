@@ -16,6 +16,9 @@ class ByteProducts {
 
   /// What could take a layer's place. What that needs is added to the graph.
   std::optional<Value> rewrite(const WeightedSum& layer);
+  /// The layer with only its weights as bytes, of this type. `BlockSums` can then quantise its data more
+  /// finely.
+  std::optional<Value> rewrite_weights(const WeightedSum& layer, DType type);
 
  private:
   /// The integers for a factor, in int32, and what one of them stands for.
@@ -24,13 +27,13 @@ class ByteProducts {
     te::Expr scale;
   };
 
-  std::optional<Factor> quantize_weights(const WeightedSum& layer);
+  std::optional<Factor> quantize_weights(const WeightedSum& layer, DType type);
   Factor quantize_data(const WeightedSum& layer);
 
   Graph& graph_;
   std::vector<bool> is_never_negative_;
-  std::map<std::pair<ValueId, int>, std::pair<ValueId, ValueId>>
-      weights_;  // codes and scales, by weights and axis
+  // Codes and scales, by the weights, their axis of channels and the type.
+  std::map<std::tuple<ValueId, int, DType>, std::pair<ValueId, ValueId>> weights_;
 };
 
 }  // namespace sureshot

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "graph/constant.h"
+#include "passes/quantized.h"
 
 namespace sureshot {
 namespace {
@@ -63,20 +64,21 @@ std::byte nearest_code(float steps) {
 
 }  // namespace
 
-ByteWeights to_bytes(const Value& weights, int axis) {
+ByteWeights to_bytes(const Value& weights, int axis, DType type) {
+  const auto offset = static_cast<std::byte>(type == DType::U8 ? kSignOffset : 0);
   const auto channels = std::make_shared<Channels>(weights, axis);
   const auto write_codes = [=](std::span<std::byte> codes) {
     // A scale that is not normal is too coarse to divide by. Its weights are next to nothing, or not finite.
     std::vector<float> inverses;
     for (const float scale : channels->scales()) inverses.push_back(std::isnormal(scale) ? 1 / scale : 0);
     channels->each([&](int64_t position, int64_t channel, float weight) {
-      codes[position] = nearest_code(weight * inverses[channel]);
+      codes[position] = nearest_code(weight * inverses[channel]) ^ offset;
     });
   };
   const auto write_scales = [=](std::span<std::byte> bytes) {
     std::memcpy(bytes.data(), channels->scales().data(), bytes.size());
   };
-  return {{DType::I8, weights.shape, {}, Constant{.recipe = write_codes}},
+  return {{type, weights.shape, {}, Constant{.recipe = write_codes}},
           {DType::F32, {weights.shape[axis]}, {}, Constant{.recipe = write_scales}}};
 }
 

@@ -6,11 +6,11 @@ namespace sureshot {
 
 /// Constants for `weights = codes * scales`, which are worked out only if they are packed.
 struct ByteWeights {
-  Value codes;   ///< int8, from -127 to 127
+  Value codes;   ///< from -127 to 127 as int8, or 128 more than that as uint8
   Value scales;  ///< float32, one for each position along an axis
 };
 
 /// Of float weights. A channel with a weight that is not finite gets a scale that is not either.
-ByteWeights to_bytes(const Value& weights, int axis);
+ByteWeights to_bytes(const Value& weights, int axis, DType type);
 
 }  // namespace sureshot

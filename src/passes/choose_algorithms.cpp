@@ -7,6 +7,7 @@
 #include "passes/attention.h"
 #include "passes/block_sums.h"
 #include "passes/byte_products.h"
+#include "passes/outliers.h"
 #include "passes/prune.h"
 #include "passes/winograd.h"
 #include "passes/zero_points.h"
@@ -87,7 +88,8 @@ class Chooser {
         winograd_(graph),
         attention_(graph, allowed.on_cpu),
         blocks_(graph),
-        zero_points_(graph, allowed.dot_bytes) {
+        zero_points_(graph, allowed.dot_bytes),
+        has_outliers_(allowed.to_bytes && may_have_outliers(graph)) {
     if (allowed.to_bytes) bytes_.emplace(graph);
   }
 
@@ -130,11 +132,20 @@ class Chooser {
     if (bytes_ || blocks_.model_allows_bytes(*layer))
       offer(id, kRoundingMargin, [&] { return blocks_.rewrite(*layer, /*in_bytes=*/true); });
     if (allowed_.to_bf16) offer(id, kRoundingMargin, [&] { return rounded_to_bf16(*layer); });
-    if (!bytes_) return;
-    offer(id, kRoundingMargin, [&] {
-      const std::optional<Value> quantized = bytes_->rewrite(*layer);
-      return quantized ? zero_points_.lift(*quantized).value_or(*quantized) : quantized;
-    });
+    if (bytes_) offer(id, kRoundingMargin, [&] { return in_bytes(*layer); });
+  }
+
+  /// A product of floats as one of bytes. Where tokens may have outliers, each block of one has its own
+  /// scale.
+  std::optional<Value> in_bytes(const WeightedSum& layer) {
+    if (has_outliers_ && layer.sum().reduced.size() == 1) {
+      // The blocks are signed, so the weights take the place that an instruction has for its other type.
+      const auto narrow = bytes_.value().rewrite_weights(layer, allowed_.dot_bytes.value_or(DType::I8));
+      const auto sum = narrow ? match_weighted_sum(graph_, *narrow) : std::nullopt;
+      return sum ? blocks_.rewrite(*sum, /*in_bytes=*/true) : std::nullopt;
+    }
+    const std::optional<Value> quantized = bytes_.value().rewrite(layer);
+    return quantized ? zero_points_.lift(*quantized).value_or(*quantized) : quantized;
   }
 
   Graph& graph_;
@@ -145,6 +156,7 @@ class Chooser {
   BlockSums blocks_;
   ZeroPoints zero_points_;
   std::optional<ByteProducts> bytes_;
+  bool has_outliers_;
 };
 
 }  // namespace

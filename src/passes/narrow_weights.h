@@ -8,7 +8,10 @@ namespace sureshot {
 
 struct Narrowing {
   std::optional<DType> round_to;  ///< the 16-bit float to which weights may be rounded
-  bool keeps_float16 = true;      ///< else a file's float16 weights are widened as they are packed
+  /// If set, weights that fit this type take it instead, unless a dot instruction needs them in `round_to`.
+  std::optional<DType> finer;
+  bool has_dot = false;
+  bool keeps_float16 = true;  ///< else a file's float16 weights are widened as they are packed
 };
 
 /// Keeps weights and tables in 16 bits: those that the file has so, and those that may be rounded. Loads

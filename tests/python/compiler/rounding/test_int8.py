@@ -137,3 +137,18 @@ def test_rows_that_are_a_view_of_one_vector_have_their_own_ranges():
     x = floats(9216)
     louder = np.concatenate([x[:384], x[384:] * 100])
     assert_array_equal(*(in_bytes(model).run({"x": each})["y"][0] for each in (x, louder)))
+
+
+@ON_X86
+@pytest.mark.parametrize("norm", ["LayerNormalization", "RMSNormalization"])
+def test_an_outlier_in_a_residual_stream_spoils_only_its_own_block(norm, target):
+    nodes = f"n = {norm}(x, g) p = MatMul(n, w) y = Add(x, p)"
+    weights = floats(512, 512)
+    weights[0] = 0
+    model = parse(f"g (float[24, 512] x) => (p, y) {{ {nodes} }}", 23, g=np.ones(512, np.float32), w=weights)
+    x = floats(24, 512)
+    x[:, 0] = 200
+    compiled = sureshot.compile(model, target=target, precision="int8")
+    assert target == "host" or "int8 x uint8" in str(compiled.info["kernels"])
+    # With one range for a token the error would be 0.23.
+    assert worst_error(compiled.run({"x": x}), sureshot.compile(model).run({"x": x})) < 0.14
