@@ -48,6 +48,13 @@ Array Writer::scratch(DType type, int64_t elements, std::string name) {
   return add({Buffer::Place::Scratch, type, elements, std::move(name), offset});
 }
 
+Array Writer::alias(const Array& scratch, DType type) {
+  Buffer buffer = function_.buffers[scratch.id];
+  buffer.elements = buffer.elements * size_of(scratch.type) / size_of(type);
+  buffer.type = type;
+  return add(std::move(buffer));
+}
+
 Array Writer::registers(DType type, int64_t elements, std::string name) {
   return add({Buffer::Place::Registers, type, elements, std::move(name)});
 }

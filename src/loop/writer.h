@@ -30,6 +30,8 @@ class Writer {
   Array input(int operand) const { return {operand, function_.buffers[operand].type}; }
   Array output() const { return input(function_.output); }
   Array scratch(DType type, int64_t elements, std::string name = {});
+  /// The same scratch, as elements of another type.
+  Array alias(const Array& scratch, DType type);
   /// Says that the scratch so far is dead, so later arrays may take its place.
   void reuse_scratch() { scratch_end_ = 0; }
   Array registers(DType type, int64_t elements, std::string name = {});

@@ -66,7 +66,14 @@ struct Reduction {
 
 class Lifter {
  public:
-  explicit Lifter(Graph graph) : graph_(std::move(graph)), is_known_(find_known(graph_)) {}
+  explicit Lifter(Graph graph)
+      : graph_(std::move(graph)), is_known_(find_known(graph_)), is_read_as_floats_(graph_.size()) {
+    for (const Port& port : graph_.outputs) is_read_as_floats_[port.value] = true;
+    for (const Value& value : graph_.values) {
+      if (value.node() == nullptr || is_byte(value.type)) continue;
+      for (const ValueId input : value.node()->inputs) is_read_as_floats_[input] = true;
+    }
+  }
 
   Graph run() && {
     for (ValueId id = 0; id < is_known_.size(); ++id) {
@@ -211,7 +218,8 @@ class Lifter {
     };
     const std::array factors{liftable(term.arg(0)), liftable(term.arg(1))};
     const bool has_weights = is_known(term.arg(0)) || is_known(term.arg(1));
-    if (factors[0] && factors[1] && (has_weights || !is_float(term.type())))
+    // Attention's scores stay floats unless they are quantised, so that its three kernels can become one.
+    if (factors[0] && factors[1] && (has_weights || !is_float(term.type()) || !is_read_as_floats_[id]))
       return lift_both(id, reduction, *factors[0], *factors[1]);
     if (!is_float(term.type()) || reduction.has_window() || !factors[1] || !is_known(term.arg(1)))
       return false;
@@ -258,7 +266,8 @@ class Lifter {
 
   Graph graph_;
   std::vector<bool> is_known_;
-  std::set<ValueId> is_cheap_;  // so that each reader computes it for itself
+  std::vector<bool> is_read_as_floats_;  // and not only quantised
+  std::set<ValueId> is_cheap_;           // so that each reader computes it for itself
 };
 
 }  // namespace

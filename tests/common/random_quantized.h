@@ -95,8 +95,10 @@ class RandomQuantized {
   Real product(const Codes& x) {
     const int64_t columns = random_.among({1, 5, 16, 40, 67});
     if (random_.one_in(5)) {  // neither factor is a constant
-      const Tensor other = ops::transpose_matrices(ops::centre(x.bytes, x.zero));
-      return {ops::cast(ops::matmul(ops::centre(x.bytes, x.zero), other), DType::F32), 4096};
+      const bool is_qdq = random_.one_in(2);
+      const Tensor factor = is_qdq ? real(x) : ops::centre(x.bytes, x.zero);
+      const Tensor square = ops::matmul(factor, ops::transpose_matrices(factor));
+      return {ops::cast(square, DType::F32), (is_qdq ? x.scale * x.scale : 1) * 4096};
     }
     return layer(x, {x.bytes.dim(1), columns}, {1, columns}, ops::matmul);
   }

@@ -127,10 +127,9 @@ double staging_cycles(const Problem& problem, const Knobs& knobs, const Geometry
   const double line =
       std::ceil(cuts.left_line / problem.staging.lanes()) * (cycles_of(left, problem.target) + 1) +
       kLineStart;
-  const double right_stores = problem.factors.dot.depth > 1 ? cuts.lanes : 1;  // it scatters the groups
   return left_copies * cuts.left_elements / cuts.left_line * line +
          right_copies * geometry.right_copy_elements / cuts.lanes *
-             (cycles_of(problem.right_cost, problem.target) + right_stores);
+             (cycles_of(problem.right_cost, problem.target) + 1);
 }
 
 /// Traffic between the caches. The inner loop over tiles keeps one factor's part near and streams the

@@ -135,24 +135,45 @@ class Lowering {
   }
 
   void stage_right() {
-    const Array copy =
-        right_copy_.emplace(writer_.scratch(factors_.right.type(), geometry_.right_copy_elements));
-    panels_[copy.id] = panels_over({}, form_.reduced);
-    const Expr value = guard(form_.right_inside(), factors_.right, te::constant(copy.type, 0));
+    right_copy_ = writer_.scratch(factors_.right.type(), geometry_.right_copy_elements);
+    const int buffer = right_copy_->id;
+    panels_[buffer] = panels_over({}, form_.reduced);
+    const int64_t group = factors_.dot.depth;
+    const Array words = group == 1 ? *right_copy_ : writer_.alias(*right_copy_, DType::U32);
+    const Expr value = right_step();
     std::vector<Range> steps;
-    for (const int axis : form_.reduced) steps.push_back({0, problem_.dim(axis)});
+    for (const int axis : form_.reduced) steps.push_back({0, problem_.steps_along(axis)});
     writer_.when(has_new_panels_, [&] {
       each_panel([&](const Piece& panel) {
         loop::nest(writer_, steps, [&](const te::Indices& step) {
           te::Substitution at = at_;
           at.merge(te::pair_up(form_.reduced, step));
+          at[form_.reduced.back()] = step.back() * group;
           loop::vectorize(writer_, panel, lanes_, [&](const Expr& lane) {
-            writer_.store(copy, address_in(copy.id, at, panel.number, lane),
+            writer_.store(words, floor_div(address_in(buffer, at, panel.number, lane), group),
                           in_panel(value, at, panel.number, lane));
           });
         });
       });
     });
+  }
+
+  /// The right factor for one step: one value, or the group that begins with it, in the bits of a word.
+  Expr right_step() const {
+    const DType type = factors_.right.type();
+    const Expr value = guard(form_.right_inside(), factors_.right, te::constant(type, 0));
+    if (factors_.dot.depth == 1) return value;
+    const int axis = form_.reduced.back();
+    Expr word;
+    for (int step = 0; step < factors_.dot.depth; ++step) {
+      const Expr position = te::var(axis) + step;
+      const Expr element = guard(position < problem_.dim(axis), te::substitute(value, {{axis, position}}),
+                                 te::constant(type, 0));
+      const Expr bits =
+          te::cast(DType::U32, te::reinterpret(size_of(type) == 1 ? DType::U8 : DType::U16, element));
+      word = step == 0 ? bits : word | bits << static_cast<int>(8 * size_of(type)) * step;
+    }
+    return word;
   }
 
   /// In a packed operand, or in the staged right factor.
