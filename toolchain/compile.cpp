@@ -53,9 +53,10 @@ CompileReport compile(const ModelSource& model, const CompileOptions& options, c
   CompileReport report{predicting.warnings(), origin.specialized};
   if (is_mixed) report.warnings.emplace_back("the predictor picks for the kernels whose sizes are not fixed");
   if (origin.is_quantized) {
-    report.warnings.push_back(fmt::format(
-        "the model is quantised; roundings differ between runtimes, so expect a relative L2 error of up to {}",
-        artifact::kQuantizedTolerance));
+    report.warnings.push_back(
+        fmt::format("the model is quantised; roundings differ between runtimes, so expect a relative L2 "
+                    "error of up to {}",
+                    artifact::kQuantizedTolerance));
   }
   return report;
 }

@@ -2,8 +2,7 @@
 #include <numeric>
 
 #include "loop/long_sum.h"
-#include "schedule/cpu/contraction.h"
-#include "schedule/panels.h"
+#include "schedule/cpu/contraction_right.h"
 #include "support/arithmetic.h"
 #include "support/cache_line.h"
 
@@ -35,8 +34,7 @@ class Lowering {
   Lowered run() && {
     bind_task();
     if (geometry_.left_copy) stage_left();
-    pack_right();
-    if (geometry_.right_copy_elements > 0) stage_right();
+    right_ = std::make_unique<RightFactor>(problem_, geometry_, writer_, at_, panel_range_, has_new_panels_);
     if (geometry_.partial_elements > 0) {
       const DType type =
           is_float(totals_.type) ? loop::carry_type(geometry_.depth_blocks.count()) : totals_.type;
@@ -56,7 +54,7 @@ class Lowering {
             [&](const Piece& panel) { each_band([&](const Band& band) { write_tile(band, panel); }); });
       }
     });
-    return finish(std::move(writer_), std::move(packings_));
+    return finish(std::move(writer_), right_->packings());
   }
 
  private:
@@ -114,81 +112,6 @@ class Lowering {
     left_copy_ = writer_.scratch(factors_.left.type(), Staging::elements(*geometry_.left_copy));
     writer_.when(has_new_rows_,
                  [&] { problem_.staging.fill(writer_, *geometry_.left_copy, left_copy_, box_, at_); });
-  }
-
-  Panels panels_over(std::vector<int> outer, std::vector<int> depth) const {
-    const int64_t group = depth.empty() ? 1 : problem_.group_of(depth.back());
-    return {std::move(outer), problem_.column, std::move(depth), geometry_.width, group};
-  }
-
-  /// Each operand keeps only the axes that it varies along.
-  void pack_right() {
-    for (const Expr& load : problem_.packed) {
-      std::vector<int> outer = form_.batch;
-      std::ranges::copy(problem_.outer_columns, std::back_inserter(outer));
-      std::vector<int> depth = form_.reduced;
-      for (std::vector<int>* axes : {&outer, &depth})
-        std::erase_if(*axes, [&](int axis) { return !te::depends_on(load, axis); });
-      panels_[load.id()] = panels_over(outer, depth);
-      packings_[load.id()] = panels_[load.id()].packing(program_, load);
-    }
-  }
-
-  void stage_right() {
-    right_copy_ = writer_.scratch(factors_.right.type(), geometry_.right_copy_elements);
-    const int buffer = right_copy_->id;
-    panels_[buffer] = panels_over({}, form_.reduced);
-    const int64_t group = factors_.dot.depth;
-    const Array words = group == 1 ? *right_copy_ : writer_.alias(*right_copy_, DType::U32);
-    const Expr value = right_step();
-    std::vector<Range> steps;
-    for (const int axis : form_.reduced) steps.push_back({0, problem_.steps_along(axis)});
-    writer_.when(has_new_panels_, [&] {
-      each_panel([&](const Piece& panel) {
-        loop::nest(writer_, steps, [&](const te::Indices& step) {
-          te::Substitution at = at_;
-          at.merge(te::pair_up(form_.reduced, step));
-          at[form_.reduced.back()] = step.back() * group;
-          loop::vectorize(writer_, panel, lanes_, [&](const Expr& lane) {
-            writer_.store(words, floor_div(address_in(buffer, at, panel.number, lane), group),
-                          in_panel(value, at, panel.number, lane));
-          });
-        });
-      });
-    });
-  }
-
-  /// The right factor for one step: one value, or the group that begins with it, in the bits of a word.
-  Expr right_step() const {
-    const DType type = factors_.right.type();
-    const Expr value = guard(form_.right_inside(), factors_.right, te::constant(type, 0));
-    if (factors_.dot.depth == 1) return value;
-    const int axis = form_.reduced.back();
-    Expr word;
-    for (int step = 0; step < factors_.dot.depth; ++step) {
-      const Expr position = te::var(axis) + step;
-      const Expr element = guard(position < problem_.dim(axis), te::substitute(value, {{axis, position}}),
-                                 te::constant(type, 0));
-      const Expr bits =
-          te::cast(DType::U32, te::reinterpret(size_of(type) == 1 ? DType::U8 : DType::U16, element));
-      word = step == 0 ? bits : word | bits << static_cast<int>(8 * size_of(type)) * step;
-    }
-    return word;
-  }
-
-  /// In a packed operand, or in the staged right factor.
-  Expr address_in(int buffer, const te::Substitution& at, const Expr& panel, const Expr& lane) const {
-    return panels_.at(buffer).address(program_, at,
-                                      packings_.contains(buffer) ? panel : panel - panel_range_.begin, lane);
-  }
-
-  /// An expression at one column of a panel, with its packed operands read in their new places.
-  Expr in_panel(const Expr& expr, te::Substitution at, const Expr& panel, const Expr& lane) const {
-    at[problem_.column] = panel * geometry_.width + lane;
-    return te::rewrite(te::substitute(expr, at), [&](const Expr& node) {
-      const bool is_packed = node.op() == te::Op::Load && packings_.contains(node.id());
-      return is_packed ? node.with_args({address_in(node.id(), at, panel, lane)}) : node;
-    });
   }
 
   void each_panel(const loop::PieceBody& body) {
@@ -357,8 +280,8 @@ class Lowering {
       write_products(band, padded, at);
       each_vector(band, problem_.right_packed() ? padded : columns,
                   [&](size_t row, const Expr& lane, const Expr& slot) {
-                    const Expr term = in_panel(form_.block_term.value(), with_row(at, band.rows[row]),
-                                               columns.number, lane);
+                    const Expr term = right_->in_panel(form_.block_term.value(), with_row(at, band.rows[row]),
+                                                       columns.number, lane);
                     const auto with_products = [&](const Expr& node) {
                       return node.op() == te::Op::Read ? products_[slot] : node;
                     };
@@ -407,10 +330,7 @@ class Lowering {
                                            ? left_copy_[Staging::address(*geometry_.left_copy, row, at)]
                                            : te::substitute(factors_.left, with_row(at, row))));
     }
-    const Expr any_lane = te::var(kAnyLane);
-    const Expr rights = writer_.simplify(
-        right_copy_ ? (*right_copy_)[address_in(right_copy_->id, at, columns.number, any_lane)]
-                    : in_panel(factors_.right, at, columns.number, any_lane));
+    const Expr rights = writer_.simplify(right_->value(at, columns.number, te::var(kAnyLane)));
     each_vector(band, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
       const Expr right = te::substitute(rights, {{kAnyLane, lane}});
       const Expr total = products_[slot];
@@ -425,7 +345,6 @@ class Lowering {
   /// Each tile fetches its share of the next panel's block of weights, at an even pace over its steps.
   void write_prefetches(const Band& band, const Expr& panel, const te::Substitution& at, int64_t steps) {
     const Array weights = writer_.input(problem_.packed.front().id());
-    const Panels& panels = panels_.at(weights.id);
     int64_t lines = geometry_.block_depth;  // of the block: a line is what one step loads
     te::Substitution start = at;
     for (const int axis : form_.reduced) {
@@ -436,13 +355,14 @@ class Lowering {
       lines /= problem_.steps({&axis, 1});
       if (axis == form_.reduced.back()) steps = 1;
     }
-    const int64_t line = geometry_.width * panels.group;
+    const int64_t line = geometry_.width * right_->packings().at(weights.id).group;
     const int64_t rows = geometry_.boxes.points_in_box();  // a run may have a few times fewer
     const int64_t pace =
         ceil_div(line, geometry_.tiles_in(geometry_.boxes.is_fixed() ? rows : ceil_div(rows, 2)));
-    const Expr done =
-        floor_div(address_in(weights.id, at, panel, 0) - address_in(weights.id, start, panel, 0), line);
-    const Expr address = address_in(weights.id, start, panel + 1, 0) + (band.number * lines + done) * pace;
+    const Expr done = floor_div(
+        right_->address(weights.id, at, panel, 0) - right_->address(weights.id, start, panel, 0), line);
+    const Expr address =
+        right_->address(weights.id, start, panel + 1, 0) + (band.number * lines + done) * pace;
     for (int64_t offset = 0; offset < steps * pace; offset += kCacheLine / size_of(weights.type))
       writer_.prefetch(weights, address + offset);
   }
@@ -460,11 +380,9 @@ class Lowering {
   Array products_;  // the sums of a tile's products
   Array totals_;    // the same, unless the weights are in blocks
   loop::LongSum sum_;
-  Expr step_;                     // within a dot
-  std::map<int, Panels> panels_;  // by buffer
-  std::map<int, te::Packing> packings_;
+  Expr step_;  // within a dot
   Array left_copy_;
-  std::optional<Array> right_copy_;
+  std::unique_ptr<RightFactor> right_;
   Array partials_;
 
   // The task.

@@ -10,7 +10,7 @@ import sureshot
 from helpers import integer_models
 from helpers.arm import CPU_FOR, needs_qemu, run_on_arm
 from helpers.cli import command
-from helpers.one_node import assert_same
+from helpers.one_node import assert_same, parse
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model is quantised")
 
@@ -58,3 +58,19 @@ def test_on_x86(target, case):
 def test_on_arm(target, case):
     model, feed, expected = CASES[case]()
     check(run_on_arm(model, feed, target), expected)
+
+
+@pytest.mark.parametrize("target", ["host", "x86-64-v2,x86-64-v4-vnni"])
+@pytest.mark.parametrize("zeros", ["", ", x_zero, w_zero"])
+def test_two_inputs_of_any_size(target, zeros):
+    model = parse(
+        f"g (uint8[2, m, k] x, int8[2, k, n] w) => (y) {{ y = MatMulInteger(x, w{zeros}) }}",
+        x_zero=np.array(7, np.uint8),
+        w_zero=np.array(-3, np.int8),
+    )
+    compiled = sureshot.compile(model, target=target, dims=dict.fromkeys("mkn", (1, 70)))
+    random = np.random.default_rng(0)
+    for m, k, n in [(1, 1, 1), (7, 7, 7), (3, 34, 33), (70, 69, 70), (5, 64, 16)]:
+        x, w = random.integers(0, 256, (2, m, k), np.uint8), random.integers(-128, 128, (2, k, n), np.int8)
+        expected = (x.astype(np.int32) - 7 * bool(zeros)) @ (w.astype(np.int32) + 3 * bool(zeros))
+        assert_same(compiled.run({"x": x, "w": w})["y"], expected)

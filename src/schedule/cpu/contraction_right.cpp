@@ -1,0 +1,98 @@
+#include "schedule/cpu/contraction_right.h"
+
+#include <algorithm>
+#include <climits>
+
+namespace sureshot::cpu::contraction {
+
+using te::Expr;
+
+RightFactor::RightFactor(const Problem& problem, const Geometry& geometry, loop::Writer& writer,
+                         const te::Substitution& task, loop::Range panels, const Expr& are_new)
+    : problem_(problem), width_(geometry.width), panels_(std::move(panels)) {
+  for (const Expr& load : problem.packed) pack(load);
+  if (geometry.right_copy_elements == 0) return;
+  const loop::Array copy =
+      copy_.emplace(writer.scratch(problem.factors.right.type(), geometry.right_copy_elements));
+  layouts_[copy.id] = panels_over({}, problem.form.reduced);
+  writer.when(are_new, [&] { stage(writer, copy, task); });
+}
+
+Expr RightFactor::value(const te::Substitution& at, const Expr& panel, const Expr& lane) const {
+  return copy_ ? (*copy_)[address(copy_->id, at, panel, lane)]
+               : in_panel(problem_.factors.right, at, panel, lane);
+}
+
+Expr RightFactor::in_panel(const Expr& expr, te::Substitution at, const Expr& panel, const Expr& lane) const {
+  at[problem_.column] = panel * width_ + lane;
+  return te::rewrite(te::substitute(expr, at), [&](const Expr& node) {
+    const bool is_packed = node.op() == te::Op::Load && packings_.contains(node.id());
+    return is_packed ? node.with_args({address(node.id(), at, panel, lane)}) : node;
+  });
+}
+
+Expr RightFactor::address(int buffer, const te::Substitution& at, const Expr& panel, const Expr& lane) const {
+  return layouts_.at(buffer).address(problem_.kernel.program, at,
+                                     packings_.contains(buffer) ? panel : panel - panels_.begin, lane);
+}
+
+Panels RightFactor::panels_over(std::vector<int> outer, std::vector<int> depth) const {
+  const int64_t group = depth.empty() ? 1 : problem_.group_of(depth.back());
+  return {std::move(outer), problem_.column, std::move(depth), width_, group};
+}
+
+/// An operand keeps only the axes that it varies along.
+void RightFactor::pack(const Expr& load) {
+  std::vector<int> outer = problem_.form.batch;
+  std::ranges::copy(problem_.outer_columns, std::back_inserter(outer));
+  std::vector<int> depth = problem_.form.reduced;
+  for (std::vector<int>* axes : {&outer, &depth})
+    std::erase_if(*axes, [&](int axis) { return !te::depends_on(load, axis); });
+  layouts_[load.id()] = panels_over(outer, depth);
+  packings_[load.id()] = layouts_[load.id()].packing(problem_.kernel.program, load);
+}
+
+void RightFactor::stage(loop::Writer& writer, const loop::Array& copy, const te::Substitution& task) const {
+  const std::vector<int>& reduced = problem_.form.reduced;
+  const int64_t group = problem_.factors.dot.depth;
+  const loop::Array words = group == 1 ? copy : writer.alias(copy, DType::U32);
+  const Expr word = one_step();
+  std::vector<loop::Range> steps;
+  for (const int axis : reduced) steps.push_back({0, problem_.steps_along(axis)});
+
+  loop::split(writer, problem_.dim(problem_.column), width_, panels_, loop::Rest::Masked,
+              [&](const loop::Piece& panel) {
+                loop::nest(writer, steps, [&](const te::Indices& step) {
+                  te::Substitution at = task;
+                  at.merge(te::pair_up(reduced, step));
+                  at[reduced.back()] = step.back() * group;
+                  loop::vectorize(writer, panel, lanes_of(problem_.target), [&](const Expr& lane) {
+                    writer.store(words, floor_div(address(copy.id, at, panel.number, lane), group),
+                                 in_panel(word, at, panel.number, lane));
+                  });
+                });
+              });
+}
+
+/// The factor for one step: one value, or the group that begins with it, in the bits of a word.
+Expr RightFactor::one_step() const {
+  const Factors& factors = problem_.factors;
+  const Expr zero = te::constant(factors.right.type(), 0);
+  Expr first = guard(problem_.form.right_inside(), factors.right, zero);
+  if (factors.dot.depth == 1) return first;
+
+  const int axis = problem_.form.reduced.back();
+  const int bits = CHAR_BIT * static_cast<int>(size_of(zero.type()));
+  Expr word;
+  for (int step = 0; step < factors.dot.depth; ++step) {
+    const Expr position = te::var(axis) + step;
+    const Expr element =
+        guard(position < problem_.dim(axis), te::substitute(first, {{axis, position}}), zero);
+    const Expr part =
+        te::cast(DType::U32, te::reinterpret(bits == CHAR_BIT ? DType::U8 : DType::U16, element));
+    word = step == 0 ? part : word | part << bits * step;
+  }
+  return word;
+}
+
+}  // namespace sureshot::cpu::contraction
