@@ -64,9 +64,11 @@ Dim formula_from_json(const json& formula, std::span<const Symbol> symbols) {
 
 json symbols_to_json(std::span<const Symbol> symbols) {
   json list = json::array();
-  for (const auto& [name, range, step, equals, from_data] : symbols) {
+  for (const auto& [name, range, step, equals, from_data, usual, is_seed] : symbols) {
     json& entry = list.emplace_back(json{
         {"name", name}, {"min", range.min}, {"max", range.max}, {"step", step}, {"from_data", from_data}});
+    if (usual) entry["usual"] = *usual;
+    if (is_seed) entry["is_seed"] = true;
     if (equals) entry["equals"] = formula_to_json(*equals, symbols);
   }
   return list;
@@ -75,8 +77,10 @@ json symbols_to_json(std::span<const Symbol> symbols) {
 std::vector<Symbol> symbols_from_json(const json& list) {
   std::vector<Symbol> symbols;
   for (const json& entry : list) {
-    const Symbol symbol{
+    Symbol symbol{
         entry.at("name"), {entry.at("min"), entry.at("max")}, entry.at("step"), {}, entry.at("from_data")};
+    if (entry.contains("usual")) symbol.usual = entry["usual"].get<int64_t>();
+    symbol.is_seed = entry.value("is_seed", false);
     if (symbol.range.min < 0 || symbol.range.min >= symbol.range.max || symbol.step < 1 ||
         std::ranges::count(symbols, symbol.name, &Symbol::name) > 0)
       refuse("the symbol {} has no range, or is there twice", in_quotes(symbol.name));

@@ -22,7 +22,7 @@ std::vector<artifact::Tensor> describe(const Graph& graph, const std::vector<Por
   std::vector<artifact::Tensor> tensors;
   for (const Port& port : ports) {
     const Value& value = graph[port.value];
-    if (!port.symbol)
+    if (!port.effect)
       tensors.push_back({port.name, port.half.value_or(value.type), port.declared.value_or(value.shape)});
   }
   return tensors;
@@ -146,9 +146,7 @@ class Assembler {
       kernel.when = launch.when;
       kernel.predicted_us += choice.pick.predicted_us;
       kernel.step = launch.step;
-      const Storage& result = pipeline_.storages[launch.output.storage];
-      kernel.sets_symbol |=
-          result.kind == Storage::Kind::Output && graph_.outputs[result.index].symbol.has_value();
+      kernel.sets_symbol |= pipeline_.storages[launch.output.storage].kind == Storage::Kind::Symbol;
     }
     const std::string parts = fmt::format(R"("parts":[{}])", fmt::join(schedules, ","));
     if (dispatch.chain) {
@@ -210,10 +208,9 @@ class Assembler {
     const Storage& storage = pipeline_.storages[number];
     switch (storage.kind) {
       case Storage::Kind::Input: return {artifact::Space::Input, storage.index, offset};
-      case Storage::Kind::Output:
-        if (const std::optional<int> symbol = graph_.outputs[storage.index].symbol)
-          return {artifact::Space::Symbols, 0, *symbol * artifact::kSymbolBytes};
-        return {artifact::Space::Output, storage.index, offset};
+      case Storage::Kind::Output: return {artifact::Space::Output, storage.index, offset};
+      case Storage::Kind::Symbol:
+        return {artifact::Space::Symbols, 0, storage.index * artifact::kSymbolBytes};
       case Storage::Kind::Constant:
         return {artifact::Space::Weights, 0, place_weight(storage.index, argument.packing) + offset};
       default: return {artifact::Space::Arena, 0, assembly_.arena.storages.at(number) + offset};

@@ -1,5 +1,7 @@
 #include "driver/compile.h"
 
+#include <algorithm>
+
 #include "driver/allowances.h"
 #include "driver/assemble.h"
 #include "driver/compile_for_gpus.h"
@@ -117,7 +119,10 @@ Prepared prepare_fused(Graph graph, const CompileJob& job) {
   }
   stages.on_graph("order", order_nodes);
 
-  const auto window_bytes = on_cpu || for_speed ? std::nullopt : std::optional(slice_bytes_for(stages.graph));
+  // Weights pass through the arena in an order, and to places, that are fixed when compiling.
+  const bool streams = !on_cpu && !for_speed && !has_control_flow(stages.graph.script) &&
+                       std::ranges::none_of(stages.graph.symbols, &Symbol::is_open);
+  const auto window_bytes = streams ? std::optional(slice_bytes_for(stages.graph)) : std::nullopt;
   if (window_bytes) stages.on_graph("slices", slice_weights, *window_bytes);
   if (may_reshape)
     stages.on_graph("strips", cut_strips,

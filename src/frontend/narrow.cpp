@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "support/arithmetic.h"
+#include "support/mismatch.h"
 #include "support/text.h"
 
 namespace sureshot::frontend {
@@ -42,9 +43,10 @@ std::vector<int64_t> solutions(const Dim& gap, const Symbol& symbol, int index, 
 /// With all symbols at their first value that is a multiple of some round number, or as near as they can be.
 std::vector<int64_t> round_point(const std::vector<Symbol>& symbols, int64_t multiple) {
   std::vector<int64_t> point;
-  for (const auto& [name, range, step, equals, from_data] : symbols) {
+  for (const Symbol& symbol : symbols) {
+    const Interval& range = symbol.range;
     const int64_t value = std::min(round_up(std::max<int64_t>(range.min, 1), multiple), range.max);
-    point.push_back(value - (value - range.min) % step);
+    point.push_back(value - (value - range.min) % symbol.step);
   }
   return point;
 }

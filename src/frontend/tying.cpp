@@ -1,5 +1,6 @@
 #include "frontend/tying.h"
 
+#include "support/mismatch.h"
 #include "te/symbols.h"
 #include "te/visit.h"
 

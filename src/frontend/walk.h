@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "support/error.h"
-#include "support/symbol.h"
+#include "support/mismatch.h"
 
 namespace sureshot::frontend {
 

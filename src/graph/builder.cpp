@@ -102,30 +102,14 @@ std::optional<Shape> Builder::known_sizes(const Tensor& tensor) {
     for (const te::Scalar& element : *elements) sizes.emplace_back(element.cast(DType::I64).integer);
     return sizes;
   }
-  if (!formulas_.contains(tensor.id())) return std::nullopt;
-  for (const te::Expr& formula : formulas_.at(tensor.id())) {
-    const std::optional<Dim> size = te::as_dim(te::cast(DType::I64, formula));
+  const Dim count = element_count(tensor.shape());
+  if (!count.is_constant() || count.value() > kMostFormulas) return std::nullopt;
+  for (int64_t position = 0; position < count.value(); ++position) {
+    const std::optional<Dim> size = formula_for(element(tensor, position));
     if (!size) return std::nullopt;
     sizes.push_back(*size);
   }
   return sizes;
-}
-
-Dim Builder::size_from(const Tensor& count, int64_t most) {
-  if (const std::optional<Shape> known = known_sizes(count)) return known->front();
-  if (most == 0) return 0;
-  const int index = static_cast<int>(graph_.symbols.size());
-  const auto [entry, is_new] = symbols_of_counts_.try_emplace(
-      {numbering_.number_of(graph_, count.id(), ancestors_of(count)), most}, index);
-  if (!is_new) return dim_of(graph_.symbols, entry->second);
-
-  std::string name = fmt::format("count{}", sizes_.size());
-  while (std::ranges::count(graph_.symbols, name, &Symbol::name) > 0) name += "_";
-  const Tensor own =
-      compute({}, [&](const te::Indices&) { return clamp(count(te::Indices(count.rank())), 0, most); });
-  graph_.symbols.push_back({.name = name, .range = {0, most}, .from_data = true});
-  sizes_.push_back({.name = source_, .value = own.id(), .symbol = index});
-  return dim_of(graph_.symbols, index);
 }
 
 void Builder::count_trips(int64_t trips) {
@@ -145,7 +129,8 @@ void Builder::count_shape_steps(int64_t steps) {
 }
 
 Graph Builder::finish() && {
-  graph_.outputs.insert(graph_.outputs.end(), sizes_.begin(), sizes_.end());
+  std::ranges::copy(script_.effects(), std::back_inserter(graph_.outputs));
+  graph_.script = script_.end_block();
   return std::move(graph_);
 }
 

@@ -10,6 +10,7 @@
 #include "graph/formulas.h"
 #include "graph/graph.h"
 #include "graph/numbering.h"
+#include "graph/script_writer.h"
 
 namespace sureshot {
 
@@ -61,6 +62,7 @@ class Builder {
 
   /// The model's node that the values built from now on stand for.
   void set_source(std::string name) { source_ = std::move(name); }
+  const std::string& source() const { return source_; }
   /// Asks for a computed tensor's axes to lie in memory in this order, outermost first.
   void set_order(const Tensor& tensor, std::vector<int> order);
   /// Lets the products of constant weights quantise their other factor to bytes, if all of them allow it.
@@ -76,10 +78,49 @@ class Builder {
   /// The symbols of the inputs, and an input's shape as the model declares it.
   void set_symbols(std::vector<Symbol> symbols) { graph_.symbols = std::move(symbols); }
   void declare_shape(Shape shape) { graph_.inputs.back().declared = std::move(shape); }
-  /// A size that the data decides: the one element of `count`, which lies in [0, most]. Counts that are
-  /// computed alike give the same size, as exporters find the true elements of one mask again for each of its
-  /// uses.
-  Dim size_from(const Tensor& count, int64_t most);
+
+  /// One of a tensor's elements, by its row-major position. As far as small tensors lead there, it is written
+  /// in constants, symbols and the elements that it is computed from.
+  te::Expr element(const Tensor& tensor, int64_t position);
+  /// An expression over such elements as a formula, if it needs no new symbol for that.
+  std::optional<Dim> formula_for(const te::Expr& value);
+  /// Likewise, as a size; or else as a new symbol, which a kernel sets. Values that are computed alike give
+  /// the same symbol, as exporters find the true elements of one mask again for each of its uses.
+  ///
+  /// With `most`, the caller knows the value to lie in [0, most]. Without, a negative one fails the run.
+  Dim size_from(const te::Expr& value, const std::optional<Dim>& most = {});
+  Dim size_from(const Tensor& count, const Dim& most);
+  /// A fresh random number in each run.
+  Dim seed();
+
+  /// What an operator needs of its operands' sizes. If that can never hold, these throw a `Misfit`. Unless it
+  /// always holds, a run checks it on its way here, so the operator may go on as if it did.
+  void require_equal(const Dim& a, const Dim& b, const std::string& reason);
+  void require_at_most(const Dim& a, const Dim& b, const std::string& reason);
+
+  /// What branches and loops are made of (graph/control.h).
+  /// @{
+  struct Mark {
+    ScriptWriter::Mark script;
+    size_t symbols = 0;
+    size_t sizes = 0;
+  };
+  ScriptWriter& script() { return script_; }
+  /// One that the run sets, named after the present source.
+  int add_symbol(Interval range, std::optional<int64_t> usual = {});
+  Dim dim_of(int symbol) const { return sureshot::dim_of(graph_.symbols, symbol); }
+  Tensor variable(DType type, Shape shape) { return add({type, std::move(shape), {}, Variable()}); }
+  void add_effect(const Tensor& value, Effect effect) {
+    script_.add_effect(source_, value.id(), std::move(effect));
+  }
+  Mark mark() const { return {script_.mark(), graph_.symbols.size(), sizes_.size()}; }
+  /// Takes back the statements and the symbols since then. Of the tensors since then, only known ones stay
+  /// valid.
+  void rewind(const Mark& mark);
+  /// As an arm or a body ends: later code cannot count on its symbols.
+  void forget_sizes_since(const Mark& mark) { sizes_.resize(mark.sizes); }
+  /// @}
+
   /// Says which value an input will have, in case a shape depends on it.
   void offer(const Tensor& input, Bytes value) { offers_.emplace(input.id(), std::move(value)); }
   /// Makes a tensor known by building in the inputs that it depends on, if all their values were offered.
@@ -95,6 +136,13 @@ class Builder {
 
  private:
   friend class Tensor;
+  class Tracer;
+
+  /// An expression that a symbol has been set to.
+  struct SetSize {
+    te::Fingerprint identity;
+    int symbol = 0;
+  };
 
   Tensor add(Value value);
   void count_shape_steps(int64_t steps);
@@ -102,13 +150,16 @@ class Builder {
   /// The values that a tensor depends on, itself included, but for constants.
   std::set<ValueId> ancestors_of(const Tensor& tensor) const;
   void note_if_known(ValueId id);
+  te::Fingerprint identity_of(const te::Expr& value);
+  te::Expr with_known_sizes(const te::Expr& value);
+  std::string at_source(const std::string& reason) const;
 
   Graph graph_;
   std::vector<bool> is_known_;            // of each value: it follows from constants alone
   std::map<ValueId, Formulas> formulas_;  // of the values that follow from symbols, and perhaps constants
-  std::vector<Port> sizes_;
+  ScriptWriter script_;
   Numbering numbering_;
-  std::map<std::pair<int, int64_t>, int> symbols_of_counts_;  // by the count's number and its bound
+  std::vector<SetSize> sizes_;
   std::map<ValueId, Bytes> offers_;
   std::set<ValueId> strict_weights_;
   std::string source_;

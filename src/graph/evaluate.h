@@ -13,6 +13,7 @@ Constant evaluate(const Graph& graph, const Node& node);
 std::vector<float> evaluate_along(const Graph& graph, const Shape& extents, int axis, const te::Expr& expr);
 
 /// Interprets a whole graph, for tests. Inputs and outputs are dense, row-major, and in the ports' order.
-std::vector<Bytes> evaluate(Graph graph, const std::vector<Bytes>& inputs, std::vector<int64_t> symbols = {});
+std::vector<Bytes> evaluate(const Graph& graph, const std::vector<Bytes>& inputs,
+                            std::vector<int64_t> symbols = {});
 
 }  // namespace sureshot

@@ -13,6 +13,17 @@
 #include "te/visit.h"
 
 namespace sureshot {
+namespace {
+
+std::string to_string(const Effect& effect) {
+  const std::string row = effect.row ? fmt::format("[{}]", sureshot::to_string(*effect.row)) : "";
+  return fmt::format("in segment {}, {}", effect.segment,
+                     effect.symbol     ? fmt::format("symbol {}", *effect.symbol)
+                     : effect.variable ? fmt::format("%{}{}", *effect.variable, row)
+                                       : "kept");
+}
+
+}  // namespace
 
 ValueId Graph::add(Value value) {
   checkpoint();
@@ -97,7 +108,13 @@ void verify(const Graph& graph) {
   }
   for (const Port& port : graph.inputs)
     CHECK(std::holds_alternative<Input>(graph.values.at(port.value).definition));
-  for (const Port& port : graph.outputs) CHECK(port.value >= 0 && port.value < graph.size());
+  for (const Port& port : graph.outputs) {
+    CHECK(port.value >= 0 && port.value < graph.size());
+    if (!port.effect || !port.effect->variable) continue;
+    const Value& variable = graph.values.at(*port.effect->variable);
+    CHECK(variable.is_variable() && variable.type == graph[port.value].type);
+    CHECK_EQ(variable.shape.size(), graph[port.value].shape.size() + (port.effect->row ? 1 : 0));
+  }
 }
 
 std::string to_string(const Graph& graph) {
@@ -115,11 +132,15 @@ std::string to_string(const Graph& graph) {
                           fmt::join(node->inputs, ", %"), fmt::format("{}", fmt::join(node->sources, ", ")),
                           to_string(node->program));
     } else {
-      text += " = input\n";
+      text += value.is_variable() ? " = variable\n" : " = input\n";
     }
   }
-  for (const Port& port : graph.outputs) text += fmt::format("output {:?} = %{}\n", port.name, port.value);
-  return text;
+  for (const Port& port : graph.outputs) {
+    text += fmt::format("{} = %{}\n",
+                        port.effect ? to_string(*port.effect) : fmt::format("output {:?}", port.name),
+                        port.value);
+  }
+  return graph.script.size() > 1 ? text + to_string(graph.script) : text;
 }
 
 }  // namespace sureshot

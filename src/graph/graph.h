@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "support/bytes.h"
+#include "support/script.h"
 #include "support/symbol.h"
 #include "te/kernel.h"
 
@@ -20,6 +21,10 @@ using ValueId = int;
 
 /// A tensor that the caller gives.
 struct Input {};
+
+/// A tensor that ports assign: the result of a branch, or what a loop carries or collects. Passes see no more
+/// of it than of an input.
+struct Variable {};
 
 struct Value;
 
@@ -75,12 +80,22 @@ struct Value {
   Shape shape;
   /// Its axes as they lie in memory, outermost first. Empty until an operator or `lay_out` chooses.
   std::vector<int> order;
-  std::variant<Input, Constant, Node> definition;
+  std::variant<Input, Constant, Node, Variable> definition;
   int row_axes = 1;  ///< how many of its innermost axes make a row, which may be padded
 
   const Constant* constant() const { return std::get_if<Constant>(&definition); }
   const Node* node() const { return std::get_if<Node>(&definition); }
   Node* node() { return std::get_if<Node>(&definition); }
+  bool is_variable() const { return std::holds_alternative<Variable>(definition); }
+};
+
+/// What becomes of an output that is not the caller's. With neither a symbol nor a variable, it is only kept:
+/// a loop reads it, and must not compute it on each trip.
+struct Effect {
+  int segment = 0;  ///< at whose end it has happened
+  std::optional<int> symbol;
+  std::optional<ValueId> variable;
+  std::optional<Dim> row;  ///< if it is assigned to one position along the variable's first axis
 };
 
 /// A model's input or output, under the name that the model gives it.
@@ -89,8 +104,8 @@ struct Port {
   ValueId value = 0;
   std::optional<DType> half;  ///< the caller's type, if that is a 16-bit float; the value holds its bits
   std::optional<Shape>
-      declared;               ///< an input's shape in plain symbols, where its value's has formulas for them
-  std::optional<int> symbol;  ///< such an output is not the caller's, but sets this symbol; these come last
+      declared;  ///< an input's shape in plain symbols, where its value's has formulas for them
+  std::optional<Effect> effect;  ///< such outputs come last, and are named after the model's nodes
 };
 
 /// What an importer has to say beside the graph.
@@ -103,12 +118,16 @@ struct Origin {
 
 /// A network. Each node comes after the values that it reads. An output may be any value, and two outputs
 /// may be the same one.
+///
+/// Branches and loops are in the script alone. Nodes belong to none of them: each runs in the segment where
+/// its result is needed (graph/segments.h).
 struct Graph {
   std::vector<Value> values;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Origin origin;
   std::vector<Symbol> symbols;
+  Script script{{RunSegment()}};  ///< it ends with a segment, which gives the caller's outputs
 
   const Value& operator[](ValueId id) const { return values[id]; }
   Value& operator[](ValueId id) { return values[id]; }

@@ -2,14 +2,23 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "graph/constant.h"
 
 namespace sureshot {
 
-int Numbering::number_of(const Graph& graph, ValueId id, const std::set<ValueId>& nodes) {
-  for (const ValueId each : nodes) {
+int Numbering::number_of(const Graph& graph, ValueId id) {
+  std::set<ValueId> new_nodes;
+  for (std::vector<ValueId> pending{id}; !pending.empty();) {
+    const ValueId next = pending.back();
+    pending.pop_back();
+    const Node* node = graph[next].node();
+    if (node != nullptr && !numbers_.contains(next) && new_nodes.insert(next).second)
+      pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+  }
+  for (const ValueId each : new_nodes) {
     const Node* node = graph[each].node();
-    if (node == nullptr || numbers_.contains(each)) continue;
     std::string form = to_string(node->program);
     for (const ValueId input : node->inputs) form += fmt::format(" {}", number_of_leaf(graph, input));
     numbers_[each] = intern(std::move(form));

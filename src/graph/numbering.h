@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 
 #include "graph/graph.h"
@@ -11,8 +10,7 @@ namespace sureshot {
 /// Gives values that are computed alike from the same inputs the same number.
 class Numbering {
  public:
-  /// `nodes` are the value and all that it depends on, but for constants.
-  int number_of(const Graph& graph, ValueId id, const std::set<ValueId>& nodes);
+  int number_of(const Graph& graph, ValueId id);
 
  private:
   int number_of_leaf(const Graph& graph, ValueId id);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
-#include "support/symbol.h"
+#include "support/mismatch.h"
 
 namespace sureshot::ops {
 

@@ -8,7 +8,7 @@
 #include "ops/require.h"
 #include "ops/view.h"
 #include "support/error.h"
-#include "support/symbol.h"
+#include "support/mismatch.h"
 
 namespace sureshot::ops {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "ops/axes.h"
 #include "support/error.h"
-#include "support/symbol.h"
+#include "support/mismatch.h"
 
 namespace sureshot::ops {
 namespace {

@@ -5,7 +5,7 @@
 #include "ops/map.h"
 #include "ops/require.h"
 #include "support/arithmetic.h"
-#include "support/symbol.h"
+#include "support/mismatch.h"
 
 namespace sureshot::ops {
 namespace {

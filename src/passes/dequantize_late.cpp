@@ -104,8 +104,8 @@ class Lifter {
     if (loads.size() != 1 || !is_byte(loads.front().type()) || !te::find_all(found->codes, Op::Round).empty())
       return false;
     return std::ranges::all_of(value.node()->inputs, [&](ValueId input) {
-      const int64_t elements = element_count(graph_[input].shape).most();
-      return input == loads.front().id() || elements == 1 || elements < element_count(value.shape).most();
+      const int64_t elements = element_count(graph_[input].shape).planned();
+      return input == loads.front().id() || elements == 1 || elements < element_count(value.shape).planned();
     });
   }
 

@@ -77,7 +77,7 @@ class Finder {
   std::vector<Stretch> run() && {
     for (int last = 0; last < lifetimes_.size(); ++last) {
       const Value& value = value_at(last);
-      flops_.push_back(te::count_flops(value.node()->program).most());
+      flops_.push_back(te::count_flops(value.node()->program).planned());
       const Demand all = demand_of(last, whole(value.shape));
       found_.push_back(
           {.first = last,
@@ -124,7 +124,7 @@ class Finder {
     for (const ValueId input : value.node()->inputs)
       input_bytes += demand.has(input) ? bytes_in(demand, input) : 0;
     const double elements = element_count(shape_of(demand.of(lifetimes_.nodes[node].value))).value();
-    return elements / std::max<int64_t>(element_count(value.shape).most(), 1) * flops_[node] +
+    return elements / std::max<int64_t>(element_count(value.shape).planned(), 1) * flops_[node] +
            elements * kWorkOfAnElement + input_bytes * kWorkOfAnInputByte + costs_.launch;
   }
 

@@ -16,7 +16,7 @@ std::optional<te::Expr> leading_load(const Graph& graph, const Node& node) {
   std::pair<int64_t, bool> best_weight{0, false};
   for (const te::Expr& load : te::find_all(node.program.stages.back().body, te::Op::Load)) {
     const Value& value = graph[node.inputs[load.id()]];
-    const std::pair weight(element_count(value.shape).range().max, value.node() != nullptr);
+    const std::pair weight(element_count(value.shape).planned(), value.node() != nullptr);
     if (value.constant() == nullptr && weight > best_weight)
       std::tie(best, best_weight) = std::pair(load, weight);
   }
@@ -25,7 +25,7 @@ std::optional<te::Expr> leading_load(const Graph& graph, const Node& node) {
 
 /// How far an address moves for a step along one axis, with the others at 0; zero if that is unknown.
 int64_t first_stride(const te::Expr& address, int axis, const Shape& extents) {
-  const int64_t steps = extents[axis].range().max - 1;
+  const int64_t steps = std::max(extents[axis].planned(), std::min<int64_t>(extents[axis].most(), 2)) - 1;
   te::Substitution start;
   for (int other = 0; other < extents.size(); ++other) start.emplace(other, 0);
   te::Substitution moved = start;
@@ -35,7 +35,7 @@ int64_t first_stride(const te::Expr& address, int axis, const Shape& extents) {
     moved[axis] = step;
     const te::Expr distance =
         te::simplify(te::substitute(address, moved) - te::substitute(address, start), {});
-    if (const int64_t known = te::as_dim(distance).value_or(0).most(); known != 0)
+    if (const int64_t known = te::as_dim(distance).value_or(0).planned(); known != 0)
       return std::max<int64_t>(std::abs(known) / step, 1);
   }
   return 0;

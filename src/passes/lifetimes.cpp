@@ -70,6 +70,7 @@ Lifetimes::Lifetimes(const Graph& graph) {
     nodes.push_back(std::move(entry));
   }
   for (const Port& port : graph.outputs) {
+    if (port.effect) continue;
     blocks[port.value].bytes = 0;
     if (positions[port.value] >= 0) nodes[positions[port.value]].last_reader = size();
   }
@@ -99,7 +100,7 @@ int64_t Lifetimes::peak() const {
 }
 
 int64_t bytes_of(const Value& value) {
-  return checked_mul(element_count(value.shape).most(), size_of(value.type));
+  return checked_mul(element_count(value.shape).planned(), size_of(value.type));
 }
 
 }  // namespace sureshot

@@ -4,6 +4,7 @@
 #include <bit>
 #include <ranges>
 
+#include "graph/segments.h"
 #include "passes/lifetimes.h"
 #include "passes/prune.h"
 
@@ -112,6 +113,13 @@ class Search {
   std::vector<Move> moves_;
 };
 
+Graph in_order_of_segments(Graph graph) {
+  std::vector<ValueId> order;
+  for (const std::vector<ValueId>& nodes : nodes_by_segment(graph))
+    std::ranges::copy(nodes, std::back_inserter(order));
+  return prune(std::move(graph), order);
+}
+
 }  // namespace
 
 Graph order_nodes(Graph graph) {
@@ -126,7 +134,7 @@ Graph order_nodes(Graph graph) {
     lifetimes = std::move(other);
   }
   const std::vector<ValueId> better = Search(lifetimes).run();
-  return prune(std::move(graph), better);
+  return in_order_of_segments(prune(std::move(graph), better));
 }
 
 }  // namespace sureshot

@@ -5,6 +5,7 @@
 
 #include "graph/constant.h"
 #include "graph/operands.h"
+#include "graph/segments.h"
 #include "ops/axes.h"
 #include "passes/inline_views.h"
 #include "passes/products.h"
@@ -25,6 +26,7 @@ struct Form {
   te::Fingerprint body;
   std::vector<int> order;
   std::vector<std::string> shapes;  // its extents and its constants', with 0 for the columns
+  int segment = 0;
 
   auto operator<=>(const Form&) const = default;
 };
@@ -45,7 +47,10 @@ struct Chain {
 class Merger {
  public:
   explicit Merger(Graph graph)
-      : graph_(std::move(graph)), readers_(graph_.size()), has_place_(graph_.size()) {
+      : graph_(std::move(graph)),
+        segments_(segments_of(graph_)),
+        readers_(graph_.size()),
+        has_place_(graph_.size()) {
     for (ValueId id = 0; id < graph_.size(); ++id) {
       const Node* node = graph_[id].node();
       if (node == nullptr) continue;
@@ -93,7 +98,7 @@ class Merger {
       while (std::optional<Link> next = follower_of(chain.links.back().id, chain.column))
         chain.links.push_back(*next);
 
-      const bool is_small = element_count(graph_[reader].shape).range().max <= kMostSmallElements;
+      const bool is_small = element_count(graph_[reader].shape).planned() <= kMostSmallElements;
       if (!is_small && has_place_[chain.links.back().id]) return {};
       for (const Link& link : std::span(chain.links).first(is_small ? 1 : chain.links.size()))
         chain.key.push_back(link.form);
@@ -108,7 +113,9 @@ class Merger {
   std::optional<Link> link_of(ValueId id, int column, std::optional<ValueId> before = {}) const {
     const te::Program program = program_over_values(*graph_[id].node());
     Link link{id,
-              {.order = graph_[id].order, .shapes = {to_string(ops::with_axis(program.extents, column, 0))}}};
+              {.order = graph_[id].order,
+               .shapes = {to_string(ops::with_axis(program.extents, column, 0))},
+               .segment = segments_[id]}};
     bool fits = true;
     const Expr body = te::rewrite(program.stages.back().body, [&](const Expr& node) {
       if (node.op() != Op::Load) return node;
@@ -192,6 +199,7 @@ class Merger {
   }
 
   Graph graph_;
+  std::vector<int> segments_;
   std::vector<std::vector<ValueId>> readers_;
   std::vector<bool> has_place_;  // it is an output, or part of a concatenation
   std::map<std::pair<std::vector<ValueId>, int>, ValueId> joined_;

@@ -6,6 +6,7 @@
 
 #include "graph/join.h"
 #include "graph/operands.h"
+#include "graph/segments.h"
 #include "ops/axes.h"
 #include "passes/inline_views.h"
 #include "passes/products.h"
@@ -97,9 +98,10 @@ void merge(Graph& graph, const std::vector<Member>& members) {
 }  // namespace
 
 Graph share_weights(Graph graph) {
-  using Key = std::tuple<int, te::Fingerprint, std::string, std::string>;
+  using Key = std::tuple<int, int, te::Fingerprint, std::string, std::string>;
   std::map<Key, size_t> numbers;
   std::vector<std::vector<Member>> groups;
+  const std::vector<int> segments = segments_of(graph);
   std::vector<int> depths(graph.size());  // the most reductions on a way to each value
   for (ValueId id = 0; id < graph.size(); ++id) {
     const Node* node = graph[id].node();
@@ -108,11 +110,10 @@ Graph share_weights(Graph graph) {
     if (node->program.stages.back().reducer != te::Reducer::None) ++depths[id];
 
     const std::optional<Product> product = match_product(graph, id);
-    if (!product ||
-        element_count(ops::with_axis(graph[id].shape, product->column, 1)).range().max > kMostRows)
+    if (!product || element_count(ops::with_axis(graph[id].shape, product->column, 1)).planned() > kMostRows)
       continue;
     const Expr form = product->body_with(product->data, te::read(0, product->data.type(), {}));
-    const Key key{depths[id], form.fingerprint(), to_string(node->program.extents),
+    const Key key{segments[id], depths[id], form.fingerprint(), to_string(node->program.extents),
                   to_string(graph[product->data.id()].shape)};
     const size_t number = numbers.emplace(key, numbers.size()).first->second;
     groups.resize(numbers.size());

@@ -4,11 +4,11 @@
 #include <ranges>
 
 #include "graph/operands.h"
-#include "support/arithmetic.h"
+#include "graph/segments.h"
+#include "pipeline/variables.h"
 #include "support/cache_line.h"
 #include "te/flatten.h"
 #include "te/simplify.h"
-#include "te/symbols.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -17,13 +17,14 @@ namespace {
 struct View {
   Location location;
   te::Operand operand;
+  Dim shift;  // in bytes; only a destination has one
 
   /// Whether both name the same elements. The stride of an axis of extent 1 means nothing.
   bool is_same_as(const View& other) const {
     for (size_t axis = 0; axis < operand.shape.size(); ++axis) {
       if (operand.shape[axis] != 1 && operand.strides[axis] != other.operand.strides[axis]) return false;
     }
-    return location == other.location;
+    return location == other.location && shift == other.shift;
   }
 };
 
@@ -74,7 +75,11 @@ void narrow_input(Launch& launch, int input) {
 class ViewAssigner {
  public:
   ViewAssigner(const Graph& graph, const ViewOptions& options)
-      : graph_(graph), options_(options), views_(graph.size()) {}
+      : graph_(graph),
+        options_(options),
+        segments_(segments_of(graph)),
+        nodes_(nodes_by_segment(graph)),
+        views_(graph.size()) {}
 
   Pipeline run() && {
     for (int i = 0; i < graph_.inputs.size(); ++i) {
@@ -84,28 +89,60 @@ class ViewAssigner {
       if (graph_[id].constant() != nullptr) views_[id] = row_major(id, Storage::Kind::Constant, id);
     }
     std::vector<View> outputs;
-    for (int i = 0; i < graph_.outputs.size(); ++i) {
+    for (int i = 0; i < graph_.outputs.size() && !graph_.outputs[i].effect; ++i) {
       outputs.push_back(row_major(graph_.outputs[i].value, Storage::Kind::Output, i));
       offer(graph_.outputs[i].value, outputs.back());
-      if (const std::optional<int> symbol = graph_.outputs[i].symbol) {
-        setters_[*symbol] = outputs.back().location.storage;
-        copy(graph_.outputs[i].value, outputs.back(),
-             {graph_.outputs[i].name});  // if it has become a constant
-      }
+    }
+    place_variables();
+    std::vector<std::vector<std::pair<const Port*, View>>> effects(nodes_.size());
+    for (const Port& port : graph_.outputs) {
+      if (const std::optional<View> destination = destination_of(port))
+        effects[port.effect.value().segment].emplace_back(&port, *destination);
     }
     // Later concatenations go first, since they are the ones that hold the earlier.
     for (ValueId id = graph_.size() - 1; id >= 0; --id) place(id);
 
-    for (ValueId id = 0; id < graph_.size(); ++id) launch(id);
-    for (size_t i = 0; i < outputs.size() && !graph_.outputs[i].symbol; ++i)
+    for (size_t segment = 0; segment < nodes_.size(); ++segment) {
+      segment_ = static_cast<int>(segment);
+      for (const ValueId id : nodes_[segment]) launch(id);
+      for (const auto& [port, destination] : effects[segment]) copy(port->value, destination, {port->name});
+    }
+    for (size_t i = 0; i < outputs.size(); ++i)
       copy(graph_.outputs[i].value, outputs[i], {graph_.outputs[i].name});
+    pipeline_.script = graph_.script;
     return std::move(pipeline_);
   }
 
  private:
   View new_storage(const te::Operand& operand, Storage::Kind kind, int index) {
-    pipeline_.storages.push_back({kind, index, checked_mul(operand.span(), size_of(operand.type))});
+    pipeline_.storages.push_back({kind, index, operand.exact_span() * size_of(operand.type)});
     return {{static_cast<int>(pipeline_.storages.size()) - 1}, operand};
+  }
+
+  void place_variables() {
+    for (const auto& [id, bytes] : bytes_of_variables(graph_)) {
+      if (!views_[id]) views_[id] = row_major(id, Storage::Kind::Arena, 0);
+      Storage& storage = pipeline_.storages[views_[id]->location.storage];
+      storage.bytes = bytes;
+      storage.is_variable = true;
+    }
+  }
+
+  /// Where an output that is not the caller's goes. Its value is computed there, if that is safe.
+  std::optional<View> destination_of(const Port& port) {
+    if (!port.effect) return std::nullopt;
+    const auto& [segment, symbol, variable, row] = *port.effect;
+    if (symbol) {
+      const View view = row_major(port.value, Storage::Kind::Symbol, *symbol);
+      offer(port.value, view);
+      return view;
+    }
+    if (!variable) return std::nullopt;
+    const Value& value = graph_[port.value];
+    View view{views_[*variable]->location, te::dense_operand(value.type, value.shape)};
+    if (row) view.shift = *row * element_count(value.shape) * size_of(value.type);
+    if (!row && can_compute_in_variable(graph_, segments_, nodes_[segment], port)) offer(port.value, view);
+    return view;
   }
 
   View row_major(ValueId id, Storage::Kind kind, int index) {
@@ -136,7 +173,7 @@ class ViewAssigner {
   std::optional<View> view_of_parts(const Value& value) const {
     const Node& join = *value.node();
     std::optional<View> whole = views_[join.inputs.front()];
-    if (!whole) return std::nullopt;
+    if (!whole || pipeline_.storages[whole->location.storage].is_variable) return std::nullopt;
     const std::vector<View> wanted = slots(join, *whole);
     if (wanted.empty()) return std::nullopt;
     for (size_t i = 0; i < wanted.size(); ++i) {
@@ -160,12 +197,14 @@ class ViewAssigner {
     }
     if (!node->joins_along) return;
     const std::vector<View> parts = slots(*node, *views_[id]);
-    for (size_t i = 0; i < parts.size(); ++i) offer(node->inputs[i], parts[i]);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      // In an earlier segment, the whole may not have its size yet.
+      if (segments_[node->inputs[i]] == segments_[id]) offer(node->inputs[i], parts[i]);
+    }
   }
 
   void launch(ValueId id) {
     const Node* node = graph_[id].node();
-    if (node == nullptr) return;
     const std::vector<View> parts = node->joins_along ? slots(*node, *views_[id]) : std::vector<View>();
     if (parts.empty()) return add_launch(*node, *views_[id]);
     for (size_t i = 0; i < parts.size(); ++i) copy(node->inputs[i], parts[i], node->sources, node->strip);
@@ -195,10 +234,9 @@ class ViewAssigner {
       narrow_input(launch, i);
       launch.kernel.inputs[i].aligned = launch.inputs[i].offset % kWidestAccess == 0;
     }
-    launch.kernel.output.aligned = launch.output.offset % kWidestAccess == 0;
-    for (const int symbol : te::symbols_in(launch.kernel)) {
-      if (setters_.contains(symbol)) launch.waits.push_back(setters_.at(symbol));
-    }
+    launch.kernel.output.aligned = exact_div(output.shift + launch.output.offset, kWidestAccess).has_value();
+    launch.segment = segment_;
+    launch.shift = output.shift;
     if (!options_.strips_in_scratch) launch.strip.reset();
     pipeline_.launches.push_back(std::move(launch));
   }
@@ -212,8 +250,10 @@ class ViewAssigner {
 
   const Graph& graph_;
   ViewOptions options_;
+  std::vector<int> segments_;
+  std::vector<std::vector<ValueId>> nodes_;  // of each segment
   std::vector<std::optional<View>> views_;
-  std::map<int, int> setters_;  // the storage of each symbol that a kernel sets
+  int segment_ = 0;  // whose launches are being made
   Pipeline pipeline_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "support/runs.h"
 
@@ -21,6 +22,7 @@ struct Unit {
   int result = 0;
   bool overwrites = false;
 
+  int segment() const { return launches.front().segment; }
   std::set<int> storages() const {
     std::set<int> all = inputs;
     all.insert(result);
@@ -39,10 +41,9 @@ std::vector<Unit> units_of(Pipeline& pipeline) {
     for (const Launch& launch : launches) {
       for (const Location& input : launch.inputs | std::views::filter(is_shared))
         unit.inputs.insert(owners[input.storage]);
-      unit.inputs.insert(launch.waits.begin(), launch.waits.end());
       if (!is_shared(launch.output)) continue;
       unit.result = owners[launch.output.storage];
-      unit.overwrites = launch.overwrites.has_value();
+      unit.overwrites = launch.overwrites || pipeline.storages[unit.result].is_variable;
     }
   }
   return units;
@@ -53,7 +54,8 @@ class Timeline {
  public:
   Timeline(const Pipeline& pipeline, std::span<const Unit> units) : lives_(pipeline.storages.size()) {
     for (size_t i = 0; i < lives_.size(); ++i) {
-      if (pipeline.storages[i].kind == Storage::Kind::Arena) lives_[i].bytes = pipeline.storages[i].bytes;
+      if (pipeline.storages[i].kind == Storage::Kind::Arena)
+        lives_[i].bytes = pipeline.storages[i].bytes.planned();
     }
     for (const Unit& unit : units) {
       for (const int storage : unit.storages()) ++lives_[storage].uses_left;
@@ -64,7 +66,8 @@ class Timeline {
   int64_t peak() const { return steps_.empty() ? 0 : std::ranges::max(steps_, {}, &Step::bytes).bytes; }
 
   int64_t earliest_step(const Unit& unit, int64_t budget) const {
-    int64_t ready = std::max<int64_t>(end() - kFurthestMove, 0);
+    if (unit.segment() != segment_) return end();
+    int64_t ready = std::max(end() - kFurthestMove, first_step_of_segment_);
     for (const int input : unit.inputs) ready = std::max(ready, lives_[input].last_write + 1);
     const Life& result = lives_[unit.result];
     if (unit.overwrites) ready = std::max(ready, result.last + 1);
@@ -77,6 +80,7 @@ class Timeline {
   }
 
   void place(const Unit& unit, int64_t step) {
+    if (std::exchange(segment_, unit.segment()) != unit.segment()) first_step_of_segment_ = step;
     if (step == end()) steps_.push_back({live_bytes_});
     ++steps_[step].launches;
     Life& result = lives_[unit.result];
@@ -115,6 +119,8 @@ class Timeline {
   std::vector<Life> lives_;
   std::vector<Step> steps_;
   int64_t live_bytes_ = 0;
+  int segment_ = 0;
+  int64_t first_step_of_segment_ = 0;
 };
 
 }  // namespace

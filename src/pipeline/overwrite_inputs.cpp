@@ -53,18 +53,21 @@ Pipeline overwrite_inputs(Pipeline pipeline, int64_t least_bytes) {
   }
   const auto dies_in = [&](int storage, const Launch& launch) {
     const Launch* previous = users[storage].end()[-2];  // there is a writer
+    // What comes from another segment may be needed again, on the next trip of a loop.
     return users[storage].back() == &launch && previous != &launch &&
+           users[storage].front()->segment == launch.segment &&
            (previous->step < launch.step || pipeline.storages[storage].kind == Storage::Kind::Scratch);
   };
 
   for (Launch& launch : pipeline.launches) {
     const Storage& result = pipeline.storages[launch.output.storage];
-    if (result.kind < Storage::Kind::Arena || result.bytes < least_bytes ||
+    if (result.kind < Storage::Kind::Arena || result.bytes.planned() < least_bytes || result.is_variable ||
         writers[launch.output.storage] > 1)
       continue;
     for (int i = 0; i < launch.inputs.size() && !launch.overwrites; ++i) {
       const auto [storage, offset] = launch.inputs[i];
       const bool fits = pipeline.storages[storage].kind == result.kind &&
+                        !pipeline.storages[storage].is_variable &&
                         pipeline.storages[storage].bytes == result.bytes && offset == launch.output.offset;
       if (fits && dies_in(storage, launch) && can_overwrite(launch.kernel, i)) launch.overwrites = i;
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "support/error.h"
 
@@ -33,17 +34,20 @@ std::vector<int> first_owners(const Pipeline& pipeline) {
 void verify(const Pipeline& pipeline) {
   const auto check_inside = [&](const Location& location, const te::Operand& operand) {
     CHECK_GE(location.offset, 0);
+    if (pipeline.storages.at(location.storage).bytes.is_open() || operand.exact_span().is_open()) return;
     CHECK_LE(location.offset + operand.exact_span().typical() * size_of(operand.type),
-             pipeline.storages.at(location.storage).bytes);
+             pipeline.storages.at(location.storage).bytes.most());
   };
   std::vector<int64_t> first_written(pipeline.storages.size(), INT64_MAX);  // the step
   std::vector<std::optional<Strip>> last_written(pipeline.storages.size());
   const auto is_ready = [&](int storage, const Launch& reader) {
-    if (!is_written(pipeline.storages[storage]) || (reader.strip && last_written[storage] == reader.strip))
+    if (!is_written(pipeline.storages[storage]) || pipeline.storages[storage].is_variable ||
+        (reader.strip && last_written[storage] == reader.strip))
       return true;
     return pipeline.storages[storage].kind != Storage::Kind::Scratch && first_written[storage] < reader.step;
   };
   CHECK(std::ranges::is_sorted(pipeline.launches, {}, &Launch::step));
+  CHECK(std::ranges::is_sorted(pipeline.launches, {}, &Launch::segment));
   for (const Launch& launch : pipeline.launches) {
     te::verify(launch.kernel);
     CHECK_EQ(launch.inputs.size(), launch.kernel.inputs.size());
@@ -60,20 +64,25 @@ void verify(const Pipeline& pipeline) {
 }
 
 std::string to_string(const Pipeline& pipeline) {
-  constexpr std::array kKinds{"input", "output", "constant", "arena", "scratch"};
+  constexpr std::array kKinds{"input", "output", "constant", "symbol", "arena", "scratch"};
   std::string text;
   for (size_t i = 0; i < pipeline.storages.size(); ++i) {
-    const auto& [kind, index, bytes] = pipeline.storages[i];
+    const auto& [kind, index, bytes, is_variable] = pipeline.storages[i];
     const std::string which = kind >= Storage::Kind::Arena ? "" : fmt::format(" {}", index);
-    text += fmt::format("@{}: {}{}, {} bytes\n", i, kKinds.at(static_cast<size_t>(kind)), which, bytes);
+    text += fmt::format("@{}: {}{}, {} bytes{}\n", i, kKinds.at(static_cast<size_t>(kind)), which,
+                        to_string(bytes), is_variable ? ", variable" : "");
   }
+  int segment = 0;
   for (const Launch& launch : pipeline.launches) {
     std::vector<std::string> inputs;
     for (const Location& input : launch.inputs) inputs.push_back(to_string(input));
     if (launch.overwrites) inputs[*launch.overwrites] += " overwritten";
     const std::string strip = launch.strip ? fmt::format(", strip {}", launch.strip->number) : "";
+    if (launch.segment != std::exchange(segment, launch.segment))
+      text += fmt::format("segment {}:\n", segment);
+    const std::string shift = launch.shift == 0 ? "" : "+" + to_string(launch.shift);
     text += fmt::format("step {}{}: {} = launch({}) for {:?}\n{}", launch.step, strip,
-                        to_string(launch.output), fmt::join(inputs, ", "),
+                        to_string(launch.output) + shift, fmt::join(inputs, ", "),
                         fmt::format("{}", fmt::join(launch.sources, ", ")), to_string(launch.kernel));
   }
   return text;

@@ -11,11 +11,14 @@ namespace sureshot {
 /// A block of memory that holds one tensor, or several side by side.
 struct Storage {
   /// Scratch is that of the thread which runs a strip.
-  enum class Kind : uint8_t { Input, Output, Constant, Arena, Scratch };
+  enum class Kind : uint8_t { Input, Output, Constant, Symbol, Arena, Scratch };
 
   Kind kind = Kind::Arena;
-  int index = 0;  ///< of the graph's input, output or constant value
-  int64_t bytes = 0;
+  int index = 0;  ///< of the graph's input, output, constant value or symbol
+  /// Enough for any launch that writes it, with the symbols as they are then. It may be below 0 for an empty
+  /// tensor, or in an arm that the run does not take.
+  Dim bytes;
+  bool is_variable = false;  ///< a loop may read it before it writes it, so it lasts from trip to trip
 };
 
 /// Where an operand's first element lies.
@@ -36,14 +39,16 @@ struct Launch {
   std::optional<Strip> strip;
   std::optional<int>
       overwrites;            ///< an input that dies here, and whose memory the result's storage takes over
-  std::vector<int> waits;    ///< the storages that hold the symbols which it uses, if kernels set them
   std::optional<Case> when;  ///< if other launches of its step do the same for other sizes
+  int segment = 0;           ///< of the script; it never decreases, and no step spans two
+  Dim shift;  ///< in bytes: how much further than `output` says it writes on this trip of a loop
 };
 
 /// A graph as kernels in the order that they run, and the memory between them.
 struct Pipeline {
   std::vector<Storage> storages;
   std::vector<Launch> launches;
+  Script script{{RunSegment()}};
 };
 
 /// For each storage, the first that has its memory: itself, unless it overwrites another.

@@ -29,7 +29,7 @@ void prove(const StoragePlan& plan, std::span<const Storage> storages, Storage::
       if (is_overwritten) {
         CHECK_EQ(plan.storages.at(storage) + offset,
                  plan.storages.at(launch.output.storage) + launch.output.offset);
-        CHECK_EQ(storages[storage].bytes, storages[launch.output.storage].bytes);
+        CHECK(storages[storage].bytes == storages[launch.output.storage].bytes);
       }
     }
   }
@@ -38,7 +38,7 @@ void prove(const StoragePlan& plan, std::span<const Storage> storages, Storage::
   memory::Plan offsets{plan.others, plan.bytes, plan.lower_bound_bytes};
   for (const auto& [storage, all] : times) {
     if (storages[storage].kind != kind) continue;
-    buffers.push_back({storages[storage].bytes, std::ranges::min(all), std::ranges::max(all)});
+    buffers.push_back({storages[storage].bytes.planned(), std::ranges::min(all), std::ranges::max(all)});
     offsets.offsets.push_back(plan.storages.at(storage));
   }
   memory::verify(buffers, offsets);
@@ -57,7 +57,7 @@ StoragePlan plan_storages(std::span<const Storage> storages, Storage::Kind kind,
       if (storages[storage].kind != kind) return;
       const auto [entry, is_new] = buffer_of.emplace(storage, buffers.size());
       if (is_new) {
-        buffers.push_back({storages[storage].bytes, time, time});
+        buffers.push_back({storages[storage].bytes.planned(), time, time});
         owners.push_back(storage);
       }
       buffers[entry->second].last_step = time;

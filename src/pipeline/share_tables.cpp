@@ -33,7 +33,8 @@ void share_tables(const Pipeline& pipeline, Selection& selection) {
     const std::vector<Argument> arguments = selection.arguments_of(pipeline, launch);
     for (int i = 0; i < kernel.inputs.size(); ++i) {
       const auto& [location, packing, bytes] = arguments[i];
-      const int64_t elements = pipeline.storages[location.storage].bytes / size_of(kernel.inputs[i].type);
+      const int64_t elements =
+          pipeline.storages[location.storage].bytes.planned() / size_of(kernel.inputs[i].type);
       if (packing) {
         if (holds_each_once(*packing, elements)) packed.emplace(location.storage, *packing);
       } else {

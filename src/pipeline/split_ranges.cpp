@@ -23,16 +23,23 @@ Dim deciding_size(const te::Kernel& kernel) {
                     te::form_of(kernel));
 }
 
+/// An open symbol's range says nothing of its likely values.
+int64_t farthest_sampled(const Symbol& symbol) {
+  const auto [least, most] = symbol.range;
+  return symbol.is_open() ? std::clamp(symbol.typical() * kRatio, least, most) : most;
+}
+
 /// Values of all symbols. Those of the size grow together, by equal ratios; the others are typical.
 std::vector<std::vector<int64_t>> sample_points(const Dim& size, std::span<const Symbol> symbols) {
   constexpr int kSteps = 64;
   std::vector<int64_t> point;
-  for (const Symbol& symbol : symbols) point.push_back(middle_of(symbol.range));
+  for (const Symbol& symbol : symbols) point.push_back(symbol.typical());
   std::vector<std::vector<int64_t>> points;
   int64_t wanted = 1;
   for (int step = 0; step <= kSteps && wanted < kPlenty * kRatio; ++step) {
     for (const int index : symbols_in(size)) {
-      const auto [least, most] = symbols[index].range;
+      const int64_t least = symbols[index].range.min;
+      const int64_t most = farthest_sampled(symbols[index]);
       const double first = std::max<int64_t>(least, 1);
       point[index] =
           std::clamp<int64_t>(std::llround(first * std::pow(most / first, 1.0 * step / kSteps)), least, most);

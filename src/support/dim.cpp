@@ -21,9 +21,24 @@ bool comes_before(const Term& a, const Term& b) {
   return std::ranges::lexicographical_compare(a.factors, b.factors, kByText);
 }
 
-Interval multiply(Interval a, Interval b) {
-  const auto [least, most] = std::minmax({checked_mul(a.min, b.min), checked_mul(a.min, b.max),
-                                          checked_mul(a.max, b.min), checked_mul(a.max, b.max)});
+/// Wide enough for the product of four open symbols. Past that it stays where it is, far beyond any size.
+using Wide = __int128;
+constexpr Wide kWidest = Wide{1} << 124;
+
+Wide saturating_mul(Wide a, Wide b) {
+  Wide product = 0;
+  if (__builtin_mul_overflow(a, b, &product)) return (a < 0) == (b < 0) ? kWidest : -kWidest;
+  return std::clamp(product, -kWidest, kWidest);
+}
+
+struct WideInterval {
+  Wide min = 0;
+  Wide max = 0;
+};
+
+WideInterval multiply(WideInterval a, Interval b) {
+  const auto [least, most] = std::minmax({saturating_mul(a.min, b.min), saturating_mul(a.min, b.max),
+                                          saturating_mul(a.max, b.min), saturating_mul(a.max, b.max)});
   return {least, most};
 }
 
@@ -31,6 +46,7 @@ using Atom = Dim::Atom;
 using Kind = Atom::Kind;
 
 Dim make_atom(Atom atom) {
+  atom.is_open = atom.is_open || atom.a.is_open() || atom.b.is_open();
   return atom.range.min == atom.range.max ? Dim(atom.range.min)
                                           : Dim(std::make_shared<const Atom>(std::move(atom)));
 }
@@ -62,7 +78,7 @@ int64_t evaluate_with(const Dim& dim, const ValueOf& value_of) {
 
 /// With each factor of a term as a variable of its own, a polynomial is linear in each, so it has its
 /// extremes at the corners of their ranges. Nothing if there are too many.
-std::optional<Interval> range_over_corners(const Dim& dim) {
+std::optional<WideInterval> range_over_corners(const Dim& dim) {
   constexpr size_t kMostVariables = 8;
   std::map<std::pair<std::string_view, int64_t>, size_t> bits;  // by the atom and how often it came before
   std::vector<std::vector<size_t>> bits_of_terms;
@@ -75,16 +91,17 @@ std::optional<Interval> range_over_corners(const Dim& dim) {
   }
   if (bits.size() > kMostVariables) return std::nullopt;
 
-  Interval range{INT64_MAX, INT64_MIN};
+  WideInterval range{kWidest, -kWidest};
   for (size_t corner = 0; corner < size_t{1} << bits.size(); ++corner) {
-    int64_t sum = dim.constant();
+    Wide sum = dim.constant();
     for (size_t t = 0; t < bits_of_terms.size(); ++t) {
-      int64_t product = dim.terms()[t].coefficient;
+      Wide product = dim.terms()[t].coefficient;
       for (size_t f = 0; f < bits_of_terms[t].size(); ++f) {
         const Interval& ends = dim.terms()[t].factors[f]->range;
-        product = checked_mul(product, (corner >> bits_of_terms[t][f] & 1) != 0 ? ends.max : ends.min);
+        product = saturating_mul(product, (corner >> bits_of_terms[t][f] & 1) != 0 ? ends.max : ends.min);
       }
-      sum = checked_add(sum, product);
+      sum += product;
+      if (product == kWidest || product == -kWidest || sum > kWidest || sum < -kWidest) return std::nullopt;
     }
     range = {std::min(range.min, sum), std::max(range.max, sum)};
   }
@@ -120,12 +137,13 @@ Dim extreme_of(Kind kind, const Dim& a, const Dim& b) {
 
 }  // namespace
 
-Dim Dim::symbol(const std::string& name, Interval range, int index) {
+Dim Dim::symbol(const std::string& name, Interval range, int index, std::optional<int64_t> usual) {
   const auto is_letter = [](char c) { return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
   const bool is_word = !name.empty() && is_letter(name[0]) && std::ranges::all_of(name, [&](char c) {
     return is_letter(c) || (c >= '0' && c <= '9');
   });
-  return make_atom({Kind::Symbol, is_word ? name : fmt::format("{:?}", name), range, index});
+  return make_atom({Kind::Symbol, is_word ? name : fmt::format("{:?}", name), range, index,
+                    std::clamp(usual.value_or(0), range.min, range.max), usual.has_value()});
 }
 
 void Dim::add(const Term& term) {
@@ -141,21 +159,36 @@ void Dim::add(const Term& term) {
 
 int64_t Dim::value() const {
   if (!is_constant())
-    refuse("the size {} must be fixed when compiling; give one value in place of a range", to_string(*this));
+    refuse("the size {} must be known when compiling, but only a run decides it", to_string(*this));
   return constant_;
 }
 
+bool Dim::is_open() const {
+  return std::ranges::any_of(terms_, [](const Term& term) {
+    return std::ranges::any_of(term.factors, [](const auto& atom) { return atom->is_open; });
+  });
+}
+
 Interval Dim::range() const {
-  Interval sum{constant_, constant_};
+  WideInterval sum{constant_, constant_};
   for (const Term& term : terms_) {
-    Interval product{term.coefficient, term.coefficient};
+    WideInterval product{term.coefficient, term.coefficient};
     for (const auto& atom : term.factors) product = multiply(product, atom->range);
-    sum = {checked_add(sum.min, product.min), checked_add(sum.max, product.max)};
+    sum = {std::clamp(sum.min + product.min, -kWidest, kWidest),
+           std::clamp(sum.max + product.max, -kWidest, kWidest)};
   }
   const auto is_product = [](const Term& term) { return term.factors.size() > 1; };
   const auto subtracts = [](const Term& term) { return term.coefficient < 0; };
   const bool may_cancel = std::ranges::any_of(terms_, is_product) && std::ranges::any_of(terms_, subtracts);
-  return may_cancel ? range_over_corners(*this).value_or(sum) : sum;
+  if (may_cancel) sum = range_over_corners(*this).value_or(sum);
+  if (is_open()) {
+    // Where even the nearer end lies beyond, as that of `n + INT64_MAX` does, it still holds.
+    sum = {std::max(sum.min, std::min<Wide>(sum.max, 0) - kBeyondMemory),
+           std::min(sum.max, std::max<Wide>(sum.min, 0) + kBeyondMemory)};
+  }
+  if (sum.min < INT64_MIN || sum.max > INT64_MAX)
+    refuse("the size {} does not fit in 64 bits", to_string(*this));
+  return {static_cast<int64_t>(sum.min), static_cast<int64_t>(sum.max)};
 }
 
 int64_t Dim::evaluate(std::span<const int64_t> symbols) const {
@@ -163,8 +196,12 @@ int64_t Dim::evaluate(std::span<const int64_t> symbols) const {
 }
 
 int64_t Dim::typical() const {
-  return evaluate_with(*this, [](const Atom& symbol) { return middle_of(symbol.range); });
+  return evaluate_with(*this, [](const Atom& symbol) {
+    return symbol.is_open ? symbol.b.constant() : middle_of(symbol.range);
+  });
 }
+
+int64_t Dim::planned() const { return is_open() ? std::max<int64_t>(typical(), 1) : most(); }
 
 /// By degree, and then by the factors. Multiplying two formulas multiplies their leading terms.
 Dim::Term Dim::leading_term() const {
@@ -347,7 +384,7 @@ int64_t most_points(const Shape& extents) {
   double points = 1;
   for (const Dim& extent : extents) {
     if (extent.range().max < 0) refuse("the sizes {} cannot be negative", to_string(extents));
-    points *= std::max(static_cast<double>(extent.range().max), 1.0);
+    points *= std::max(static_cast<double>(extent.is_open() ? extent.range().min : extent.most()), 1.0);
   }
   return static_cast<int64_t>(std::min(points, 2.0 * limits::kSteps));
 }

@@ -33,18 +33,27 @@ class Dim {
 
   Dim(int64_t value = 0) : constant_(value) {}
   explicit Dim(std::shared_ptr<const Atom> atom) : terms_{{{std::move(atom)}, 1}} {}
-  /// `index` is its position among a model's symbols.
-  static Dim symbol(const std::string& name, Interval range, int index);
+  /// `index` is its position among a model's symbols. One that has a `usual` value is open.
+  static Dim symbol(const std::string& name, Interval range, int index, std::optional<int64_t> usual = {});
+
+  /// The product of a few open symbols' ranges would overflow, though no tensor comes near that: a run
+  /// refuses sizes that memory cannot hold. So the range of an open formula ends here.
+  static constexpr int64_t kBeyondMemory = int64_t{1} << 48;
 
   bool is_constant() const { return terms_.empty(); }
+  /// Whether it has a symbol that nobody gave a range. Nothing may then be allocated for its `most`.
+  bool is_open() const;
   /// The value of a constant. Refuses a formula, on behalf of whatever cannot do with one.
   int64_t value() const;
   /// It holds every value, but may hold more.
   Interval range() const;
   int64_t most() const { return is_constant() ? constant_ : range().max; }
   int64_t evaluate(std::span<const int64_t> symbols) const;
-  /// The value to plan for, where only speed is at stake: with each symbol in the middle of its range.
+  /// The value to plan for, where only speed is at stake: with each symbol at its usual value, or else in the
+  /// middle of its range.
   int64_t typical() const;
+  /// The value that memory is laid out for: the most, or the typical one if it is open.
+  int64_t planned() const;
 
   int64_t constant() const { return constant_; }
   std::span<const Term> terms() const { return terms_; }
@@ -73,7 +82,8 @@ struct Dim::Atom {
   std::string text;
   Interval range;
   Dim a;  ///< of a symbol, its index
-  Dim b;  ///< of a quotient, a constant
+  Dim b;  ///< of a quotient, a constant; of an open symbol, its usual value
+  bool is_open = false;
 };
 
 /// The divisor is positive.
@@ -104,7 +114,7 @@ std::vector<int64_t> values_of(std::span<const Dim> shape);
 std::string to_string(const Shape& shape);
 
 /// The most elements or steps, capped just past the limits; it refuses a rank or a sign that cannot be. An
-/// extent of 0 counts as 1, since strides are worked out for empty tensors too.
+/// extent of 0 counts as 1, since strides are worked out for empty tensors too, and an open one at its least.
 int64_t most_points(const Shape& extents);
 
 }  // namespace sureshot

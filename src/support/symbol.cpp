@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "support/limits.h"
+
 namespace sureshot {
 
 Dim dim_of(std::span<const Symbol> symbols, int index) {
-  return Dim::symbol(symbols[index].name, symbols[index].range, index);
+  return Dim::symbol(symbols[index].name, symbols[index].range, index, symbols[index].usual);
 }
 
 Dim formula_of(std::span<const Symbol> symbols, int index) {
@@ -16,21 +18,13 @@ Dim formula_of(std::span<const Symbol> symbols, int index) {
 }
 
 std::string describe_values(const Symbol& symbol) {
-  std::string text = fmt::format("{}..{}", symbol.range.min, symbol.range.max);
+  const auto [least, most] = symbol.range;
+  std::string text = most < limits::kSize || !symbol.is_open() ? fmt::format("{}..{}", least, most)
+                     : least == 0                              ? "any size"
+                                                               : fmt::format("{} or more", least);
   if (symbol.step > 1) text += fmt::format(", in steps of {}", symbol.step);
   if (symbol.equals) text += ", and equal to " + to_string(*symbol.equals);
   return symbol.from_data ? text + ", as the data decides" : text;
-}
-
-void refuse_unequal(const Shape& a, const Shape& b, const std::string& message) {
-  std::optional<size_t> open;
-  for (size_t i = 0; i < a.size() && a.size() == b.size(); ++i) {
-    if (a[i] == b[i]) continue;
-    if ((a[i] - b[i]).is_constant()) throw UserError(message);
-    open = open.value_or(i);
-  }
-  if (open) throw Mismatch(message, a[*open], b[*open]);
-  throw UserError(message);
 }
 
 }  // namespace sureshot

@@ -5,8 +5,10 @@
 #include <unordered_map>
 
 #include "support/arithmetic.h"
+#include "support/limits.h"
 #include "te/linear.h"
 #include "te/symbols.h"
+#include "te/visit.h"
 
 namespace sureshot::te {
 namespace {
@@ -14,20 +16,24 @@ namespace {
 using Bounds = std::optional<Interval>;
 
 /// Bounds stay far enough from 2^63 that the simplifier may add and subtract bounded indices freely.
-Bounds spanning(std::initializer_list<__int128> values) {
-  constexpr __int128 kLimit = __int128{1} << 56;
-  const auto [least, most] = std::minmax(values);
+constexpr __int128 kLimit = __int128{1} << 56;
+
+/// With open sizes, an index's bounds may be of any width, but its values are still those of memory.
+Bounds spanning(std::initializer_list<__int128> values, bool is_open = false) {
+  auto [least, most] = std::minmax(values);
+  if (is_open && least < Dim::kBeyondMemory && most > -Dim::kBeyondMemory)
+    std::tie(least, most) = std::pair(std::max(least, -kLimit), std::min(most, kLimit));
   if (least < -kLimit || most > kLimit) return std::nullopt;
   return Interval{static_cast<int64_t>(least), static_cast<int64_t>(most)};
 }
 
-Bounds combine(Op op, Interval a, Interval b) {
+Bounds combine(Op op, Interval a, Interval b, bool is_open = false) {
   const __int128 low = a.min;
   const __int128 high = a.max;
   switch (op) {
-    case Op::Add: return spanning({low + b.min, high + b.max});
-    case Op::Sub: return spanning({low - b.max, high - b.min});
-    case Op::Mul: return spanning({low * b.min, low * b.max, high * b.min, high * b.max});
+    case Op::Add: return spanning({low + b.min, high + b.max}, is_open);
+    case Op::Sub: return spanning({low - b.max, high - b.min}, is_open);
+    case Op::Mul: return spanning({low * b.min, low * b.max, high * b.min, high * b.max}, is_open);
     case Op::Min: return Interval{std::min(a.min, b.min), std::min(a.max, b.max)};
     case Op::Max: return Interval{std::max(a.min, b.min), std::max(a.max, b.max)};
     case Op::Select:
@@ -56,6 +62,18 @@ Bounds divide_by_formula(const Expr& division, Interval a, Interval b) {
   return spanning({-reach, reach});
 }
 
+/// Whether an index has an open symbol, or a variable whose range only such a symbol can explain.
+bool has_open_size(const Expr& index, const Ranges& ranges) {
+  bool found = false;
+  visit(index, [&](const Expr& node) {
+    const auto range = node.op() == Op::Var ? ranges.find(node.id()) : ranges.end();
+    found = found || (node.op() == Op::Symbol && node.atom()->is_open) ||
+            (range != ranges.end() && range->second.max > limits::kBytes &&
+             range->second.max <= 2 * Dim::kBeyondMemory);
+  });
+  return found;
+}
+
 Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<Expr, Bounds>& done) {
   if (index.type() != DType::I64 || index.op() == Op::Load || index.op() == Op::Read) return std::nullopt;
   if (const auto value = index.as_integer()) return spanning({*value});
@@ -74,7 +92,9 @@ Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<E
   if (a && b && b->min < 0 && (index.op() == Op::FloorDiv || index.op() == Op::Mod) &&
       index.arg(1).has_symbols())
     return done[index] = divide_by_formula(index, *a, *b);
-  return done[index] = a && b ? combine(index.op(), *a, *b) : std::nullopt;
+  if (!a || !b) return done[index] = std::nullopt;
+  const Bounds exact = combine(index.op(), *a, *b);
+  return done[index] = exact ? exact : combine(index.op(), *a, *b, has_open_size(index, ranges));
 }
 
 std::optional<Expr> extreme_of(const Expr& index, bool greatest, const Ranges& ranges);

@@ -27,7 +27,7 @@ inline void poison_the_dead(std::span<std::byte> arena, const Pipeline& pipeline
   std::vector<std::byte> kept(arena.size(), kPoison);
   for (const auto& [storage, offset] : plan.storages) {
     if (written.contains(storage) && needed.contains(storage))
-      std::copy_n(arena.begin() + offset, pipeline.storages[storage].bytes, kept.begin() + offset);
+      std::copy_n(arena.begin() + offset, pipeline.storages[storage].bytes.value(), kept.begin() + offset);
   }
   std::ranges::copy(kept, arena.begin());
 }

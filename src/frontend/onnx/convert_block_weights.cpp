@@ -10,7 +10,7 @@
 #include "ops/pad.h"
 #include "ops/require.h"
 #include "ops/view.h"
-#include "support/symbol.h"
+#include "support/mismatch.h"
 
 namespace sureshot::onnx {
 namespace {

@@ -20,7 +20,7 @@
 #include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/view.h"
-#include "support/symbol.h"
+#include "support/mismatch.h"
 
 namespace sureshot::onnx {
 namespace {
