@@ -72,7 +72,8 @@ SURESHOT_API void sureshot_free(sureshot_model* model);
 SURESHOT_API const char* sureshot_last_error(void);
 
 /* The model's tensors in its order, with null `data` and, where a size has a range, at their largest; valid
- * until it is freed. `count` may be null. */
+ * until it is freed. An open size, which has no range, reads -1, and `bytes` is then 0. `count` may be null.
+ */
 SURESHOT_API const sureshot_tensor* sureshot_inputs(const sureshot_model* model, size_t* count);
 SURESHOT_API const sureshot_tensor* sureshot_outputs(const sureshot_model* model, size_t* count);
 
@@ -88,9 +89,21 @@ SURESHOT_API sureshot_status sureshot_run(const sureshot_model* model, const sur
                                           size_t input_count, const sureshot_tensor* outputs,
                                           size_t output_count);
 
-/* For a model that was compiled for ranges: the shapes that the outputs must have for these inputs, whose
- * data is not read. `dims` receives them end to end, in the model's order, so `dim_count` is the sum of their
- * ranks. Where the data decides a size, it gets the most that this can be. */
+/* Runs any model, at any sizes, into outputs that the library allocates. `outputs` has a place for each of
+ * the model's, in its order. Only `on_gpu` is read there, and says where that result is wanted; the call
+ * fills in the other fields. After a failure they hold nothing, and need not be freed. */
+SURESHOT_API sureshot_status sureshot_run_allocating(const sureshot_model* model,
+                                                     const sureshot_tensor* inputs, size_t input_count,
+                                                     sureshot_tensor* outputs, size_t output_count);
+
+/* Frees the data, the shape and the name of one such output, or of a copy of its struct, and clears them.
+ * One on the host may outlive its model; one on a GPU is freed as by sureshot_gpu_free. Null is allowed, and
+ * so is an output that is clear. */
+SURESHOT_API void sureshot_free_output(sureshot_tensor* output);
+
+/* For a model whose sizes vary: the shapes that the outputs must have for these inputs, whose data is not
+ * read. `dims` receives them end to end, in the model's order, so `dim_count` is the sum of their ranks.
+ * Where the data decides a size, it gets the most that this can be; if that is open, the call refuses. */
 SURESHOT_API sureshot_status sureshot_output_shapes(const sureshot_model* model,
                                                     const sureshot_tensor* inputs, size_t input_count,
                                                     int64_t* dims, size_t dim_count);
@@ -101,11 +114,21 @@ SURESHOT_API sureshot_status sureshot_run_shaped(const sureshot_model* model, co
                                                  size_t input_count, const sureshot_tensor* outputs,
                                                  size_t output_count, int64_t* dims, size_t dim_count);
 
-/* Runs the model and times each of the manifest's "kernels", of which there are `kernel_count`. */
+/* Runs the model and times each of the manifest's "kernels", of which there are `kernel_count`. The times of
+ * a loop's trips add up. If `output_count` is 0, the library allocates the outputs, and drops them. */
 SURESHOT_API sureshot_status sureshot_profile(const sureshot_model* model, const sureshot_tensor* inputs,
                                               size_t input_count, const sureshot_tensor* outputs,
                                               size_t output_count, int64_t* kernel_nanoseconds,
                                               size_t kernel_count);
+
+/* The bytes that the intermediate tensors took in this thread's latest successful run, and the least that any
+ * plan would take. With open sizes both follow that run's; else they are the manifest's. Either may be null.
+ */
+SURESHOT_API void sureshot_last_arena(size_t* bytes, size_t* lower_bound_bytes);
+
+/* Each run of a model with random operators draws the next number of one sequence, which all models and
+ * threads share. This starts that sequence anew. Until it is called, the numbers come from the system. */
+SURESHOT_API void sureshot_set_seed(uint64_t seed);
 
 /* Memory on the model's GPU, for a program that has no CUDA of its own. Free it before the model. Work
  * that uses it may still be queued then, on any stream. What is freed is kept a while, for later calls. */

@@ -16,7 +16,7 @@ DeviceLayout::DeviceLayout(const Manifest& manifest) {
   });
   status_bytes = has_checks ? kStatusBytes * std::ssize(manifest.kernels) : 0;
 
-  take(manifest.arena_bytes);
+  take(fixed_arena_bytes(manifest));
   status = take(status_bytes);
   counters = take(manifest.cuda.value().counters_bytes);
   arena_end = bytes;
@@ -38,7 +38,8 @@ int64_t DeviceLayout::offset_of(const Buffer& buffer) const {
 
 int64_t device_bytes(const Manifest& manifest) {
   const int64_t resident = manifest.cuda.value().uploads.empty() ? manifest.weights_bytes : 0;
-  return checked_add(DeviceLayout(manifest).bytes, resident);
+  const int64_t open_arena = manifest.arena_bytes - fixed_arena_bytes(manifest);
+  return checked_add(DeviceLayout(manifest).bytes, checked_add(resident, open_arena));
 }
 
 }  // namespace sureshot::artifact

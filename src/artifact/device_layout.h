@@ -7,6 +7,7 @@
 namespace sureshot::artifact {
 
 /// Where each space of a CUDA artifact but the weights lies in one allocation. The arena comes first.
+/// What has an open size lies elsewhere.
 struct DeviceLayout {
   explicit DeviceLayout(const Manifest& manifest);
 
@@ -23,7 +24,7 @@ struct DeviceLayout {
 };
 
 /// All that a loaded model with one context allocates on the device: that layout, and weights that stay
-/// there.
+/// there. An open plan counts at the usual sizes, and open tensors not at all.
 int64_t device_bytes(const Manifest& manifest);
 
 }  // namespace sureshot::artifact

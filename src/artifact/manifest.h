@@ -7,11 +7,13 @@
 #include <vector>
 
 #include "support/dtype.h"
+#include "support/script.h"
 #include "support/symbol.h"
 #include "target/target.h"
 
 namespace sureshot::artifact {
 
+/// The thread pool counts a step's tasks in 31 bits, and so does a GPU its blocks.
 constexpr int64_t kMostTasksInStep = INT32_MAX;
 
 /// An input or an output of the model: dense, row-major, in a buffer of the caller's.
@@ -23,12 +25,14 @@ struct Tensor {
   bool operator==(const Tensor&) const = default;
 };
 
-/// At its largest.
+bool is_open(const Tensor& tensor);
+
+/// At its largest; 0 if it is open.
 int64_t byte_size(const Tensor& tensor);
 
 /// Status and counters are CUDA's, and hold zeros between runs: a status word for each launch, and what
-/// blocks count with.
-enum class Space : uint8_t { Input, Output, Arena, Weights, Status, Counters, Symbols };
+/// blocks count with. An open plan has blocks and growing buffers in place of fixed offsets in the arena.
+enum class Space : uint8_t { Input, Output, Arena, Weights, Status, Counters, Symbols, Block, Growing };
 
 constexpr int64_t kStatusBytes = 4;
 constexpr int64_t kSymbolBytes = 8;
@@ -36,8 +40,9 @@ constexpr int64_t kSymbolBytes = 8;
 /// Where one of a kernel's pointers points.
 struct Buffer {
   Space space = Space::Arena;
-  int64_t index = 0;   ///< of the input or the output; 0 in the other spaces
+  int64_t index = 0;   ///< of the input, the output, the block or the growing buffer; else 0
   int64_t offset = 0;  ///< in bytes
+  Dim shift;           ///< further bytes, which lead to the row of a loop's present trip
 
   bool operator==(const Buffer&) const = default;
 };
@@ -55,9 +60,10 @@ struct Kernel {
   std::vector<Buffer> buffers;
   std::optional<Case> when;
   int64_t target = 0;        ///< 0 for the manifest's, 1 for the first of the better ones, and so on
-  bool sets_symbol = false;  ///< the tasks of later steps may depend on it
+  bool sets_symbol = false;  ///< for the statements after its segment
   /// What it computes in, as text; several for a chain or a pack. Empty unless the model has narrow numbers.
   std::vector<std::string> types;
+  int segment = 0;  ///< of the script; it never decreases, and no step spans two
 
   /// In a run with these symbols.
   int64_t tasks_at(std::span<const int64_t> symbols) const {
@@ -65,6 +71,36 @@ struct Kernel {
   }
 
   bool operator==(const Kernel&) const = default;
+};
+
+/// A part of the arena whose offset a run works out.
+struct Block {
+  Dim bytes;
+  int first_step = 0;
+  int last_step = 0;
+  int segment = 0;  ///< it is placed as this begins, with the symbols as they are then
+
+  bool operator==(const Block&) const = default;
+};
+
+/// The size to which an output or a growing buffer is brought as a segment begins. It keeps its contents.
+struct Growth {
+  int segment = 0;
+  Space space = Space::Growing;
+  int64_t index = 0;
+  Dim bytes;
+
+  bool operator==(const Growth&) const = default;
+};
+
+/// Where the intermediate tensors lie if some have open sizes.
+struct OpenPlan {
+  std::vector<Block> blocks;
+  /// Each lists all blocks. A run gives them the lowest free offsets in one of these orders.
+  std::vector<std::vector<int>> orders;
+  int64_t growing_buffers = 0;  ///< they lie outside the arena, as their sizes change while they live
+
+  bool operator==(const OpenPlan&) const = default;
 };
 
 /// One buffer of the arena's plan. A run does not need it; it is there to be looked at.
@@ -152,6 +188,10 @@ struct Manifest {
   double peak_gflops = 0;  ///< of the best target, on the scale of the predicted times; 0 if it is not known
   /// A GPU's further variants: each a whole plan of its own, for the same inputs, outputs and symbols.
   std::vector<Manifest> alternatives;
+  Script script{{RunSegment()}};
+  /// With one, the arena's size, bound and map only show how it is at the usual sizes.
+  std::optional<OpenPlan> open_plan;
+  std::vector<Growth> growths;  ///< of the growing buffers, and of the outputs whose sizes a run decides
 
   bool operator==(const Manifest&) const = default;
 };
@@ -168,11 +208,15 @@ int64_t stored_weights_bytes(const Manifest& manifest);
 /// Of one run, at the largest sizes.
 int64_t count_launches(const Manifest& manifest);
 
-/// The kernels in phases, each up to the end of a step that sets a symbol, or of the run.
-std::vector<std::span<const Kernel>> phases_of(const Manifest& manifest);
+/// The size of the space `Arena`: 0 with an open plan.
+int64_t fixed_arena_bytes(const Manifest& manifest);
+
+/// The kernels of each of the script's segments.
+std::vector<std::span<const Kernel>> segments_of(const Manifest& manifest);
 
 /// Refuses a manifest with a size that is negative or overflows, an entry outside the code, a buffer outside
-/// its space, steps or uploads out of order, or uploads beside weights that are used where they lie.
+/// its space, steps, segments or uploads out of order, a plan that names what is not there, or uploads beside
+/// weights that are used where they lie.
 void verify(const Manifest& manifest, int64_t code_bytes);
 
 /// The manifest as it is stored, and as `inspect --json` prints it: on one line unless `indent` is given.

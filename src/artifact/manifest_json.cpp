@@ -6,37 +6,90 @@
 #include "artifact/device_layout.h"
 #include "artifact/formula_json.h"
 #include "artifact/manifest.h"
+#include "artifact/script_json.h"
 #include "support/error.h"
 #include "support/json.h"
+#include "support/runs.h"
 #include "support/text.h"
 
 namespace sureshot::artifact {
 
 using nlohmann::json;
 
-// In the order of the enumeration.
-constexpr std::array<std::string_view, 7> kSpaceNames{"input",  "output",   "arena",  "weights",
-                                                      "status", "counters", "symbols"};
-
-// nlohmann finds conversions through their argument's namespace, so these cannot be in an unnamed one.
-
-static void to_json(json& object, const Buffer& buffer) {
-  object = {{"space", kSpaceNames.at(static_cast<size_t>(buffer.space))}, {"offset", buffer.offset}};
-  if (buffer.space == Space::Input || buffer.space == Space::Output) object["index"] = buffer.index;
-}
-
-static void from_json(const json& object, Buffer& buffer) {
-  const auto name = object.at("space").get<std::string>();
-  const auto* found = std::ranges::find(kSpaceNames, name);
-  if (found == kSpaceNames.end()) refuse("the space {} is unknown", in_quotes(name));
-  buffer.space = static_cast<Space>(found - kSpaceNames.begin());
-  buffer.index = object.value("index", int64_t{0});
-  object.at("offset").get_to(buffer.offset);
-}
-
 namespace {
 
 using Symbols = std::span<const Symbol>;
+
+// In the order of the enumeration.
+constexpr std::array<std::string_view, 9> kSpaceNames{"input",    "output",  "arena", "weights", "status",
+                                                      "counters", "symbols", "block", "growing"};
+
+std::string_view name_of_space(Space space) { return kSpaceNames.at(static_cast<size_t>(space)); }
+
+Space space_named(const std::string& name) {
+  const auto* found = std::ranges::find(kSpaceNames, name);
+  if (found == kSpaceNames.end()) refuse("the space {} is unknown", in_quotes(name));
+  return static_cast<Space>(found - kSpaceNames.begin());
+}
+
+template <typename T>
+json write(const std::vector<T>& all, Symbols symbols);
+template <typename T>
+void read(const json& list, Symbols symbols, std::vector<T>& all);
+
+json write(const Buffer& buffer, Symbols symbols) {
+  json object{{"space", name_of_space(buffer.space)}, {"offset", buffer.offset}};
+  if (buffer.space <= Space::Output || buffer.space >= Space::Block) object["index"] = buffer.index;
+  if (buffer.shift != 0) object["shift"] = formula_to_json(buffer.shift, symbols);
+  return object;
+}
+
+void read(const json& object, Symbols symbols, Buffer& buffer) {
+  buffer.space = space_named(object.at("space").get<std::string>());
+  buffer.index = object.value("index", int64_t{0});
+  object.at("offset").get_to(buffer.offset);
+  if (object.contains("shift")) buffer.shift = formula_from_json(object["shift"], symbols);
+}
+
+json write(const Block& block, Symbols symbols) {
+  return {{"bytes", formula_to_json(block.bytes, symbols)},
+          {"first_step", block.first_step},
+          {"last_step", block.last_step},
+          {"segment", block.segment}};
+}
+
+void read(const json& object, Symbols symbols, Block& block) {
+  block.bytes = formula_from_json(object.at("bytes"), symbols);
+  object.at("first_step").get_to(block.first_step);
+  object.at("last_step").get_to(block.last_step);
+  object.at("segment").get_to(block.segment);
+}
+
+json write(const Growth& growth, Symbols symbols) {
+  return {{"segment", growth.segment},
+          {"space", name_of_space(growth.space)},
+          {"index", growth.index},
+          {"bytes", formula_to_json(growth.bytes, symbols)}};
+}
+
+void read(const json& object, Symbols symbols, Growth& growth) {
+  object.at("segment").get_to(growth.segment);
+  growth.space = space_named(object.at("space").get<std::string>());
+  object.at("index").get_to(growth.index);
+  growth.bytes = formula_from_json(object.at("bytes"), symbols);
+}
+
+json write(const OpenPlan& plan, Symbols symbols) {
+  return {{"blocks", write(plan.blocks, symbols)},
+          {"orders", plan.orders},
+          {"growing_buffers", plan.growing_buffers}};
+}
+
+void read(const json& object, Symbols symbols, OpenPlan& plan) {
+  read(object.at("blocks"), symbols, plan.blocks);
+  object.at("orders").get_to(plan.orders);
+  object.at("growing_buffers").get_to(plan.growing_buffers);
+}
 
 json write(const Tensor& tensor, Symbols symbols) {
   json shape = json::array();
@@ -59,17 +112,18 @@ json write(const Kernel& kernel, Symbols symbols) {
       {"name", kernel.name},
       {"nodes", kernel.nodes},
       {"schedule", json::parse(kernel.schedule)},
-      {"flops", kernel.flops.most()},
+      {"flops", kernel.flops.planned()},
       {"predicted_us", std::isfinite(kernel.predicted_us) ? kernel.predicted_us : 0},  // JSON has no NaN
       {"entry", kernel.entry},
       {"tasks", formula_to_json(kernel.tasks, symbols)},
       {"step", kernel.step},
-      {"buffers", kernel.buffers}};
+      {"buffers", write(kernel.buffers, symbols)}};
   if (!kernel.flops.is_constant()) object["flops_formula"] = formula_to_json(kernel.flops, symbols);
   if (const std::optional<Case>& when = kernel.when)
     object["when"] = {
         {"size", formula_to_json(when->size, symbols)}, {"min", when->range.min}, {"max", when->range.max}};
   if (kernel.target != 0) object["target"] = kernel.target;
+  if (kernel.segment != 0) object["segment"] = kernel.segment;
   if (kernel.sets_symbol) object["sets_symbol"] = true;
   if (!kernel.types.empty()) object["types"] = kernel.types;
   return object;
@@ -84,10 +138,11 @@ void read(const json& object, Symbols symbols, Kernel& kernel) {
   object.at("entry").get_to(kernel.entry);
   kernel.tasks = formula_from_json(object.at("tasks"), symbols);
   object.at("step").get_to(kernel.step);
-  object.at("buffers").get_to(kernel.buffers);
+  read(object.at("buffers"), symbols, kernel.buffers);
   if (const auto when = object.find("when"); when != object.end())
     kernel.when = Case{formula_from_json(when->at("size"), symbols), {when->at("min"), when->at("max")}};
   kernel.target = object.value("target", int64_t{0});
+  kernel.segment = object.value("segment", 0);
   kernel.sets_symbol = object.value("sets_symbol", false);
   kernel.types = object.value("types", std::vector<std::string>());
 }
@@ -106,6 +161,8 @@ void read(const json& list, Symbols symbols, std::vector<T>& all) {
 }
 
 }  // namespace
+
+// nlohmann finds conversions through their argument's namespace, so these cannot be in an unnamed one.
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tenant, name, offset, bytes, first_step, last_step)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slice, offset, size)
@@ -151,12 +208,28 @@ json write_variant(const Manifest& manifest) {
                  {"precision", manifest.precision},
                  {"tolerance", manifest.tolerance}};
   if (!manifest.better_targets.empty()) object["better_targets"] = manifest.better_targets;
+  if (manifest.script != Script{{RunSegment()}})
+    object["script"] = script_to_json(manifest.script, manifest.symbols);
+  if (manifest.open_plan) object["open_plan"] = write(*manifest.open_plan, manifest.symbols);
+  if (!manifest.growths.empty()) object["growths"] = write(manifest.growths, manifest.symbols);
   if (manifest.cuda) {
     object["cuda"] = *manifest.cuda;
     object["device_bytes"] = device_bytes(manifest);
     object["pinned_bytes"] = pinned_bytes(*manifest.cuda);
   }
   return object;
+}
+
+/// Where a manifest has no script, a segment ends with each step that sets a symbol, unless that is the last.
+Script cut_into_segments(std::span<Kernel> kernels) {
+  Script script;
+  bool has_ended = true;
+  for (const std::span<Kernel> step : runs_of(kernels, &Kernel::step)) {
+    if (has_ended) script.push_back({RunSegment{static_cast<int>(script.size())}});
+    for (Kernel& kernel : step) kernel.segment = static_cast<int>(script.size()) - 1;
+    has_ended = std::ranges::any_of(step, &Kernel::sets_symbol);
+  }
+  return script.empty() ? Script{{RunSegment()}} : script;
 }
 
 /// Into a manifest that has its symbols.
@@ -174,6 +247,10 @@ void read_variant(const json& object, Manifest& manifest) {
   manifest.peak_gflops = object.value("peak_gflops", 0.0);
   manifest.precision = object.value("precision", "fp32");
   manifest.tolerance = object.value("tolerance", kTolerance);
+  manifest.script = object.contains("script") ? script_from_json(object["script"], manifest.symbols)
+                                              : cut_into_segments(manifest.kernels);
+  if (object.contains("open_plan")) read(object["open_plan"], manifest.symbols, manifest.open_plan.emplace());
+  read(object.value("growths", json::array()), manifest.symbols, manifest.growths);
   if (manifest.target.gpu) manifest.cuda = object.at("cuda").get<CudaCode>();
 }
 

@@ -146,6 +146,7 @@ class Assembler {
       kernel.when = launch.when;
       kernel.predicted_us += choice.pick.predicted_us;
       kernel.step = launch.step;
+      kernel.segment = launch.segment;
       kernel.sets_symbol |= pipeline_.storages[launch.output.storage].kind == Storage::Kind::Symbol;
     }
     const std::string parts = fmt::format(R"("parts":[{}])", fmt::join(schedules, ","));
@@ -263,7 +264,8 @@ Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, c
                      .precision = std::string(name_of(job.precision)),
                      .tolerance = tolerance_of(graph.origin, job.precision),
                      .cuda = variants.front().code.cuda,
-                     .symbols = graph.symbols}};
+                     .symbols = graph.symbols,
+                     .script = prepared.pipeline.script}};
   for (const Variant& better : variants.subspan(1)) assembly.manifest.better_targets.push_back(better.target);
   WeightOffsets offsets;
   for (int target = 0; target < variants.size(); ++target)

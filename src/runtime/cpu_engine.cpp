@@ -43,7 +43,7 @@ class CpuContext : public Context {
              int64_t target)
       : Context(artifact.manifest),
         manifest_(artifact.manifest),
-        phases_(phases_of(manifest_)),
+        phases_(segments_of(manifest_)),
         target_(target),
         pool_(pool) {
     const artifact::Manifest& manifest = artifact.manifest;

@@ -24,7 +24,7 @@ class CudaContext : public Context {
       : Context(program.artifact.manifest),
         program_(program),
         manifest_(program.artifact.manifest),
-        phases_(phases_of(manifest_)),
+        phases_(segments_of(manifest_)),
         layout_(manifest_),
         memory_(program.device.allocate(layout_.bytes, "the arena")),
         stream_(program.device),

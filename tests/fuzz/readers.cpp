@@ -118,7 +118,7 @@ void read_artifact(const Bytes& bytes) {
                                artifact::Checks::All)
           .manifest;
   to_json_text(manifest);
-  phases_of(manifest);
+  segments_of(manifest);
   cli::page_of("", {}, manifest);
   runtime::Sizes sizes(manifest);
   runtime::Sizes(manifest).read_from(sizes.inputs());
