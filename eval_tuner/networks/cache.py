@@ -11,9 +11,9 @@ def models_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sureshot/models"
 
 
-def cached_model(name: str, write: Callable[[Path], None]) -> Path:
+def cached_model(name: str, write: Callable[[Path], None], suffix: str = ".onnx") -> Path:
     """The file of this name, which `write` makes if it is missing. It appears whole or not at all."""
-    path = models_directory() / f"{name}.onnx"
+    path = models_directory() / f"{name}{suffix}"
     if not path.exists():
         print(f"Making {path}", file=sys.stderr)
         path.parent.mkdir(parents=True, exist_ok=True)

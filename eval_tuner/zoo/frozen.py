@@ -33,7 +33,7 @@ class Session:
         return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
 
 
-def _freeze(function: Callable[[Any], Any], shape: tuple[int, ...], path: Path) -> None:
+def freeze(function: Callable[[Any], Any], shape: tuple[int | None, ...], path: Path) -> None:
     concrete = tf.function(function).get_concrete_function(tf.TensorSpec(shape, tf.float32, name="x"))
     path.write_bytes(convert_variables_to_constants_v2(concrete).graph.as_graph_def().SerializeToString())
 
@@ -59,7 +59,7 @@ def write_application(name: str, path: Path) -> Tensors:
                 layer.gamma.assign(random.uniform(0.7, 1.3, layer.gamma.shape))
     model(sample(8, 100)["x:0"], training=True)
 
-    _freeze(lambda x: model(x, training=False), (1, side, side, 3), path)
+    freeze(lambda x: model(x, training=False), (1, side, side, 3), path)
     session = Session(path, ["Identity:0"])
     check_depends_on_input(session.run(sample(1, 0)), session.run(sample(1, 1)), least=0.05)
     return sample(1, 0)
@@ -88,5 +88,5 @@ def write_lstm(path: Path) -> Tensors:
                 states[layer] = c, value
         return value
 
-    _freeze(network, (STEPS, 1, WIDTH), path)
+    freeze(network, (STEPS, 1, WIDTH), path)
     return {"x:0": seeded_input("x", (STEPS, 1, WIDTH), np.float32, 0)}

@@ -1,0 +1,1 @@
+"""Models that people deploy, which decide sizes and branches as they run. For `eval_tuner/deployed.py`."""
