@@ -1,5 +1,6 @@
-"""The shapes at which an artifact with ranges is most likely to be wrong."""
+"""The shapes at which an artifact with ranges or open sizes is most likely to be wrong."""
 
+import bisect
 import itertools
 import json
 from collections.abc import Mapping
@@ -12,14 +13,23 @@ PRIMES = (2, 3, 5, 7, 13, 31, 67, 101, 127, 211, 331, 509)
 Sizes = dict[str, int]
 
 
-def sizes_to_check(info: Mapping[str, Any]) -> list[Sizes]:
+def _values(symbol: Mapping[str, Any], within: Mapping[str, tuple[int, int]]) -> range:
+    low, high = within.get(symbol["name"], (symbol["min"], symbol["max"]))
+    values = range(symbol["min"], min(symbol["max"], high) + 1, symbol["step"])
+    return values[bisect.bisect_left(values, low) :]
+
+
+def sizes_to_check(
+    info: Mapping[str, Any], within: Mapping[str, tuple[int, int]] | None = None
+) -> list[Sizes]:
     """Both ends, primes, and the nearest shapes on each side of every split between kernels.
 
-    Axes of one name, which the artifact may know as "seq" and "seq#2", get one size.
+    Axes of one name, which the artifact may know as "seq" and "seq#2", get one size. An open size has
+    no ends of its own, and takes those in `within`.
     """
     names = {symbol["name"]: symbol["name"].partition("#")[0] for symbol in info["symbols"]}
     values = {
-        symbol["name"]: range(symbol["min"], symbol["max"] + 1, symbol["step"])
+        symbol["name"]: _values(symbol, within or {})
         for symbol in info["symbols"]
         if not symbol["from_data"] and symbol["name"] == names[symbol["name"]]
     }

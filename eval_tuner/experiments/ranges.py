@@ -1,4 +1,4 @@
-"""Artifacts that take ranges of shapes, beside exact compiles and ONNX Runtime."""
+"""Artifacts that take many shapes, beside exact compiles and ONNX Runtime."""
 
 import importlib
 import statistics
@@ -17,32 +17,46 @@ from eval_tuner.checking.accuracy import require_right, worst_error
 from eval_tuner.checking.inputs import Tensors
 from eval_tuner.checking.reference import Reference
 from eval_tuner.experiments.borders import sizes_to_check
+from eval_tuner.experiments.new_shapes import new_shape_seconds, random_sizes
 from eval_tuner.networks.cache import cached_model
 from eval_tuner.networks.catalog import find_workload
 from eval_tuner.networks.workload import Workload
 from eval_tuner.reports.figures import milliseconds
+from eval_tuner.rivals.contest import arena_over_bound
 from eval_tuner.timing.compiling import compile_seconds
 from eval_tuner.timing.latency import median_latencies
 from scripting.child import in_child
 from scripting.extras import require
 from scripting.tables import markdown_table
+from sureshot import _native
 
 THREADS = (1, 2)
 ROUNDS = 3
+ALTERNATIONS = 50
 
 
 @dataclass(frozen=True)
 class Ranged:
-    ranges: Mapping[str, tuple[int, int]]
+    ranges: Mapping[str, tuple[int, int]]  # of the sizes that are checked
     timed: Sequence[tuple[int, ...]]  # a size for each range
+    alternated: tuple[tuple[int, ...], tuple[int, ...]]  # small, so that a new shape's cost shows
 
 
-TEXTS = [(1, 1), (1, 7), (1, 31), (1, 128), (1, 509), (3, 53), (16, 128)]
-IMAGES = Ranged({"height": (64, 640), "width": (64, 640)}, [(64, 64), (127, 211), (224, 224), (480, 640)])
+def _texts(batch: str, length: str) -> Ranged:
+    timed = [(1, 1), (1, 7), (1, 31), (1, 128), (1, 509), (3, 53), (16, 128)]
+    return Ranged({batch: (1, 16), length: (1, 512)}, timed, ((1, 15), (1, 16)))
+
+
+IMAGES = Ranged(
+    {"height": (64, 640), "width": (64, 640)},
+    [(64, 64), (127, 211), (224, 224), (480, 640)],
+    ((128, 160), (160, 128)),
+)
 NETWORKS = {
-    "minilm": Ranged({"batch_size": (1, 16), "sequence_length": (1, 512)}, TEXTS),
-    "bert": Ranged({"batch": (1, 16), "seq": (1, 512)}, TEXTS),
-    "resnet-50": Ranged({"batch": (1, 16)}, [(1,), (2,), (5,), (16,)]),
+    "electra-small": _texts("batch", "seq"),
+    "minilm": _texts("batch_size", "sequence_length"),
+    "bert": _texts("batch", "seq"),
+    "resnet-50": Ranged({"batch": (1, 16)}, [(1,), (2,), (5,), (16,)], ((1,), (2,))),
     "fcn_resnet50": IMAGES,
     "lraspp_mobilenet_v3_large": IMAGES,
 }
@@ -72,40 +86,63 @@ def ratio_to_exact(ranged: Path, workload: Workload) -> list[float]:
     inputs, ratios = workload.inputs(), []
     for threads in THREADS:
         runs = [partial(sureshot.load(path, threads=threads).run, inputs) for path in (ranged, exact)]
-        ours, theirs = median_latencies(runs, ROUNDS)
+        ours, theirs = median_latencies(runs, ROUNDS, may_spin=threads > 1)
         ratios.append(ours / theirs)
     print(f"  {dict(workload.dims)}: {ratios[0]:.2f}, {ratios[1]:.2f}", file=sys.stderr)
     return ratios
 
 
-def network_row(name: str, folder: Path) -> list[str]:
-    print(f"Measuring {name}", file=sys.stderr)
-    ranges, path, artifact = NETWORKS[name].ranges, file_of(name), folder / "ranged.sshot"
-    flags = [f"--dim={symbol}={low}..{high}" for symbol, (low, high) in ranges.items()]
-    largest = Workload(name, path, {symbol: high for symbol, (_, high) in ranges.items()})
-    seconds = min(compile_seconds(Workload(name, path), artifact, flags) for _ in range(2))
-    fixed_seconds = min(compile_seconds(largest, folder / "largest.sshot") for _ in range(2))
-    size = artifact.stat().st_size / (folder / "largest.sshot").stat().st_size
+def _workload(name: str, sizes: Sequence[int]) -> Workload:
+    return Workload(name, file_of(name), dict(zip(NETWORKS[name].ranges, sizes, strict=True)))
 
+
+def check(name: str, artifact: Path) -> list[str]:
+    """The number of shapes checked, the worst error, and the worst arena over its bound."""
+    path = file_of(name)
     model, reference = sureshot.load(artifact), Reference(path, threads=2)
-    feeds = (Workload(name, path, dims).inputs() for dims in sizes_to_check(model.info))
-    errors = [worst_error(model.run(inputs), reference.run(inputs)) for inputs in feeds]
-    timed = [Workload(name, path, dict(zip(ranges, sizes, strict=True))) for sizes in NETWORKS[name].timed]
-    ratios = zip(*(ratio_to_exact(artifact, workload) for workload in timed), strict=True)
-    return [
-        name,
-        str(len(errors)),
-        require_right(name, max(errors)),
-        *(f"{statistics.geometric_mean(each):.2f} ({max(each):.2f})" for each in ratios),
-        f"{seconds / fixed_seconds:.2f}",
-        f"{size:.2f}",
-    ]
+    errors, arenas = [], []
+    for dims in sizes_to_check(model.info, NETWORKS[name].ranges):
+        inputs = Workload(name, path, dims).inputs()
+        errors.append(worst_error(model.run(inputs), reference.run(inputs)))
+        arenas.append(arena_over_bound(*_native.last_arena()))
+    return [str(len(errors)), require_right(name, max(errors)), _mean_and_worst(arenas)]
 
 
-def networks(names: Sequence[str]) -> str:
-    header = ["network", "shapes checked", "error", "latency, 1 thread", "2 threads", "compile", "file"]
+def time_runs(name: str, artifact: Path) -> list[str]:
+    """The latency over that of exact compiles on each number of threads, and what a new shape adds."""
+    network = NETWORKS[name]
+    ratios = zip(*(ratio_to_exact(artifact, _workload(name, sizes)) for sizes in network.timed), strict=True)
+    first, second = (_workload(name, sizes).inputs() for sizes in network.alternated)
+    new, same = new_shape_seconds(sureshot.load(artifact, threads=1).run, first, second, ALTERNATIONS)
+    return [*map(_mean_and_worst, ratios), f"{1e6 * (new - same):.0f} µs, {100 * (new / same - 1):.1f} %"]
+
+
+def _mean_and_worst(ratios: Sequence[float]) -> str:
+    return f"{statistics.geometric_mean(ratios):.2f} ({max(ratios):.2f})"
+
+
+def network_row(name: str, gives_ranges: bool, is_timed: bool) -> list[str]:
+    print(f"Measuring {name}", file=sys.stderr)
+    ranges, unsized = NETWORKS[name].ranges, Workload(name, file_of(name))
+    flags = [f"--dim={symbol}={low}..{high}" for symbol, (low, high) in ranges.items() if gives_ranges]
     with tempfile.TemporaryDirectory() as folder:
-        return markdown_table(header, [network_row(name, Path(folder)) for name in names])
+        artifact, fixed = Path(folder, "ranged.sshot"), Path(folder, "largest.sshot")
+        seconds = compile_seconds(unsized, artifact, flags)
+        row = [name, *check(name, artifact)]
+        if not is_timed:
+            return row
+        largest = _workload(name, [high for _, high in ranges.values()])
+        seconds = min(seconds, compile_seconds(unsized, artifact, flags))
+        fixed_seconds = min(compile_seconds(largest, fixed) for _ in range(2))
+        size = artifact.stat().st_size / fixed.stat().st_size
+        return [*row, *time_runs(name, artifact), f"{seconds / fixed_seconds:.2f}", f"{size:.2f}"]
+
+
+def networks(names: Sequence[str], gives_ranges: bool, is_timed: bool) -> str:
+    header = ["network", "shapes checked", "error", "arena"]
+    if is_timed:
+        header += ["latency, 1 thread", "2 threads", "a new shape adds", "compile", "file"]
+    return markdown_table(header, [network_row(name, gives_ranges, is_timed) for name in names])
 
 
 def race(
@@ -133,7 +170,7 @@ def stream() -> str:
     lengths = np.random.default_rng(0).permutation(np.geomspace(4, 512, 100).round().astype(int))
     path = file_of("minilm")
     requests = [Workload("", path, {"batch_size": 1, "sequence_length": n}).inputs() for n in lengths]
-    times = race(path, NETWORKS["minilm"].ranges, lambda run: [run(request) for request in requests])
+    times = race(path, {}, lambda run: [run(request) for request in requests])
     return rates_table("requests", len(requests), times)
 
 
@@ -168,13 +205,19 @@ def detector() -> str:
     return markdown_table(["least score", "boxes", "error", "Sureshot, ms", "ONNX Runtime, ms"], rows)
 
 
-APPLICATIONS = {"stream": stream, "gpt-2": gpt2, "detector": detector}
+APPLICATIONS: dict[str, Callable[[], str]] = {
+    "random-sizes": lambda: random_sizes(file_of("electra-small"), {"batch": 3, "seq": 64}),
+    "stream": stream,
+    "gpt-2": gpt2,
+    "detector": detector,
+}
 PARTS = (*NETWORKS, *APPLICATIONS)
+QUICK_PARTS = ("electra-small", "minilm", "resnet-50", "lraspp_mobilenet_v3_large", "random-sizes")
 
 
-def measure(parts: Sequence[str]) -> None:
+def measure(parts: Sequence[str], gives_ranges: bool, is_timed: bool) -> None:
     if names := [name for name in parts if name in NETWORKS]:
-        print(networks(names), end="\n\n", flush=True)
+        print(networks(names, gives_ranges, is_timed), end="\n\n", flush=True)
     for name in parts:
         if name in APPLICATIONS:
             print(APPLICATIONS[name](), end="\n\n", flush=True)

@@ -77,22 +77,23 @@ def encoder(architecture: str) -> Seeded:
 
     config = transformers.AutoConfig.for_model(architecture)
     model = transformers.AutoModel.from_config(config, attn_implementation="eager")
-    return Seeded(_Positional(model), sample, ["last_hidden_state", "pooler_output"])
+    outputs = ["last_hidden_state", *(["pooler_output"] if hasattr(model, "pooler") else [])]
+    return Seeded(_Positional(model, outputs), sample, outputs)
 
 
 class _Positional(nn.Module):
     """An encoder with tensors in and tensors out, as the tracer wants."""
 
-    def __init__(self, encoder: nn.Module) -> None:
+    def __init__(self, encoder: nn.Module, outputs: list[str]) -> None:
         super().__init__()
-        self.model = encoder
+        self.model, self.outputs = encoder, outputs
 
     def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> tuple[torch.Tensor, ...]:
         # The library's own way to this additive mask cannot be traced.
         dtype = self.model.dtype
         additive = (1.0 - mask[:, None, None, :].to(dtype)) * torch.finfo(dtype).min
         result = self.model(input_ids=ids, attention_mask=additive, token_type_ids=types)
-        return result.last_hidden_state, result.pooler_output
+        return tuple(result[name] for name in self.outputs)
 
 
 def write_checked(network: Seeded, path: Path, batch: int) -> None:

@@ -13,6 +13,8 @@ from eval_tuner.checking.inputs import Tensors, seeded_input
 from eval_tuner.networks import pytorch
 from eval_tuner.zoo.vision import Segmenter
 
+#: The library's default ELECTRA is the small one.
+ENCODERS = {"bert": "bert", "electra-small": "electra"}
 CLASSES = 80
 SIDE = 320
 
@@ -43,8 +45,8 @@ def write(name: str, path: Path) -> None:
         image = np.random.default_rng(0).integers(256, size=(SIDE, SIDE, 3), dtype=np.uint8)
         inputs: Tensors = {"image": image, "least_score": np.array(0.25, np.float32)}
         return _trace(Detector(torch.from_numpy(image)), inputs, ["boxes", "scores", "classes"], {}, path)
-    if name == "bert":
-        network, axes = pytorch.encoder("bert"), {0: "batch", 1: "seq"}
+    if name in ENCODERS:
+        network, axes = pytorch.encoder(ENCODERS[name]), {0: "batch", 1: "seq"}
     elif name == "resnet-50":
         network, axes = pytorch.classifier("resnet50"), {0: "batch"}
     else:
