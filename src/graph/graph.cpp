@@ -15,8 +15,8 @@
 namespace sureshot {
 namespace {
 
-std::string to_string(const Effect& effect) {
-  const std::string row = effect.row ? fmt::format("[{}]", sureshot::to_string(*effect.row)) : "";
+std::string describe(const Effect& effect) {
+  const std::string row = effect.row ? fmt::format("[{}]", to_string(*effect.row)) : "";
   return fmt::format("in segment {}, {}", effect.segment,
                      effect.symbol     ? fmt::format("symbol {}", *effect.symbol)
                      : effect.variable ? fmt::format("%{}{}", *effect.variable, row)
@@ -137,7 +137,7 @@ std::string to_string(const Graph& graph) {
   }
   for (const Port& port : graph.outputs) {
     text += fmt::format("{} = %{}\n",
-                        port.effect ? to_string(*port.effect) : fmt::format("output {:?}", port.name),
+                        port.effect ? describe(*port.effect) : fmt::format("output {:?}", port.name),
                         port.value);
   }
   return graph.script.size() > 1 ? text + to_string(graph.script) : text;

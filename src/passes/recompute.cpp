@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/operands.h"
+#include "graph/segments.h"
 #include "passes/prune.h"
 #include "passes/splice.h"
 #include "te/visit.h"
@@ -31,6 +32,7 @@ bool reads_elementwise(const Graph& graph, const Node& reader, ValueId input) {
 Graph recompute(Graph graph) {
   std::vector<int> waves(graph.size());  // the earliest step in which each value could be computed
   std::vector<bool> has_grown(graph.size());
+  const std::vector<int> segments = segments_of(graph);
   const auto wave_of = [&](ValueId input) { return waves[input]; };
   for (ValueId id = 0; id < graph.size(); ++id) {
     Node* node = graph[id].node();
@@ -38,7 +40,7 @@ Graph recompute(Graph graph) {
     const ValueId latest = std::ranges::max(node->inputs, {}, wave_of);
     waves[id] = waves[latest] + (node->joins_along ? 0 : 1);
     if (!is_tiny_map(graph[id]) || !is_tiny_map(graph[latest]) || has_grown[latest] ||
-        std::ranges::count(node->inputs, waves[latest], wave_of) > 1 ||
+        segments[latest] != segments[id] || std::ranges::count(node->inputs, waves[latest], wave_of) > 1 ||
         !reads_elementwise(graph, *node, latest))
       continue;
 

@@ -5,38 +5,15 @@
 #include "driver/compile.h"
 #include "graph/evaluate.h"
 #include "passes/slice_weights.h"
-#include "te/interpreter.h"
 #include "tests/common/compare.h"
+#include "tests/common/interpret_pipeline.h"
 #include "tests/common/random_attention.h"
 #include "tests/common/random_chains.h"
 #include "tests/common/random_convolution.h"
+#include "tests/common/random_script.h"
 
 namespace sureshot::test {
 namespace {
-
-/// Interprets each launch on the storages that it names, and returns the outputs.
-std::vector<Bytes> interpret(const Graph& graph, const Pipeline& pipeline, const std::vector<Bytes>& inputs) {
-  std::vector<std::vector<std::byte>> memory;
-  for (const auto& [kind, index, bytes] : pipeline.storages) {
-    std::vector<std::byte>& block = memory.emplace_back(bytes, std::byte{0xff});
-    if (kind == Storage::Kind::Input) std::ranges::copy(inputs[index].span(), block.begin());
-    if (kind == Storage::Kind::Constant) std::ranges::copy(plain_bytes(graph[index]).span(), block.begin());
-  }
-  const std::vector<int> owners = first_owners(pipeline);
-  const auto address = [&](const Location& location) {
-    return memory[owners[location.storage]].data() + location.offset;
-  };
-  for (const Launch& launch : pipeline.launches) {
-    std::vector<const std::byte*> operands;
-    std::ranges::transform(launch.inputs, std::back_inserter(operands), address);
-    te::interpret(launch.kernel, operands, address(launch.output));
-  }
-  std::vector<Bytes> outputs;
-  for (size_t i = 0; i < memory.size(); ++i) {
-    if (pipeline.storages[i].kind == Storage::Kind::Output) outputs.emplace_back(memory[i]);
-  }
-  return outputs;
-}
 
 /// A graph as it was imported, with inputs and the results that they must give at any later stage.
 class Expectation {
@@ -46,7 +23,7 @@ class Expectation {
 
   void check(const Graph& graph, const Pipeline* pipeline) const {
     const std::vector<Bytes> got =
-        pipeline != nullptr ? interpret(graph, *pipeline, inputs_) : evaluate(graph, inputs_);
+        pipeline != nullptr ? PipelineInterpreter(graph, *pipeline).run(inputs_) : evaluate(graph, inputs_);
     ASSERT_EQ(got.size(), expected_.size());
     for (size_t i = 0; i < got.size(); ++i) {
       ASSERT_TRUE(are_close(DType::F32, got[i].span(), expected_[i].span(), 1e-4))
@@ -101,6 +78,28 @@ TEST(RandomGraphs, ComputeTheSameAfterEveryPass) {
   EXPECT_THAT(at_work,
               testing::IsSupersetOf({"inline-views", "fold-constants", "fold-scales", "trim-work", "lay-out",
                                      "fuse", "algorithms", "views", "steps", "overwrite"}));
+}
+
+TEST(RandomGraphs, WithBranchesAndLoopsComputeWhatTheirUnrolledFormsDo) {
+  each_seed(150, [&](int seed) {
+    RandomScript script(seed);
+    const Graph imported = script.build();
+    const Prepared prepared = prepare(imported, {.target = find_target("x86-64-v3")});
+    SCOPED_TRACE(to_string(prepared.graph) + to_string(prepared.pipeline));
+    for (int run = 0; run < 4; ++run) {
+      const RandomScript::Inputs inputs = script.draw_inputs();
+      const std::vector<Bytes> expected = script.expected(inputs);
+      for (const std::vector<Bytes>& got :
+           {evaluate(imported, inputs.bytes(), {inputs.rows}),
+            evaluate(prepared.graph, inputs.bytes(), {inputs.rows}),
+            PipelineInterpreter(prepared.graph, prepared.pipeline, {inputs.rows}).run(inputs.bytes())}) {
+        for (size_t i = 0; i < expected.size(); ++i) {
+          ASSERT_EQ(got.at(i).size(), expected[i].size());
+          ASSERT_TRUE(are_close(DType::F32, got[i].span(), expected[i].span(), 1e-4));
+        }
+      }
+    }
+  });
 }
 
 TEST(RandomGraphs, ComputeTheSameInStrips) {
