@@ -222,14 +222,14 @@ json write_variant(const Manifest& manifest) {
 
 /// Where a manifest has no script, a segment ends with each step that sets a symbol, unless that is the last.
 Script cut_into_segments(std::span<Kernel> kernels) {
-  Script script;
-  bool has_ended = true;
+  int segment = 0;
   for (const std::span<Kernel> step : runs_of(kernels, &Kernel::step)) {
-    if (has_ended) script.push_back({RunSegment{static_cast<int>(script.size())}});
-    for (Kernel& kernel : step) kernel.segment = static_cast<int>(script.size()) - 1;
-    has_ended = std::ranges::any_of(step, &Kernel::sets_symbol);
+    for (Kernel& kernel : step) kernel.segment = segment;
+    if (std::ranges::any_of(step, &Kernel::sets_symbol)) ++segment;
   }
-  return script.empty() ? Script{{RunSegment()}} : script;
+  Script script(kernels.empty() ? 1 : kernels.back().segment + 1);
+  for (int i = 0; i < script.size(); ++i) std::get<RunSegment>(script[i].what).segment = i;
+  return script;
 }
 
 /// Into a manifest that has its symbols.
