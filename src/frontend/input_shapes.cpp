@@ -20,6 +20,11 @@ bool is_named(const Dimension& dimension) {
   return !dimension.symbol.empty() && dimension.symbol != kUnknown;
 }
 
+std::string name_of_axis(const DeclaredInput& input, size_t axis) {
+  if (input.shape && is_named((*input.shape)[axis])) return std::string((*input.shape)[axis].symbol);
+  return fmt::format("{}[{}]", input.name, axis);
+}
+
 void add_once(Names& names, std::string name) {
   if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
 }
@@ -56,8 +61,10 @@ class Bindings {
     for (const DeclaredInput& input : inputs) {
       input_names.emplace_back(input.name);
       if (!input.shape) continue;
-      for (const auto& [value, symbol] : *input.shape) {
+      for (size_t axis = 0; axis < input.shape->size(); ++axis) {
+        const auto& [value, symbol] = (*input.shape)[axis];
         if (!value && !symbol.empty()) add_once(symbol_names, std::string(symbol));
+        if (!value) add_once(symbol_names, name_of_axis(input, axis));
       }
     }
     for (const auto& [name, value] : options.dims) {
@@ -73,38 +80,43 @@ class Bindings {
       require_listed(origin, name, "input", input_names);
       for (const Interval& value : shape) require_size(value, origin);
       const DeclaredInput& input = *std::ranges::find(inputs, name, &DeclaredInput::name);
-      if (input.shape) match(*input.shape, shape, origin);
+      if (input.shape) match(input, shape, origin);
     }
   }
 
-  std::optional<Interval> value_of(const Dimension& dimension) const {
+  /// Nothing if the axis stays open.
+  std::optional<Interval> value_of(const DeclaredInput& input, size_t axis) const {
+    const Dimension& dimension = input.shape.value()[axis];
     if (dimension.value) return Interval{*dimension.value, *dimension.value};
-    if (const auto given = by_dim_.find(dimension.symbol); given != by_dim_.end()) return given->second;
+    if (const auto given = find_dim(input, axis); given != by_dim_.end()) return given->second;
     const auto seen = by_shapes_.find(dimension.symbol);
     if (seen == by_shapes_.end() || seen->second.size() > 1) return std::nullopt;
     return *seen->second.begin();
   }
 
-  /// Whether `--dim` can set it without contradicting a `--shape` or hiding which axis is meant.
-  bool suits_dim(const Dimension& dimension) const {
-    return is_named(dimension) && !by_shapes_.contains(dimension.symbol);
-  }
-
  private:
+  using Dims = std::map<std::string_view, Interval>;
+
   static void require_size(const Interval& value, const std::string& origin) {
     if (value.min < 0) refuse("{}: a dimension cannot be negative", origin);
   }
 
-  void bind(const Dimension& dimension, const Interval& value, const std::string& origin) {
-    if (is_named(dimension)) by_shapes_[dimension.symbol].insert(value);
-    const auto given = by_dim_.find(dimension.symbol);
-    if (given == by_dim_.end() || given->second == value) return;
-    refuse(R"({} makes the dimension "{}" {}, but {} makes it {})", origin, dimension.symbol, to_text(value),
-           flag("--dim", dimension.symbol, to_text(given->second)), to_text(given->second));
+  Dims::const_iterator find_dim(const DeclaredInput& input, size_t axis) const {
+    const auto own = by_dim_.find(name_of_axis(input, axis));
+    return own != by_dim_.end() ? own : by_dim_.find(input.shape.value()[axis].symbol);
   }
 
-  void match(const std::vector<Dimension>& declared, const std::vector<Interval>& given,
-             const std::string& origin) {
+  void bind(const DeclaredInput& input, size_t axis, const Interval& value, const std::string& origin) {
+    const Dimension& dimension = input.shape.value()[axis];
+    if (is_named(dimension)) by_shapes_[dimension.symbol].insert(value);
+    const auto given = find_dim(input, axis);
+    if (given == by_dim_.end() || given->second == value) return;
+    refuse(R"({} makes the dimension "{}" {}, but {} makes it {})", origin, given->first, to_text(value),
+           flag("--dim", given->first, to_text(given->second)), to_text(given->second));
+  }
+
+  void match(const DeclaredInput& input, const std::vector<Interval>& given, const std::string& origin) {
+    const std::vector<Dimension>& declared = input.shape.value();
     const auto fits = [](const Dimension& dimension, const Interval& value) {
       return !dimension.value || Interval{*dimension.value, *dimension.value} == value;
     };
@@ -112,90 +124,61 @@ class Bindings {
       refuse("{} does not fit the shape that the model declares, {}", origin, describe(declared));
     }
     for (size_t axis = 0; axis < given.size(); ++axis) {
-      if (!declared[axis].value) bind(declared[axis], given[axis], origin);
+      if (!declared[axis].value) bind(input, axis, given[axis], origin);
     }
   }
 
-  std::map<std::string_view, Interval> by_dim_;
+  Dims by_dim_;
   std::map<std::string_view, std::set<Interval>> by_shapes_;
 };
 
-/// The input's shape. If that is still open, nothing; the flags that would fix it join `missing`.
-std::optional<std::vector<Interval>> shape_of(const DeclaredInput& input, const Bindings& symbols,
-                                              Names& missing) {
-  if (!input.shape) {
-    missing.push_back(flag("--shape", input.name, "NxNx..."));
-    return std::nullopt;
-  }
-  std::vector<Interval> shape;
-  Names pattern;
-  std::vector<Dimension> open;
-  for (const Dimension& dimension : *input.shape) {
-    const std::optional<Interval> value = symbols.value_of(dimension);
-    if (!value) open.push_back(dimension);
-    shape.emplace_back(value.value_or(Interval()));
-    pattern.push_back(value ? to_text(*value) : "N");
-  }
-  if (open.empty()) return shape;
+/// The size or the range of each axis, or nothing for one that stays open.
+using Sizes = std::vector<std::optional<Interval>>;
 
-  // One input's axes of one name, such as [None, 3, None, None], are seldom meant to be equal.
-  const auto suits_dim = [&](const Dimension& dimension) {
-    return symbols.suits_dim(dimension) &&
-           std::ranges::count(open, dimension.symbol, &Dimension::symbol) == 1;
-  };
-  if (std::ranges::all_of(open, suits_dim)) {
-    for (const Dimension& dimension : open) add_once(missing, flag("--dim", dimension.symbol, "N"));
-  } else {
-    missing.push_back(flag("--shape", input.name, fmt::format("{}", fmt::join(pattern, "x"))));
-  }
-  return std::nullopt;
-}
+bool is_one_size(const std::optional<Interval>& size) { return size && size->min == size->max; }
 
-/// A range on an axis without a name gets one from its input and position.
-std::vector<Shape> with_symbols(const std::vector<DeclaredInput>& inputs,
-                                const std::vector<std::vector<Interval>>& sizes, OpenAxes& axes) {
-  std::vector<OpenAxis> open;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto& [input, declared] = inputs[i];
-    for (size_t axis = 0; axis < sizes[i].size(); ++axis) {
-      if (sizes[i][axis].min == sizes[i][axis].max) continue;
-      const Dimension dimension = declared ? (*declared)[axis] : Dimension();
-      open.push_back(
-          {is_named(dimension) ? std::string(dimension.symbol) : fmt::format("{}[{}]", input, axis),
-           sizes[i][axis], axis});
+std::vector<Sizes> sizes_of(const std::vector<DeclaredInput>& inputs, const ImportOptions& options) {
+  const Bindings bindings(inputs, options);
+  std::vector<Sizes> all;
+  Names missing;
+  for (const DeclaredInput& input : inputs) {
+    Sizes& sizes = all.emplace_back();
+    if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
+      sizes.assign(given->second.begin(), given->second.end());
+    } else if (input.shape) {
+      for (size_t axis = 0; axis < input.shape->size(); ++axis)
+        sizes.push_back(bindings.value_of(input, axis));
+    } else {
+      missing.push_back(flag("--shape", input.name, "NxNx..."));
     }
   }
-  const Shape symbols = axes.declare(open);
-  auto next = symbols.begin();
-  std::vector<Shape> shapes;
-  for (const std::vector<Interval>& ranges : sizes) {
-    Shape& shape = shapes.emplace_back();
-    for (const Interval& range : ranges) shape.push_back(range.min == range.max ? Dim(range.min) : *next++);
-  }
-  return shapes;
+  if (missing.empty()) return all;
+  refuse("the model does not say how many axes {}; add {}, with a size for each N, or a range such as 1..16",
+         missing.size() == 1 ? "an input has" : "some inputs have", fmt::join(missing, " "));
 }
 
 }  // namespace
 
 std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options,
                                     OpenAxes& axes) {
-  const Bindings bindings(inputs, options);
-  std::vector<std::vector<Interval>> shapes;
-  Names missing;
-  std::string open_inputs;
-  for (const DeclaredInput& input : inputs) {
-    if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
-      shapes.push_back(given->second);
-    } else if (const auto sizes = shape_of(input, bindings, missing)) {
-      shapes.push_back(*sizes);
-    } else {
-      open_inputs +=
-          fmt::format("\n  \"{}\" is {}", input.name, input.shape ? describe(*input.shape) : "of any rank");
+  const std::vector<Sizes> sizes = sizes_of(inputs, options);
+  std::vector<OpenAxis> open;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& declared = inputs[i].shape;
+    for (size_t axis = 0; axis < sizes[i].size(); ++axis) {
+      if (is_one_size(sizes[i][axis])) continue;
+      open.push_back({name_of_axis(inputs[i], axis), declared && is_named((*declared)[axis]), sizes[i][axis],
+                      i, axis, sizes[i].size()});
     }
   }
-  if (missing.empty()) return with_symbols(inputs, shapes, axes);
-  refuse("the inputs have open dimensions; add {}, with a size for each N, or a range such as 1..16{}",
-         fmt::join(missing, " "), open_inputs);
+  auto next = axes.declare(open).begin();
+  std::vector<Shape> shapes;
+  for (const Sizes& given : sizes) {
+    Shape& shape = shapes.emplace_back();
+    for (const std::optional<Interval>& size : given)
+      shape.push_back(is_one_size(size) ? Dim(size.value().min) : *next++);
+  }
+  return shapes;
 }
 
 }  // namespace sureshot::frontend

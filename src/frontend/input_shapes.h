@@ -24,11 +24,12 @@ struct DeclaredInput {
 };
 
 /// The shape of each input: what the model declares, with its open dimensions given by `--shape` and `--dim`.
-/// `--dim` sets all axes of a name. An input without `--shape` takes a name's sizes from those with one, if
-/// they agree. Each axis with a range is declared in `axes`, which gives it a symbol.
+/// `--dim` sets all axes of a name, and takes `x[0]` for an axis that has none. An input without `--shape`
+/// takes a name's sizes from those with one, if they agree. Each axis that is left open, or has a range, is
+/// declared in `axes`, which gives it a symbol.
 ///
-/// Refuses options that name nothing or contradict the model, and a `--shape` that contradicts a `--dim`. If
-/// dimensions stay open, the message lists every flag that is missing.
+/// Refuses options that name nothing or contradict the model, a `--shape` that contradicts a `--dim`, and
+/// inputs of unknown rank that have no `--shape`.
 std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options,
                                     OpenAxes& axes);
 

@@ -3,13 +3,16 @@
 #include <functional>
 
 #include "frontend/open_axes.h"
-#include "graph/graph.h"
+#include "graph/builder.h"
 
 namespace sureshot::frontend {
 
-/// Imports a model, again and again until its shapes agree. Where two sizes must be equal and are so only for
-/// some values of the symbols, the next attempt has namesakes tied, or else a symbol narrowed to those
-/// values: to every 32nd, say, or to the sum of two others. A run checks that.
-Graph import_narrowing(const std::function<Graph(OpenAxes& axes)>& attempt);
+/// Builds all of a model, with the symbols that `axes` gives its inputs.
+using Attempt = std::function<void(Builder& builder, OpenAxes& axes)>;
+
+/// Imports a model until there is no more to learn of its inputs' sizes. What an attempt requires of them in
+/// every run narrows them for the next (frontend/solve.h), even if it is refused part way. That makes
+/// formulas simpler, and may make one a constant that has to be. Two attempts are usually enough.
+Graph import_narrowing(const Attempt& attempt);
 
 }  // namespace sureshot::frontend

@@ -1,151 +1,86 @@
 #include "frontend/open_axes.h"
 
 #include <algorithm>
-#include <numeric>
+#include <tuple>
+#include <utility>
 
+#include "support/limits.h"
 #include "support/namesake.h"
 
 namespace sureshot::frontend {
-namespace {
 
-bool are_namesakes(const OpenAxis& a, const OpenAxis& b) { return a.name == b.name && a.range == b.range; }
-
-}  // namespace
-
-Shape OpenAxes::declare(const std::vector<OpenAxis>& axes) {
-  if (axes_.empty()) {
-    axes_ = axes;
-    leaders_.resize(axes.size());
-    std::iota(leaders_.begin(), leaders_.end(), 0);
-    renumber();
+const Shape& OpenAxes::declare(const std::vector<OpenAxis>& axes) {
+  constexpr int64_t kFirstGuess = 128;  // until the graph shows what the axis is for
+  if (!axes_.empty()) return sizes_;
+  axes_ = axes;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    const std::optional<Interval>& range = axes[axis].range;
+    add_symbol({.range = range.value_or(Interval{0, limits::kSize}),
+                .usual = range ? std::nullopt : std::optional(kFirstGuess)},
+               axis);
+    sizes_.push_back(dim_of(symbols_, static_cast<int>(axis)));
   }
-  Shape sizes;
-  for (const size_t leader : leaders_)
-    sizes.push_back(dim_of(symbols_, static_cast<int>(std::ranges::find(owners_, leader) - owners_.begin())));
-  return sizes;
+  return sizes_;
 }
 
-void OpenAxes::renumber() {
+void OpenAxes::add_symbol(Symbol symbol, size_t owner) {
+  const std::string& name = axes_[owner].name;
+  const auto has_name = [&](size_t other) { return axes_[other].name == name; };
+  const auto is_taken = [&](const std::string& text) {
+    return std::ranges::count(symbols_, text, &Symbol::name) > 0 ||
+           (text != name && std::ranges::count(axes_, text, &OpenAxis::name) > 0);
+  };
+  symbol.name = name;
+  for (int number = static_cast<int>(std::ranges::count_if(owners_, has_name)); is_taken(symbol.name);)
+    symbol.name = namesake(name, ++number);
+  symbols_.push_back(std::move(symbol));
+  owners_.push_back(owner);
+}
+
+bool OpenAxes::are_namesakes(int a, int b) const {
+  return owner_of(a).name == owner_of(b).name && owner_of(a).range == owner_of(b).range;
+}
+
+/// The symbol that it is tied to, or else itself.
+int OpenAxes::keeper_of(int symbol, const std::vector<Symbol>& learned, const Shape& formulas) const {
+  const auto order = [&](int i) {
+    return std::tuple(learned[i].equals.has_value(), learned[i].is_open(), i);
+  };
+  int keeper = symbol;
+  for (int other = 0; other < std::ssize(learned); ++other) {
+    if (order(other) < order(keeper) && formulas[other] == formulas[symbol] &&
+        (learned[symbol].is_open() || are_namesakes(symbol, other)))
+      keeper = other;
+  }
+  return keeper;
+}
+
+Shape OpenAxes::update(const std::vector<Symbol>& learned) {
+  const int count = static_cast<int>(learned.size());
+  Shape formulas;
+  for (int i = 0; i < count; ++i) formulas.push_back(formula_of(learned, i));
+  std::vector<int> keepers;
+  for (int i = 0; i < count; ++i) keepers.push_back(keeper_of(i, learned, formulas));
+
+  const std::vector<size_t> owners = std::exchange(owners_, {});
   symbols_.clear();
-  owners_.clear();
-  for (size_t axis = 0; axis < axes_.size(); ++axis) {
-    if (leaders_[axis] != axis) continue;
-    symbols_.push_back({new_name(axes_[axis].name), axes_[axis].range});
-    owners_.push_back(axis);
+  std::vector<std::optional<Dim>> kept(count);
+  for (const int keeper : keepers) {
+    if (kept[keeper] || formulas[keeper].is_constant()) continue;
+    add_symbol(learned[keeper], owners[keeper]);
+    kept[keeper] = dim_of(symbols_, static_cast<int>(symbols_.size()) - 1);
   }
-  ties_on_refusal = false;
-}
 
-std::string OpenAxes::new_name(const std::string& name) const {
-  const auto is_used = [&](const std::string& text) {
-    return std::ranges::count(symbols_, text, &Symbol::name) > 0;
+  const auto renumber = [&](Dim& size) {
+    size = substitute(size, [&](int i) { return kept[keepers[i]].value_or(formulas[i]); });
   };
-  if (!is_used(name)) return name;
-  const auto has_name = [&](size_t owner) { return axes_[owner].name == name; };
-  for (int number = static_cast<int>(std::ranges::count_if(owners_, has_name)) + 1;; ++number) {
-    std::string text = namesake(name, number);
-    if (!is_used(text) && std::ranges::count(axes_, text, &OpenAxis::name) == 0) return text;
+  std::ranges::for_each(sizes_, renumber);
+  for (Symbol& symbol : symbols_) {
+    if (symbol.equals) renumber(*symbol.equals);
   }
-}
-
-bool OpenAxes::has_loose() const {
-  std::set<std::pair<std::string_view, Interval>> seen;
-  return std::ranges::any_of(owners_, [&](size_t axis) {
-    return leaders_[axis] == axis && !seen.emplace(axes_[axis].name, axes_[axis].range).second;
-  });
-}
-
-bool OpenAxes::has_new_ties() const {
-  return std::ranges::any_of(owners_, [&](size_t axis) { return leaders_[axis] != axis; });
-}
-
-int OpenAxes::leader_of(int index) const {
-  return static_cast<int>(std::ranges::lower_bound(owners_, leaders_[owners_[index]]) - owners_.begin());
-}
-
-Dim OpenAxes::size_of(int index) const { return symbols_[index].equals.value_or(dim_of(symbols_, index)); }
-
-Dim OpenAxes::current(const Dim& size) const {
-  const std::set<int> indices = symbols_in(size);
-  if (indices.empty() || *indices.rbegin() >= std::ssize(symbols_)) return size;  // the data decides it
-  return substitute(size, [&](int index) { return size_of(leader_of(index)); });
-}
-
-std::set<int> OpenAxes::all_symbols() const {
-  std::set<int> indices;
-  for (int index = 0; index < std::ssize(symbols_); ++index) indices.insert(index);
-  return indices;
-}
-
-std::vector<OpenAxes::Pair> OpenAxes::loose_pairs(const std::set<int>& indices) const {
-  std::set<int> leaders;
-  for (const int index : indices) {
-    if (index < std::ssize(symbols_)) leaders.insert(leader_of(index));
-  }
-  std::vector<Pair> pairs;
-  for (const int a : leaders) {
-    for (const int b : leaders) {
-      if (a < b && are_namesakes(axes_[owners_[a]], axes_[owners_[b]])) pairs.emplace_back(a, b);
-    }
-  }
-  return pairs;
-}
-
-void OpenAxes::tie(Pair pair) { std::ranges::replace(leaders_, owners_[pair.second], owners_[pair.first]); }
-
-bool OpenAxes::tie_to_close(const Dim& gap) {
-  const Dim open = current(gap);
-  const std::set<int> indices = symbols_in(open);
-  if (indices.empty() || *indices.rbegin() >= std::ssize(symbols_)) return false;
-  const auto closes = [&](std::span<const Pair> pairs) {
-    return substitute(open, [&](int index) {
-             const auto pair = std::ranges::find(pairs, index, &Pair::second);
-             return size_of(pair == pairs.end() ? index : pair->first);
-           }) == 0;
-  };
-  std::set<int> candidates = indices;  // and those that the gap may hold as their formulas
-  for (const int index : all_symbols()) {
-    if (symbols_[index].equals) candidates.insert(index);
-  }
-  for (const Pair& pair : loose_pairs(candidates)) {
-    if (!closes({&pair, 1})) continue;
-    tie(pair);
-    return true;
-  }
-  return closes(loose_pairs(indices)) && tie_among(indices);
-}
-
-bool OpenAxes::tie_among(std::set<int> indices) {
-  for (const int index : all_symbols()) {  // one that equals another shows as that
-    const auto stands_for_it = [&](int other) { return symbols_[index].equals == dim_of(symbols_, other); };
-    if (std::ranges::any_of(indices.begin(), indices.lower_bound(std::ssize(symbols_)), stands_for_it))
-      indices.insert(index);
-  }
-  const std::vector<Pair> pairs = loose_pairs(indices);
-  if (pairs.empty()) return false;
-  const auto aligned = std::ranges::find_if(pairs, [&](const Pair& pair) {
-    return axes_[owners_[pair.first]].position == axes_[owners_[pair.second]].position;
-  });
-  tie(aligned == pairs.end() ? pairs.front() : *aligned);
-  return true;
-}
-
-bool OpenAxes::tie_equals() {
-  for (const auto& [a, b] : loose_pairs(all_symbols())) {
-    if ((!symbols_[a].equals && !symbols_[b].equals) || formula_of(symbols_, a) != formula_of(symbols_, b))
-      continue;
-    tie({a, b});
-    return true;
-  }
-  return false;
-}
-
-bool OpenAxes::tie_all() {
-  const bool had_loose = has_loose();
-  for (size_t axis = 0; axis < axes_.size(); ++axis) {
-    leaders_[axis] = std::ranges::find_if(axes_, std::bind_front(are_namesakes, axes_[axis])) - axes_.begin();
-  }
-  return had_loose;
+  Shape renewed = formulas;
+  std::ranges::for_each(renewed, renumber);
+  return renewed;
 }
 
 }  // namespace sureshot::frontend

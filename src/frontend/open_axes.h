@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,62 +8,46 @@
 
 namespace sureshot::frontend {
 
-/// An axis of an input whose size has a range.
+/// An axis of an input whose size a run gives.
 struct OpenAxis {
   std::string name;
-  Interval range;
+  bool is_named = false;          ///< by the model; else its name is made of its input's and its position
+  std::optional<Interval> range;  ///< if the user gave one
+  size_t input = 0;
   size_t position = 0;  ///< in its input's shape
+  size_t rank = 0;      ///< of its input
 };
 
 /// The symbols of a model's inputs, through all attempts at importing it.
 ///
-/// A name in a file promises nothing: exporters give one to sizes that differ. So each open axis begins as a
-/// symbol of its own. Namesakes, which have one name and one range, are tied where an operator needs them
-/// equal, and tied axes are one symbol from the next attempt on.
+/// A name in a file promises nothing: exporters give one to sizes that differ. So each axis begins as a
+/// symbol of its own, and what an attempt shows of them holds from the next on.
 class OpenAxes {
  public:
-  /// The symbol of each axis. Every attempt declares the same axes.
-  Shape declare(const std::vector<OpenAxis>& axes);
-  std::vector<Symbol>& symbols() { return symbols_; }
+  /// The size of each axis: a symbol, or a constant that the model forces. Every attempt declares the same.
+  const Shape& declare(const std::vector<OpenAxis>& axes);
 
-  /// Whether some namesakes are not tied.
-  bool has_loose() const;
-  /// Whether `symbols` has some that are now tied to others. An attempt that made ties must be repeated.
-  bool has_new_ties() const;
-  /// With each newly tied symbol replaced by the first that it is tied to.
-  Dim current(const Dim& size) const;
+  const std::vector<OpenAxis>& axes() const { return axes_; }
+  const Shape& sizes() const { return sizes_; }
+  const std::vector<Symbol>& symbols() const { return symbols_; }
+  /// The axis that a symbol is named after.
+  const OpenAxis& owner_of(int symbol) const { return axes_[owners_[symbol]]; }
+  /// Whether two symbols began with one name and one range.
+  bool are_namesakes(int a, int b) const;
 
-  /// Each of these says whether it made a tie.
-  /// @{
-  /// Ties two namesakes, if the gap between two sizes is zero where its namesakes are equal.
-  bool tie_to_close(const Dim& gap);
-  /// Ties two namesakes among these symbols, at one position in their inputs if there are such.
-  bool tie_among(std::set<int> indices);
-  /// Ties two namesakes that have been narrowed until they are equal.
-  bool tie_equals();
-  bool tie_all();
-  /// @}
-
-  /// Gives tied axes one symbol. All symbols have their whole ranges again.
-  void renumber();
-
-  /// Whether this attempt answers any refusal of a node by tying its operands' namesakes.
-  bool ties_on_refusal = false;
+  /// Replaces the symbols by what has been learned of them, and gives the new formula of each. One that has a
+  /// single value becomes that. Equal ones are tied into one, unless that would lose a range or a name that
+  /// the user gave.
+  Shape update(const std::vector<Symbol>& learned);
 
  private:
-  using Pair = std::pair<int, int>;  // of symbols, the earlier first
-
-  std::vector<Pair> loose_pairs(const std::set<int>& indices) const;
-  std::set<int> all_symbols() const;
-  int leader_of(int index) const;
-  Dim size_of(int index) const;
-  void tie(Pair pair);
-  std::string new_name(const std::string& name) const;
+  int keeper_of(int symbol, const std::vector<Symbol>& learned, const Shape& formulas) const;
+  void add_symbol(Symbol symbol, size_t owner);
 
   std::vector<OpenAxis> axes_;
-  std::vector<size_t> leaders_;  // of each axis: the first of those that it is tied to, or itself
+  Shape sizes_;
   std::vector<Symbol> symbols_;
-  std::vector<size_t> owners_;  // of each symbol: the first axis that has it
+  std::vector<size_t> owners_;
 };
 
 }  // namespace sureshot::frontend

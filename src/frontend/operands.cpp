@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "frontend/advice.h"
 #include "ops/arithmetic.h"
 #include "ops/create.h"
 #include "ops/require.h"
@@ -107,12 +108,7 @@ std::vector<Typed> Operands::conclude(const Results& results) const {
 std::vector<te::Scalar> require_known(const Tensor& tensor, std::string_view what) {
   tensor.builder().specialize(tensor);
   if (auto elements = tensor.builder().known_elements(tensor)) return *std::move(elements);
-  if (!tensor.builder().depends_on_inputs(tensor))
-    refuse(
-        "{} must be fixed when compiling, but follows from sizes that vary; give one value in place of a "
-        "range",
-        what);
-  refuse("{} must be known when compiling, but depends on the values of the model's inputs", what);
+  refuse_unknown(tensor, what);
 }
 
 Shape as_shape(const Integers& values) { return require_sizes({values.begin(), values.end()}); }

@@ -94,7 +94,17 @@ Expr Builder::with_known_sizes(const Expr& value) {
 }
 
 std::optional<Dim> Builder::formula_for(const Expr& value) {
-  return te::as_dim(with_known_sizes(te::simplify(te::cast(DType::I64, value), {})));
+  std::vector<Case> assumed;
+  std::optional<Dim> formula =
+      te::as_dim_assuming(with_known_sizes(te::simplify(te::cast(DType::I64, value), {})), assumed);
+  if (!formula) return std::nullopt;
+  for (const auto& [size, range] : assumed) {
+    const std::string reason =
+        fmt::format("the size {} is too large for the type that the model computes it in", to_string(size));
+    require_at_most(range.min, size, reason);
+    require_at_most(size, range.max, reason);
+  }
+  return formula;
 }
 
 Dim Builder::size_from(const Expr& value, const std::optional<Dim>& most) {

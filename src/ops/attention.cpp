@@ -9,7 +9,6 @@
 #include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/view.h"
-#include "support/error.h"
 #include "te/attention.h"
 
 namespace sureshot::ops {
@@ -38,16 +37,23 @@ Tensor merge_heads(const Tensor& x) {
 
 Tensor share_heads(const Tensor& x, const Dim& heads) {
   require_rank(x, 4);
+  const std::string reason =
+      fmt::format("{} query heads cannot share the heads of {}", to_string(heads), to_string(x.shape()));
   const std::optional<Dim> group = exact_div(heads, x.dim(1));
-  if (!group) refuse("{} query heads cannot share the heads of {}", to_string(heads), to_string(x.shape()));
-  return repeat(x, 1, group->value(), heads);
+  if (group && group->is_constant()) return repeat(x, 1, group->value(), heads);
+  if (x.dim(1) != 1) x.builder().require_equal(x.dim(1), heads, reason);
+  return x;
 }
 
 Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional<double> factor) {
   require_float(queries);
   require_rank(queries, 4);
   const Tensor products = matmul(queries, transpose_matrices(share_heads(keys, queries.dim(1))));
-  return scale(products, factor.value_or(1 / std::sqrt(static_cast<double>(queries.dim(3).value()))));
+  const Dim width = queries.dim(3);
+  if (factor) return scale(products, *factor);
+  if (width.is_constant()) return scale(products, 1 / std::sqrt(static_cast<double>(width.value())));
+  return map(products,
+             [&](const Expr& v) { return v / te::apply(te::Op::Sqrt, {te::cast(v.type(), width)}); });
 }
 
 Tensor mask_padding(const Tensor& scores, const Tensor& lengths, double penalty) {
@@ -89,8 +95,10 @@ Tensor rotate_pairs(const Tensor& x, const Tensor& cosines, const Tensor& sines,
   require_rank(x, 4);
   require_rank(cosines, 3);
   const Dim pairs = cosines.dim(2);
-  if (pairs == 0 || 2 * pairs.value() > x.dim(3).value())
-    refuse("the heads of {} do not have {} pairs", to_string(x.shape()), to_string(pairs));
+  const std::string reason =
+      fmt::format("the heads of {} do not have {} pairs", to_string(x.shape()), to_string(pairs));
+  x.builder().require_at_most(1, pairs, reason);
+  x.builder().require_at_most(pairs * 2, x.dim(3), reason);
   for (const Tensor& table : {cosines, sines}) {
     require_same_type(x, table);
     require_broadcasts_to(table, {x.dim(0), x.dim(2), pairs});

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "support/error.h"
-#include "support/mismatch.h"
+#include "ops/require.h"
+#include "support/misfit.h"
 
 namespace sureshot::ops {
 
 int resolve_axis(int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank) refuse("a tensor of rank {} has no axis {}", rank, axis);
+  if (axis < -rank || axis >= rank) refuse_shapes("a tensor of rank {} has no axis {}", rank, axis);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
@@ -30,31 +30,30 @@ Axes axes_between(int first, int last) {
 
 bool contains(const Axes& axes, int axis) { return std::ranges::find(axes, axis) != axes.end(); }
 
-Shape broadcast_shapes(const Shape& a, const Shape& b) {
+bool is_stretchable(const Dim& size) { return size.is_constant() ? size == 1 : size.most() <= 1; }
+
+Shape broadcast_shapes(Builder& builder, const Shape& a, const Shape& b) {
+  const auto combine = [&](const Dim& x, const Dim& y) {
+    if (x == y || y == 1) return x;
+    if (x == 1) return y;
+    if (is_stretchable(x) && is_stretchable(y)) return lesser(x, y);
+    const std::string reason =
+        fmt::format("the shapes {} and {} do not broadcast together", to_string(a), to_string(b));
+    if (!is_stretchable(x) && !is_stretchable(y)) return unify(builder, x, y, reason);
+    const auto [thin, wide] = is_stretchable(x) ? std::pair(x, y) : std::pair(y, x);
+    builder.require_at_most(lesser(wide, 1), thin, reason);
+    return wide;
+  };
   Shape result = a.size() >= b.size() ? a : b;
   const Shape& shorter = a.size() >= b.size() ? b : a;
-  auto dim = result.end() - std::ssize(shorter);
-  for (const Dim& other : shorter) {
-    if (*dim == 1) *dim = other;
-    if (other != 1 && other != *dim) {
-      refuse_unequal(
-          {*dim}, {other},
-          fmt::format("the shapes {} and {} do not broadcast together", to_string(a), to_string(b)));
-    }
-    ++dim;
-  }
+  std::transform(shorter.rbegin(), shorter.rend(), result.rbegin(), result.rbegin(), combine);
   return result;
-}
-
-bool broadcasts_to(const Shape& from, const Shape& to) {
-  const auto fits = [](const Dim& a, const Dim& b) { return a == 1 || a == b; };
-  return from.size() <= to.size() && std::equal(from.rbegin(), from.rend(), to.rbegin(), fits);
 }
 
 te::Indices broadcast_indices(const Shape& shape, std::span<const te::Expr> at) {
   te::Indices indices(at.end() - std::ssize(shape), at.end());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) indices[axis] = 0;
+    if (is_stretchable(shape[axis])) indices[axis] = 0;
   }
   return indices;
 }

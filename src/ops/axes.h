@@ -20,9 +20,12 @@ Axes resolve_axes(std::span<const int64_t> axes, int rank);
 Axes axes_between(int first, int last);
 bool contains(const Axes& axes, int axis);
 
-/// The shape that NumPy's broadcasting gives both.
-Shape broadcast_shapes(const Shape& a, const Shape& b);
-bool broadcasts_to(const Shape& from, const Shape& to);
+/// Whether a size is 1 in every run in which it is not 0, as that of `x[:1]` is.
+bool is_stretchable(const Dim& size);
+
+/// The shape that NumPy's broadcasting gives both. Other sizes than stretchable ones are required to be
+/// equal, even in a run where one of them is 1.
+Shape broadcast_shapes(Builder& builder, const Shape& a, const Shape& b);
 
 /// Where a tensor of this shape holds the element that broadcasting puts at `at`.
 te::Indices broadcast_indices(const Shape& shape, std::span<const te::Expr> at);

@@ -19,10 +19,10 @@ Builder::Element code_of(const Packed& codes) {
   require_type(codes.bytes, DType::U8);
   const int64_t per_byte = codes_per_byte(codes.bits);
   const Dim size = ceil_div(element_count(codes.shape), per_byte);
-  if (element_count(codes.bytes.shape()) != size) {
-    refuse("{} integers of {} bits take {} bytes, but are given as {}", to_string(codes.shape), codes.bits,
-           to_string(size), to_string(codes.bytes.shape()));
-  }
+  codes.bytes.builder().require_equal(
+      element_count(codes.bytes.shape()), size,
+      fmt::format("{} integers of {} bits take {} bytes, but are given as {}", to_string(codes.shape),
+                  codes.bits, to_string(size), to_string(codes.bytes.shape())));
   return [=, bytes = reshape(codes.bytes, {size})](const te::Indices& at) {
     const auto number = [](int64_t value) { return te::constant(DType::I32, static_cast<double>(value)); };
     const Expr position = te::flat_index(at, codes.shape);
@@ -106,8 +106,9 @@ Tensor gather_decoded(const BlockWeights& weights, const Tensor& indices, int ax
   require_indices(indices);
   const Dim extent = shape[axis];
   const Shape listed = indices.shape();
-  if (extent == 0 && element_count(listed) != 0)
-    refuse("no index is in range for axis {} of {}", axis, to_string(shape));
+  indices.builder().require_at_most(
+      lesser(element_count(listed), 1), extent,
+      fmt::format("no index is in range for axis {} of {}", axis, to_string(shape)));
   shape.insert(shape.erase(shape.begin() + axis), listed.begin(), listed.end());
   return indices.builder().compute(shape, [&](te::Indices at) {
     const auto first = at.begin() + axis;

@@ -77,7 +77,8 @@ Tensor pack_codes(const Tensor& x, int axis, const Codes& codes, DType word) {
 }
 
 Tensor unpack_codes(const Tensor& words, int axis, const Codes& codes, const Dim& count) {
-  if (!never_exceeds(0, count)) refuse("the count {} may be negative", to_string(count));
+  words.builder().require_at_most(0, count,
+                                  fmt::format("the count {} may not be negative", to_string(count)));
   const Digits digits = digits_of(words.builder(), codes);
   const Dim groups = ceil_div(count, codes.group);
   require_shape(words, with_axis(words.shape(), axis, ceil_div(groups * digits.bits, bits_of(words.type()))));

@@ -3,32 +3,48 @@
 #include "ops/axes.h"
 #include "ops/require.h"
 #include "ops/view.h"
-#include "support/error.h"
-#include "support/mismatch.h"
+#include "support/misfit.h"
 
 namespace sureshot::ops {
+namespace {
+
+/// The shape of the parts, but along the axis.
+Shape cross_section(const std::vector<Tensor>& parts, int axis) {
+  const Tensor& first = parts.front();
+  Shape shape = first.shape();
+  for (const Tensor& part : parts) {
+    require_same_type(first, part);
+    const auto reason = [&] {
+      return fmt::format("cannot join {} and {} along axis {}", to_string(first.shape()),
+                         to_string(part.shape()), axis);
+    };
+    if (part.rank() != first.rank()) throw Misfit(reason());
+    for (int other = 0; other < part.rank(); ++other) {
+      if (other != axis && part.dim(other) != shape[other])
+        shape[other] = unify(part.builder(), shape[other], part.dim(other), reason());
+    }
+  }
+  return shape;
+}
+
+}  // namespace
 
 Tensor concat(const std::vector<Tensor>& parts, int axis) {
-  const Tensor& first = parts.front();
+  Builder& builder = parts.front().builder();
+  Shape shape = cross_section(parts, axis);
   std::vector<Tensor> kept;
   Dim total = 0;
   for (const Tensor& part : parts) {
-    require_same_type(first, part);
-    if (part.rank() != first.rank() || with_axis(part.shape(), axis, first.dim(axis)) != first.shape()) {
-      refuse_unequal(first.shape(),
-                     part.rank() == first.rank() ? with_axis(part.shape(), axis, first.dim(axis)) : Shape(),
-                     fmt::format("cannot join {} and {} along axis {}", to_string(first.shape()),
-                                 to_string(part.shape()), axis));
-    }
     if (part.dim(axis) == 0) continue;
-    kept.push_back(part);
+    shape[axis] = part.dim(axis);
+    kept.push_back(part.shape() == shape ? part : builder.compute(shape, part));
     total = total + part.dim(axis);
   }
-  if (kept.size() <= 1) return kept.empty() ? first : kept.front();
+  if (kept.size() <= 1) return kept.empty() ? parts.front() : kept.front();
 
-  const Shape shape = with_axis(first.shape(), axis, total);
-  return element_count(shape) == 0 ? first.builder().constant(first.type(), shape, {})
-                                   : first.builder().join(kept, axis);
+  shape[axis] = total;
+  return element_count(shape) == 0 ? builder.constant(kept.front().type(), shape, {})
+                                   : builder.join(kept, axis);
 }
 
 Tensor stack(const std::vector<Tensor>& parts, int axis) {

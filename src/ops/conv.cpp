@@ -14,15 +14,18 @@ void check_weights(const Tensor& x, const Tensor& weights, const Shape& taps, in
   require_same_type(x, weights);
   require_rank(weights, x.rank());
   const Shape shape = weights.shape();
-  if (groups < 1 || !exact_div(shape[0], groups)) {
-    refuse("the filters of the weights {} do not make {} equal groups", to_string(shape), groups);
-  }
-  if (shape[1] * groups != x.dim(1)) {
-    refuse("the weights {} expect {} channels, but the input is {}", to_string(shape),
-           to_string(shape[1] * groups), to_string(x.shape()));
-  }
-  if (Shape(shape.begin() + 2, shape.end()) != taps) {
-    refuse("the weights {} do not match the kernel's shape {}", to_string(shape), to_string(taps));
+  Builder& builder = x.builder();
+  const std::string uneven =
+      fmt::format("the filters of the weights {} do not make {} equal groups", to_string(shape), groups);
+  if (groups < 1) refuse("{}", uneven);
+  builder.require_equal(floor_div(shape[0], groups) * groups, shape[0], uneven);
+  builder.require_equal(shape[1] * groups, x.dim(1),
+                        fmt::format("the weights {} expect {} channels, but the input is {}",
+                                    to_string(shape), to_string(shape[1] * groups), to_string(x.shape())));
+  for (size_t axis = 0; axis < taps.size(); ++axis) {
+    builder.require_equal(
+        shape[axis + 2], taps[axis],
+        fmt::format("the weights {} do not match the kernel's shape {}", to_string(shape), to_string(taps)));
   }
 }
 
@@ -79,24 +82,26 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weights, const std::optiona
   Shape shape{x.dim(0), weights.dim(1) * groups};
   Shape parts{groups};  // of a filter's number
   std::vector<Window> plain;
-  std::vector<int64_t> shifts;
+  Shape shifts;
   for (const Window& window : windows) {
     const Dim extent = x.dim(static_cast<int>(shape.size()));
     const Dim size = swept_by(window, extent);
-    if (!never_exceeds(1, size))
-      refuse("the pads {} and {} leave nothing of the result", to_string(window.pad_before),
-             to_string(window.pad_after));
+    x.builder().require_at_most(1, size,
+                                fmt::format("the pads {} and {} leave nothing of the result",
+                                            to_string(window.pad_before), to_string(window.pad_after)));
     expected.emplace_back(window.size);
     shape.push_back(size);
     parts.emplace_back(window.stride);
 
     // Uncropped, the position p is the phase p % stride of the plain result p / stride.
     const int64_t taps = ceil_div(span_of(window), window.stride).value();
-    const int64_t first = std::min(floor_div(window.pad_before.value(), window.stride), taps - 1);
-    const Dim last = floor_div(size + window.pad_before - 1, window.stride);
+    const Dim& crop = window.pad_before;  // as a formula it is never negative, whatever its range may hold
+    const int64_t least_crop = crop.is_constant() ? crop.value() : std::max<int64_t>(crop.range().min, 0);
+    const int64_t first = std::min(floor_div(least_crop, window.stride), taps - 1);
+    const Dim last = floor_div(size + crop - 1, window.stride);
     plain.push_back(
         {.size = taps, .pad_before = taps - 1 - first, .pad_after = greater(last + 1 - extent, 0)});
-    shifts.push_back(window.pad_before.value() - first * window.stride);
+    shifts.push_back(crop - first * window.stride);
   }
   require_shape(weights, expected);
   parts.push_back(weights.dim(1));
@@ -120,7 +125,7 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weights, const std::optiona
 Tensor overlap_add(const Tensor& columns, const Shape& extents, const std::vector<Window>& windows) {
   require_rank(columns, 3);
   require_number(columns);
-  const Sliding sliding(columns.dim(0), extents, windows);
+  const Sliding sliding(columns.builder(), columns.dim(0), extents, windows);
   const Shape taps = sliding.taps();
   const Tensor by_tap = reshape_inferring(columns, {columns.dim(0), -1, element_count(taps), columns.dim(2)});
   require_shape(columns, with_axis(columns.shape(), 2, element_count(sliding.positions())));

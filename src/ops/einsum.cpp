@@ -5,7 +5,7 @@
 
 #include "ops/axes.h"
 #include "ops/require.h"
-#include "support/error.h"
+#include "support/misfit.h"
 #include "te/visit.h"
 
 namespace sureshot::ops {
@@ -41,7 +41,7 @@ class Equation {
     std::string text(given);
     std::erase(text, ' ');
     const auto require = [&](bool holds) {
-      if (!holds) refuse("the equation {:?} does not fit its {} operands", given, operands.size());
+      if (!holds) refuse_shapes("the equation {:?} does not fit its {} operands", given, operands.size());
     };
     const size_t arrow = text.find("->");
     std::string_view terms = std::string_view(text).substr(0, arrow);
@@ -57,8 +57,8 @@ class Equation {
       for (int axis = 0; axis < operand.rank(); ++axis) {
         const int label = labels.value()[axis];
         ++uses[label];
-        extents_[label] =
-            broadcast_shapes({extents_.emplace(label, 1).first->second}, {operand.dim(axis)})[0];
+        extents_[label] = broadcast_shapes(operand.builder(), {extents_.emplace(label, 1).first->second},
+                                           {operand.dim(axis)})[0];
       }
     }
     for (const auto& [label, count] : uses) {

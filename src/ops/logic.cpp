@@ -56,8 +56,10 @@ Tensor logical_xor(const Tensor& a, const Tensor& b) { return logical_not(on_boo
 Tensor where(const Tensor& condition, const Tensor& then, const Tensor& otherwise) {
   require_type(condition, DType::Bool);
   require_same_type(then, otherwise);
-  const Shape shape = broadcast_shapes(condition.shape(), broadcast_shapes(then.shape(), otherwise.shape()));
-  return condition.builder().compute(shape, [&](const te::Indices& at) {
+  Builder& builder = condition.builder();
+  const Shape shape = broadcast_shapes(builder, condition.shape(),
+                                       broadcast_shapes(builder, then.shape(), otherwise.shape()));
+  return builder.compute(shape, [&](const te::Indices& at) {
     return select(broadcast_load(condition, at), broadcast_load(then, at), broadcast_load(otherwise, at));
   });
 }

@@ -15,7 +15,7 @@ Tensor map_floats(const Tensor& x, const Unary& function) {
 }
 
 Tensor map(const Tensor& a, const Tensor& b, const Binary& function) {
-  return a.builder().compute(broadcast_shapes(a.shape(), b.shape()), [&](const te::Indices& at) {
+  return a.builder().compute(broadcast_shapes(a.builder(), a.shape(), b.shape()), [&](const te::Indices& at) {
     return function(broadcast_load(a, at), broadcast_load(b, at));
   });
 }

@@ -7,8 +7,6 @@
 #include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/view.h"
-#include "support/error.h"
-#include "support/mismatch.h"
 
 namespace sureshot::ops {
 namespace {
@@ -26,8 +24,8 @@ te::Expr element_of(const Tensor& matrices, std::span<const te::Expr> batch, con
   return matrices(at);
 }
 
-Tensor multiply_matrices(const Tensor& a, const Tensor& b) {
-  Shape shape = broadcast_shapes(batch_of(a), batch_of(b));
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Dim& depth) {
+  Shape shape = broadcast_shapes(a.builder(), batch_of(a), batch_of(b));
   const size_t batch_rank = shape.size();
   shape.insert(shape.end(), {a.dim(a.rank() - 2), b.dim(b.rank() - 1)});
 
@@ -35,7 +33,7 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b) {
     const auto batch = std::span(at).first(batch_rank);
     return element_of(a, batch, at[batch_rank], k[0]) * element_of(b, batch, k[0], at[batch_rank + 1]);
   };
-  const Tensor product = a.builder().reduce(shape, te::Reducer::Sum, {a.dim(a.rank() - 1)}, term);
+  const Tensor product = a.builder().reduce(shape, te::Reducer::Sum, {depth}, term);
   a.builder().set_order(product, axes_between(0, product.rank()));
   return product;
 }
@@ -49,15 +47,13 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   require_rank_at_least(b, 1);
   const bool is_row = a.rank() == 1;
   const bool is_column = b.rank() == 1;
-  if (a.dim(a.rank() - 1) != b.dim(is_column ? 0 : b.rank() - 2)) {
-    refuse_unequal({a.dim(a.rank() - 1)}, {b.dim(is_column ? 0 : b.rank() - 2)},
-                   fmt::format("cannot multiply {} by {}: their inner dimensions differ",
-                               to_string(a.shape()), to_string(b.shape())));
-  }
+  const Dim depth = unify(a.builder(), a.dim(a.rank() - 1), b.dim(is_column ? 0 : b.rank() - 2),
+                          fmt::format("cannot multiply {} by {}: their inner dimensions differ",
+                                      to_string(a.shape()), to_string(b.shape())));
 
   const Tensor left = is_row ? unsqueeze(a, {0}) : a;
   const Tensor right = is_column ? unsqueeze(b, {1}) : b;
-  const Tensor product = multiply_matrices(left, right);
+  const Tensor product = multiply_matrices(left, right, depth);
   Axes added;
   if (is_row) added.push_back(product.rank() - 2);
   if (is_column) added.push_back(product.rank() - 1);
@@ -71,8 +67,9 @@ Tensor grouped_matmul(const Tensor& x, const Tensor& matrices, const Tensor& gro
   require_rank(matrices, 3);
   require_rank(groups, 2);
   require_shape(x, {groups.dim(0), matrices.dim(1)});
-  if (element_count(groups.shape()) != 0 && !never_exceeds(1, matrices.dim(0)))
-    refuse("the weights {} may have no group to choose", to_string(matrices.shape()));
+  x.builder().require_at_most(
+      lesser(element_count(groups.shape()), 1), matrices.dim(0),
+      fmt::format("the weights {} have no group to choose", to_string(matrices.shape())));
   const auto term = [&](const te::Indices& at, const te::Indices& k) {
     const te::Expr group = te::checked(te::cast(DType::I64, groups({at[0], at[1]})), matrices.dim(0));
     return x({at[0], k[0]}) * matrices({group, k[0], at[2]});
@@ -89,8 +86,8 @@ Tensor determinant(const Tensor& x) {
   using te::Expr;
   require_float(x);
   require_rank_at_least(x, 2);
-  const Dim size = x.dim(x.rank() - 1);
-  require_shape(x, with_axis(x.shape(), x.rank() - 2, size));
+  const Dim size = unify(x.builder(), x.dim(x.rank() - 2), x.dim(x.rank() - 1),
+                         fmt::format("expects square matrices, but is given {}", to_string(x.shape())));
 
   Builder& builder = x.builder();
   const Dim count = element_count(batch_of(x));

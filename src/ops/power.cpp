@@ -86,7 +86,7 @@ Tensor power(const Tensor& base, const Tensor& exponent) {
   require_number(exponent);
   if (const auto n = simple_exponent(exponent, base.type())) {
     const Tensor result = map(base, [&](const Expr& x) { return simple_power(x, *n); });
-    return reshape(result, broadcast_shapes(base.shape(), exponent.shape()));
+    return reshape(result, broadcast_shapes(base.builder(), base.shape(), exponent.shape()));
   }
   if (!is_float(base.type()) && !is_float(exponent.type())) return map(base, exponent, integer_power);
   if (is_float(base.type())) return map(base, exponent, real_power);

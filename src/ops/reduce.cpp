@@ -5,7 +5,6 @@
 #include "ops/logic.h"
 #include "ops/map.h"
 #include "ops/require.h"
-#include "support/error.h"
 
 namespace sureshot::ops {
 namespace {
@@ -41,7 +40,8 @@ Tensor extreme(const Tensor& x, Reducer reducer, const Axes& axes) {
 }
 
 Tensor position_of_extreme(const Tensor& x, Reducer reducer, int axis, Tie tie) {
-  if (x.dim(axis) == 0) refuse("axis {} of {} has no element to choose", axis, to_string(x.shape()));
+  x.builder().require_at_most(
+      1, x.dim(axis), fmt::format("axis {} of {} has no element to choose", axis, to_string(x.shape())));
   const Tensor best = reduce(x, reducer, {axis});
   const Reducer choice = tie == Tie::First ? Reducer::Min : Reducer::Max;
   return x.builder().reduce(best.shape(), choice, {x.dim(axis)}, [&](const auto& at, const auto& r) {

@@ -1,10 +1,10 @@
 #include "ops/require.h"
 
-#include <algorithm>
+#include <tuple>
 
 #include "ops/axes.h"
 #include "support/error.h"
-#include "support/mismatch.h"
+#include "support/misfit.h"
 
 namespace sureshot::ops {
 namespace {
@@ -12,6 +12,11 @@ namespace {
 void require_elements(bool holds, std::string_view wanted, const Tensor& x) {
   if (holds) return;
   refuse("supports only {} here, but is given {} {}", wanted, name_of(x.type()), to_string(x.shape()));
+}
+
+void require_equal_shapes(Builder& builder, const Shape& a, const Shape& b, const std::string& reason) {
+  if (a.size() != b.size()) throw Misfit(reason);
+  for (size_t axis = 0; axis < a.size(); ++axis) builder.require_equal(a[axis], b[axis], reason);
 }
 
 }  // namespace
@@ -34,48 +39,64 @@ void require_same_type(const Tensor& a, const Tensor& b) {
 }
 
 void require_rank(const Tensor& x, int rank) {
-  if (x.rank() != rank) refuse("expects a tensor of rank {}, but is given {}", rank, to_string(x.shape()));
+  if (x.rank() != rank)
+    refuse_shapes("expects a tensor of rank {}, but is given {}", rank, to_string(x.shape()));
 }
 
 void require_rank_at_least(const Tensor& x, int rank) {
   if (x.rank() >= rank) return;
-  refuse("expects a tensor of rank {} or more, but is given {}", rank, to_string(x.shape()));
+  refuse_shapes("expects a tensor of rank {} or more, but is given {}", rank, to_string(x.shape()));
 }
 
 void require_shape(const Tensor& x, const Shape& shape) {
-  if (x.shape() != shape)
-    refuse_unequal(
-        shape, x.shape(),
-        fmt::format("expects the shape {}, but is given {}", to_string(shape), to_string(x.shape())));
+  if (x.shape() == shape) return;
+  require_equal_shapes(
+      x.builder(), shape, x.shape(),
+      fmt::format("expects the shape {}, but is given {}", to_string(shape), to_string(x.shape())));
 }
 
 void require_broadcasts_to(const Tensor& x, const Shape& shape) {
-  if (broadcasts_to(x.shape(), shape)) return;
-  Shape wanted(shape.end() - std::min<int64_t>(x.rank(), std::ssize(shape)), shape.end());
-  for (int axis = 0; axis < wanted.size(); ++axis) {
-    if (x.dim(axis) == 1) wanted[axis] = 1;
+  const auto reason = [&] {
+    return fmt::format("the shape {} does not broadcast to {}", to_string(x.shape()), to_string(shape));
+  };
+  if (x.rank() > std::ssize(shape)) throw Misfit(reason());
+  auto wanted = shape.end() - x.rank();
+  for (const Dim& size : x.shape()) {
+    const Dim& target = *wanted++;
+    if (size == 1 || size == target) continue;
+    is_stretchable(size) ? x.builder().require_at_most(lesser(target, 1), size, reason())
+                         : x.builder().require_equal(size, target, reason());
   }
-  refuse_unequal(
-      x.shape(), wanted,
-      fmt::format("the shape {} does not broadcast to {}", to_string(x.shape()), to_string(shape)));
 }
 
 void require_one_per_channel(const Tensor& parameter, const Tensor& x) {
   require_rank_at_least(x, 2);
   require_same_type(x, parameter);
   if (parameter.shape() == Shape{x.dim(1)}) return;
-  refuse("expects one value for each of the {} channels of {}, but is given {}", to_string(x.dim(1)),
-         to_string(x.shape()), to_string(parameter.shape()));
+  require_equal_shapes(x.builder(), parameter.shape(), {x.dim(1)},
+                       fmt::format("expects one value for each of the {} channels of {}, but is given {}",
+                                   to_string(x.dim(1)), to_string(x.shape()), to_string(parameter.shape())));
 }
 
 void require_element_indices(const Tensor& indices, const Tensor& x, int axis) {
   require_indices(indices);
   require_rank(indices, x.rank());
   for (int other = 0; other < x.rank(); ++other) {
-    if (other == axis || never_exceeds(indices.dim(other), x.dim(other))) continue;
-    refuse("the indices {} are longer than the data {} along axis {}", to_string(indices.shape()),
-           to_string(x.shape()), other);
+    if (other == axis) continue;
+    x.builder().require_at_most(indices.dim(other), x.dim(other),
+                                fmt::format("the indices {} are longer than the data {} along axis {}",
+                                            to_string(indices.shape()), to_string(x.shape()), other));
   }
+}
+
+Dim unify(Builder& builder, const Dim& a, const Dim& b, const std::string& reason) {
+  builder.require_equal(a, b, reason);
+  const auto complexity = [](const Dim& size) {
+    const std::set<int> symbols = symbols_in(size);
+    const std::string text = to_string(size);
+    return std::tuple(symbols.empty() ? -1 : *symbols.rbegin(), text.size(), text);
+  };
+  return complexity(b) < complexity(a) ? b : a;
 }
 
 }  // namespace sureshot::ops

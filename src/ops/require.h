@@ -2,7 +2,8 @@
 
 #include "graph/builder.h"
 
-/// What operators ask of their operands. Each refuses a tensor that falls short.
+/// What operators ask of their operands. Each refuses a tensor that falls short, with a `Misfit` if it is its
+/// shape that does. What only a run can tell is left for the run to check.
 namespace sureshot::ops {
 
 void require_type(const Tensor& x, DType type);
@@ -21,5 +22,9 @@ void require_one_per_channel(const Tensor& parameter, const Tensor& x);
 
 /// `indices` has the rank of `x`, and is no longer along any axis but `axis`.
 void require_element_indices(const Tensor& indices, const Tensor& x, int axis);
+
+/// Requires two sizes to be equal, and gives the simpler one. All operators choose alike, so that formulas
+/// still cancel where the symbols cannot be tied, as in an arm.
+Dim unify(Builder& builder, const Dim& a, const Dim& b, const std::string& reason);
 
 }  // namespace sureshot::ops

@@ -5,7 +5,7 @@
 #include "ops/map.h"
 #include "ops/require.h"
 #include "support/arithmetic.h"
-#include "support/mismatch.h"
+#include "support/misfit.h"
 
 namespace sureshot::ops {
 namespace {
@@ -13,11 +13,12 @@ namespace {
 Dim count_blocks(const Tensor& x, int axis, const Dim& block) {
   const std::optional<Dim> count = block.range().min > 0 ? exact_div(x.dim(axis), block) : std::nullopt;
   if (count) return *count;
-  const Dim nearest =
-      block.is_constant() && block.value() > 0 ? floor_div(x.dim(axis), block.value()) * block : x.dim(axis);
-  refuse_unequal(
-      {x.dim(axis)}, {nearest},
-      fmt::format("axis {} of {} is not a multiple of {}", axis, to_string(x.shape()), to_string(block)));
+  const std::string reason =
+      fmt::format("axis {} of {} is not a multiple of {}", axis, to_string(x.shape()), to_string(block));
+  if (block.value() < 1) throw Misfit(reason);
+  Dim whole = floor_div(x.dim(axis), block.value());
+  x.builder().require_equal(x.dim(axis), whole * block, reason);
+  return whole;
 }
 
 /// Where an element of a reshaped tensor was. Each run of axes that holds as much in both shapes is numbered
@@ -45,8 +46,8 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   const Shape from = x.shape();
   if (from == shape) return x;
   if (element_count(from) != element_count(shape)) {
-    refuse_unequal(
-        {element_count(from)}, {element_count(shape)},
+    x.builder().require_equal(
+        element_count(from), element_count(shape),
         fmt::format("cannot reshape {} to {}: they differ in size", to_string(from), to_string(shape)));
   }
   return x.builder().compute(shape, [&](const te::Indices& at) { return x(regroup(at, shape, from)); });
@@ -164,9 +165,9 @@ std::vector<Tensor> split(const Tensor& x, int axis, const Shape& sizes) {
     total = total + size;
   }
   if (total != x.dim(axis)) {
-    refuse_unequal({total}, {x.dim(axis)},
-                   fmt::format("the parts {} do not add up to axis {} of {}", to_string(sizes), axis,
-                               to_string(x.shape())));
+    x.builder().require_equal(total, x.dim(axis),
+                              fmt::format("the parts {} do not add up to axis {} of {}", to_string(sizes),
+                                          axis, to_string(x.shape())));
   }
   std::vector<Tensor> parts;
   parts.reserve(slices.size());

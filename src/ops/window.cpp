@@ -4,6 +4,7 @@
 
 #include "ops/require.h"
 #include "support/error.h"
+#include "support/misfit.h"
 
 namespace sureshot::ops {
 namespace {
@@ -63,14 +64,14 @@ Window pad_same(Window window, const Dim& extent, OddPad odd) {
 }
 
 Sliding::Sliding(const Tensor& x, std::vector<Window> windows)
-    : Sliding(0, spatial_extents(x), std::move(windows)) {
+    : Sliding(x.builder(), 0, spatial_extents(x), std::move(windows)) {
   batch_ = x.dim(0);
 }
 
-Sliding::Sliding(Dim batch, Shape extents, std::vector<Window> windows)
+Sliding::Sliding(Builder& builder, Dim batch, Shape extents, std::vector<Window> windows)
     : windows_(std::move(windows)), batch_(std::move(batch)), extents_(std::move(extents)) {
   if (windows_.size() != extents_.size())
-    refuse("a window of {} axes cannot slide over {}", windows_.size(), to_string(extents_));
+    refuse_shapes("a window of {} axes cannot slide over {}", windows_.size(), to_string(extents_));
   for (size_t axis = 0; axis < windows_.size(); ++axis) {
     const Window& window = windows_[axis];
     check(window);
@@ -78,11 +79,12 @@ Sliding::Sliding(Dim batch, Shape extents, std::vector<Window> windows)
       refuse("a window's pads cannot be negative, but are {} and {}", to_string(window.pad_before),
              to_string(window.pad_after));
     positions_.push_back(count_positions(window, extents_[axis]));
-    if (extents_[axis] == 0 || !never_exceeds(1, positions_.back())) {
-      refuse("a window that spans {} elements does not fit axis {} of the image {}, padded by {} and {}",
-             to_string(span_of(window)), axis, to_string(extents_), to_string(window.pad_before),
-             to_string(window.pad_after));
-    }
+    const std::string reason = fmt::format(
+        "a window that spans {} elements does not fit axis {} of the image {}, padded by {} and {}",
+        to_string(span_of(window)), axis, to_string(extents_), to_string(window.pad_before),
+        to_string(window.pad_after));
+    builder.require_at_most(1, extents_[axis], reason);
+    builder.require_at_most(1, positions_.back(), reason);
   }
 }
 

@@ -28,11 +28,12 @@ enum class OddPad : uint8_t { Before, After };
 /// Pads a window so that it takes `ceil(extent / stride)` positions.
 Window pad_same(Window window, const Dim& extent, OddPad odd);
 
-/// The geometry of windows that slide over the spatial axes of an [N, C, spatial...] tensor.
+/// The geometry of windows that slide over the spatial axes of an [N, C, spatial...] tensor. It requires each
+/// to fit at least once.
 class Sliding {
  public:
   Sliding(const Tensor& x, std::vector<Window> windows);
-  Sliding(Dim batch, Shape extents, std::vector<Window> windows);
+  Sliding(Builder& builder, Dim batch, Shape extents, std::vector<Window> windows);
 
   /// [N, channels, positions...].
   Shape result_shape(const Dim& channels) const;

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 
 #include "support/arithmetic.h"
 #include "support/limits.h"
+#include "support/misfit.h"
+#include "support/undecided.h"
 
 namespace sureshot {
 
@@ -19,27 +20,6 @@ constexpr auto kByText = [](const auto& a, const auto& b) { return a->text < b->
 template <typename Term>
 bool comes_before(const Term& a, const Term& b) {
   return std::ranges::lexicographical_compare(a.factors, b.factors, kByText);
-}
-
-/// Wide enough for the product of four open symbols. Past that it stays where it is, far beyond any size.
-using Wide = __int128;
-constexpr Wide kWidest = Wide{1} << 124;
-
-Wide saturating_mul(Wide a, Wide b) {
-  Wide product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) return (a < 0) == (b < 0) ? kWidest : -kWidest;
-  return std::clamp(product, -kWidest, kWidest);
-}
-
-struct WideInterval {
-  Wide min = 0;
-  Wide max = 0;
-};
-
-WideInterval multiply(WideInterval a, Interval b) {
-  const auto [least, most] = std::minmax({saturating_mul(a.min, b.min), saturating_mul(a.min, b.max),
-                                          saturating_mul(a.max, b.min), saturating_mul(a.max, b.max)});
-  return {least, most};
 }
 
 using Atom = Dim::Atom;
@@ -74,52 +54,6 @@ int64_t evaluate_with(const Dim& dim, const ValueOf& value_of) {
     sum = checked_add(sum, product);
   }
   return sum;
-}
-
-/// With each factor of a term as a variable of its own, a polynomial is linear in each, so it has its
-/// extremes at the corners of their ranges. Nothing if there are too many.
-std::optional<WideInterval> range_over_corners(const Dim& dim) {
-  constexpr size_t kMostVariables = 8;
-  std::map<std::pair<std::string_view, int64_t>, size_t> bits;  // by the atom and how often it came before
-  std::vector<std::vector<size_t>> bits_of_terms;
-  for (const auto& [factors, coefficient] : dim.terms()) {
-    bits_of_terms.emplace_back();
-    for (auto factor = factors.begin(); factor != factors.end(); ++factor) {
-      const int64_t repeats = factor - std::ranges::lower_bound(factors, *factor, kByText);
-      bits_of_terms.back().push_back(bits.try_emplace({(*factor)->text, repeats}, bits.size()).first->second);
-    }
-  }
-  if (bits.size() > kMostVariables) return std::nullopt;
-
-  WideInterval range{kWidest, -kWidest};
-  for (size_t corner = 0; corner < size_t{1} << bits.size(); ++corner) {
-    Wide sum = dim.constant();
-    for (size_t t = 0; t < bits_of_terms.size(); ++t) {
-      Wide product = dim.terms()[t].coefficient;
-      for (size_t f = 0; f < bits_of_terms[t].size(); ++f) {
-        const Interval& ends = dim.terms()[t].factors[f]->range;
-        product = saturating_mul(product, (corner >> bits_of_terms[t][f] & 1) != 0 ? ends.max : ends.min);
-      }
-      sum += product;
-      if (product == kWidest || product == -kWidest || sum > kWidest || sum < -kWidest) return std::nullopt;
-    }
-    range = {std::min(range.min, sum), std::max(range.max, sum)};
-  }
-  return range;
-}
-
-/// Whether a formula of one symbol with a short range is nowhere positive, by trying each value. Ranges alone
-/// do not show that of `2 * floor(h / 2) - h`.
-bool is_never_positive(const Dim& dim) {
-  constexpr int64_t kMostTried = 4096;
-  if (symbols_in(dim).size() != 1) return false;
-  Interval range;
-  evaluate_with(dim, [&](const Atom& symbol) { return (range = symbol.range).min; });
-  if (range.max - range.min > kMostTried) return false;
-  for (int64_t value = range.min; value <= range.max; ++value) {
-    if (evaluate_with(dim, [&](const Atom&) { return value; }) > 0) return false;
-  }
-  return true;
 }
 
 Dim extreme_of(Kind kind, const Dim& a, const Dim& b) {
@@ -158,8 +92,7 @@ void Dim::add(const Term& term) {
 }
 
 int64_t Dim::value() const {
-  if (!is_constant())
-    refuse("the size {} must be known when compiling, but only a run decides it", to_string(*this));
+  if (!is_constant()) throw Undecided(*this);
   return constant_;
 }
 
@@ -167,28 +100,6 @@ bool Dim::is_open() const {
   return std::ranges::any_of(terms_, [](const Term& term) {
     return std::ranges::any_of(term.factors, [](const auto& atom) { return atom->is_open; });
   });
-}
-
-Interval Dim::range() const {
-  WideInterval sum{constant_, constant_};
-  for (const Term& term : terms_) {
-    WideInterval product{term.coefficient, term.coefficient};
-    for (const auto& atom : term.factors) product = multiply(product, atom->range);
-    sum = {std::clamp(sum.min + product.min, -kWidest, kWidest),
-           std::clamp(sum.max + product.max, -kWidest, kWidest)};
-  }
-  const auto is_product = [](const Term& term) { return term.factors.size() > 1; };
-  const auto subtracts = [](const Term& term) { return term.coefficient < 0; };
-  const bool may_cancel = std::ranges::any_of(terms_, is_product) && std::ranges::any_of(terms_, subtracts);
-  if (may_cancel) sum = range_over_corners(*this).value_or(sum);
-  if (is_open()) {
-    // Where even the nearer end lies beyond, as that of `n + INT64_MAX` does, it still holds.
-    sum = {std::max(sum.min, std::min<Wide>(sum.max, 0) - kBeyondMemory),
-           std::min(sum.max, std::max<Wide>(sum.min, 0) + kBeyondMemory)};
-  }
-  if (sum.min < INT64_MIN || sum.max > INT64_MAX)
-    refuse("the size {} does not fit in 64 bits", to_string(*this));
-  return {static_cast<int64_t>(sum.min), static_cast<int64_t>(sum.max)};
 }
 
 int64_t Dim::evaluate(std::span<const int64_t> symbols) const {
@@ -283,17 +194,6 @@ std::optional<Dim> exact_div(const Dim& a, const Dim& b) {
 Dim lesser(const Dim& a, const Dim& b) { return extreme_of(Kind::Min, a, b); }
 Dim greater(const Dim& a, const Dim& b) { return extreme_of(Kind::Max, a, b); }
 
-bool never_exceeds(const Dim& a, const Dim& b) {
-  if (a.most() <= b.range().min) return true;
-  if (a.range().min > b.most()) return false;
-  if ((a - b).most() <= 0 || is_never_positive(a - b)) return true;
-  if (const Atom* min = lone_atom(a); min != nullptr && min->kind == Kind::Min)
-    return never_exceeds(min->a + a.constant(), b) || never_exceeds(min->b + a.constant(), b);
-  const Atom* max = lone_atom(b);
-  return max != nullptr && max->kind == Kind::Max &&
-         (never_exceeds(a, max->a + b.constant()) || never_exceeds(a, max->b + b.constant()));
-}
-
 std::set<int> symbols_in(const Dim& dim) {
   std::set<int> indices;
   for (const Dim::Term& term : dim.terms()) {
@@ -383,7 +283,7 @@ int64_t most_points(const Shape& extents) {
     refuse("it needs {} axes, and the most is {}", extents.size(), limits::kRank);
   double points = 1;
   for (const Dim& extent : extents) {
-    if (extent.range().max < 0) refuse("the sizes {} cannot be negative", to_string(extents));
+    if (extent.range().max < 0) refuse_shapes("the sizes {} cannot be negative", to_string(extents));
     points *= std::max(static_cast<double>(extent.is_open() ? extent.range().min : extent.most()), 1.0);
   }
   return static_cast<int64_t>(std::min(points, 2.0 * limits::kSteps));

@@ -18,8 +18,6 @@ struct Ratio {
   bool is_exact() const { return std::has_single_bit(static_cast<uint64_t>(denominator)); }
 };
 
-std::optional<Ratio> as_ratio(const Expr& expr);
-
 std::optional<Ratio> ratio_of_constant(double value) {
   constexpr int64_t kFinest = 256;
   for (int64_t denominator = 1; denominator <= kFinest && std::abs(value) < INT32_MAX; denominator *= 2) {
@@ -29,20 +27,21 @@ std::optional<Ratio> ratio_of_constant(double value) {
   return std::nullopt;
 }
 
-std::optional<Ratio> ratio_of_operation(const Expr& expr) {
-  const std::optional<Ratio> a = as_ratio(expr.arg(0));
-  const std::optional<Ratio> b = expr.args().size() == 1 ? Ratio() : as_ratio(expr.arg(1));
-  if (!a || !b) return std::nullopt;
-  if (expr.op() == Op::Floor) return Ratio{floor_div(a->numerator, a->denominator)};
-  if (expr.op() == Op::Ceil) return Ratio{ceil_div(a->numerator, a->denominator)};
-  if (!a->is_exact() || !b->is_exact()) return std::nullopt;
-  const Dim left = a->numerator * b->denominator;
-  const Dim right = b->numerator * a->denominator;
-  switch (expr.op()) {
+std::optional<Ratio> combine_ratios(Op op, const Ratio& a, const Ratio& b) {
+  if (op == Op::Floor) return Ratio{floor_div(a.numerator, a.denominator)};
+  if (op == Op::Ceil) return Ratio{ceil_div(a.numerator, a.denominator)};
+  if (op == Op::Neg) return Ratio{0 - a.numerator, a.denominator};
+  if (!a.is_exact() || !b.is_exact()) return std::nullopt;
+  const Dim left = a.numerator * b.denominator;
+  const Dim right = b.numerator * a.denominator;
+  const int64_t both = a.denominator * b.denominator;
+  switch (op) {
     case Op::Cast: return a;
-    case Op::Add: return Ratio{left + right, a->denominator * b->denominator};
-    case Op::Sub: return Ratio{left - right, a->denominator * b->denominator};
-    case Op::Mul: return Ratio{a->numerator * b->numerator, a->denominator * b->denominator};
+    case Op::Add: return Ratio{left + right, both};
+    case Op::Sub: return Ratio{left - right, both};
+    case Op::Min: return Ratio{lesser(left, right), both};
+    case Op::Max: return Ratio{greater(left, right), both};
+    case Op::Mul: return Ratio{a.numerator * b.numerator, both};
     case Op::Div:
       return right.is_constant() && right.value() > 0 ? std::optional(Ratio{left, right.value()})
                                                       : std::nullopt;
@@ -50,17 +49,10 @@ std::optional<Ratio> ratio_of_operation(const Expr& expr) {
   }
 }
 
-std::optional<Ratio> as_ratio(const Expr& expr) {
-  constexpr int64_t kExact = 1 << 23;
-  std::optional<Ratio> ratio;
-  if (!is_float(expr.type())) {
-    if (const std::optional<Dim> whole = as_dim(expr)) ratio = Ratio{*whole};
-  } else {
-    ratio = expr.op() == Op::Const ? ratio_of_constant(expr.value().real) : ratio_of_operation(expr);
-  }
-  const bool fits = ratio && ratio->numerator.most() < kExact && ratio->numerator.range().min > -kExact &&
-                    ratio->denominator < kExact;
-  return fits ? ratio : std::nullopt;
+/// Rounds towards zero.
+Dim truncated_div(const Dim& a, int64_t divisor) {
+  if (divisor == 1 || never_exceeds(0, a)) return floor_div(a, divisor);
+  return floor_div(greater(a, 0), divisor) - floor_div(greater(0 - a, 0), divisor);
 }
 
 std::optional<Dim> decided(bool always, bool never) {
@@ -83,7 +75,7 @@ std::optional<Dim> combine(Op op, const Dim& a, const Dim& b) {
     case Op::Max: return greater(a, b);
     case Op::Div:
     case Op::FloorDiv:
-      if (divides && (op == Op::FloorDiv || never_exceeds(0, a))) return floor_div(a, b.value());
+      if (divides) return op == Op::FloorDiv ? floor_div(a, b.value()) : truncated_div(a, b.value());
       return never_exceeds(1, b) ? exact_div(a, b) : std::nullopt;
     case Op::Mod: return divides ? std::optional(a - floor_div(a, b.value()) * b) : std::nullopt;
     case Op::Not: return 1 - a;
@@ -94,33 +86,82 @@ std::optional<Dim> combine(Op op, const Dim& a, const Dim& b) {
   }
 }
 
+/// Whether only sizes of some hundred thousand take it past the integers that floats hold.
+bool grows_slowly(const Dim& size) {
+  constexpr int64_t kSteepest = 32;
+  return std::ranges::all_of(size.terms(), [](const Dim::Term& term) {
+    return term.factors.size() == 1 && term.coefficient >= -kSteepest && term.coefficient <= kSteepest;
+  });
+}
+
+class FormulaReader {
+ public:
+  /// With a list, it may add to that what it takes for granted of open sizes.
+  explicit FormulaReader(std::vector<Case>* assumed) : assumed_(assumed) {}
+
+  std::optional<Dim> integer(const Expr& expr) const {
+    if (expr.varies() || is_float(expr.type())) return std::nullopt;
+    if (const auto value = expr.as_integer()) return *value;
+    if (expr.op() == Op::Symbol) return Dim(expr.atom());
+    if (expr.op() == Op::Select || expr.op() == Op::Guard) {
+      const std::optional<Dim> holds = integer(expr.arg(0));
+      return holds ? integer(expr.arg(*holds == 0 ? 2 : 1)) : std::nullopt;
+    }
+    std::optional<Dim> result = unbounded(expr);
+    if (!result || expr.type() == DType::I64) return result;
+    if (expr.type() == DType::Bool) return result == Dim(0) || result == Dim(1) ? result : std::nullopt;
+    return expr.type() == DType::I32 && lies_in(*result, {INT32_MIN, INT32_MAX}, true) ? result
+                                                                                       : std::nullopt;
+  }
+
+ private:
+  /// An operation's result, if its type were wide enough.
+  std::optional<Dim> unbounded(const Expr& expr) const {
+    if (expr.op() == Op::Cast && is_float(expr.arg(0).type())) {
+      const std::optional<Ratio> ratio = real(expr.arg(0));
+      if (!ratio || expr.type() == DType::Bool) return std::nullopt;
+      return truncated_div(ratio->numerator, ratio->denominator);
+    }
+    const std::optional<Dim> a = integer(expr.arg(0));
+    const std::optional<Dim> b = expr.args().size() == 1 ? Dim() : integer(expr.arg(1));
+    return a && b ? combine(expr.op(), *a, *b) : std::nullopt;
+  }
+
+  std::optional<Ratio> real(const Expr& expr) const {
+    constexpr int64_t kExact = 1 << 23;
+    std::optional<Ratio> ratio;
+    if (!is_float(expr.type())) {
+      if (const std::optional<Dim> whole = integer(expr)) ratio = Ratio{*whole};
+    } else if (expr.op() == Op::Const) {
+      ratio = ratio_of_constant(expr.value().real);
+    } else {
+      const std::optional<Ratio> a = real(expr.arg(0));
+      const std::optional<Ratio> b = expr.args().size() == 1 ? Ratio() : real(expr.arg(1));
+      if (a && b) ratio = combine_ratios(expr.op(), *a, *b);
+    }
+    const bool fits = ratio && ratio->denominator < kExact &&
+                      lies_in(ratio->numerator, {1 - kExact, kExact - 1}, grows_slowly(ratio->numerator));
+    return fits ? ratio : std::nullopt;
+  }
+
+  bool lies_in(const Dim& size, const Interval& bounds, bool may_assume) const {
+    const auto holds = [&](int64_t value) { return value >= bounds.min && value <= bounds.max; };
+    const auto [least, most] = size.range();
+    if (holds(least) && holds(most)) return true;
+    if (assumed_ == nullptr || !may_assume || !size.is_open() || !holds(size.typical())) return false;
+    assumed_->push_back({size, bounds});
+    return true;
+  }
+
+  std::vector<Case>* assumed_;
+};
+
 }  // namespace
 
-std::optional<Dim> as_dim(const Expr& expr) {
-  if (expr.varies() || is_float(expr.type())) return std::nullopt;
-  if (const auto value = expr.as_integer()) return *value;
-  if (expr.op() == Op::Symbol) return Dim(expr.atom());
-  if (expr.op() == Op::Select || expr.op() == Op::Guard) {
-    const std::optional<Dim> holds = as_dim(expr.arg(0));
-    return holds ? as_dim(expr.arg(*holds == 0 ? 2 : 1)) : std::nullopt;
-  }
-  std::optional<Dim> result;
-  if (expr.op() == Op::Cast && is_float(expr.arg(0).type())) {
-    const std::optional<Ratio> ratio = as_ratio(expr.arg(0));
-    if (ratio && (ratio->denominator == 1 || never_exceeds(0, ratio->numerator)) &&
-        expr.type() != DType::Bool)
-      result = floor_div(ratio->numerator, ratio->denominator);
-  } else {
-    const std::optional<Dim> a = as_dim(expr.arg(0));
-    const std::optional<Dim> b = expr.args().size() == 1 ? Dim() : as_dim(expr.arg(1));
-    if (a && b) result = combine(expr.op(), *a, *b);
-  }
-  if (!result || expr.type() == DType::Bool)
-    return result == Dim(0) || result == Dim(1) ? result : std::nullopt;
-  const bool fits =
-      expr.type() == DType::I64 ||
-      (expr.type() == DType::I32 && result->range().min >= INT32_MIN && result->most() <= INT32_MAX);
-  return fits ? result : std::nullopt;
+std::optional<Dim> as_dim(const Expr& expr) { return FormulaReader(nullptr).integer(expr); }
+
+std::optional<Dim> as_dim_assuming(const Expr& expr, std::vector<Case>& assumed) {
+  return FormulaReader(&assumed).integer(expr);
 }
 
 Expr expand(const Dim::Atom& atom, const std::function<Expr(int index)>& symbol) {

@@ -10,7 +10,6 @@
 #include "ops/pad.h"
 #include "ops/require.h"
 #include "ops/view.h"
-#include "support/mismatch.h"
 
 namespace sureshot::onnx {
 namespace {
@@ -31,9 +30,10 @@ Shape shape_of_weights(Call& node) {
 Tensor padded_to(const Tensor& x, const Dim& depth, const Dim& length) {
   ops::require_rank_at_least(x, 1);
   if (x.dim(x.rank() - 1) != depth) {
-    refuse_unequal({x.dim(x.rank() - 1)}, {depth},
-                   fmt::format("cannot multiply {} by weights with K = {}: their inner dimensions differ",
-                               to_string(x.shape()), to_string(depth)));
+    x.builder().require_equal(
+        x.dim(x.rank() - 1), depth,
+        fmt::format("cannot multiply {} by weights with K = {}: their inner dimensions differ",
+                    to_string(x.shape()), to_string(depth)));
   }
   std::vector<ops::Margins> margins(x.rank());
   margins.back().after = length - depth;

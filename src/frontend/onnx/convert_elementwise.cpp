@@ -12,6 +12,7 @@
 #include "ops/power.h"
 #include "ops/require.h"
 #include "ops/view.h"
+#include "support/misfit.h"
 
 namespace sureshot::onnx {
 namespace {
@@ -19,7 +20,7 @@ namespace {
 /// Before opset 7, an operand could be lined up with the other from `axis` on, rather than from the end.
 Tensor aligned_at(const Tensor& operand, int axis, int rank) {
   if (axis + operand.rank() > rank) {
-    refuse("{} does not fit a tensor of rank {} from axis {}", to_string(operand.shape()), rank, axis);
+    refuse_shapes("{} does not fit a tensor of rank {} from axis {}", to_string(operand.shape()), rank, axis);
   }
   return ops::unsqueeze(operand, ops::axes_between(operand.rank(), rank - axis));
 }

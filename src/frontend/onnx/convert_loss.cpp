@@ -24,7 +24,7 @@ Tensor negative_likelihood(Call& node, const Tensor& scores) {
   shape.erase(shape.begin() + 1);
   ops::require_shape(labels, shape);
   if (weights) ops::require_one_per_channel(*weights, scores);
-  if (scores.dim(1) == 0) refuse("there are no classes");
+  node.builder().require_at_most(1, scores.dim(1), "there are no classes");
 
   const auto for_each_label = [&](const std::function<Expr(te::Indices, const Expr&)>& value) {
     return node.builder().compute(shape, [&](const te::Indices& at) {

@@ -20,7 +20,6 @@
 #include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/view.h"
-#include "support/mismatch.h"
 
 namespace sureshot::onnx {
 namespace {
@@ -246,8 +245,8 @@ Results multi_head_attention(Call& node) {
   const Dim queries = qkv[0].dim(qkv[0].rank() - 2);
   const Dim keys = qkv[1].dim(qkv[1].rank() - 2);
   if (node.flag("unidirectional") && queries != 1 && queries != keys)
-    refuse_unequal({queries}, {keys},
-                   "unidirectional needs as many new keys as queries; give earlier keys as past_key");
+    node.builder().require_equal(
+        queries, keys, "unidirectional needs as many new keys as queries; give earlier keys as past_key");
   for (size_t i = 0; i < qkv.size(); ++i) {
     if (qkv[i].rank() == 3)  // else it comes from a cache, in heads and with its bias
       qkv[i] = ops::split_heads(bias ? ops::add(qkv[i], ops::split(*bias, 0, widths)[i]) : qkv[i],

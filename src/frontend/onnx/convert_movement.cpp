@@ -68,7 +68,7 @@ Results transpose(Call& node) {
 
 Results expand(Call& node) {
   const Tensor x = node.input(0);
-  return ops::broadcast_to(x, ops::broadcast_shapes(x.shape(), node.known_shape(1)));
+  return ops::broadcast_to(x, ops::broadcast_shapes(node.builder(), x.shape(), node.known_shape(1)));
 }
 
 Results tile(Call& node) { return ops::tile(node.input(0), node.known_shape(1)); }

@@ -15,7 +15,7 @@
 #include "ops/require.h"
 #include "ops/scatter.h"
 #include "ops/view.h"
-#include "support/arithmetic.h"
+#include "support/misfit.h"
 
 namespace sureshot::onnx {
 namespace {
@@ -41,10 +41,10 @@ Results conv_transpose(Call& node) {
     if (!sizes.empty() || odd) {
       window.pad_before = window.pad_after = 0;
       const Dim size = sizes.empty() ? x.dim(i + 2) * window.stride : sizes[i];
-      int64_t excess = (swept_by(window, x.dim(i + 2)) + extra[i] - size).value();
+      Dim excess = swept_by(window, x.dim(i + 2)) + extra[i] - size;
       // As in ONNX Runtime, auto_pad only crops, even where a long stride leaves the result too short.
-      if (sizes.empty()) excess = std::max<int64_t>(excess, 0);
-      window.pad_before = std::max<int64_t>(odd == ops::OddPad::After ? excess / 2 : excess - excess / 2, 0);
+      if (sizes.empty()) excess = greater(excess, 0);
+      window.pad_before = greater(odd == ops::OddPad::After ? floor_div(excess, 2) : ceil_div(excess, 2), 0);
       window.pad_after = excess - window.pad_before;
     }
     window.pad_after = window.pad_after - extra[i];
@@ -59,6 +59,7 @@ Results causal_conv_with_state(Call& node) {
   ops::require_rank(weights, 3);
   const ops::Window window{.size = weights.dim(2).value(), .dilation = node.integer("dilation", 1)};
   if (window.size < 1 || window.dilation < 1) refuse("its kernel's size and its dilation must be positive");
+  ops::require_shape(weights, {x.dim(1), 1, window.size});
   const Dim history = ops::span_of(window) - 1;
   const Shape kept = ops::with_axis(x.shape(), 2, history);
   const Tensor past = node.optional_input(3).value_or(ops::broadcast_to(ops::scalar_like(x, 0), kept));
@@ -68,7 +69,7 @@ Results causal_conv_with_state(Call& node) {
   if (x.dim(2) == 0) return std::vector{x, past};
 
   const Tensor all = ops::concat({past, x}, 2);
-  const Tensor y = ops::conv(all, weights, bias, {window}, x.dim(1).value());
+  const Tensor y = ops::conv(all, weights, bias, {window}, weights.dim(0).value());
   return std::vector{is_gated ? ops::swish(y, 1) : y, ops::slice(all, {{2, x.dim(2), history}})};
 }
 
@@ -92,11 +93,13 @@ Results max_unpool(Call& node) {
   const Tensor x = node.input(0);
   const std::vector<ops::Window> windows = given_windows(node, node.required<Integers>("kernel_shape"));
   ops::require_rank(x, static_cast<int>(windows.size()) + 2);
-  Integers sizes = values_of(x.shape());
-  for (int i = 0; i < windows.size(); ++i) sizes[i + 2] = swept_by(windows[i], sizes[i + 2]).value();
-  const Shape shape = node.optional_input(2) ? node.known_shape(2) : frontend::as_shape(sizes);
+  Shape sizes = x.shape();
+  for (int i = 0; i < windows.size(); ++i) sizes[i + 2] = swept_by(windows[i], sizes[i + 2]);
+  const Shape shape = node.optional_input(2) ? node.known_shape(2) : sizes;
+  for (const Dim& size : shape)
+    node.builder().require_at_most(0, size, fmt::format("the sizes {} cannot be negative", to_string(shape)));
   if (shape.size() != sizes.size())
-    refuse("the output_shape {} must have the {} axes of the input", to_string(shape), sizes.size());
+    refuse_shapes("the output_shape {} must have the {} axes of the input", to_string(shape), sizes.size());
 
   const Shape flat{element_count(x.shape())};
   const Tensor zeros = ops::broadcast_to(ops::scalar_like(x, 0), {element_count(shape)});

@@ -26,7 +26,8 @@ std::vector<std::string_view> output_names(const GraphProto& graph, const Import
 }
 
 /// An input of a type that is not supported is left out, and is refused only if a node reads it.
-void add_inputs(const GraphProto& graph, const ImportOptions& options, Scope& scope) {
+void add_inputs(const GraphProto& graph, const ImportOptions& options, frontend::OpenAxes& axes,
+                Scope& scope) {
   std::unordered_set<std::string_view> weights;  // older files list every initializer as an input too
   for (const TensorProto& tensor : graph.initializers) weights.insert(tensor.name);
 
@@ -44,7 +45,6 @@ void add_inputs(const GraphProto& graph, const ImportOptions& options, Scope& sc
       scope.forbid(input.name, reason);
     }
   }
-  frontend::OpenAxes& axes = scope.shared().axes;
   const std::vector<Shape> shapes = fix_input_shapes(declared, options, axes);
   scope.shared().builder.set_symbols(axes.symbols());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -60,16 +60,15 @@ void add_inputs(const GraphProto& graph, const ImportOptions& options, Scope& sc
 Graph import_model(const Bytes& model, const std::filesystem::path& path, const ImportOptions& options) {
   return within(path.string(), [&] {
     const ModelProto parsed = parse_model(model);
-    return frontend::import_narrowing([&](frontend::OpenAxes& axes) {
-      Scope::Shared shared(parsed, options.has_file ? path : std::filesystem::path(), axes);
-      shared.builder.origin().name = path.string();
+    return frontend::import_narrowing([&](Builder& builder, frontend::OpenAxes& axes) {
+      Scope::Shared shared(parsed, options.has_file ? path : std::filesystem::path(), builder);
+      builder.origin().name = path.string();
       Scope scope(shared, parsed.graph, parsed.opset);
-      add_inputs(parsed.graph, options, scope);
+      add_inputs(parsed.graph, options, axes, scope);
 
       const std::vector<std::string_view> names = output_names(parsed.graph, options);
       const std::vector<frontend::Typed> outputs = scope.run(names);
       for (size_t i = 0; i < names.size(); ++i) add_output(std::string(names[i]), outputs[i]);
-      return std::move(shared.builder).finish();
     });
   });
 }

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "frontend/onnx/converters.h"
+#include "frontend/onnx/unsupported.h"
 
 namespace sureshot::onnx {
 namespace {
@@ -14,14 +15,10 @@ using frontend::within;
 constexpr int64_t kOldestOpset = 1;
 constexpr int64_t kNewestOpset = 29;
 
-std::string full_name_of(const NodeProto& node) {
-  return fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type);
-}
-
 }  // namespace
 
-Scope::Shared::Shared(const ModelProto& model, const std::filesystem::path& file, frontend::OpenAxes& axes)
-    : axes(axes), loader(builder, file) {
+Scope::Shared::Shared(const ModelProto& model, const std::filesystem::path& file, Builder& builder)
+    : builder(builder), loader(builder, file) {
   for (const FunctionProto& function : model.functions) {
     if (!functions.emplace(std::tuple(function.domain, function.name, function.overload), &function).second)
       refuse(R"(the function "{}" is defined twice)", function.name);
@@ -68,9 +65,11 @@ std::vector<Typed> Scope::run(std::span<const std::string_view> outputs) {
       }
     });
   }
-  walk.finish([&](const Edge& edge) {
+  const auto is_computed = [&](const Edge& edge) {
     return depth_ == 0 && !shared_.builder.is_known(values_.at(edge.name).value().tensor);
-  });
+  };
+  UnsupportedFinder finder(std::bind_front(&Scope::function_of, this));
+  walk.finish(is_computed, [&](size_t position) { return finder.inside(graph_.nodes[position]); });
 
   std::vector<Typed> results;
   for (const std::string_view name : outputs) {
@@ -159,7 +158,7 @@ frontend::Walk Scope::plan(std::span<const std::string_view> outputs) const {
     if (!edge) refuse(R"(the model has no tensor "{}" to give as an output)", name);
     edges.push_back(*edge);
   }
-  return {std::move(vertices), std::move(edges)};
+  return {shared_.builder, std::move(vertices), std::move(edges)};
 }
 
 const FunctionProto* Scope::function_of(const NodeProto& node) const {
@@ -191,15 +190,13 @@ std::vector<Typed> Scope::convert(const NodeProto& written) {
     if (inputs[i] && converter.takes == Takes::Plain)
       shared_.loader.require_plain(inputs[i]->tensor, node.inputs[i]);
   }
-  return convert_tying(shared_.axes, std::move(inputs), [&](const Arguments& operands) {
-    shared_.builder.set_source(path_ + std::string(label_of(node)));
-    Call call(node, operands, *this);
-    if (opset_ < 6) call.ignore({"consumed_inputs"});  // a hint of which inputs may be overwritten
-    std::vector<Typed> results = call.conclude(converter.convert(call));
-    if (const auto name = call.first_unread())
-      refuse(R"(the attribute "{}" is not supported in opset {})", *name, opset_);
-    return results;
-  });
+  shared_.builder.set_source(path_ + std::string(label_of(node)));
+  Call call(node, std::move(inputs), *this);
+  if (opset_ < 6) call.ignore({"consumed_inputs"});  // a hint of which inputs may be overwritten
+  std::vector<Typed> results = call.conclude(converter.convert(call));
+  if (const auto name = call.first_unread())
+    refuse(R"(the attribute "{}" is not supported in opset {})", *name, opset_);
+  return results;
 }
 
 /// An initializer is loaded when it is first read, so one that is never read cannot get the model refused.

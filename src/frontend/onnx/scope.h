@@ -6,7 +6,7 @@
 
 #include "frontend/onnx/proto.h"
 #include "frontend/onnx/tensor_loader.h"
-#include "frontend/tying.h"
+#include "frontend/typed.h"
 #include "frontend/walk.h"
 
 namespace sureshot::onnx {
@@ -17,10 +17,9 @@ class Scope {
  public:
   /// What all of a model's scopes have in common.
   struct Shared {
-    Shared(const ModelProto& model, const std::filesystem::path& file, frontend::OpenAxes& axes);
+    Shared(const ModelProto& model, const std::filesystem::path& file, Builder& builder);
 
-    frontend::OpenAxes& axes;
-    Builder builder;
+    Builder& builder;
     TensorLoader loader;
     std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FunctionProto*>
         functions;
@@ -44,7 +43,7 @@ class Scope {
                                      const std::vector<frontend::Typed>& arguments);
 
  private:
-  using Arguments = frontend::OptionalOperands;
+  using Arguments = std::vector<std::optional<frontend::Typed>>;
 
   Scope nested(const NodeProto& node, const GraphProto& graph, int64_t opset) const;
   std::vector<frontend::Typed> run_on(const Arguments& arguments);

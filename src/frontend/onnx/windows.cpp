@@ -41,8 +41,9 @@ std::vector<ops::Window> windows_over(Call& node, const Tensor& x, const Integer
 
 Integers kernel_shape(Call& node, const Tensor& weights) {
   ops::require_rank_at_least(weights, 3);
+  if (std::optional<Integers> given = node.find<Integers>("kernel_shape")) return *std::move(given);
   const Shape shape = weights.shape();
-  return node.find<Integers>("kernel_shape").value_or(values_of(std::span(shape).subspan(2)));
+  return values_of(std::span(shape).subspan(2));
 }
 
 Tensor convolve(Call& node, const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias) {

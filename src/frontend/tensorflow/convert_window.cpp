@@ -10,6 +10,7 @@
 #include "ops/require.h"
 #include "ops/resize.h"
 #include "ops/view.h"
+#include "support/misfit.h"
 
 namespace sureshot::tensorflow {
 namespace {
@@ -28,8 +29,10 @@ class Layout {
 
   /// Of a list with an entry for each axis, those for the spatial ones. The others must be `neutral`, if that
   /// is given.
-  Integers spatial(Integers values, std::optional<int64_t> neutral) const {
-    if (values.size() != rank_) refuse("expects a list of {} values, but is given {}", rank_, values.size());
+  template <typename T>
+  std::vector<T> spatial(std::vector<T> values, std::optional<int64_t> neutral) const {
+    if (values.size() != rank_)
+      refuse_shapes("expects a list of {} values, but is given {}", rank_, values.size());
     for (const int axis : {channels_, 0}) {
       if (neutral && values[axis] != *neutral)
         refuse("windows across the batch or the channels are not supported");
@@ -75,13 +78,15 @@ Integers taps_of(const Tensor& filters) {
   return values_of(std::span(shape).subspan(2));
 }
 
-Tensor convolve(Call& node, const Tensor& weights) {
+/// Where the channels are open, there is one group unless `groups` says otherwise.
+Tensor convolve(Call& node, const Tensor& weights, std::optional<int64_t> groups = {}) {
   const Layout layout(node, node.input(0));
   const Tensor x = layout.enter(node.input(0));
   const Tensor filters = filters_first(weights, x.rank());
-  const int64_t groups = exact_div(x.dim(1), filters.dim(1)).value_or(1).value();
+  const Dim ratio = exact_div(x.dim(1), filters.dim(1)).value_or(1);
+  if (!groups) groups = ratio.is_constant() ? ratio.value() : 1;
   return layout.leave(
-      ops::conv(x, filters, std::nullopt, layout.windows(node, taps_of(filters), x.shape()), groups));
+      ops::conv(x, filters, std::nullopt, layout.windows(node, taps_of(filters), x.shape()), groups.value()));
 }
 
 Results conv(Call& node) { return convolve(node, node.input(1)); }
@@ -89,8 +94,9 @@ Results conv(Call& node) { return convolve(node, node.input(1)); }
 Results depthwise_conv(Call& node) {
   const Tensor weights = node.input(1);
   ops::require_rank(weights, 4);
-  return convolve(
-      node, ops::reshape(weights, {weights.dim(0), weights.dim(1), 1, weights.dim(2) * weights.dim(3)}));
+  return convolve(node,
+                  ops::reshape(weights, {weights.dim(0), weights.dim(1), 1, weights.dim(2) * weights.dim(3)}),
+                  weights.dim(2).value());
 }
 
 /// The gradient of a convolution for its input, whose shape is given: a transposed convolution.
@@ -98,18 +104,19 @@ Results conv_backprop_input(Call& node) {
   const Layout layout(node, node.input(2));
   const Tensor x = layout.enter(node.input(2));
   const Tensor filters = filters_first(node.input(1), x.rank());
-  const Integers sizes = values_of(node.known_shape(0));
+  const Shape sizes = node.known_shape(0);
   Shape image{x.dim(0), filters.dim(1)};
-  for (const int64_t size : sizes.size() + 2 == x.rank() ? sizes : layout.spatial(sizes, std::nullopt))
+  for (const Dim& size : sizes.size() + 2 == x.rank() ? sizes : layout.spatial(sizes, std::nullopt))
     image.emplace_back(size);
 
   std::vector<ops::Window> windows = layout.windows(node, taps_of(filters), image);
   ops::require_shape(
-      x, ops::Sliding(x.dim(0), {image.begin() + 2, image.end()}, windows).result_shape(x.dim(1)));
+      x,
+      ops::Sliding(x.builder(), x.dim(0), {image.begin() + 2, image.end()}, windows).result_shape(x.dim(1)));
   for (int i = 0; i < windows.size(); ++i)
     windows[i].pad_after = windows[i].pad_after + swept_by(windows[i], x.dim(i + 2)) - image[i + 2];
   const Tensor y = layout.leave(ops::conv_transpose(x, filters, std::nullopt, windows, 1));
-  if (sizes.size() == x.rank()) ops::require_shape(y, frontend::as_shape(sizes));
+  if (sizes.size() == x.rank()) ops::require_shape(y, sizes);
   return y;
 }
 
@@ -164,7 +171,7 @@ Results resize(Call& node) {
   const Typed x = is_nearest ? node.typed_input(0) : frontend::cast(node.typed_input(0), DType::F32);
   ops::require_rank(x.tensor, 4);
   ops::require_shape(node.input(1), {2});
-  const Integers sizes = node.known_integers(1);
+  const Shape sizes = node.known_shape(1);
   const bool corners = node.flag("align_corners");
   const bool centres = node.flag("half_pixel_centers");
   if (corners && centres) refuse("align_corners and half_pixel_centers are both given");

@@ -105,8 +105,7 @@ Graph import_model(const Bytes& model, const std::filesystem::path& path, const 
     const GraphDef graph = parse_graph(model);
     const ImportOptions options = with_full_names(given);
     require_frozen(graph);
-    return frontend::import_narrowing([&](frontend::OpenAxes& axes) {
-      Builder builder;
+    return frontend::import_narrowing([&](Builder& builder, frontend::OpenAxes& axes) {
       builder.origin().name = path.string();
       Scope scope(builder, graph);
       add_inputs(graph, options, axes, builder, scope);
@@ -118,7 +117,6 @@ Graph import_model(const Bytes& model, const std::filesystem::path& path, const 
         for (size_t i = 0; i < outputs.size(); ++i) add_output(options.outputs[i], outputs[i]);
       }
       if (builder.graph().outputs.empty()) refuse("the model has no outputs; name one with --output");
-      return std::move(builder).finish();
     });
   });
 }

@@ -154,7 +154,7 @@ frontend::Walk Scope::plan(const std::vector<std::string>& tensors) const {
     if (!edge) refuse(R"(the model has no tensor "{}" to give as an output)", name);
     edges.push_back(*edge);
   }
-  return {std::move(vertices), std::move(edges)};
+  return {builder_, std::move(vertices), std::move(edges)};
 }
 
 Scope::Flow Scope::flow_of(std::string_view input) const {
