@@ -76,6 +76,46 @@ TEST(Dim, RandomFormulasKeepTheirValuesWithinTheirRanges) {
   }
 }
 
+TEST(Dim, ProvesWhatRoundingAndExtremesImplyOfOpenSymbols) {
+  const Dim h = Dim::symbol("h", {0, INT32_MAX}, 0, 320);
+  const Dim w = Dim::symbol("w", {0, INT32_MAX}, 1, 320);
+  EXPECT_TRUE(never_exceeds(2 * floor_div(h, 2), h));
+  EXPECT_TRUE(never_exceeds(2 * floor_div(h, 4), floor_div(h, 2)));
+  EXPECT_TRUE(never_exceeds(4 * floor_div(h, 2) * floor_div(w, 2), h * w));
+  EXPECT_TRUE(never_exceeds(w * lesser(h, 5), w * h));
+  EXPECT_FALSE(never_exceeds(h, 2 * floor_div(h, 2)));
+  EXPECT_EQ((32 * ceil_div(h, 32) - h).range(), (Interval{0, 31}));
+}
+
+TEST(Dim, WhatItProvesOfRandomFormulasHoldsForEveryValue) {
+  constexpr int64_t kMost = 11;
+  std::mt19937 random(0);
+  int proved = 0;
+  for (int trial = 0; trial < 2000; ++trial) {
+    std::vector<Dim> all{Dim::symbol("a", {0, kMost}, 0), Dim::symbol("b", {0, kMost}, 1), 3, -2};
+    for (int step = 0; step < 6; ++step) {
+      const Dim a = all[random() % all.size()];
+      const Dim b = all[random() % all.size()];
+      const int64_t divisor = std::uniform_int_distribution(2, 4)(random);
+      const std::array results{
+          a + b,        a - b,         a * all[random() % 4],          floor_div(a, divisor),
+          lesser(a, b), greater(a, b), floor_div(a, divisor) * divisor};
+      all.push_back(results.at(random() % results.size()));
+    }
+    const Dim other = all[random() % all.size()];
+    const Dim excess = all.back() - other;
+    const Interval range = excess.range();
+    const bool is_proved = never_exceeds(all.back(), other);
+    proved += is_proved ? 1 : 0;
+    for (int64_t point = 0; point < (kMost + 1) * (kMost + 1); ++point) {
+      const int64_t value = excess.evaluate(std::array{point / (kMost + 1), point % (kMost + 1)});
+      ASSERT_TRUE(value >= range.min && value <= range.max && (!is_proved || value <= 0))
+          << to_string(excess);
+    }
+  }
+  EXPECT_GT(proved, 500);
+}
+
 TEST(Dim, OverflowIsRefused) { EXPECT_THROW(element_count(Shape{1L << 40, 1L << 40}), UserError); }
 
 }  // namespace

@@ -46,7 +46,7 @@ def test_one_word_for_every_open_dimension(name, compiles):
     agree(ours, theirs, feed)
     assert len(compiles) == 1
 
-    assert "add --shape x=Nx3xNxN," in message(sureshot.compile, source)
+    compare(sureshot.compile(source), source, feed)
     compare(sureshot.compile(source, shapes={"x": (2, 3, 12, 20)}), source, feed)
     compare(sureshot.compile(source, shapes={"x": ((1, 2), 3, (4, 32), (4, 32))}), source, feed)
     assert_same(sureshot.backend.run_model(source, feed)[0], theirs.run(None, feed)[0], atol=1e-5)
@@ -80,7 +80,7 @@ def test_a_session_lets_them_differ_and_compiles_nothing_for_a_wrong_call(compil
 
 def test_shapes_that_disagree_leave_a_third_input_open():
     source = parse("g (float[n] a, float[n] b, float[n] c) => (y) { y = Concat<axis = 0>(a, b, c) }")
-    assert "add --shape c=N," in message(sureshot.compile, source, shapes={"a": (2,), "b": (3,)})
+    assert shapes_of(sureshot.compile(source, shapes={"a": (2,), "b": (3,)})) == [[2], [3], ["n"]]
     assert shapes_of(sureshot.compile(source, shapes={"a": (2,), "b": (2,)})) == [[2], [2], [2]]
 
 

@@ -66,6 +66,8 @@ def test_a_mask_that_the_passes_find_constant(build, optimize):
     compare(build(source, optimize=optimize), source, {"x": floats(5)})
 
 
-def test_two_counts_that_only_the_data_could_make_equal_are_refused():
+def test_two_counts_that_only_the_data_can_make_equal_are_checked_by_the_run():
     source = parse("g (float[5] x, float[5] z) => (y) { a = NonZero(x) b = NonZero(z) y = Add(a, b) }")
-    assert "the data decides one of these sizes" in message(sureshot.compile, source)
+    model = sureshot.compile(source)
+    compare(model, source, {"x": f32([1, 0, 1, 0, 0]), "z": f32([0, 0, 0, 1, 1])})
+    assert "do not broadcast" in message(model.run, {"x": f32([1, 0, 1, 0, 0]), "z": f32([0, 0, 1, 1, 1])})

@@ -364,9 +364,7 @@ def test_open_dimensions_are_fixed_by_name_or_by_shape(options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "add --dim batch=N --dim seq=N --shape c=Nx1,"),
-        ({"dims": {"batch": 2}}, "add --dim seq=N --shape c=Nx1,"),
-        ({"dims": {"bach": 2}}, 'no open dimension "bach"; it has "batch", "seq"'),
+        ({"dims": {"bach": 2}}, 'no open dimension "bach"; it has "batch", "seq", "c[0]"'),
         ({"shapes": {"x": (2, 3)}}, 'no input "x"; it has "a", "b", "c"'),
         (
             {"shapes": {"b": (2, 3)}},
