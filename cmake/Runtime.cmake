@@ -15,9 +15,10 @@ sureshot_layer(support LINKS fmt::fmt nlohmann_json::nlohmann_json ${XXHASH_LIBR
 sureshot_layer(options USES support)
 sureshot_layer(target USES support PRIVATE_LINKS ${CMAKE_DL_LIBS})
 sureshot_layer(artifact USES target)
+sureshot_layer(memory USES support)
 sureshot_layer(runtime/core LINKS Threads::Threads)
 sureshot_layer(runtime/cuda USES target)
-sureshot_layer(runtime USES artifact runtime/core runtime/cuda LINKS sureshot_public_headers)
+sureshot_layer(runtime USES artifact memory runtime/core runtime/cuda LINKS sureshot_public_headers)
 
 check_library_exists(${XXHASH_LIBRARY} XXH3_64bits_dispatch "" SURESHOT_XXHASH_DISPATCH)
 if(SURESHOT_XXHASH_DISPATCH)
@@ -71,7 +72,6 @@ sureshot_embed(sureshot_export
   project_races_h src/emulator/races.h
   project_timeline_h src/emulator/timeline.h
   project_timeline_cpp src/emulator/timeline.cpp)
-sureshot_layer(memory USES support)
 sureshot_layer(cli USES export memory runtime/client toolchain/api PRIVATE_LINKS ${CSV_LIBRARY} ${ZIP_LIBRARY})
 sureshot_embed(sureshot_cli page_style cli/page.css)
 

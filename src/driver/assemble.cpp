@@ -9,6 +9,7 @@
 #include "loop/dots.h"
 #include "loop/uses.h"
 #include "pack/pack.h"
+#include "pipeline/plan_open.h"
 #include "pipeline/stream_weights.h"
 #include "schedule/cpu/chain.h"
 #include "support/arithmetic.h"
@@ -40,12 +41,49 @@ void add_once(std::vector<T>& all, const T& one) {
   if (std::ranges::count(all, one) == 0) all.push_back(one);
 }
 
-using WeightOffsets = std::map<std::pair<ValueId, std::optional<te::Packing>>, int64_t>;
+void add_open_plan(const OpenStoragePlan& plan, artifact::Manifest& manifest) {
+  artifact::OpenPlan& stored = manifest.open_plan.emplace();
+  for (size_t i = 0; i < plan.lives.size(); ++i) {
+    const auto [first_step, last_step, stage] = plan.lives[i];
+    stored.blocks.push_back({plan.sizes[i], first_step, last_step, stage});
+  }
+  stored.orders = plan.orders;
+  for (const std::vector<Demand>& demands : plan.growing) {
+    for (const auto& [segment, bytes] : demands)
+      manifest.growths.push_back({segment, artifact::Space::Growing, stored.growing_buffers, bytes});
+    ++stored.growing_buffers;
+  }
+}
+
+/// Those whose sizes the run decides. Any other is allocated before it.
+void add_growing_outputs(const Pipeline& pipeline, artifact::Manifest& manifest) {
+  const auto is_from_data = [&](const Dim& size) {
+    return std::ranges::any_of(symbols_in(size), [&](int i) { return manifest.symbols[i].from_data; });
+  };
+  std::map<int, std::vector<const Launch*>> writers;
+  for (const Launch& launch : pipeline.launches) {
+    const Storage& result = pipeline.storages[launch.output.storage];
+    if (result.kind == Storage::Kind::Output &&
+        std::ranges::any_of(manifest.outputs[result.index].shape, is_from_data))
+      writers[launch.output.storage].push_back(&launch);
+  }
+  for (const auto& [storage, launches] : writers) {
+    const Storage& output = pipeline.storages[storage];
+    for (const auto& [segment, bytes] : demands_of(output, launches))
+      manifest.growths.push_back({segment, artifact::Space::Output, output.index, bytes});
+  }
+}
+
+/// Where the variants of one assembly find their operands.
+struct Places {
+  std::map<std::pair<ValueId, std::optional<te::Packing>>, int64_t> weights;
+  std::optional<OpenStoragePlan> open_plan;
+};
 
 /// Adds one variant to an assembly. A CPU's all have the same storages and steps, and so the same plan.
 class Assembler {
  public:
-  Assembler(const Prepared& prepared, const Variant& variant, Assembly& assembly, WeightOffsets& offsets)
+  Assembler(const Prepared& prepared, const Variant& variant, Assembly& assembly, Places& places)
       : graph_(prepared.graph),
         pipeline_(variant.pipeline),
         selection_(variant.selection),
@@ -54,7 +92,7 @@ class Assembler {
         window_bytes_(prepared.weights_window_bytes),
         has_narrow_kernels_(std::ranges::any_of(pipeline_.launches, te::is_narrow, &Launch::kernel)),
         assembly_(assembly),
-        offsets_(offsets) {}
+        places_(places) {}
 
   void run(int64_t target) && {
     constexpr int64_t kPage = 4096;
@@ -86,8 +124,15 @@ class Assembler {
       }
     }
 
+    if (needs_open_plan(pipeline_)) {
+      add_open_plan(places_.open_plan.emplace(plan_open(pipeline_, graph_.symbols, others)),
+                    assembly_.manifest);
+    }
+    add_growing_outputs(pipeline_, assembly_.manifest);
     const StoragePlan& arena = assembly_.arena =
-        plan_storages(pipeline_.storages, Storage::Kind::Arena, pipeline_.launches, others);
+        places_.open_plan ? places_.open_plan->usual
+                          : plan_storages(pipeline_.storages, Storage::Kind::Arena, pipeline_.launches,
+                                          others, pipeline_.script);
     assembly_.manifest.arena_bytes = arena.bytes;
     assembly_.manifest.arena_lower_bound_bytes = arena.lower_bound_bytes;
     map_arena(others);
@@ -168,6 +213,7 @@ class Assembler {
       for (const Argument& argument :
            dispatch.chain ? dispatch.chain->arguments : selection_.arguments_of(pipeline_, launch))
         kernel.buffers.push_back(place(argument));
+      if (!dispatch.chain) shift_result(kernel, launch);
       const loop::Function& function =
           dispatch.chain ? dispatch.chain->function : selection_.choice_of(launch).lowered.function;
       manifest.scratch_bytes_per_thread = std::max(manifest.scratch_bytes_per_thread, function.scratch_bytes);
@@ -188,11 +234,12 @@ class Assembler {
       const size_t stay = stream_.stay_of[launch][streamed++];
       buffer = {artifact::Space::Arena, 0, offsets[stay] + buffer.offset - stream_.stays[stay].from};
     }
+    shift_result(kernel, launch);
 
     const loop::Function& function = selection_.choice_of(launch).lowered.function;
     for (const loop::Buffer& buffer : function.buffers) {
       if (buffer.place == loop::Buffer::Place::Workspace) {
-        kernel.buffers.push_back({artifact::Space::Arena, 0, offsets[workspace_of_launch_.at(launch)]});
+        kernel.buffers.push_back(place_other(workspace_of_launch_.at(launch)));
       } else if (buffer.place == loop::Buffer::Place::Counters) {
         kernel.buffers.push_back({artifact::Space::Counters, 0, counters_bytes});
         counters_bytes += round_up(buffer.elements * size_of(buffer.type), kAlignment);
@@ -202,6 +249,24 @@ class Assembler {
     if (loop::checks_indices(function))
       kernel.buffers.push_back(
           {artifact::Space::Status, 0, std::ssize(assembly_.manifest.kernels) * artifact::kStatusBytes});
+  }
+
+  /// Its arguments have just been added, and the result is the last of them.
+  void shift_result(artifact::Kernel& kernel, size_t launch) const {
+    kernel.buffers.back().shift = pipeline_.launches[launch].shift;
+  }
+
+  artifact::Buffer place_other(size_t number) const {
+    if (places_.open_plan) return {artifact::Space::Block, static_cast<int64_t>(number)};
+    return {artifact::Space::Arena, 0, assembly_.arena.others[number]};
+  }
+
+  artifact::Buffer place_in_arena(const Location& location) const {
+    const auto [storage, offset] = location;
+    const std::optional<OpenStoragePlan>& plan = places_.open_plan;
+    if (!plan) return {artifact::Space::Arena, 0, assembly_.arena.storages.at(storage) + offset};
+    if (plan->block_of.contains(storage)) return {artifact::Space::Block, plan->block_of.at(storage), offset};
+    return {artifact::Space::Growing, plan->growing_of.at(storage), offset};
   }
 
   artifact::Buffer place(const Argument& argument) {
@@ -214,13 +279,14 @@ class Assembler {
         return {artifact::Space::Symbols, 0, storage.index * artifact::kSymbolBytes};
       case Storage::Kind::Constant:
         return {artifact::Space::Weights, 0, place_weight(storage.index, argument.packing) + offset};
-      default: return {artifact::Space::Arena, 0, assembly_.arena.storages.at(number) + offset};
+      default: return place_in_arena(argument.location);
     }
   }
 
   int64_t place_weight(ValueId value, const std::optional<te::Packing>& packing) {
     int64_t& end = assembly_.manifest.weights_bytes;
-    const auto [entry, is_new] = offsets_.emplace(std::pair(value, packing), round_up(end, kAlignment));
+    const auto [entry, is_new] =
+        places_.weights.emplace(std::pair(value, packing), round_up(end, kAlignment));
     if (is_new) {
       assembly_.weights.push_back({&graph_[value], packing, entry->second});
       end = entry->second + packed_bytes(graph_[value], packing);
@@ -238,12 +304,13 @@ class Assembler {
   WeightStream stream_;
   std::map<size_t, size_t> workspace_of_launch_;  // among the arena's other buffers
   Assembly& assembly_;
-  WeightOffsets& offsets_;
+  Places& places_;
 };
 
 void require_countable_tasks(const std::vector<artifact::Kernel>& kernels) {
   std::map<int64_t, int64_t> tasks_of_step;
   for (const artifact::Kernel& kernel : kernels) {
+    if (kernel.tasks.is_open()) continue;  // a run counts those
     if ((tasks_of_step[kernel.step] += kernel.tasks.most()) > artifact::kMostTasksInStep) {
       refuse("the node {} is too large: its step comes to more than {} tasks; give smaller sizes or ranges",
              in_quotes(kernel.nodes.empty() ? kernel.name : kernel.nodes.front()),
@@ -267,9 +334,9 @@ Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, c
                      .symbols = graph.symbols,
                      .script = prepared.pipeline.script}};
   for (const Variant& better : variants.subspan(1)) assembly.manifest.better_targets.push_back(better.target);
-  WeightOffsets offsets;
+  Places places;
   for (int target = 0; target < variants.size(); ++target)
-    Assembler(prepared, variants[target], assembly, offsets).run(target);
+    Assembler(prepared, variants[target], assembly, places).run(target);
   std::ranges::stable_sort(assembly.manifest.kernels, {}, &artifact::Kernel::step);
   require_countable_tasks(assembly.manifest.kernels);
   return assembly;

@@ -7,6 +7,7 @@
 
 #include "emulator/grid.h"
 #include "emulator/machine.h"
+#include "support/available_memory.h"
 #include "support/error.h"
 
 namespace sureshot::emulator {
@@ -97,6 +98,8 @@ void cuMemGetInfo_v2(size_t* free, size_t* total) {
 
 void cuMemAlloc_v2(DevicePointer* pointer, size_t bytes) {
   require(bytes > 0, "an allocation cannot be empty");
+  constexpr size_t kWorthAsking = 16 << 20;  // poisoning more than the host has would get the process killed
+  require(bytes < kWorthAsking || bytes < available_memory(), "out of memory", cuda::kOutOfMemory);
   *pointer = reinterpret_cast<DevicePointer>(current_outside_capture().memory.allocate(bytes));
   require(*pointer != 0, "out of memory", cuda::kOutOfMemory);
 }

@@ -20,12 +20,12 @@ struct StoragePlan {
   std::map<int, memory::Buffer> lives;
 };
 
-/// Places the storages of one kind that the launches use, and other buffers among them. Time counts steps in
-/// the arena, and launches in scratch. A storage lives from its first use to its last.
+/// Places the storages of one kind that the launches use, at their planned sizes, and other buffers among
+/// them. pipeline/lifetimes.h says how time is counted. Without a script, each launch runs once.
 ///
-/// Each plan is then proved: no two that live at once overlap, and a result overwrites only an input that
-/// nothing else still needs. A failure is a bug.
+/// Each plan is then proved (pipeline/prove_plan.h).
 StoragePlan plan_storages(std::span<const Storage> storages, Storage::Kind kind,
-                          std::span<const Launch> launches, std::span<const memory::Buffer> others = {});
+                          std::span<const Launch> launches, std::span<const memory::Buffer> others = {},
+                          const Script& script = {});
 
 }  // namespace sureshot

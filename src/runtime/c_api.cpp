@@ -3,6 +3,8 @@
 #include <optional>
 
 #include "runtime/model.h"
+#include "runtime/results.h"
+#include "runtime/seed.h"
 #include "runtime/tensor_pool.h"
 #include "support/atomic_file.h"
 #include "support/error.h"
@@ -20,6 +22,7 @@ using sureshot::refuse;
 // Empty if there was no memory even to put the failure into words.
 thread_local std::optional<Failure> last_failure;
 thread_local bool has_failed = false;
+thread_local sureshot::memory::Height last_arena;
 
 sureshot_status record_failure() noexcept {
   has_failed = true;
@@ -103,10 +106,26 @@ const char* sureshot_info(const sureshot_model* model) { return model->info().c_
 sureshot_status sureshot_run(const sureshot_model* model, const sureshot_tensor* inputs, size_t input_count,
                              const sureshot_tensor* outputs, size_t output_count) {
   return guarded([&] {
-    if (required(model, "model")->data_decides_outputs())
+    required(model, "model")->require_bounded_outputs();
+    if (model->data_decides_outputs())
       refuse("the data decides the shapes of this model's outputs, so it needs sureshot_run_shaped");
-    model->run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"), nullptr);
+    last_arena =
+        model->run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"), nullptr);
   });
+}
+
+sureshot_status sureshot_run_allocating(const sureshot_model* model, const sureshot_tensor* inputs,
+                                        size_t input_count, sureshot_tensor* outputs, size_t output_count) {
+  return guarded([&] {
+    const std::span<sureshot_tensor> results = array(outputs, output_count, "outputs");
+    for (sureshot_tensor& result : results) result = {.on_gpu = result.on_gpu};
+    last_arena =
+        required(model, "model")->run_allocating(array(inputs, input_count, "inputs"), results, nullptr);
+  });
+}
+
+void sureshot_free_output(sureshot_tensor* output) {
+  if (output != nullptr) sureshot::runtime::free_result(*output);
 }
 
 sureshot_status sureshot_output_shapes(const sureshot_model* model, const sureshot_tensor* inputs,
@@ -122,7 +141,8 @@ sureshot_status sureshot_run_shaped(const sureshot_model* model, const sureshot_
                                     int64_t* dims, size_t dim_count) {
   return guarded([&] {
     int64_t* const room = room_for_dims(model, dims, dim_count);
-    model->run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"), nullptr, room);
+    last_arena = model->run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"),
+                            nullptr, room);
   });
 }
 
@@ -132,10 +152,24 @@ sureshot_status sureshot_profile(const sureshot_model* model, const sureshot_ten
   return guarded([&] {
     const size_t kernels = required(model, "model")->manifest().kernels.size();
     if (kernel_count != kernels) refuse("the model has {} kernels to time, not {}", kernels, kernel_count);
-    model->run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"),
-               array(kernel_nanoseconds, kernel_count, "kernel_nanoseconds").data());
+    const std::span<const sureshot_tensor> given = array(inputs, input_count, "inputs");
+    int64_t* const times = array(kernel_nanoseconds, kernel_count, "kernel_nanoseconds").data();
+    if (output_count > 0) {
+      last_arena = model->run(given, array(outputs, output_count, "outputs"), times);
+    } else {
+      std::vector<sureshot_tensor> results(model->outputs().size());
+      last_arena = model->run_allocating(given, results, times);
+      std::ranges::for_each(results, sureshot::runtime::free_result);
+    }
   });
 }
+
+void sureshot_last_arena(size_t* bytes, size_t* lower_bound_bytes) {
+  if (bytes != nullptr) *bytes = last_arena.bytes;
+  if (lower_bound_bytes != nullptr) *lower_bound_bytes = last_arena.lower_bound_bytes;
+}
+
+void sureshot_set_seed(uint64_t seed) { sureshot::runtime::set_seed(seed); }
 
 sureshot_status sureshot_gpu_allocate(const sureshot_model* model, size_t bytes, void** data) {
   return guarded([&] {

@@ -60,7 +60,10 @@ class ContextPool::Stock {
     bool has_place = false;
   };
 
-  bool has_surplus() const { return std::ssize(idle_) > kept_; }
+  bool has_surplus() const {
+    return std::ssize(idle_) > kept_ ||
+           (!idle_.empty() && idle_.front().context->grown_bytes() >= kLargeArena);
+  }
 
   bool sweep(Clock::time_point unused_since) {
     while (has_surplus() && idle_.front().since <= unused_since) idle_.erase(idle_.begin());

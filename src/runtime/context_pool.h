@@ -13,7 +13,11 @@ class ContextPool {
  public:
   using Lease = std::unique_ptr<Context, std::function<void(Context*)>>;
 
-  /// It makes one at once. There are never more than `most`, and `kept` of them stay however idle they are.
+  /// Freeing an arena makes the next run pay for its pages again, which is worth it only from this size on.
+  static constexpr int64_t kLargeArena = 32 << 20;
+
+  /// It makes one at once. There are never more than `most`, and `kept` of them stay however idle they are,
+  /// unless open sizes have made them large.
   ContextPool(const Engine& engine, int most, int kept);
   ContextPool(const ContextPool&) = delete;
   ContextPool& operator=(const ContextPool&) = delete;

@@ -1,41 +1,45 @@
 #include "runtime/cuda_context.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
-#include "artifact/device_layout.h"
 #include "runtime/cuda/graph_cache.h"
-#include "runtime/cuda/stream.h"
+#include "runtime/cuda/symbol_mirror.h"
+#include "runtime/device_tensors.h"
 #include "runtime/uploader.h"
 
 namespace sureshot::runtime {
 namespace {
 
+using artifact::Kernel;
 using artifact::Space;
 using cuda::DevicePointer;
 
-/// One allocation holds all that a run writes, the copies of its inputs and outputs too. So every pointer is
-/// fixed, and the launches for one shape can be one graph: unless the host has to feed them their weights, or
-/// up to the first that sets a symbol. Tensors that lie on the GPU already are used there, and their
-/// addresses are then part of the graph.
+/// One allocation holds all that a run writes, the copies of its inputs and outputs too, but for what has an
+/// open size. So for one shape every pointer is fixed, and the launches of the first segment can be one
+/// graph: unless the host has to feed them their weights, or they are a loop's.
 class CudaContext : public Context {
  public:
-  explicit CudaContext(const CudaProgram& program)
-      : Context(program.artifact.manifest),
+  CudaContext(const CudaProgram& program, TensorPool& pool, const std::shared_ptr<const cuda::Stream>& stream)
+      : Context(program.artifact.manifest, 0, device_allocator(program.device, stream)),
         program_(program),
         manifest_(program.artifact.manifest),
-        phases_(segments_of(manifest_)),
+        loops_(loops_of(manifest_.script)),
+        pool_(pool),
         layout_(manifest_),
         memory_(program.device.allocate(layout_.bytes, "the arena")),
-        stream_(program.device),
+        stream_(*stream),
+        symbols_(stream_, sizes().symbols(), memory_.address + layout_.symbols),
+        inputs_("input", manifest_.inputs, memory_.address, layout_.inputs, kept_buffers()),
+        outputs_("output", manifest_.outputs, memory_.address, layout_.outputs, kept_buffers()),
         status_(layout_.status_bytes / sizeof(uint32_t)),
-        ready_(stream_.make_event(cuda::kUntimedEvent)),
-        addresses_(inputs().size() + outputs().size()) {
-    place_tensors();
+        ready_(stream_.make_event(cuda::kUntimedEvent)) {
     if (!manifest_.cuda.value().uploads.empty()) {
       uploader_.emplace(program.device, program.artifact, memory_.address);
-    } else if (manifest_.symbols.empty()) {
-      graphs_.foresee(graph_key(), capture());
+    } else if (manifest_.symbols.empty() && !manifest_.open_plan && !manifest_.kernels.empty()) {
+      const int first = manifest_.kernels.front().segment;
+      graphs_.foresee(graph_key(first), capture(first));
     }
   }
 
@@ -51,131 +55,138 @@ class CudaContext : public Context {
       if (uploader_) uploader_->drain();
       throw;
     }
-    const auto failed = std::ranges::find_if(status_, [](uint32_t word) { return word != 0; });
-    has_clear_words_ = failed == status_.end();
-    return has_clear_words_ ? -1 : failed - status_.begin();
+    has_clear_words_ = failed_launch() < 0;
+    return failed_launch();
   }
 
  private:
-  using Phase = std::span<const artifact::Kernel>;
+  void grow_output(size_t index, int64_t bytes) override { outputs_.grow(index, bytes); }
 
-  cuda::GraphCache::Key graph_key() {
-    cuda::GraphCache::Key key(addresses_.begin(), addresses_.end());
-    std::ranges::copy(sizes().symbols(), std::back_inserter(key));
+  int64_t failed_launch() const {
+    const auto failed = std::ranges::find_if(status_, [](uint32_t word) { return word != 0; });
+    return failed == status_.end() ? -1 : failed - status_.begin();
+  }
+
+  /// A graph has the numbers of blocks and the pointers built in. Kernels read the seed as they run.
+  cuda::GraphCache::Key graph_key(int segment) {
+    cuda::GraphCache::Key key{segment};
+    for (const DeviceTensors* tensors : {&inputs_, &outputs_})
+      std::ranges::copy(tensors->addresses(), std::back_inserter(key));
+    for (const GrowingBuffer& buffer : kept_buffers().all())
+      key.push_back(std::bit_cast<int64_t>(buffer.data()));
+    for (size_t i = 0; i < manifest_.symbols.size(); ++i) {
+      if (!manifest_.symbols[i].is_seed) key.push_back(sizes().symbols()[i]);
+    }
     return key;
   }
 
-  /// The first phase, for the present sizes and addresses; or null if it launches nothing.
-  cuda::Resource capture() {
-    const Phase first = phases_.empty() ? Phase() : phases_.front();
-    const auto launches = [&](const artifact::Kernel& kernel) {
-      return kernel.tasks_at(sizes().symbols()) > 0;
-    };
-    return std::ranges::any_of(first, launches) ? stream_.capture([&] { launch(first); }) : nullptr;
+  /// For the present sizes and addresses; or null if it launches nothing.
+  cuda::Resource capture(int segment) {
+    const auto launches = [&](const Kernel& kernel) { return kernel.tasks_at(sizes().symbols()) > 0; };
+    if (std::ranges::none_of(kernels_of(segment), launches)) return nullptr;
+    return stream_.capture([&] { launch(kernels_of(segment)); });
   }
 
-  static DevicePointer address_of(const Binding& tensor) {
-    return reinterpret_cast<DevicePointer>(tensor.data);
-  }
-  DevicePointer& input_address(size_t i) { return addresses_[i]; }
-  DevicePointer& output_address(size_t i) { return addresses_[inputs().size() + i]; }
-
-  void place_tensors() {
-    constexpr DevicePointer kKernelAlignment = 16;
-    const auto place = [&](const Binding& tensor, int64_t offset_of_copy) {
-      const bool serves = tensor.on_gpu && address_of(tensor) % kKernelAlignment == 0;
-      return serves ? address_of(tensor) : memory_.address + offset_of_copy;
-    };
-    for (size_t i = 0; i < inputs().size(); ++i) input_address(i) = place(inputs()[i], layout_.inputs[i]);
-    for (size_t i = 0; i < outputs().size(); ++i) output_address(i) = place(outputs()[i], layout_.outputs[i]);
-  }
-
-  void copy_inputs() {
-    for (size_t i = 0; i < inputs().size(); ++i) {
-      const Binding& input = inputs()[i];
-      const std::span<const std::byte> bytes = bytes_of(input.data, sizes().inputs()[i]);
-      if (!input.on_gpu) {
-        stream_.upload(input_address(i), bytes);
-      } else if (input_address(i) != address_of(input)) {
-        stream_.copy(input_address(i), address_of(input), std::ssize(bytes));
-      }
-    }
-  }
-
-  void copy_outputs() {
-    for (size_t i = 0; i < outputs().size(); ++i) {
-      const Binding& output = outputs()[i];
-      const std::span<std::byte> bytes = bytes_of(output.data, sizes().outputs()[i]);
-      if (!output.on_gpu) {
-        stream_.download(bytes, output_address(i));
-      } else if (output_address(i) != address_of(output)) {
-        stream_.copy(address_of(output), output_address(i), std::ssize(bytes));
-      }
-    }
-  }
-
-  static std::span<std::byte> bytes_of(void* data, const sureshot_tensor& tensor) {
-    return {static_cast<std::byte*>(data), tensor.bytes};
+  cuda::Resource graph_for(int segment) {
+    const auto repeats_it = [&](const Interval& loop) { return loop.min <= segment && segment <= loop.max; };
+    if (segment < 0 || uploader_ || std::ranges::any_of(loops_, repeats_it)) return nullptr;
+    return graphs_.graph_for(graph_key(segment), [&] { return capture(segment); });
   }
 
   void run_and_wait(int64_t* nanoseconds) {
-    place_tensors();
-    const cuda::Resource first =
-        uploader_ ? nullptr : graphs_.graph_for(graph_key(), [&] { return capture(); });
-    stream_.upload(memory_.address + layout_.symbols, std::as_bytes(sizes().symbols()));
+    begin_run(nanoseconds);
+    symbols_.reset();
+    std::ranges::fill(status_, 0);
+    inputs_.place(inputs(), sizes().inputs());
+    outputs_.place(outputs(), sizes().outputs());
+    const int first = next_segment();
+    const cuda::Resource graph = graph_for(first);
     if (has_tensors_on_gpu()) stream_.follow_default_stream(ready_);
-    copy_inputs();
-    if (nanoseconds != nullptr && uploader_) {
-      upload_and_time(nanoseconds);
-    } else if (nanoseconds != nullptr) {
-      launch_and_time(first, nanoseconds);
-    } else if (uploader_) {
-      uploader_->run(stream_, [&](int64_t i) {
-        launch(manifest_.kernels[i]);
-        fetch_symbols(std::span(manifest_.kernels).subspan(i, 1));
-      });
+    inputs_.copy_in(stream_, inputs(), sizes().inputs());
+    if (uploader_) {
+      run_with_uploads(*uploader_, first, nanoseconds);
     } else {
-      if (first) stream_.replay(first);
-      for (size_t i = 0; i < phases_.size(); ++i) {
-        if (i > 0 || !first) launch(phases_[i]);
-        fetch_symbols(phases_[i]);
-      }
+      run_segments(first, graph, nanoseconds);
     }
-    sizes().settle();
-    copy_outputs();
-    stream_.download(std::as_writable_bytes(std::span(status_)), memory_.address + layout_.status);
+    if (failed_launch() < 0) {
+      outputs_.copy_out(stream_, pool_, outputs(), sizes().outputs());
+      download_status();
+    }
     stream_.wait();
   }
 
-  /// Waits for those that these kernels set.
-  void fetch_symbols(Phase kernels) {
-    if (std::ranges::none_of(kernels, &artifact::Kernel::sets_symbol)) return;
-    stream_.download(std::as_writable_bytes(sizes().symbols()), memory_.address + layout_.symbols);
+  void download_status() {
+    stream_.download(std::as_writable_bytes(std::span(status_)), memory_.address + layout_.status);
+  }
+
+  /// The next segment, once this one is queued; or -1. The host waits for the symbols that it sets. Those may
+  /// follow from an index that was out of range, so it then looks at the status too.
+  int segment_after(int segment) {
+    if (sets_symbols(segment)) {
+      download_status();
+      symbols_.fetch();
+      if (failed_launch() >= 0) return -1;
+    }
+    return next_segment();
+  }
+
+  /// The graph, if there is one, is that of the first.
+  void run_segments(int first, cuda::Resource graph, int64_t* nanoseconds) {
+    for (int segment = first; segment >= 0; segment = segment_after(segment), graph = nullptr) {
+      symbols_.send();
+      if (nanoseconds != nullptr) {
+        launch_and_time(kernels_of(segment), graph, nanoseconds);
+      } else if (graph) {
+        stream_.replay(graph);
+      } else {
+        launch(kernels_of(segment));
+      }
+    }
+  }
+
+  /// Each launch has two marks, so that its wait for weights is left out of its time.
+  void run_with_uploads(const Uploader& uploader, int segment, int64_t* nanoseconds) {
+    const std::vector<cuda::Resource> marks =
+        make_marks(nanoseconds == nullptr ? 0 : 2 * manifest_.kernels.size());
+    uploader.run(stream_, [&](int64_t i) {
+      if (segment < 0) return;
+      const Kernel& kernel = manifest_.kernels[i];
+      symbols_.send();
+      if (!marks.empty()) stream_.record(marks[2 * i]);
+      launch(kernel);
+      if (!marks.empty()) stream_.record(marks[2 * i + 1]);
+      if (&kernel == &kernels_of(segment).back()) segment = segment_after(segment);
+    });
+    if (marks.empty() || failed_launch() >= 0) return;
     stream_.wait();
+    for (size_t i = 0; i < manifest_.kernels.size(); ++i)
+      nanoseconds[i] = nanoseconds_between(marks[2 * i], marks[2 * i + 1]);
   }
 
   /// The first waits for all that was queued before it, as any launch does.
-  void launch(Phase kernels) {
+  void launch(std::span<const Kernel> kernels) {
     bool follows_one = false;
-    for (const artifact::Kernel& kernel : kernels)
-      follows_one |= launch(kernel, follows_one && program_.overlaps);
+    for (const Kernel& kernel : kernels) follows_one |= launch(kernel, follows_one && program_.overlaps);
   }
 
   /// Returns whether it has any blocks.
-  bool launch(const artifact::Kernel& kernel, bool overlaps = false) {
+  bool launch(const Kernel& kernel, bool overlaps = false) {
     const int64_t blocks = kernel.tasks_at(sizes().symbols());
-    if (blocks == 0) return false;
+    if (blocks <= 0) return false;
     std::vector<DevicePointer> arguments;
-    for (const artifact::Buffer& buffer : kernel.buffers) arguments.push_back(address_of(buffer));
+    for (const artifact::Buffer& buffer : kernel.buffers)
+      arguments.push_back(address_of(buffer) + buffer.shift.evaluate(sizes().symbols()));
     stream_.launch(program_.kernels[kernel.entry], blocks, std::move(arguments), overlaps);
     return true;
   }
 
   DevicePointer address_of(const artifact::Buffer& buffer) {
     switch (buffer.space) {
-      case Space::Input: return input_address(buffer.index) + buffer.offset;
-      case Space::Output: return output_address(buffer.index) + buffer.offset;
+      case Space::Input: return inputs_.addresses()[buffer.index] + buffer.offset;
+      case Space::Output: return outputs_.addresses()[buffer.index] + buffer.offset;
       case Space::Weights: return program_.weights.address + buffer.offset;
+      case Space::Block:
+      case Space::Growing: return std::bit_cast<DevicePointer>(base_of(buffer)) + buffer.offset;
       default: return memory_.address + layout_.offset_of(buffer);
     }
   }
@@ -186,56 +197,47 @@ class CudaContext : public Context {
     return marks;
   }
 
-  void launch_and_time(const cuda::Resource& graph, int64_t* nanoseconds) {
-    const std::vector<cuda::Resource> marks = make_marks(manifest_.kernels.size() + 1);
+  int64_t nanoseconds_between(const cuda::Resource& from, const cuda::Resource& to) const {
+    return static_cast<int64_t>(1000 * stream_.microseconds(from, to));
+  }
+
+  void launch_and_time(std::span<const Kernel> kernels, const cuda::Resource& graph, int64_t* nanoseconds) {
+    const std::vector<cuda::Resource> marks = make_marks(kernels.size() + 1);
 
     // Queueing a launch takes the host longer than most kernels run, so it gets a head start.
     constexpr int kHeadStartRuns = 8;
     for (int i = 0; i < kHeadStartRuns && graph && !program_.device.is_emulated(); ++i) stream_.replay(graph);
     stream_.record(marks.front());
-    for (size_t i = 0; i < manifest_.kernels.size(); ++i) {
-      launch(manifest_.kernels[i]);
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      launch(kernels[i]);
       stream_.record(marks[i + 1]);
-      fetch_symbols(std::span(manifest_.kernels).subspan(i, 1));
     }
     stream_.wait();
-    for (size_t i = 0; i + 1 < marks.size(); ++i)
-      nanoseconds[i] = static_cast<int64_t>(1000 * stream_.microseconds(marks[i], marks[i + 1]));
-  }
-
-  /// Each launch has two marks, so that its wait for weights is left out.
-  void upload_and_time(int64_t* nanoseconds) {
-    const std::vector<cuda::Resource> starts = make_marks(manifest_.kernels.size());
-    const std::vector<cuda::Resource> ends = make_marks(manifest_.kernels.size());
-    uploader_->run(stream_, [&](int64_t i) {
-      stream_.record(starts[i]);
-      launch(manifest_.kernels[i]);
-      stream_.record(ends[i]);
-      fetch_symbols(std::span(manifest_.kernels).subspan(i, 1));
-    });
-    stream_.wait();
-    for (size_t i = 0; i < starts.size(); ++i)
-      nanoseconds[i] = static_cast<int64_t>(1000 * stream_.microseconds(starts[i], ends[i]));
+    for (size_t i = 0; i < kernels.size(); ++i)
+      nanoseconds[&kernels[i] - manifest_.kernels.data()] += nanoseconds_between(marks[i], marks[i + 1]);
   }
 
   const CudaProgram& program_;
   const artifact::Manifest& manifest_;
-  std::vector<Phase> phases_;
+  std::vector<Interval> loops_;
+  TensorPool& pool_;
   artifact::DeviceLayout layout_;
   cuda::Allocation memory_;
-  cuda::Stream stream_;
+  const cuda::Stream& stream_;  // the allocator owns it
+  cuda::SymbolMirror symbols_;
+  DeviceTensors inputs_;
+  DeviceTensors outputs_;
   cuda::GraphCache graphs_;
   std::optional<Uploader> uploader_;
   std::vector<uint32_t> status_;
   cuda::Resource ready_;
-  std::vector<DevicePointer> addresses_;  // where the kernels find the inputs, and then the outputs
-  bool has_clear_words_ = false;          // the status and the counters, as a good run leaves them
+  bool has_clear_words_ = false;  // the status and the counters, as a good run leaves them
 };
 
 }  // namespace
 
-std::unique_ptr<Context> cuda_context(const CudaProgram& program) {
-  return std::make_unique<CudaContext>(program);
+std::unique_ptr<Context> cuda_context(const CudaProgram& program, TensorPool& pool) {
+  return std::make_unique<CudaContext>(program, pool, std::make_shared<const cuda::Stream>(program.device));
 }
 
 }  // namespace sureshot::runtime

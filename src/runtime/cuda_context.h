@@ -6,6 +6,7 @@
 #include "artifact/read.h"
 #include "runtime/context.h"
 #include "runtime/cuda/device.h"
+#include "runtime/tensor_pool.h"
 
 namespace sureshot::runtime {
 
@@ -18,7 +19,7 @@ struct CudaProgram {
   bool overlaps = false;     ///< its launches may, and the driver can put such ones in a graph
 };
 
-/// The program outlives it.
-std::unique_ptr<Context> cuda_context(const CudaProgram& program);
+/// The program outlives it, and so does the pool, from which it takes results that stay on the GPU.
+std::unique_ptr<Context> cuda_context(const CudaProgram& program, TensorPool& pool);
 
 }  // namespace sureshot::runtime

@@ -66,7 +66,7 @@ class CudaEngine : public Engine {
   }
 
   const artifact::Manifest& manifest() const override { return program_.artifact.manifest; }
-  std::unique_ptr<Context> make_context() const override { return cuda_context(program_); }
+  std::unique_ptr<Context> make_context() const override { return cuda_context(program_, *tensors_); }
   TensorPool& gpu_memory() const override { return *tensors_; }
 
  private:

@@ -6,6 +6,7 @@
 
 #include "runtime/core/cpu_count.h"
 #include "runtime/cuda/device.h"
+#include "runtime/results.h"
 #include "runtime/tensors.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -26,11 +27,9 @@ int choose_threads(int requested) {
   return std::min(choose_count("the number of threads", requested, 1), sureshot_usable_cpus());
 }
 
-/// The next run pays for the pages again, which is worth it only for a large arena. A GPU might be full by
-/// then.
+/// A GPU might be full by the next run.
 int contexts_to_keep(const artifact::Manifest& manifest) {
-  constexpr int64_t kLargeArena = 32 << 20;
-  return manifest.cuda || manifest.arena_bytes < kLargeArena ? 1 : 0;
+  return manifest.cuda || fixed_arena_bytes(manifest) < ContextPool::kLargeArena ? 1 : 0;
 }
 
 const cuda::Driver& driver_for(const Target& target) {
@@ -87,24 +86,61 @@ const Engine& Model::engine() const {
   return *engine_;
 }
 
-void Model::find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* dims) const {
-  Sizes sizes(artifact_.manifest);
-  sizes.read_from(inputs);
-  check_shapes("input", sizes.inputs(), inputs);
-  std::ranges::copy(sizes.output_dims(), dims);
+void Model::require_bounded_outputs() const {
+  if (largest_.has_unbounded_outputs())
+    refuse("only a run can tell how large this model's outputs are, so it needs sureshot_run_allocating");
 }
 
-void Model::run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
-                int64_t* nanoseconds, int64_t* dims) const {
+void Model::find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* dims) const {
+  require_bounded_outputs();
+  std::unique_ptr<Sizes> sizes(spare_sizes_.exchange(nullptr));
+  if (!sizes) sizes = std::make_unique<Sizes>(artifact_.manifest);
+  sizes->read_from(inputs);
+  check_shapes("input", sizes->inputs(), inputs);
+  std::ranges::copy(sizes->output_dims(), dims);
+  delete spare_sizes_.exchange(sizes.release());
+}
+
+ContextPool::Lease Model::context_for(std::span<const sureshot_tensor> inputs) const {
   require_runnable();
-  const ContextPool::Lease context = contexts_->borrow();
-  Sizes& sizes = context->sizes();
-  sizes.read_from(inputs);
-  bind_tensors("input", sizes.inputs(), inputs, context->inputs());
-  bind_tensors("output", sizes.outputs(), outputs, context->outputs());
-  const int64_t failed = context->run(nanoseconds);
+  ContextPool::Lease context = contexts_->borrow();
+  context->sizes().read_from(inputs);
+  bind_tensors("input", context->sizes().inputs(), inputs, context->inputs());
+  return context;
+}
+
+void Model::run(Context& context, int64_t* nanoseconds) const {
+  const int64_t failed = context.run(nanoseconds);
   if (failed >= 0) refuse_index(manifest().kernels[failed]);
-  if (dims != nullptr) std::ranges::copy(sizes.output_dims(), dims);
+}
+
+memory::Height Model::run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
+                          int64_t* nanoseconds, int64_t* dims) const {
+  require_bounded_outputs();
+  const ContextPool::Lease context = context_for(inputs);
+  bind_tensors("output", context->sizes().outputs(), outputs, context->outputs());
+  run(*context, nanoseconds);
+  if (dims != nullptr) std::ranges::copy(context->sizes().output_dims(), dims);
+  return context->arena_height();
+}
+
+memory::Height Model::run_allocating(std::span<const sureshot_tensor> inputs,
+                                     std::span<sureshot_tensor> outputs, int64_t* nanoseconds) const {
+  if (outputs.size() != this->outputs().size())
+    refuse("the model has {} outputs, not {}", this->outputs().size(), outputs.size());
+  const ContextPool::Lease context = context_for(inputs);
+  const std::span<Binding> bindings = context->outputs();
+  for (size_t i = 0; i < outputs.size(); ++i) bindings[i] = {.on_gpu = outputs[i].on_gpu};
+  try {
+    run(*context, nanoseconds);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i] = make_result(context->sizes().outputs()[i], std::move(bindings[i]));
+  } catch (...) {
+    std::ranges::fill(bindings, Binding());
+    std::ranges::for_each(outputs, free_result);
+    throw;
+  }
+  return context->arena_height();
 }
 
 }  // namespace sureshot::runtime

@@ -2,6 +2,7 @@
 
 #include <sureshot/runtime.h>
 
+#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -17,6 +18,9 @@ namespace sureshot::runtime {
 class Model {
  public:
   Model(const std::filesystem::path& path, const sureshot_options& options);
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  ~Model() { delete spare_sizes_.load(); }
 
   const artifact::Artifact& artifact() const { return artifact_; }
   /// Led by the variant that runs here, if any does.
@@ -29,21 +33,31 @@ class Model {
   const Engine& engine() const;
 
   bool data_decides_outputs() const { return largest_.data_decides_outputs(); }
+  /// Refuses if nobody can allocate them before the run.
+  void require_bounded_outputs() const;
   /// Of all outputs, end to end.
   size_t output_dim_count() const { return largest_.output_dims().size(); }
   void find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* dims) const;
 
   /// `nanoseconds` is null, or has room for each kernel's time; `dims` likewise for the outputs' dimensions.
-  void run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
-           int64_t* nanoseconds, int64_t* dims = nullptr) const;
+  /// Returns what the arena came to.
+  memory::Height run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
+                     int64_t* nanoseconds, int64_t* dims = nullptr) const;
+  /// The outputs come clear, as `free_result` leaves them, and stay so if it fails.
+  memory::Height run_allocating(std::span<const sureshot_tensor> inputs, std::span<sureshot_tensor> outputs,
+                                int64_t* nanoseconds) const;
 
  private:
   void require_runnable() const;
+  ContextPool::Lease context_for(std::span<const sureshot_tensor> inputs) const;
+  void run(Context& context, int64_t* nanoseconds) const;
 
   int threads_;
   artifact::Artifact artifact_;
   std::string obstacle_;  // why this machine cannot run the code; empty if it can
   Sizes largest_;
+  mutable std::atomic<Sizes*> spare_sizes_ =
+      nullptr;  // for `find_output_dims`, which may come before each run
   std::string info_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<ContextPool> contexts_;

@@ -3,28 +3,33 @@
 #include <sureshot/runtime.h>
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "artifact/manifest.h"
+#include "support/formula_table.h"
 
 namespace sureshot::runtime {
 
 /// The symbols of one run, and the tensors that follow, as the C API shows them. At first they are the
-/// largest. It points into the manifest, and allocates only to refuse.
+/// largest, or -1 where they are open. It points into the manifest, and allocates only to refuse.
 class Sizes {
  public:
   explicit Sizes(const artifact::Manifest& manifest);
   Sizes(const Sizes&) = delete;
   Sizes& operator=(const Sizes&) = delete;
 
-  /// Takes the symbols from the inputs' shapes, and refuses values that the model is not compiled for. Other
-  /// faults of the inputs are left to `bind_tensors`. A size that the data decides is the most that it can
-  /// be.
+  /// Takes the symbols from the inputs' shapes, and refuses values that the model does not take. Other faults
+  /// of the inputs are left to `bind_tensors`. A size that the run decides stays as it was at first.
   void read_from(std::span<const sureshot_tensor> inputs);
-  /// Works out the outputs anew, now that kernels have set the other symbols.
+  /// Gives the other symbols their first values, and draws the seed.
+  void begin_run();
+  /// Works out the outputs anew, now that the run has set those.
   void settle();
 
-  std::span<int64_t> symbols() { return symbols_; }
+  /// Whoever has more formulas over these symbols adds them here.
+  FormulaTable& formulas() { return formulas_; }
+  std::span<int64_t> symbols() { return formulas_.symbols(); }
   std::span<const sureshot_tensor> inputs() const {
     return std::span(tensors_).first(manifest_.inputs.size());
   }
@@ -33,30 +38,57 @@ class Sizes {
   }
   /// Those of all outputs, end to end.
   std::span<const int64_t> output_dims() const { return std::span(dims_).subspan(input_dims_); }
-  bool data_decides_outputs() const;
+  bool data_decides_outputs() const { return data_decides_outputs_; }
+  /// Whether it decides an open size, so that nobody can allocate the outputs before the run.
+  bool has_unbounded_outputs() const { return has_unbounded_outputs_; }
+
+  /// Its reason, with the present values of its symbols.
+  std::string explain(const Requirement& requirement) const;
 
  private:
+  using Cell = FormulaTable::Cell;
+
+  /// A dimension that is no constant.
   struct Formula {
+    size_t position;  // in `dims_`
     const Dim* dim;
-    int first_symbol;  // -1 for a constant
+    Cell cell;
     bool from_data;
+    int64_t at_first;
   };
   struct Source {
     const char* input = nullptr;
     size_t axis = 0;
   };
+  /// A requirement that every run meets, and that the inputs' shapes decide.
+  struct Precondition {
+    const Requirement* requirement;
+    Cell a;
+    Cell b;
+  };
 
+  bool is_from_data(const Dim& dim) const;
+  void add_tensor(const artifact::Tensor& tensor);
+  bool take_symbols(std::span<const sureshot_tensor> given);
   void take(int index, int64_t value, const Source& source);
-  void check(int index, bool knows_all) const;
+  std::string describe_fault(int index) const;
+  void check_range(int index) const;
+  void check_relations() const;
   void evaluate(bool knows_data);
+  void count_bytes(size_t tensor);
 
   const artifact::Manifest& manifest_;
-  std::vector<int64_t> symbols_;
+  FormulaTable formulas_;
   std::vector<Source> sources_;
-  std::vector<Formula> formulas_;
-  std::vector<int64_t> dims_;  // of the inputs and the outputs, end to end
+  std::vector<std::pair<int, Cell>> definitions_;  // what some symbols must equal
+  std::vector<Precondition> preconditions_;
+  std::vector<int64_t> dims_;       // of the inputs and the outputs, end to end
+  std::vector<int> symbol_of_dim_;  // of the inputs' dimensions; -1 for a constant
+  std::vector<Formula> varying_;
   size_t input_dims_ = 0;
   std::vector<sureshot_tensor> tensors_;
+  bool data_decides_outputs_ = false;
+  bool has_unbounded_outputs_ = false;
 };
 
 }  // namespace sureshot::runtime

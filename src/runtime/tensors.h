@@ -2,6 +2,7 @@
 
 #include <sureshot/runtime.h>
 
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@ namespace sureshot::runtime {
 struct Binding {
   void* data = nullptr;
   bool on_gpu = false;
+  std::shared_ptr<void> owner;  ///< of an output that the run has allocated
 };
 
 /// The position of `name`, or the size if there is none. Trying `guess` first makes the usual order cost one

@@ -7,6 +7,7 @@
 
 #include "support/error.h"
 #include "support/overloaded.h"
+#include "support/script_runner.h"
 
 namespace sureshot {
 namespace {
@@ -116,28 +117,15 @@ std::vector<Interval> loops_of(const Script& script) {
 }
 
 bool follow(const Script& script, std::span<int64_t> symbols, const std::function<bool(int segment)>& run) {
-  const Overloaded obey{
-      [&](const RunSegment& statement) { return run(statement.segment); },
-      [&](const Requirement& needed) {
-        if (!needed.holds(symbols)) refuse("{}", needed.reason);
-        return true;
-      },
-      [&](const SetSymbols& set) {
-        const std::vector<int64_t> before(symbols.begin(), symbols.end());
-        for (const auto& [symbol, value] : set.values) symbols[symbol] = value.evaluate(before);
-        return true;
-      },
-      [&](const Branch& branch) {
-        return follow(branch.condition.evaluate(symbols) > 0 ? branch.then : branch.otherwise, symbols, run);
-      },
-      [&](const Repeat& loop) {
-        while (loop.condition.evaluate(symbols) > 0) {
-          if (!follow(loop.body, symbols, run)) return false;
-        }
-        return true;
-      }};
-  return std::ranges::all_of(script,
-                             [&](const Statement& statement) { return std::visit(obey, statement.what); });
+  FormulaTable table(symbols.size());
+  ScriptRunner runner(script, table, &Requirement::reason);
+  for (;;) {
+    for (int i = 0; i < symbols.size(); ++i) table.set(i, symbols[i]);
+    const int segment = runner.next();
+    std::ranges::copy(table.symbols(), symbols.begin());
+    if (segment < 0) return true;
+    if (!run(segment)) return false;
+  }
 }
 
 std::string to_string(const Script& script) { return text_of(script, ""); }

@@ -5,6 +5,7 @@
 #include "artifact/write.h"
 #include "runtime/core/cpu_count.h"
 #include "runtime/core/steps.h"
+#include "tests/runtime/trampoline.h"
 #include "tests/support/files.h"
 
 namespace sureshot::artifact {
@@ -13,14 +14,6 @@ namespace {
 using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-// The one piece of machine code jumps to the function whose address is in the kernel's first buffer, so the
-// kernels themselves can be C++.
-#ifdef __x86_64__
-constexpr std::array<uint8_t, 5> kTrampoline{0x48, 0x8b, 0x07, 0xff, 0x20};  // mov rax, [rdi]; jmp [rax]
-#else
-constexpr std::array<uint32_t, 3> kTrampoline{0xf9400010, 0xf9400210, 0xd61f0200};  // ldr; ldr; br x16
-#endif
 
 constexpr int64_t kSize = 64;
 

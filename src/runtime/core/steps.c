@@ -43,18 +43,26 @@ static int64_t take_failure(const struct step* step) {
   return failed;
 }
 
-int64_t sureshot_run_steps(const struct sureshot_program* program, struct sureshot_pool* pool,
-                           int64_t* nanoseconds) {
+struct sureshot_turn sureshot_begin_turn(struct sureshot_pool* pool) {
   const bool has_pool = pool != NULL && sureshot_pool_try_acquire(pool);
-  const uint64_t callers_mode = get_float_mode();
+  const struct sureshot_turn turn = {has_pool ? pool : NULL, get_float_mode()};
   set_float_mode(KERNEL_FLOAT_MODE);
+  return turn;
+}
 
+void sureshot_end_turn(const struct sureshot_turn* turn) {
+  set_float_mode(turn->callers_mode);
+  if (turn->pool != NULL) sureshot_pool_release(turn->pool);
+}
+
+int64_t sureshot_run_in_turn(const struct sureshot_turn* turn, const struct sureshot_program* program,
+                             int64_t* nanoseconds) {
   int64_t failed = -1;
   for (int64_t next = 0; next < program->launch_count && failed < 0;) {
     const struct step step = step_at(program, next, nanoseconds ? 1 : program->launch_count - next);
     const int64_t start_ns = nanoseconds ? now_ns() : 0;
-    if (has_pool) {
-      sureshot_pool_run(pool, run_tasks, &step, step.tasks);
+    if (turn->pool != NULL) {
+      sureshot_pool_run(turn->pool, run_tasks, &step, step.tasks);
     } else {
       run_tasks(&step, 0, step.tasks, 0);
     }
@@ -62,8 +70,13 @@ int64_t sureshot_run_steps(const struct sureshot_program* program, struct suresh
     failed = take_failure(&step);
     next += step.launch_count;
   }
+  return failed;
+}
 
-  set_float_mode(callers_mode);
-  if (has_pool) sureshot_pool_release(pool);
+int64_t sureshot_run_steps(const struct sureshot_program* program, struct sureshot_pool* pool,
+                           int64_t* nanoseconds) {
+  const struct sureshot_turn turn = sureshot_begin_turn(pool);
+  const int64_t failed = sureshot_run_in_turn(&turn, program, nanoseconds);
+  sureshot_end_turn(&turn);
   return failed;
 }

@@ -39,6 +39,18 @@ struct sureshot_program {
 SURESHOT_CORE int64_t sureshot_run_steps(const struct sureshot_program* program, struct sureshot_pool* pool,
                                          int64_t* nanoseconds);
 
+/// The same in parts, for a run of many programs, such as the trips of a loop. The caller's turn with the
+/// pool, and the kernels' floating-point mode, last through all of them.
+struct sureshot_turn {
+  struct sureshot_pool* pool;  ///< null if it runs alone
+  uint64_t callers_mode;
+};
+
+SURESHOT_CORE struct sureshot_turn sureshot_begin_turn(struct sureshot_pool* pool);
+SURESHOT_CORE int64_t sureshot_run_in_turn(const struct sureshot_turn* turn,
+                                           const struct sureshot_program* program, int64_t* nanoseconds);
+SURESHOT_CORE void sureshot_end_turn(const struct sureshot_turn* turn);
+
 #ifdef __cplusplus
 }
 #endif

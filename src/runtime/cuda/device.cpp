@@ -92,8 +92,11 @@ DevicePointer Device::reserve(int64_t bytes, const std::string& purpose) const {
     size_t free = 0;
     size_t total = 0;
     driver_.check(driver_.cuMemGetInfo_v2(&free, &total));
-    refuse("the GPU is full: {} would take {}, and {} of its {} are free", purpose, describe_bytes(bytes),
-           describe_bytes(static_cast<int64_t>(free)), describe_bytes(static_cast<int64_t>(total)));
+    const auto free_bytes = static_cast<int64_t>(free);
+    throw DeviceFull(fmt::format("the GPU is full: {} would take {}, and {} of its {} are free", purpose,
+                                 describe_bytes(bytes), describe_bytes(free_bytes),
+                                 describe_bytes(static_cast<int64_t>(total))),
+                     free_bytes);
   }
   driver_.check(result);
   return address;

@@ -6,12 +6,22 @@
 #include <span>
 #include <string>
 
+#include "support/error.h"
 #include "target/cuda_driver.h"
 
 namespace sureshot::cuda {
 
 /// Something that the driver has made. It must go before its device does.
 using Resource = std::shared_ptr<void>;
+
+/// The refusal of an allocation.
+class DeviceFull : public UserError {
+ public:
+  DeviceFull(std::string message, int64_t free_bytes)
+      : UserError(std::move(message)), free_bytes(free_bytes) {}
+
+  int64_t free_bytes;
+};
 
 struct Allocation {
   DevicePointer address = 0;

@@ -1,0 +1,118 @@
+#include "runtime/context.h"
+
+#include "support/runs.h"
+#include "support/text.h"
+
+namespace sureshot::runtime {
+
+using artifact::Kernel;
+using artifact::Space;
+using Op = FormulaTable::Op;
+
+Context::Context(const artifact::Manifest& manifest, int64_t target, Allocator allocator)
+    : manifest_(manifest),
+      sizes_(manifest),
+      script_(manifest.script, sizes_.formulas(),
+              [this](const Requirement& requirement) { return sizes_.explain(requirement); }),
+      buffers_(std::move(allocator)),
+      inputs_(manifest.inputs.size()),
+      outputs_(manifest.outputs.size()) {
+  if (manifest.open_plan) arena_.emplace(manifest, sizes_.formulas(), buffers_);
+  for (const std::span<const Kernel> kernels : segments_of(manifest)) add_segment(kernels, target);
+  for (const artifact::Growth& growth : manifest.growths) add_growth(growth);
+}
+
+void Context::add_segment(std::span<const Kernel> kernels, int64_t target) {
+  Segment& segment = segments_.emplace_back(Segment{kernels});
+  for (const Kernel& kernel : kernels) {
+    for (const artifact::Buffer& buffer : kernel.buffers) {
+      const int64_t symbol = buffer.offset / artifact::kSymbolBytes;
+      if (kernel.sets_symbol && buffer.space == Space::Symbols && symbol < std::ssize(manifest_.symbols))
+        segment.symbols.push_back(static_cast<int>(symbol));
+    }
+  }
+
+  FormulaTable& formulas = sizes_.formulas();
+  for (const std::span<const Kernel> step : runs_of(kernels, &Kernel::step)) {
+    if (std::ranges::none_of(step, &Dim::is_open, &Kernel::tasks)) continue;
+    FormulaTable::Cell sum = formulas.add(0);
+    for (const Kernel& kernel : step) {
+      if (kernel.target == target) sum = formulas.add(Op::Add, sum, add_tasks(kernel));
+    }
+    if (std::ranges::count(segment.open_steps, sum, &OpenStep::tasks) == 0)
+      segment.open_steps.push_back({&step.front(), sum});
+  }
+}
+
+/// What one segment asks of one buffer is asked for at once.
+void Context::add_growth(const artifact::Growth& growth) {
+  const FormulaTable::Cell bytes = sizes_.formulas().add(growth.bytes);
+  std::vector<Growth>& growths = segments_[growth.segment].growths;
+  if (!growths.empty() && growths.back().space == growth.space && growths.back().index == growth.index) {
+    growths.back().bytes = sizes_.formulas().add(Op::Max, growths.back().bytes, bytes);
+  } else {
+    growths.push_back({growth.space, growth.index, bytes});
+  }
+}
+
+FormulaTable::Cell Context::add_tasks(const Kernel& kernel) {
+  FormulaTable& table = sizes_.formulas();
+  const FormulaTable::Cell tasks = table.add(Op::Max, table.add(kernel.tasks), table.add(0));
+  if (!kernel.when) return tasks;
+  const auto& [size, range] = *kernel.when;
+  const FormulaTable::Cell inside =  // positive within the range
+      table.add(Op::Min, table.add(size - range.min + 1), table.add(range.max - size + 1));
+  const FormulaTable::Cell runs = table.add(Op::Max, table.add(Op::Min, inside, table.add(1)), table.add(0));
+  return table.add(Op::Multiply, tasks, runs);
+}
+
+void* const& Context::base_of(const artifact::Buffer& buffer) {
+  OpenArena& arena = arena_.value();
+  return buffer.space == Space::Block ? arena.address_of(buffer.index)
+                                      : arena.growing_buffer(buffer.index).data();
+}
+
+memory::Height Context::arena_height() const {
+  return arena_ ? arena_->height() : memory::Height{manifest_.arena_bytes, manifest_.arena_lower_bound_bytes};
+}
+
+void Context::begin_run(int64_t* nanoseconds) {
+  if (nanoseconds != nullptr) std::fill_n(nanoseconds, manifest_.kernels.size(), 0);
+  sizes_.begin_run();
+  script_.restart();
+  segment_ = -1;
+  buffers_.begin_run();
+  if (arena_) arena_->begin_run();
+}
+
+int Context::next_segment() {
+  if (segment_ >= 0) {
+    for (const int symbol : segments_[segment_].symbols) sizes_.formulas().refresh(symbol);
+  }
+  while ((segment_ = script_.next()) >= 0) {
+    prepare(segment_);
+    if (!segments_[segment_].kernels.empty()) return segment_;
+  }
+  sizes_.settle();
+  return -1;
+}
+
+void Context::prepare(int segment) {
+  const FormulaTable& formulas = sizes_.formulas();
+  if (arena_) arena_->place_blocks(segment);
+  for (const auto& [space, index, bytes] : segments_[segment].growths) {
+    if (space == Space::Output) {
+      grow_output(index, formulas[bytes]);
+    } else {
+      arena_.value().growing_buffer(index).grow_to(formulas[bytes]);
+    }
+  }
+  for (const auto& [kernel, tasks] : segments_[segment].open_steps) {
+    if (formulas[tasks] <= artifact::kMostTasksInStep) continue;
+    refuse("these sizes are too large for the node {}: its step comes to more than {} tasks",
+           in_quotes(kernel->nodes.empty() ? kernel->name : kernel->nodes.front()),
+           artifact::kMostTasksInStep);
+  }
+}
+
+}  // namespace sureshot::runtime

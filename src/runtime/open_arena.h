@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "artifact/manifest.h"
+#include "memory/placer.h"
+#include "runtime/growing_buffer.h"
+#include "support/formula_table.h"
+
+namespace sureshot::runtime {
+
+/// The memory of an open plan, in one context: the blocks, which it places as a run learns their sizes, and
+/// the growing buffers. Where sizes repeat, it does no more than compare them.
+class OpenArena {
+ public:
+  /// Its arguments outlive it.
+  OpenArena(const artifact::Manifest& manifest, FormulaTable& formulas, KeptBuffers& buffers);
+
+  /// After that of the buffers.
+  void begin_run();
+  /// Places the blocks that are due as this segment begins.
+  void place_blocks(int segment) {
+    if (stage_of_segment_[segment] >= 0) enter(stages_[stage_of_segment_[segment]]);
+  }
+  GrowingBuffer& growing_buffer(int64_t index) { return *growing_[index]; }
+
+  /// Of a block. The reference stays valid, and up to date.
+  void* const& address_of(int64_t block) const { return addresses_[block]; }
+  /// Goes up whenever a block moves.
+  int64_t moves() const { return moves_; }
+  /// Of the latest run. The growing buffers count in both figures.
+  memory::Height height() const;
+
+ private:
+  /// The blocks that are placed as one segment begins.
+  struct Stage {
+    int segment = 0;
+    std::vector<std::pair<int, FormulaTable::Cell>> blocks;
+    std::vector<int> survivors;  // of earlier stages, which may hold something then
+    bool is_placed = false;      // for the sizes in `sizes_`, and the earlier stages as they lie
+    memory::Height height;
+  };
+
+  void enter(Stage& stage);
+  bool take_sizes(const Stage& stage);
+  void make_room(const Stage& stage);
+  void locate(int block) { addresses_[block] = static_cast<std::byte*>(base_) + placer_.offsets()[block]; }
+
+  const FormulaTable& formulas_;
+  memory::Placer placer_;
+  GrowingBuffer& arena_;
+  std::vector<GrowingBuffer*> growing_;
+  std::vector<Stage> stages_;
+  std::vector<int> stage_of_segment_;  // or -1
+  std::vector<int64_t> sizes_;
+  std::vector<void*> addresses_;
+  void* base_ = nullptr;  // of those addresses
+  int64_t moves_ = 0;
+  memory::Height height_;
+};
+
+}  // namespace sureshot::runtime
