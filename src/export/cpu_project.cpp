@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "export/forms.h"
 #include "export/object_file.h"
+#include "export/script_in_c.h"
 #include "support/arithmetic.h"
 #include "support/embedded.h"
 #include "support/text.h"
@@ -54,8 +57,31 @@ Fields tensor_fields(const Manifest& manifest) {
 std::string base_of(const artifact::Buffer& buffer, const Manifest& manifest) {
   if (buffer.space == Space::Weights) return "WEIGHTS";
   if (buffer.space == Space::Arena) return "ARENA";
+  if (buffer.space == Space::Symbols) return "SYMBOLS";
   return fmt::format("TENSORS + {}",
                      buffer.index + (buffer.space == Space::Output ? manifest.inputs.size() : 0));
+}
+
+/// The tables hold all that is the same in every run, and these lines set the rest.
+Lines run_segment(const Manifest& manifest, int segment) {
+  Lines lines;
+  size_t pointer = 0;
+  for (size_t i = 0; i < manifest.kernels.size(); pointer += manifest.kernels[i++].buffers.size()) {
+    const artifact::Kernel& kernel = manifest.kernels[i];
+    if (kernel.segment != segment) continue;
+    if (kernel.when || !kernel.tasks.is_constant())
+      lines.push_back(fmt::format("set_tasks({}, {});", i, tasks_in_c(kernel)));
+    for (size_t j = 0; j < kernel.buffers.size(); ++j) {
+      if (const Dim& shift = kernel.buffers[j].shift; shift != 0)
+        lines.push_back(fmt::format("point({}, bases, {});", pointer + j, formula_in_c(shift)));
+    }
+  }
+  const auto kernels = std::ranges::equal_range(manifest.kernels, segment, {}, &artifact::Kernel::segment);
+  if (!kernels.empty()) {
+    lines.push_back(fmt::format("if (!run_launches({}, {})) return ERANGE;",
+                                kernels.begin() - manifest.kernels.begin(), kernels.size()));
+  }
+  return lines;
 }
 
 Fields launch_fields(const Manifest& manifest) {
@@ -65,17 +91,19 @@ Fields launch_fields(const Manifest& manifest) {
   size_t first = 0;
   for (const artifact::Kernel& kernel : manifest.kernels) {
     launches += fmt::format("    {{{}, {}, {}, {}, {}}},  // {}\n", kernel.target, kernel.entry, first,
-                            kernel.tasks.value(), kernel.step, kernel.name);
+                            kernel.tasks.most(), kernel.step, kernel.name);
     pointers += "   ";
     for (const artifact::Buffer& buffer : kernel.buffers)
       pointers += fmt::format(" {{{}, {}}},", base_of(buffer, manifest), buffer.offset);
     pointers += "\n";
     first += kernel.buffers.size();
   }
-  return {{"LAUNCHES", launches},
-          {"POINTERS", pointers},
-          {"ARENA_BYTES", std::to_string(manifest.arena_bytes)},
-          {"SCRATCH_BYTES", std::to_string(round_up(manifest.scratch_bytes_per_thread, kPage))}};
+  return {
+      {"LAUNCHES", launches},
+      {"POINTERS", pointers},
+      {"RUN", script_in_c(manifest, "ERANGE", [&](int segment) { return run_segment(manifest, segment); })},
+      {"ARENA_BYTES", std::to_string(manifest.arena_bytes)},
+      {"SCRATCH_BYTES", std::to_string(round_up(manifest.scratch_bytes_per_thread, kPage))}};
 }
 
 /// Of a level, it asks for the features that both GCC and Clang can; no CPU has these without the rest.

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "artifact/commands.h"
 #include "artifact/device_layout.h"
 #include "export/forms.h"
+#include "export/script_in_c.h"
 #include "support/embedded.h"
 #include "support/overloaded.h"
 
@@ -35,13 +38,14 @@ using artifact::Manifest;
 using artifact::Space;
 
 Fields tensor_fields(const Manifest& manifest) {
-  Fields fields{{"POINTERS", ""}, {"ARRAYS", ""}, {"ARGUMENTS", ""}, {"PRINTS", ""}};
+  Fields fields{{"POINTERS", ""}, {"ARRAYS", ""}, {"ARGUMENTS", ""}, {"VARIABLES", ""}, {"PRINTS", ""}};
   for (const Parameter& parameter : parameters_of(manifest)) {
     const auto& [variable, is_output, tensor] = parameter;
     if (parameter.elements() > 0) fields["POINTERS"] += variable + ", ";
     const char* fraction = !is_half(tensor.dtype) ? "" : tensor.dtype == DType::F16 ? ", 10" : ", 7";
     fields["ARRAYS"] += fmt::format("  const Array<{}> {}({}{});\n", c_type(tensor.dtype), variable,
                                     parameter.elements(), fraction);
+    fields["VARIABLES"] += variable + ", ";
     fields["ARGUMENTS"] += variable + ".data(), ";
     if (is_output) fields["PRINTS"] += fmt::format("  {}.print({});\n", variable, c_string(tensor.name));
   }
@@ -49,11 +53,14 @@ Fields tensor_fields(const Manifest& manifest) {
 }
 
 std::string pointer_to(const artifact::Buffer& buffer, const artifact::DeviceLayout& layout) {
+  const auto at = [&](const std::string& base, int64_t offset) {
+    return fmt::format("at({}, {})", base, formula_in_c(buffer.shift + offset));
+  };
   switch (buffer.space) {
-    case Space::Input: return fmt::format("at(input{}, {})", buffer.index, buffer.offset);
-    case Space::Output: return fmt::format("at(output{}, {})", buffer.index, buffer.offset);
-    case Space::Weights: return fmt::format("at(weights, {})", buffer.offset);
-    default: return fmt::format("at(arena, {})", layout.offset_of(buffer));
+    case Space::Input: return at(fmt::format("input{}", buffer.index), buffer.offset);
+    case Space::Output: return at(fmt::format("output{}", buffer.index), buffer.offset);
+    case Space::Weights: return at("weights", buffer.offset);
+    default: return at("arena", layout.offset_of(buffer));
   }
 }
 
@@ -67,7 +74,7 @@ std::string call_for(const artifact::Command& command, const Manifest& manifest,
         const artifact::Module& module = manifest.cuda.value().modules[kernel.entry];
         std::vector<std::string> pointers;
         for (const artifact::Buffer& buffer : kernel.buffers) pointers.push_back(pointer_to(buffer, layout));
-        return fmt::format("launch({}, {}, {}, {}, stream, {})", module.name, kernel.tasks.value(),
+        return fmt::format("launch({}, {}, {}, {}, stream, {})", module.name, tasks_in_c(kernel),
                            module.threads, module.shared_bytes, fmt::join(pointers, ", "));
       },
       [](const artifact::Copy& copy) {
@@ -83,14 +90,31 @@ std::string call_for(const artifact::Command& command, const Manifest& manifest,
   return std::visit(spell, command);
 }
 
+/// The statements of each segment. A command that is no launch goes with the launch before it.
+std::vector<Lines> segment_lines(const Manifest& manifest, const artifact::Commands& commands) {
+  const artifact::DeviceLayout layout(manifest);
+  const auto segments = segments_of(manifest);
+  std::vector<Lines> lines(segments.size());
+  int segment = 0;
+  for (const artifact::Command& command : commands.list) {
+    if (const auto* launch = std::get_if<artifact::Launch>(&command))
+      segment = manifest.kernels[launch->kernel].segment;
+    lines[segment].push_back(fmt::format("TRY({});", call_for(command, manifest, layout)));
+  }
+  for (size_t i = 0; i < segments.size() && !manifest.symbols.empty(); ++i) {
+    if (!segments[i].empty()) lines[i].insert(lines[i].begin(), "TRY(send_symbols(stream));");
+    if (std::ranges::any_of(segments[i], &artifact::Kernel::sets_symbol))
+      lines[i].emplace_back("TRY(fetch_symbols(stream));");
+  }
+  return lines;
+}
+
 /// What the forms say about a run, and about the way of its weights to the device.
 Fields run_fields(const Manifest& manifest) {
   const artifact::CudaCode& code = manifest.cuda.value();
-  const artifact::DeviceLayout layout(manifest);
   const artifact::Commands commands = commands_of(manifest);
-  std::string calls;
-  for (const artifact::Command& command : commands.list)
-    calls += fmt::format("  TRY({});\n", call_for(command, manifest, layout));
+  const std::vector<Lines> segments = segment_lines(manifest, commands);
+  const std::string calls = script_in_c(manifest, "-1", [&](int segment) { return segments[segment]; });
   if (code.uploads.empty())
     return {{"RUN", calls}, {"WEIGHTS", std::string(embedded_project_resident_weights())}, {"REMARK", ""}};
 
@@ -107,12 +131,14 @@ Fields code_fields(const artifact::Artifact& artifact) {
   const Manifest& manifest = artifact.manifest;
   const artifact::CudaCode& code = manifest.cuda.value();
   const artifact::DeviceLayout layout(manifest);
-  Fields fields{{"CAPABILITY", std::to_string(manifest.target.gpu.value().capability)},
-                {"ARENA_BYTES", std::to_string(layout.arena_end)},
-                {"STATUS_OFFSET", std::to_string(layout.status)},
-                {"STATUS_BYTES", std::to_string(layout.status_bytes)},
-                {"KERNELS", std::string(artifact.text_of(code.prelude))},
-                {"OPT_INS", ""}};
+  Fields fields{
+      {"CAPABILITY", std::to_string(manifest.target.gpu.value().capability)},
+      {"ARENA_BYTES", std::to_string(layout.symbols + artifact::kSymbolBytes * std::ssize(manifest.symbols))},
+      {"SYMBOLS_OFFSET", std::to_string(layout.symbols)},
+      {"STATUS_OFFSET", std::to_string(layout.status)},
+      {"STATUS_BYTES", std::to_string(layout.status_bytes)},
+      {"KERNELS", std::string(artifact.text_of(code.prelude))},
+      {"OPT_INS", ""}};
   for (const artifact::Module& module : code.modules) {
     fields["KERNELS"] += artifact.text_of(module.source);
     if (module.shared_bytes <= Gpu::kPlainSharedBytes) continue;

@@ -10,6 +10,7 @@
 #include "export/forms.h"
 #include "support/atomic_file.h"
 #include "support/error.h"
+#include "support/namesake.h"
 #include "support/text.h"
 
 namespace sureshot::project {
@@ -35,6 +36,7 @@ Fields common_fields(const artifact::Artifact& artifact, const std::string& name
   }
   return {{"PREFIX", name.empty() || name.ends_with('_') ? name : name + "_"},
           {"TENSORS", tensors},
+          {"SYMBOL_COUNT", std::to_string(artifact.manifest.symbols.size())},
           {"PARAMETERS", fmt::format("{}", fmt::join(declarations, ", "))},
           {"WEIGHTS_FILE",
            fmt::format("{}{:016x}.bin", kWeightsPrefix, artifact::checksum_of(weights_of(artifact)))},
@@ -45,6 +47,38 @@ bool is_earlier_export(const fs::path& folder) {
   std::string first_line;
   std::getline(std::ifstream(folder / "model.h"), first_line);
   return first_line == "/* A model that Sureshot has compiled.";
+}
+
+constexpr std::string_view kUseLibrary = "load a .sshot through the C API instead";
+
+void require_fixed_inputs(const artifact::Manifest& manifest) {
+  std::vector<std::string> flags;
+  for (const Symbol& symbol : manifest.symbols) {
+    const std::string flag = shell_flag("--dim", fmt::format("{}=N", shared_name(symbol, manifest.symbols)));
+    if (!symbol.from_data && std::ranges::count(flags, flag) == 0) flags.push_back(flag);
+  }
+  if (!flags.empty()) {
+    refuse("export takes only fixed sizes; give {}, with one size for each N, or {}", fmt::join(flags, " "),
+           kUseLibrary);
+  }
+}
+
+/// A project allocates once, and its caller gives it outputs of known shapes.
+void require_static_plan(const artifact::Manifest& manifest) {
+  const std::string advice =
+      fmt::format("build in the inputs that decide it with --value, or {}", kUseLibrary);
+  for (const artifact::Tensor& output : manifest.outputs) {
+    if (!is_fixed(output.shape)) {
+      refuse("export takes only fixed sizes, and a run decides the shape of the output {}, {}; {}",
+             in_quotes(output.name), printable(to_string(output.shape)), advice);
+    }
+  }
+  for (const Symbol& symbol : manifest.symbols) {
+    if (symbol.is_seed)
+      refuse("a project draws no random numbers, which {} needs; {}", in_quotes(symbol.name), kUseLibrary);
+    if (symbol.is_open() && manifest.open_plan)
+      refuse("export takes only sizes with a bound, and {} has none; {}", in_quotes(symbol.name), advice);
+  }
 }
 
 void make_folder(const fs::path& path) {
@@ -72,9 +106,8 @@ void check(const Options& options) {
 
 void write(const artifact::Artifact& artifact, const Options& options) {
   const artifact::Manifest& manifest = artifact.manifest;
-  if (!manifest.symbols.empty())
-    refuse("export takes only fixed sizes, and {} varies; load a .sshot through the C API instead",
-           in_quotes(manifest.symbols.front().name));
+  require_fixed_inputs(manifest);
+  require_static_plan(manifest);
   if (!std::ranges::all_of(manifest.alternatives,
                            [&](const auto& other) { return is_spare(other, manifest); }))
     refuse("a project holds the kernels for one GPU; export one for each of {}, and give each its own --name",

@@ -15,8 +15,8 @@ struct Options {
 /// Refuses a name that C would not take, and a folder that holds anything but an earlier export.
 void check(const Options& options);
 
-/// Writes an artifact as a CMake project that depends on libc alone, or on the CUDA runtime. Refuses sizes
-/// that vary, and several GPUs.
+/// Writes an artifact as a CMake project that depends on libc alone, or on the CUDA runtime. Refuses inputs
+/// and outputs whose sizes vary, an open plan, random operators, and several GPUs.
 void write(const artifact::Artifact& artifact, const Options& options);
 
 }  // namespace sureshot::project

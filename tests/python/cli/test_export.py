@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from eval_tuner.checking.reference import Reference
 from helpers.arm import needs_qemu
 from helpers.cli import command
+from helpers.cuda import build_project, needs_nvrtc
 from helpers.networks import HOSTILE_NAME
 from helpers.one_node import assert_same, floats, parse
 
@@ -102,7 +104,52 @@ def test_a_project_for_several_targets_takes_the_best_that_runs(tmp_path):
     assert host.startswith(levels[subprocess.run([project / "which"]).returncode])
 
 
-def test_sizes_that_vary_are_refused(tmp_path):
-    found = parse("g (float[9] x) => (y) { i = NonZero(x) y = ReduceSum(i) }")
-    assert "only fixed sizes" in export(found, tmp_path / "p", status=1).stderr
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("g (float[n, m] x) => (y) { y = Neg(x) }", "give --dim n=N --dim m=N,"),
+        ("g (float[9] x) => (y) { y = NonZero(x) }", 'a run decides the shape of the output "y"'),
+        ("g (float[9] x) => (y) { y = RandomUniformLike(x) }", "no random numbers"),
+        (
+            """g (float[1, 4] x, int64[2] s) => (y) {
+            e = Expand(x, s) p = Softmax <axis = 0> (e) y = ReduceSum(p) }""",
+            "--value",
+        ),
+    ],
+)
+def test_what_needs_the_library_is_refused(tmp_path, text, words):
+    assert words in export(parse(text), tmp_path / "p", status=1).stderr
     assert not (tmp_path / "p").exists()
+
+
+def scripted():
+    """A recurrent layer, a branch each way and a size from the data, for the ones that `main_test` gives."""
+    arms = (
+        """<then_branch = p () => (u) {{ u = MatMul(h, {}) }}, else_branch = q () => (v) {{ v = Neg(h) }}>"""
+    )
+    return parse(
+        f"""g (float[300, 1, 3] x, float[1] c, float[10] z) => (rows, a, b, places) {{
+        all, h = GRU <hidden_size = 10> (x, w, r) rows = Transpose <perm = [3, 1, 2, 0]> (all)
+        yes = Greater(c, zero) no = Not(yes)
+        a = If(yes) {arms.format("m")} b = If(no) {arms.format("m")}
+        signed = Mul(z, signs) above = Greater(signed, zero)
+        found = NonZero(above) places = ReduceSum(found) }}""",
+        w=floats(1, 30, 3), r=floats(1, 30, 10) / 4, m=floats(10, 10), zero=np.float32(0), signs=floats(10),
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize("target", ["host", pytest.param("cuda:sm_80", marks=needs_nvrtc)])
+def test_a_project_follows_loops_and_branches(tmp_path, target):
+    export(scripted(), project := tmp_path / "p", "--target", target)
+    source = next(project.glob("model.c*")).read_text()
+    assert re.search(r"^  while \(.*symbols", source, re.M) and source.count("> 0) {\n") >= 3
+    build_project(
+        project, "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror" if target == "host" else "-DSURESHOT_EMULATE=ON"
+    )
+    lines = subprocess.check_output([project / "main_test", "1"], text=True).splitlines()
+    ones = {"x": np.ones((300, 1, 3), "f"), "c": np.ones(1, "f"), "z": np.ones(10, "f")}
+    for line, values in zip(
+        lines[1:8:2], Reference(scripted().SerializeToString()).run(ones).values(), strict=True
+    ):
+        expected = values.ravel()[:10].astype(np.float32)
+        assert_same(np.float32(line.split()[: expected.size]), expected, atol=1e-4)
