@@ -24,14 +24,8 @@ std::vector<double> widen(const Array& array) {
 
 std::vector<Array> zeros_like(std::span<const sureshot_tensor> tensors, std::span<const int64_t> dims) {
   std::vector<Array> arrays;
-  for (const sureshot_tensor& tensor : tensors)
-    arrays.push_back({tensor.name, tensor.dtype, std::vector<int64_t>(tensor.rank)});
-  resize(arrays, dims);
-  return arrays;
-}
-
-void resize(std::vector<Array>& arrays, std::span<const int64_t> dims) {
-  for (Array& array : arrays) {
+  for (const sureshot_tensor& tensor : tensors) {
+    Array& array = arrays.emplace_back(Array{tensor.name, tensor.dtype, std::vector<int64_t>(tensor.rank)});
     int64_t bytes = size_of(dtype_named(array.dtype).value());
     for (int64_t& extent : array.shape) {
       extent = std::exchange(dims, dims.subspan(1)).front();
@@ -39,6 +33,12 @@ void resize(std::vector<Array>& arrays, std::span<const int64_t> dims) {
     }
     array.data.resize(bytes);
   }
+  return arrays;
+}
+
+Array copy_of(const sureshot_tensor& tensor) {
+  const auto* data = static_cast<const std::byte*>(tensor.data);
+  return {tensor.name, tensor.dtype, {tensor.shape, tensor.shape + tensor.rank}, {data, data + tensor.bytes}};
 }
 
 std::vector<sureshot_tensor> as_tensors(std::vector<Array>& arrays) {

@@ -22,8 +22,8 @@ struct Array {
 /// An array of zeros for each of a model's tensors. `dims` holds their shapes, end to end.
 std::vector<Array> zeros_like(std::span<const sureshot_tensor> tensors, std::span<const int64_t> dims);
 
-/// Gives them such shapes, and keeps as many of their first elements as those hold.
-void resize(std::vector<Array>& arrays, std::span<const int64_t> dims);
+/// Of a tensor on the host.
+Array copy_of(const sureshot_tensor& tensor);
 
 /// The arrays as the C API takes them. The result points into them.
 std::vector<sureshot_tensor> as_tensors(std::vector<Array>& arrays);

@@ -9,8 +9,9 @@
 #include "cli/commands.h"
 #include "cli/npz.h"
 #include "cli/table.h"
-#include "runtime/client/client.h"
+#include "runtime/client/outputs.h"
 #include "support/error.h"
+#include "support/failure.h"
 #include "support/half.h"
 #include "support/json.h"
 #include "support/namesake.h"
@@ -38,21 +39,40 @@ void fill_uniform(Array& array, std::mt19937& random) {
                   [&] { return static_cast<T>(uniform(random)); });
 }
 
-/// What `--dim` gives, what the model requires, or else the largest. A name that several symbols share sets
-/// all that are not given by their own, but for those that follow from the others.
-std::vector<int64_t> symbols_for(const artifact::Manifest& manifest,
-                                 const std::map<std::string, int64_t>& given) {
-  const std::vector<Symbol>& symbols = manifest.symbols;
+using GivenSizes = std::map<std::string, int64_t>;
+
+void require_known(const std::vector<Symbol>& symbols, const GivenSizes& given) {
   std::vector<std::string> names;
   for (const Symbol& symbol : symbols) {
     if (!symbol.from_data) names.push_back(in_quotes(symbol.name));
   }
   for (const auto& [name, value] : given) {
     if (std::ranges::count(names, in_quotes(name)) == 0)
-      refuse("--dim: the model has no range for {}; it has {}", in_quotes(name),
-             names.empty() ? "none" : fmt::format("those of {}", fmt::join(names, ", ")));
+      refuse("--dim: the model has no dimension {} that varies; it has {}", in_quotes(name),
+             names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
   }
+}
 
+/// An open dimension has no largest size to fall back on.
+void require_open_ones(const std::vector<Symbol>& symbols, const GivenSizes& given) {
+  std::vector<std::string> flags;
+  for (const Symbol& symbol : symbols) {
+    const bool is_given =
+        given.contains(symbol.name) || given.contains(std::string(shared_name(symbol, symbols)));
+    if (symbol.is_open() && !symbol.from_data && !symbol.equals && !is_given)
+      flags.push_back(shell_flag("--dim", symbol.name + "=N"));
+  }
+  if (!flags.empty())
+    refuse("the model has open dimensions; add {}, with a size for each N, or give --inputs",
+           fmt::join(flags, " "));
+}
+
+/// What `--dim` gives, what the model requires, or else the largest. A name that several symbols share sets
+/// all that are not given by their own, but for those that follow from the others.
+std::vector<int64_t> symbols_for(const artifact::Manifest& manifest, const GivenSizes& given) {
+  const std::vector<Symbol>& symbols = manifest.symbols;
+  require_known(symbols, given);
+  require_open_ones(symbols, given);
   const auto shared_name_of = [&](const Symbol& symbol) { return std::string(shared_name(symbol, symbols)); };
   std::vector<int64_t> values;
   std::vector<size_t> following;
@@ -70,9 +90,9 @@ std::vector<int64_t> symbols_for(const artifact::Manifest& manifest,
   return values;
 }
 
-/// Those that the inputs' shapes give. A size that the data decides is taken as its largest.
+/// Those that the inputs' shapes give. Those that a run sets are left at 0.
 std::vector<int64_t> symbols_of(const artifact::Manifest& manifest, const std::vector<Array>& inputs) {
-  std::vector<int64_t> values = symbols_for(manifest, {});
+  std::vector<int64_t> values(manifest.symbols.size());
   for (const artifact::Tensor& tensor : manifest.inputs) {
     const auto given = std::ranges::find_if(
         inputs, [&](const Array& a) { return a.name == tensor.name || a.name + ":0" == tensor.name; });
@@ -134,29 +154,76 @@ std::vector<double> time_kernels(const client::Model& model, const Tensors& inpu
   return medians;
 }
 
+bool is_set_by_run(const Dim& size, const artifact::Manifest& manifest) {
+  return std::ranges::any_of(symbols_in(size), [&](int index) { return manifest.symbols[index].from_data; });
+}
+
+/// Unknown for a kernel whose sizes or trips the run decides.
+std::optional<double> flops_of(const artifact::Kernel& kernel, const artifact::Manifest& manifest,
+                               std::span<const int64_t> symbols) {
+  const bool repeats = std::ranges::any_of(loops_of(manifest.script), [&](const Interval& body) {
+    return body.min <= kernel.segment && kernel.segment <= body.max;
+  });
+  if (repeats || is_set_by_run(kernel.flops, manifest)) return std::nullopt;
+  return static_cast<double>(kernel.flops.evaluate(symbols));
+}
+
+bool has_run(const artifact::Kernel& kernel, const artifact::Manifest& manifest,
+             std::span<const int64_t> symbols, double microseconds) {
+  if (kernel.target != best_target(manifest)) return false;
+  const bool is_unsure = kernel.when && is_set_by_run(kernel.when->size, manifest);
+  if (kernel.when && !is_unsure && !kernel.when->holds(symbols)) return false;
+  return microseconds > 0 || !(is_unsure || has_control_flow(manifest.script));
+}
+
 void print_profile(const artifact::Manifest& manifest, std::span<const int64_t> symbols,
                    const std::vector<double>& microseconds) {
   const std::vector<artifact::Kernel>& kernels = manifest.kernels;
   const double total_us = std::reduce(microseconds.begin(), microseconds.end());
   std::vector<Row> rows{{"step", "kernel", "time us", "share", "predicted us", "GFLOP/s", "nodes"}};
-  const auto add_row = [&](const std::string& step, const artifact::Kernel& kernel, double us) {
-    const double gflops = us > 0 ? static_cast<double>(kernel.flops.evaluate(symbols)) / us / 1e3 : 0;
+  const auto add_row = [&](const std::string& step, const artifact::Kernel& kernel, double us,
+                           std::optional<double> flops) {
+    const std::string rate = flops ? fmt::format("{:.1f}", us > 0 ? *flops / us / 1e3 : 0) : "";
     rows.push_back({step, kernel.name, fmt::format("{:.1f}", us),
                     fmt::format("{:.1f}%", total_us > 0 ? 100 * us / total_us : 0),
-                    fmt::format("{:.1f}", kernel.predicted_us), fmt::format("{:.1f}", gflops),
-                    summarize_nodes(kernel)});
+                    fmt::format("{:.1f}", kernel.predicted_us), rate, summarize_nodes(kernel)});
   };
 
   artifact::Kernel total{.name = "total"};
+  std::optional<double> total_flops = 0;
   for (size_t i = 0; i < kernels.size(); ++i) {
-    if (kernels[i].target != best_target(manifest) || (kernels[i].when && !kernels[i].when->holds(symbols)))
-      continue;
-    add_row(std::to_string(kernels[i].step), kernels[i], microseconds[i]);
-    total.flops = total.flops + kernels[i].flops;
+    if (!has_run(kernels[i], manifest, symbols, microseconds[i])) continue;
+    const std::optional<double> flops = flops_of(kernels[i], manifest, symbols);
+    add_row(std::to_string(kernels[i].step), kernels[i], microseconds[i], flops);
+    total_flops = total_flops && flops ? std::optional(*total_flops + *flops) : std::nullopt;
     total.predicted_us += kernels[i].predicted_us;
   }
-  add_row("", total, total_us);
+  add_row("", total, total_us, total_flops);
   print_table("><>>>><", rows);
+}
+
+bool run_decides_outputs(const artifact::Manifest& manifest) {
+  return std::ranges::any_of(manifest.outputs, [&](const artifact::Tensor& output) {
+    return std::ranges::any_of(output.shape, [&](const Dim& size) { return is_set_by_run(size, manifest); });
+  });
+}
+
+/// A first run, so that a failure which made-up values may have caused can say so.
+void try_seeded(const client::Model& model, const Tensors& inputs) {
+  try {
+    client::run_allocating(model, inputs);
+  } catch (const Failure& failure) {
+    if (failure.kind() != Failure::Kind::Refusal) throw;
+    refuse("{}; these inputs are made up, so give some that the model takes with --inputs", failure.what());
+  }
+}
+
+void print_arena() {
+  size_t bytes = 0;
+  size_t lower_bound = 0;
+  sureshot_last_arena(&bytes, &lower_bound);
+  fmt::print("an arena of {} at these sizes (lower bound {})\n", describe_bytes(static_cast<int64_t>(bytes)),
+             describe_bytes(static_cast<int64_t>(lower_bound)));
 }
 
 }  // namespace
@@ -169,10 +236,18 @@ void bench(const BenchOptions& options) {
                                         ? seeded_inputs(model, manifest, symbols_for(manifest, options.dims))
                                         : read_npz(options.inputs);
   const Tensors inputs = as_tensors(input_arrays);
-  std::vector<int64_t> dims = client::output_dims(model, inputs);
-  std::vector<Array> output_arrays = zeros_like(client::outputs_of(model), dims);
+  if (options.inputs.empty() && std::ranges::any_of(manifest.symbols, &Symbol::from_data))
+    try_seeded(model, inputs);
+
+  const bool allocates = run_decides_outputs(manifest);
+  std::vector<int64_t> dims = allocates ? std::vector<int64_t>() : client::output_dims(model, inputs);
+  std::vector<Array> output_arrays =
+      allocates ? std::vector<Array>() : zeros_like(client::outputs_of(model), dims);
   const Tensors outputs = as_tensors(output_arrays);
-  const auto run_once = [&] { client::run(model, inputs, outputs, dims); };
+  const auto run_once = [&] {
+    if (!allocates) return client::run(model, inputs, outputs, dims);
+    client::run_allocating(model, inputs);
+  };
 
   time_runs(kWarmUp, run_once);
   const std::vector<double> times = time_runs(kTiming, run_once);
@@ -183,6 +258,7 @@ void bench(const BenchOptions& options) {
                   time_kernels(model, inputs, outputs, manifest.kernels.size()));
     fmt::print("\n");
   }
+  if (manifest.open_plan) print_arena();
   const int32_t threads = sureshot_threads(model.get());
   const std::string place = options.emulate ? "the emulator, which says nothing about a GPU"
                             : manifest.cuda ? "the GPU, with the copies to and from it"

@@ -25,9 +25,10 @@ void compile_with_warnings(const std::string& model, const CompileOptions& optio
 }
 
 void report(const std::string& output, const artifact::Manifest& manifest) {
-  fmt::print(stderr, "wrote {} for {}: {} launches, {} of weights, an arena of {}\n", printable(output),
+  fmt::print(stderr, "wrote {} for {}: {} launches, {} of weights, an arena of {}{}\n", printable(output),
              printable(describe_targets(manifest)), count_launches(manifest),
-             describe_bytes(stored_weights_bytes(manifest)), describe_bytes(manifest.arena_bytes));
+             describe_bytes(stored_weights_bytes(manifest)), describe_bytes(manifest.arena_bytes),
+             manifest.open_plan ? " at the usual sizes" : "");
 }
 
 }  // namespace

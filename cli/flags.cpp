@@ -5,6 +5,7 @@
 #include <charconv>
 #include <optional>
 
+#include "support/literal.h"
 #include "support/text.h"
 
 namespace sureshot::cli {
@@ -38,6 +39,12 @@ std::optional<std::vector<Interval>> parse_shape(std::string_view text) {
   }
 }
 
+/// Whether the numbers suit the input is for the compiler to say.
+std::optional<std::string> parse_numbers(std::string_view text) {
+  const bool is_literal = parse_literal(text, DType::F64) || parse_literal(text, DType::Bool);
+  return is_literal ? std::optional(std::string(text)) : std::nullopt;
+}
+
 template <typename Value>
 void add_named(std::map<std::string, Value>& values, std::string_view argument,
                std::optional<Value> (*parse)(std::string_view), std::string_view flag,
@@ -57,6 +64,10 @@ void add_named(std::map<std::string, Value>& values, std::string_view argument,
 void add_shape(CompileOptions& options, const std::string& argument) {
   add_named(options.shapes, argument, parse_shape, "--shape",
             "the form NAME=1x3x224x224 or NAME=1..8x3x224x224");
+}
+
+void add_value(CompileOptions& options, const std::string& argument) {
+  add_named(options.values, argument, parse_numbers, "--value", "the form NAME=16000 or NAME=0.5,1,2");
 }
 
 void add_size(std::map<std::string, int64_t>& sizes, const std::string& argument) {

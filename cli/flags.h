@@ -19,6 +19,9 @@ void add_shape(CompileOptions& options, const std::string& argument);
 /// `--dim seq=128` or `--dim seq=1..512`.
 void add_dim(CompileOptions& options, const std::string& argument);
 
+/// `--value sr=16000` or `--value scales=0.667,1,0.8`.
+void add_value(CompileOptions& options, const std::string& argument);
+
 /// For `bench --dim`.
 void add_size(std::map<std::string, int64_t>& sizes, const std::string& argument);
 

@@ -8,6 +8,7 @@
 #include "artifact/read.h"
 #include "cli/commands.h"
 #include "cli/page.h"
+#include "cli/script_lines.h"
 #include "cli/spare.h"
 #include "cli/table.h"
 #include "support/atomic_file.h"
@@ -20,8 +21,10 @@ namespace {
 
 /// What may differ between the variants for GPUs.
 void add_plan(std::vector<Row>& rows, const artifact::Manifest& manifest) {
-  rows.push_back({"arena", fmt::format("{} (lower bound {})", describe_bytes(manifest.arena_bytes),
-                                       describe_bytes(manifest.arena_lower_bound_bytes))});
+  rows.push_back(
+      {"arena", fmt::format("{} (lower bound {}){}", describe_bytes(manifest.arena_bytes),
+                            describe_bytes(manifest.arena_lower_bound_bytes),
+                            manifest.open_plan ? " at the usual sizes; it follows each run's" : "")});
   if (manifest.cuda) {
     const auto spills = std::ranges::count_if(manifest.cuda->modules,
                                               [](const auto& module) { return module.spilled_bytes > 0; });
@@ -43,12 +46,17 @@ std::string title_of(const artifact::Manifest& variant, const artifact::Manifest
          (is_spare(variant, manifest) ? ", for later GPUs with less shared memory" : "");
 }
 
+Row row_of(const Symbol& symbol) {
+  if (symbol.is_seed) return {"seed", fmt::format("{}, drawn for each run", in_quotes(symbol.name))};
+  return {symbol.from_data ? "size" : "dimension",
+          fmt::format("{} {}{}", in_quotes(symbol.name), printable(describe_values(symbol)),
+                      symbol.usual && !symbol.equals ? fmt::format("; usually {}", *symbol.usual) : "")};
+}
+
 std::vector<Row> summary_of(const artifact::Artifact& artifact) {
   const artifact::Manifest& manifest = artifact.manifest;
   std::vector<Row> rows{{"target", describe_targets(manifest)}};
-  for (const Symbol& symbol : manifest.symbols)
-    rows.push_back(
-        {"dimension", fmt::format("{} {}", in_quotes(symbol.name), printable(describe_values(symbol)))});
+  for (const Symbol& symbol : manifest.symbols) rows.push_back(row_of(symbol));
   const auto add_tensors = [&](const char* role, const std::vector<artifact::Tensor>& tensors) {
     for (const auto& [name, dtype, shape] : tensors) {
       rows.push_back(
@@ -56,6 +64,8 @@ std::vector<Row> summary_of(const artifact::Artifact& artifact) {
     }
   };
   add_tensors("input", manifest.inputs);
+  for (const auto& [name, literal] : manifest.values)
+    rows.push_back({"built in", fmt::format("{} = {}", in_quotes(name), printable(literal))});
   add_tensors("output", manifest.outputs);
   rows.push_back({"weights", describe_bytes(stored_weights_bytes(manifest))});
   rows.push_back({"code", describe_bytes(static_cast<int64_t>(artifact.code.size()))});
@@ -65,14 +75,19 @@ std::vector<Row> summary_of(const artifact::Artifact& artifact) {
   return rows;
 }
 
+void print_script(const artifact::Manifest& manifest) {
+  if (const std::vector<std::string> lines = lines_of_script(manifest); !lines.empty())
+    fmt::print("{}\n\n", fmt::join(lines, "\n"));
+}
+
 void print_kernels(const artifact::Manifest& manifest) {
   const bool has_types =
       std::ranges::any_of(manifest.kernels, [](const auto& kernel) { return !kernel.types.empty(); });
   std::vector<Row> rows{{"step", "kernel", "tasks", "MFLOP", "predicted us", "nodes", "types", "schedule"}};
   for (const artifact::Kernel& kernel : manifest.kernels) {
     rows.push_back({std::to_string(kernel.step), label_of(kernel, manifest),
-                    std::to_string(kernel.tasks.most()),
-                    fmt::format("{:.2f}", static_cast<double>(kernel.flops.most()) / 1e6),
+                    std::to_string(kernel.tasks.planned()),
+                    fmt::format("{:.2f}", static_cast<double>(kernel.flops.planned()) / 1e6),
                     fmt::format("{:.1f}", kernel.predicted_us), summarize_nodes(kernel),
                     fmt::to_string(fmt::join(kernel.types, "; ")), kernel.schedule});
   }
@@ -101,6 +116,7 @@ void inspect(const InspectOptions& options) {
   }
   print_table("<<", summary_of(artifact));
   fmt::print("\n");
+  print_script(artifact.manifest);
   print_kernels(artifact.manifest);
   for (const artifact::Manifest& other : artifact.manifest.alternatives) {
     std::vector<Row> rows{{"alternative", title_of(other, artifact.manifest)}};
@@ -108,6 +124,7 @@ void inspect(const InspectOptions& options) {
     fmt::print("\n");
     print_table("<<", rows);
     fmt::print("\n");
+    print_script(other);
     print_kernels(other);
   }
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/script_lines.h"
 #include "support/embedded.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -95,9 +96,18 @@ class ArenaChart {
 std::string arena_section(const Manifest& manifest) {
   if (manifest.arena_bytes == 0 || manifest.arena_map.empty())
     return "<p>No tensor lies between the kernels.</p>\n";
-  return "<p>Each box is a buffer, from the step that first writes it to the last that reads it. Point at "
-         "one for its node.</p>\n" +
-         ArenaChart(manifest).svg() + "\n";
+  return fmt::format(
+      "<p>Each box is a buffer, from the step that first writes it to the last that reads it. Point at one "
+      "for "
+      "its node.{}</p>\n{}\n",
+      manifest.open_plan ? " This is at the usual sizes: each run places the buffers for its own." : "",
+      ArenaChart(manifest).svg());
+}
+
+std::string script_section(const Manifest& manifest) {
+  std::string text;
+  for (const std::string& line : lines_of_script(manifest)) text += escaped(line) + "\n";
+  return text.empty() ? "" : fmt::format("<h2>A run</h2>\n<pre>{}</pre>\n", text);
 }
 
 /// The first line, which opens to show the others.
@@ -181,12 +191,12 @@ std::string page_of(const std::string& title, const std::vector<Row>& summary, c
 <h1>{0}</h1>
 <dl>
 {2}</dl>
-<h2>The arena</h2>
+{5}<h2>The arena</h2>
 {3}<h2>Kernels</h2>
 {4}</html>
 )",
                      escaped(title), embedded_page_style(), facts, arena_section(manifest),
-                     kernels_section(manifest));
+                     kernels_section(manifest), script_section(manifest));
 }
 
 }  // namespace sureshot::cli

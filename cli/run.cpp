@@ -6,7 +6,7 @@
 #include "cli/npz.h"
 #include "cli/spare.h"
 #include "cli/table.h"
-#include "runtime/client/client.h"
+#include "runtime/client/outputs.h"
 #include "support/error.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -73,10 +73,11 @@ void run(const RunOptions& options) {
   const client::Model model =
       client::load(options.artifact, {.threads = options.threads, .emulate = options.emulate});
   std::vector<Array> inputs = read_npz(options.inputs);
-  std::vector<int64_t> dims = client::output_dims(model, as_tensors(inputs));
-  std::vector<Array> outputs = zeros_like(client::outputs_of(model), dims);
-  client::run(model, as_tensors(inputs), as_tensors(outputs), dims);
-  resize(outputs, dims);
+  std::vector<Array> outputs;
+  for (client::Output& output : client::run_allocating(model, as_tensors(inputs))) {
+    outputs.push_back(copy_of(*output));
+    output.reset();
+  }
 
   std::vector<Array> expected;
   if (!options.expect.empty()) expected = read_expected(options.expect, outputs);

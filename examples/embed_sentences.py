@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 import sureshot
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-MOST_SENTENCES, MOST_TOKENS = 16, 512
+BATCH, MOST_TOKENS = 16, 512
 SENTENCES = [
     "How do I make my model run faster?",
     "The soup needs more salt.",
@@ -38,14 +38,13 @@ def main() -> None:
     parser.add_argument("sentences", nargs="*", default=SENTENCES)
     sentences = parser.parse_args().sentences
 
-    dims = {"batch_size": (1, MOST_SENTENCES), "sequence_length": (1, MOST_TOKENS)}
-    model = sureshot.compile(hf_hub_download(REPOSITORY, "onnx/model.onnx"), dims=dims)
+    model = sureshot.compile(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
     tokenizer.enable_padding()  # to the longest of a batch
     tokenizer.enable_truncation(MOST_TOKENS)
 
-    starts = range(0, len(sentences), MOST_SENTENCES)
-    vectors = np.concatenate([embed(model, tokenizer, sentences[i : i + MOST_SENTENCES]) for i in starts])
+    starts = range(0, len(sentences), BATCH)
+    vectors = np.concatenate([embed(model, tokenizer, sentences[i : i + BATCH]) for i in starts])
     for likeness, sentence in sorted(zip(vectors @ vectors[0], sentences, strict=True), reverse=True):
         print(f"{likeness:5.2f}  {sentence}")
 

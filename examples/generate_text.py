@@ -20,7 +20,6 @@ import sureshot
 MODEL = "openai-community/gpt2"
 LAYERS, HEADS, HEAD_SIZE = 12, 12, 64
 CACHES = [f"{kind}_{layer}" for layer in range(LAYERS) for kind in ("key", "value")]
-DIMS = {"seq": (1, 512), "past": (0, 511)}  # together they stay within the model's 1,024 positions
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -73,7 +72,7 @@ def main() -> None:
     if not arguments.artifact.exists():
         with tempfile.TemporaryDirectory() as folder:
             export(path := Path(folder) / "gpt2.onnx")
-            sureshot.compile(path, dims=DIMS).save(arguments.artifact)
+            sureshot.compile(path).save(arguments.artifact)
     model = sureshot.load(arguments.artifact)
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
 

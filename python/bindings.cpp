@@ -9,8 +9,7 @@
 #include "dlpack.h"
 #include "gil.h"
 #include "options/options.h"
-#include "runtime/client/client.h"
-#include "support/dtype.h"
+#include "runtime/client/outputs.h"
 #include "support/external_data.h"
 #include "support/failure.h"
 #include "support/json.h"
@@ -86,69 +85,37 @@ std::vector<sureshot_tensor> tensors_of(const std::vector<Input>& given) {
   return tensors;
 }
 
-/// Makes room for an output of the shape that it has, and sets its `data` and `bytes`.
-py::object allocate(const Model& model, sureshot_tensor& output) {
-  const std::vector shape(output.shape, output.shape + output.rank);
-  if (!output.on_gpu) {
-    py::array array(dlpack::numpy_type(output.dtype), shape);
-    output.data = array.mutable_data();
-    output.bytes = array.nbytes();
-    return array;
+/// An array, or a tensor on the GPU, that owns the output's memory.
+py::object adopt(const Model& model, client::Output output) {
+  const std::vector shape(output->shape, output->shape + output->rank);
+  const sureshot_tensor tensor = *output;
+  if (!tensor.on_gpu) {
+    const py::capsule owner(
+        output.get(), [](void* adopted) { client::FreeOutput()(static_cast<sureshot_tensor*>(adopted)); });
+    std::ignore = output.release();
+    return py::array(dlpack::numpy_type(tensor.dtype), shape, tensor.data, owner);
   }
-  output.bytes = size_of(dtype_named(output.dtype).value());
-  for (const int64_t size : shape) output.bytes *= size;
-  client::check(sureshot_gpu_allocate(model.loaded.get(), output.bytes, &output.data));
-  const auto release = [owner = model.shared_from_this()](void* data) {
-    sureshot_gpu_free(owner->loaded.get(), data);
+  struct Owner {
+    std::shared_ptr<const Model> model;
+    client::Output output;
   };
-  GpuTensor tensor{{output.data, release}, output.dtype, shape, output.bytes};
-  return py::cast(std::move(tensor));
-}
-
-/// The start of a result, where the data has decided on less than there was room for.
-py::object shrunk(const py::object& result, const sureshot_tensor& output,
-                  const std::vector<int64_t>& shape) {
-  // Given data and no owner, an array copies it.
-  if (!output.on_gpu) return py::array(dlpack::numpy_type(output.dtype), shape, output.data);
-  result.cast<GpuTensor&>().shape = shape;
-  return result;
+  const auto owner = std::make_shared<Owner>(Owner{model.shared_from_this(), std::move(output)});
+  return py::cast(GpuTensor{{owner, tensor.data}, tensor.dtype, shape, tensor.bytes});
 }
 
 py::dict run(const Model& model, const std::vector<Input>& given, bool on_gpu) {
   const std::vector<sureshot_tensor> inputs = tensors_of(given);
-  const std::vector<int64_t> room = client::output_dims(model.loaded, inputs);
-  std::vector<py::object> owners;
-  std::vector<sureshot_tensor> outputs;
-  const int64_t* next = room.data();
-  for (sureshot_tensor output : client::outputs_of(model.loaded)) {
-    output.shape = std::exchange(next, next + output.rank);
-    output.on_gpu = on_gpu;
-    owners.push_back(allocate(model, output));
-    outputs.push_back(output);
-  }
-
-  std::vector<int64_t> dims(room.size());
+  std::vector<client::Output> outputs;
   {
     const Unlocked unlocked;
-    client::run(model.loaded, inputs, outputs, dims);
+    outputs = client::run_allocating(model.loaded, inputs, on_gpu);
   }
   py::dict results;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::span shape = std::span(dims).subspan(outputs[i].shape - room.data(), outputs[i].rank);
-    const bool fills = std::equal(shape.begin(), shape.end(), outputs[i].shape);
-    results[outputs[i].name] =
-        fills ? owners[i] : shrunk(owners[i], outputs[i], {shape.begin(), shape.end()});
+  for (client::Output& output : outputs) {
+    const py::str name(output->name);
+    results[name] = adopt(model, std::move(output));
   }
   return results;
-}
-
-bool takes(const Model& model, const std::vector<Input>& given) {
-  try {
-    client::output_dims(model.loaded, tensors_of(given));
-    return true;
-  } catch (const Failure&) {
-    return false;
-  }
 }
 
 /// Of a contiguous array's bytes.
@@ -181,9 +148,14 @@ void bind_model(py::module_& module) {
       .def(py::init(load), py::arg("path"), py::arg("threads"), py::arg("verify"),
            py::arg("allow_foreign_target"), py::arg("emulate") = false, py::arg("max_concurrency") = 0)
       .def("run", run)
-      .def("takes", takes)
       .def("save", save)
       .def("info", [](const Model& model) { return sureshot_info(model.loaded.get()); });
+  module.def("set_seed", sureshot_set_seed);
+  module.def("last_arena", [] {
+    std::pair<size_t, size_t> bytes;
+    sureshot_last_arena(&bytes.first, &bytes.second);
+    return bytes;
+  });
 }
 
 /// Lets Python's handlers run now and then, so that Ctrl-C ends a compile.
@@ -205,13 +177,13 @@ ModelSource model_in(const Source& source) {
   const auto lent = [](const void* data, size_t size) {
     return Bytes(nullptr, {static_cast<const std::byte*>(data), size});
   };
-  const auto& [path, bytes, has_file, values] = source;
+  const auto& [path, bytes, has_file, offers] = source;
   ModelSource model{.path = path, .has_file = has_file};
   if (bytes) {
     const py::buffer_info view = bytes->request();
     model.bytes = lent(view.ptr, view.size);
   }
-  for (const auto& [name, array] : values) model.values[name] = lent(array.data(), array.nbytes());
+  for (const auto& [name, array] : offers) model.offers[name] = lent(array.data(), array.nbytes());
   return model;
 }
 

@@ -19,7 +19,7 @@ std::pair<Bytes, frontend::Format> open(const ModelSource& model) {
 }  // namespace
 
 Graph import(const ModelSource& model, const CompileOptions& options) {
-  const frontend::ImportOptions given{options, model.values, model.has_file};
+  const frontend::ImportOptions given{options, model.offers, model.has_file};
   const auto [bytes, format] = open(model);
   switch (format) {
     case frontend::Format::Onnx: return onnx::import_model(bytes, model.path, given);

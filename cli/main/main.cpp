@@ -76,8 +76,11 @@ void add_request(CLI::App& command, Request& request) {
                "An input's shape; a size may be a range, as in 1..8x3; may repeat",
                [&](const std::string& value) { add_shape(options, value); });
   add_repeated(command, "--dim", "NAME=128",
-               "A named dimension's size, or a range such as 1..512; may repeat",
+               "A named dimension's size, or a range such as 1..512 (default: any size); may repeat",
                [&](const std::string& value) { add_dim(options, value); });
+  add_repeated(command, "--value", "NAME=16000",
+               "Builds an input's value in; a tensor's numbers have commas between them; may repeat",
+               [&](const std::string& value) { add_value(options, value); });
   add_repeated(command, "--output", "TENSOR", "Returns this tensor in place of the model's own; may repeat",
                [&](const std::string& value) { options.outputs.push_back(value); });
   add_choice(command, "--optimize", kGoals, "What to favour (default: speed)",
@@ -102,7 +105,7 @@ CompileOptions& add_compiling(CLI::App& command) {
 
 void add_compile(CLI::App& app) {
   CLI::App& command = add_command(app, "compile", "Compile a model into one file of code and weights",
-                                  "bert.onnx -o bert.sshot --dim batch=1 --dim seq=1..512");
+                                  "bert.onnx -o bert.sshot --dim batch=1");
   command.add_option("--dump", add_compiling(command).dump, "Writes every stage of the compiler here")
       ->type_name("DIR");
 }
@@ -176,14 +179,15 @@ void add_bench(CLI::App& app) {
   const auto options = std::make_shared<BenchOptions>();
   add_artifact(command, options->artifact);
   CLI::Option* inputs =
-      command.add_option("--inputs", options->inputs, "Arrays to run on (default: seeded ones)")
+      command.add_option("--inputs", options->inputs, "Arrays to run on (default: seeded floats, and zeros)")
           ->type_name("IN.npz");
   const auto add_sizes = [=](const std::vector<std::string>& arguments) {
     for (const std::string& argument : arguments) add_size(options->dims, argument);
   };
   command
       .add_option_function<std::vector<std::string>>(
-          "--dim", add_sizes, "The size of a dimension that has a range (default: its largest); may repeat")
+          "--dim", add_sizes,
+          "The size of an open dimension, or of one with a range (default: its largest); may repeat")
       ->type_name("NAME=128")
       ->allow_extra_args(false)
       ->excludes(inputs);

@@ -182,11 +182,11 @@ def gpt2() -> str:
     theirs = example.WithCache().model.generate(
         example.torch.tensor([prompt]), do_sample=False, max_new_tokens=count, pad_token_id=0
     )
-    ours = list(example.generate(sureshot.compile(path, dims=example.DIMS).run, prompt, count))
+    ours = list(example.generate(sureshot.compile(path).run, prompt, count))
     if ours != theirs[0, len(prompt) :].tolist():
         raise sureshot.Error("GPT-2's greedy tokens are not those of transformers")
     return rates_table(
-        "tokens", count, race(path, example.DIMS, lambda run: list(example.generate(run, prompt, count)))
+        "tokens", count, race(path, {}, lambda run: list(example.generate(run, prompt, count)))
     )
 
 

@@ -1,6 +1,6 @@
 """Compiles a trained network into native code, and runs it.
 
-model = sureshot.compile("resnet.onnx", dims={"batch": 1})
+model = sureshot.compile("resnet.onnx")
 scores = model.run({"input": image})["output"]
 model.save("resnet.sshot")
 """
@@ -11,7 +11,7 @@ from types import ModuleType
 from sureshot import _native, te, tuner
 from sureshot._compile import compile
 from sureshot._error import Error
-from sureshot._model import Model, load
+from sureshot._model import Model, load, set_seed
 from sureshot._providers import get_available_providers, get_device
 from sureshot._session import (
     ExecutionMode,
@@ -37,6 +37,7 @@ __all__ = [
     "get_device",
     "load",
     "set_default_logger_severity",
+    "set_seed",
     "te",
     "tuner",
 ]

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sureshot._error import Error
 
 StrPath = str | os.PathLike[str]
 Shapes = Mapping[str, Sequence[int | tuple[int, int]]]
 Dims = Mapping[str, int | tuple[int, int]]
+Values = Mapping[str, ArrayLike]
 
 
 @runtime_checkable
@@ -49,6 +51,20 @@ def checked_shapes(shapes: Shapes | None) -> dict[str, list[tuple[int, int]]]:
 
 def checked_dims(dims: Dims | None) -> dict[str, tuple[int, int]]:
     return {name: _range_of(name, size) for name, size in (dims or {}).items()}
+
+
+def checked_values(values: Values) -> dict[str, str]:
+    """Each as it would follow `--value NAME=`."""
+    if not isinstance(values, Mapping):
+        raise Error(f"values: a dict from input names to numbers is needed, not {type(values).__name__}")
+    return {name: _literal_of(name, value) for name, value in values.items()}
+
+
+def _literal_of(name: str, value: ArrayLike) -> str:
+    numbers = [np.asarray(each).tolist() for each in np.asarray(value, object).flat]
+    if not all(isinstance(each, int | float) for each in numbers):
+        raise Error(f'values: "{name}" must be a number, or a list or an array of them, not {value!r}')
+    return ",".join(repr(+each).removesuffix(".0") for each in numbers)  # True is 1, and so is 1.0
 
 
 def _sizes_of(values: Any) -> list[int] | None:

@@ -18,6 +18,7 @@ from sureshot._arguments import (
     Shapes,
     StrPath,
     TorchModule,
+    Values,
     check_model,
     checked_shapes,
     encode_path,
@@ -35,7 +36,7 @@ class ModelSource(NamedTuple):
     path: bytes  # or else a name for messages
     serialized: bytes | mmap.mmap | None
     has_file: bool
-    values: dict[str, NDArray[Any]]
+    offers: dict[str, NDArray[Any]]
 
 
 def compile(
@@ -44,6 +45,7 @@ def compile(
     target: StrPath = "host",
     shapes: Shapes | None = None,
     dims: Dims | None = None,
+    values: Values | None = None,
     outputs: Sequence[str] | None = None,
     predictor: StrPath | None = None,
     picker: Picker | None = None,
@@ -57,7 +59,10 @@ def compile(
             Several CPUs may have commas between them.
             A model for another machine can be saved and inspected, but not run.
         shapes: The shapes of inputs, by name. A size may be a range, as in `((1, 8), 3, 224, 224)`.
-        dims: The sizes of named dimensions: each a number, or a range `(low, high)`.
+        dims: The sizes of named dimensions: each a number, or a range `(low, high)`. A dimension that is
+            given neither stays open, and takes any size.
+        values: Inputs to build in, by name: each a number, or a list or an array of them. A run may leave
+            them out, and refuses any other value.
         outputs: Tensors to return in place of the model's own.
         predictor: A predictor's file, to use in place of the shipped one.
         picker: Takes the predictor's place. It is given a `sureshot.tuner.Kernel` and some of its schedules.
@@ -69,7 +74,7 @@ def compile(
             or "int8". Every target takes each, and uses what it has.
     """
     given = keyword_options("compile", options) | options_of(
-        target=target, shapes=shapes, dims=dims, outputs=outputs, predictor=predictor
+        target=target, shapes=shapes, dims=dims, values=values, outputs=outputs, predictor=predictor
     )
     if not isinstance(model, TorchModule):
         if example_inputs is not None:
@@ -87,8 +92,8 @@ def compile(
 def source_of(model: StrPath | ModelProto) -> ModelSource:
     check_model(model)
     if isinstance(model, ModelProto):
-        return ModelSource(b"<ModelProto>", model.SerializeToString(), has_file=False, values={})
-    return ModelSource(encode_path(model), None, has_file=True, values={})
+        return ModelSource(b"<ModelProto>", model.SerializeToString(), has_file=False, offers={})
+    return ModelSource(encode_path(model), None, has_file=True, offers={})
 
 
 def build(

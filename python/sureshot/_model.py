@@ -1,6 +1,7 @@
 """Loading and running."""
 
 import json
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -72,3 +73,10 @@ def load(
         if count is not None and not 1 <= count <= _MOST:
             raise Error(f"{what} must be from 1 to {_MOST}, not {count}")
     return Model(_native.Model(encode_path(path), threads or 0, verify, False, emulate, max_concurrency or 0))
+
+
+def set_seed(seed: int) -> None:
+    """From here on, the random operators of all models give the same numbers for the same runs."""
+    if not 0 <= operator.index(seed) < 2**64:
+        raise Error(f"a seed must be from 0 to 2**64 - 1, not {seed}")
+    _native.set_seed(seed)

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from sureshot._arguments import checked_dims, checked_shapes, encode_path
+from sureshot._arguments import checked_dims, checked_shapes, checked_values, encode_path
 from sureshot._error import Error
 
 
@@ -26,6 +26,7 @@ _CONVERSIONS: dict[str, Callable[[Any], object]] = {
     "target": encode_path,
     "shapes": checked_shapes,
     "dims": checked_dims,
+    "values": checked_values,
     "outputs": lambda names: [names] if isinstance(names, str) else list(names),
     "predictor": encode_path,
 }
@@ -49,6 +50,11 @@ def keyword_options(function: str, keywords: Mapping[str, object]) -> Options:
 
 def target_of(options: Options) -> bytes:
     return str(options["target"]).encode("latin-1")
+
+
+def built_in_by(options: Options) -> set[str]:
+    """The names of the inputs that are given values."""
+    return {name.encode("latin-1").decode(errors="surrogateescape") for name in options.get("values", {})}
 
 
 def _plain(field: str, value: object) -> Any:

@@ -8,15 +8,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from sureshot import _native
-from sureshot._elastic import Elastic
 from sureshot._error import Error
 from sureshot._gate import compiling
 from sureshot._options import Options
+from sureshot._variants import Variants
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 Provider = str | tuple[str, Mapping[str, Any]]
-_Start = Callable[[str], Elastic]  # opens the model for a target
+_Start = Callable[[str], Variants]  # opens the model for a target
 
 
 class _Unavailable(Exception):
@@ -41,7 +41,7 @@ def get_device() -> str:
 
 def start_on_first(
     providers: Sequence[Provider], settings: Sequence[Mapping[str, Any]], start: _Start, options: Options
-) -> tuple[str, Elastic]:
+) -> tuple[str, Variants]:
     """The first of the providers that can run the model, or else the CPU, and the model on it."""
     for i, provider in enumerate(providers):
         name, its_settings = (
@@ -58,7 +58,7 @@ def start_on_first(
     return CPU, start("host")
 
 
-def _start_on_gpu(settings: Mapping[str, Any], start: _Start, options: Options) -> Elastic:
+def _start_on_gpu(settings: Mapping[str, Any], start: _Start, options: Options) -> Variants:
     """A model that is in the cache needs no NVRTC, so that is asked for only if no model has come."""
     with _needed():
         capability = json.loads(_native.describe_target(b"cuda"))["gpu"]["capability"]

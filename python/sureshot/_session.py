@@ -8,14 +8,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from sureshot._arguments import Dims, StrPath, checked_dims
+from sureshot._arguments import Dims, StrPath, Values, checked_dims
 from sureshot._cache import Cache
-from sureshot._elastic import Elastic
 from sureshot._error import Error
 from sureshot._options import Keywords, keyword_options, options_of
 from sureshot._providers import CPU, Provider, start_on_first
 from sureshot._source import Loading, Source
 from sureshot._tensors import prepare_input
+from sureshot._variants import Variants
 
 _ONNX_TYPES = {"float32": "float", "float64": "double"}
 
@@ -83,11 +83,12 @@ def set_default_logger_severity(level: int) -> None:
 
 
 class InferenceSession:
-    """An ONNX model, from a path or from bytes. It is compiled for ranges of shapes, which grow.
+    """An ONNX model, from a path or from bytes. It is compiled once, for every size that it takes.
 
     Args:
         providers: The first that can run the model is used; by default, the CPU.
-        dims: Sizes or ranges of open dimensions, as for `compile`. These do not grow.
+        dims: Sizes or ranges of open dimensions, as for `compile`. A run outside them is refused.
+        values: Inputs to build in, as for `compile`. `get_inputs` still lists them.
         cache_dir: Where compiled models are kept; by default, ~/.cache/sureshot/artifacts.
         max_concurrency: As for `load`.
         options: As for `compile`, such as `optimize` and `precision`.
@@ -101,22 +102,27 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         *,
         dims: Dims | None = None,
+        values: Values | None = None,
         cache_dir: StrPath | None = None,
         max_concurrency: int | None = None,
         **options: Unpack[Keywords],
     ) -> None:
-        given = keyword_options("InferenceSession.__init__", options)
+        given = keyword_options("InferenceSession.__init__", options) | options_of(values=values)
         if not isinstance(path_or_bytes, str | os.PathLike | bytes):
             raise Error(f"a session takes a path or bytes, not {type(path_or_bytes).__name__}")
         self._options = sess_options or SessionOptions()
         loading = Loading(self._options.intra_op_num_threads, max_concurrency or 0)
 
-        def start(target: str) -> Elastic:
+        def start(target: str) -> Variants:
             source = Source(path_or_bytes, given | options_of(target=target), loading, Cache(cache_dir))
             self._outline = source.outline
-            named = {axis for each in self.get_inputs() for axis in each.shape}
+            named = {
+                axis for each in self.get_inputs() if each.name not in source.built_in for axis in each.shape
+            }
+            if unknown := sorted(source.built_in - {each.name for each in self.get_inputs()}):
+                raise Error(f"values: the model has no input {unknown[0]!r}")
             overrides = {name: size for name, size in self._options._dims.items() if name in named}
-            return Elastic(source, checked_dims({**overrides, **(dims or {})}))
+            return Variants(source, checked_dims({**overrides, **(dims or {})}))
 
         self._provider, self._model = start_on_first(providers or [], provider_options or [], start, given)
         self._types = {each["name"]: each["dtype"] for each in self._outline["inputs"]}

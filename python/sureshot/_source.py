@@ -12,15 +12,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from sureshot import _native
-from sureshot._arguments import StrPath, encode_path, require_file
+from sureshot._arguments import Dims, Shapes, StrPath, encode_path, require_file
 from sureshot._cache import Cache, artifact_key
 from sureshot._compile import ModelSource, build, write_artifact
 from sureshot._error import Error
 from sureshot._gate import compiling
 from sureshot._model import Model, load
-from sureshot._options import Options, options_of
-
-Ranges = dict[str, list[tuple[int, int]]]  # of each input's axes
+from sureshot._options import Options, built_in_by, options_of
 
 
 @dataclass(frozen=True)
@@ -42,12 +40,22 @@ class Source:
         digest = hashlib.sha256(self._bytes).hexdigest()
         self.outline: dict[str, Any] = cache.json(digest, self._read_outline)
         self._digests = [digest, *self._external_digests()]
-        self._is_fresh = True
+        self.built_in = built_in_by(options)
 
-    def compile(self, ranges: Ranges) -> Model:
-        options = self._options | options_of(shapes=ranges)
+    def compile(self, dims: Dims) -> Model:
+        """For a source that has just been opened."""
+        return self._through_cache(self._options | options_of(dims=dims), is_fresh=True)
+
+    def compile_exact(self, shapes: Shapes) -> Model:
+        return self._through_cache(self._options | options_of(shapes=shapes), is_fresh=False)
+
+    def specialize(self, shapes: Shapes, values: Mapping[str, NDArray[Any]]) -> tuple[Model, list[str]]:
+        """Builds in those of the values that decide a shape, and names them. The result is not cached."""
+        self._check_unchanged()
+        return self._build(self._options | options_of(shapes=shapes), values)
+
+    def _through_cache(self, options: Options, is_fresh: bool) -> Model:
         path = self._cache.path_of(artifact_key(self._digests, options), ".sshot")
-        is_fresh, self._is_fresh = self._is_fresh, False
         with suppress(Error):  # it is missing, or damaged
             return self._load(path, verify=True)
         if not is_fresh:
@@ -59,11 +67,6 @@ class Source:
                 self._cache.trim()
                 return self._load(path, verify=False)
         return self._build(options, {})[0]
-
-    def specialize(self, ranges: Ranges, values: Mapping[str, NDArray[Any]]) -> tuple[Model, list[str]]:
-        """Builds in those of the values that decide a shape, and names them. The result is not cached."""
-        self._check_unchanged()
-        return self._build(self._options | options_of(shapes=ranges), values)
 
     def _build(self, options: Options, values: Mapping[str, NDArray[Any]]) -> tuple[Model, list[str]]:
         loading = self._loading
@@ -98,7 +101,7 @@ class Source:
         ):
             raise Error(
                 f"{self._name}: these inputs need another compile, but the model's files have changed "
-                "since they were opened; open them again, or give dims= that cover all inputs"
+                "since they were opened; open them again"
             )
 
 

@@ -36,7 +36,7 @@ def main(path: str, options: str, artifact: str, inputs: str, emulate: str) -> i
 
     try:
         _verify(path, load(artifact, emulate=bool(emulate)) if artifact else compile(), compile, inputs)
-    except Error as error:
+    except (Error, MemoryError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except RuntimeError as error:
@@ -48,8 +48,15 @@ def main(path: str, options: str, artifact: str, inputs: str, emulate: str) -> i
 def _verify(path: str, model: Model, compile: _Compile, inputs: str) -> None:
     reference = _Reference(path)
     feed = _read_npz(inputs) if inputs else _seeded_inputs(model.info)
+    feed = reference.inputs_from(model.info.get("values", {})) | feed
     precision, tolerance = model.info["precision"], model.info["tolerance"]
-    results = model.run(feed)
+    try:
+        results = model.run(feed)
+    except Error as refusal:
+        advice = (
+            "" if inputs else "; these inputs are seeded, so give some that the model takes with --inputs"
+        )
+        raise Error(f"{refusal}{advice}") from None
     expected = reference.run(list(results), feed)
     errors = {name: relative_error(results[name], expected[name]) for name in results}
     for name, error in errors.items():
@@ -64,6 +71,11 @@ def _verify(path: str, model: Model, compile: _Compile, inputs: str) -> None:
     if errors[worst] <= tolerance:
         print(f"The results are those of ONNX Runtime, to {tolerance:.0e}.")
         return
+    if any(symbol.get("is_seed") for symbol in model.info["symbols"]):
+        raise Error(
+            f"{_quoted(worst)} differs, but the model draws random numbers, which are not ONNX Runtime's; "
+            "check a tensor that does not depend on them, with --output"
+        )
 
     def error_of(name: str) -> float:
         if sys.stderr.isatty():
@@ -158,6 +170,19 @@ class _Reference:
         self.graph = self._model.graph
         self._folder = _follow_links(self._model, os.path.abspath(path))
 
+    def inputs_from(self, literals: Mapping[str, str]) -> _Tensors:
+        """Those that `--value` has built in. An open axis takes all the numbers, and any others are 1."""
+        feed = {}
+        for each in (each for each in self.graph.input if each.name in literals):
+            declared = each.type.tensor_type
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
+            words = literals[each.name].replace("true", "1").replace("false", "0").split(",")
+            numbers = np.array([(int if dtype.kind in "biu" else float)(x) for x in words if x], dtype)
+            shape = [axis.dim_value if axis.dim_value > 0 else -1 for axis in declared.shape.dim]
+            shape = [1 if size < 0 and -1 in shape[i + 1 :] else size for i, size in enumerate(shape)]
+            feed[each.name] = numbers.reshape(shape) if shape or numbers.size == 1 else numbers
+        return feed
+
     def run(self, outputs: list[str], feed: _Tensors) -> _Tensors:
         del self.graph.output[:]
         self.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
@@ -204,13 +229,22 @@ def _tensors_in(message: Message) -> Iterable[onnx.TensorProto]:
                 yield from _tensors_in(part)
 
 
+def _size_to_try(symbol: Mapping[str, Any]) -> int:
+    """An open dimension's usual size, but not 1, which hides mistakes; or a range's geometric middle."""
+    middle = (
+        max(symbol["usual"], 2) if "usual" in symbol else math.sqrt(max(symbol["min"], 1) * symbol["max"])
+    )
+    size: int = min(max(round(middle), symbol["min"]), symbol["max"])
+    return size - int(size - symbol["min"]) % int(symbol["step"])
+
+
 def _seeded_inputs(info: Mapping[str, Any]) -> _Tensors:
-    """In the geometric middle of each range. Wide integers are 0 or 1, which suits both ids and masks."""
-    sizes = {}
-    for symbol in info["symbols"]:
-        middle = max(round(math.sqrt(max(symbol["min"], 1) * symbol["max"])), symbol["min"])
-        sizes[symbol["name"]] = middle - (middle - symbol["min"]) % symbol["step"]
-    sizes |= {each["name"]: evaluate(each["equals"], sizes) for each in info["symbols"] if "equals" in each}
+    """Wide integers are 0 or 1, which suits both ids and masks."""
+    symbols = [symbol for symbol in info["symbols"] if not symbol["from_data"]]
+    sizes = {symbol["name"]: _size_to_try(symbol) for symbol in symbols}
+    sizes |= {each["name"]: evaluate(each["equals"], sizes) for each in symbols if "equals" in each}
+    if sizes:
+        print("With", ", ".join(f"{_quoted(name)} = {size}" for name, size in sizes.items()) + ":")
 
     random = np.random.default_rng(0)
     feed = {}

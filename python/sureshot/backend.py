@@ -99,7 +99,7 @@ class BackendRep(base.BackendRep):
                 raise Error(
                     f'the input "{info.name}" is {feed[info.name].dtype}, and the model\'s is {expected}'
                 )
-        source = source_of(self._model)._replace(values=feed)
+        source = source_of(self._model)._replace(offers=feed)
         model, specialized = build(source, options, emulate=self._emulate)
         return _Variant(model, _shapes_of(feed), {name: feed[name].tobytes() for name in specialized})
 

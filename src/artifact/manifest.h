@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -192,6 +193,8 @@ struct Manifest {
   /// With one, the arena's size, bound and map only show how it is at the usual sizes.
   std::optional<OpenPlan> open_plan;
   std::vector<Growth> growths;  ///< of the growing buffers, and of the outputs whose sizes a run decides
+  /// The inputs that `--value` has built in, each as in support/literal.h. A caller may still give them.
+  std::map<std::string, std::string> values;
 
   bool operator==(const Manifest&) const = default;
 };

@@ -212,6 +212,7 @@ json write_variant(const Manifest& manifest) {
     object["script"] = script_to_json(manifest.script, manifest.symbols);
   if (manifest.open_plan) object["open_plan"] = write(*manifest.open_plan, manifest.symbols);
   if (!manifest.growths.empty()) object["growths"] = write(manifest.growths, manifest.symbols);
+  if (!manifest.values.empty()) object["values"] = manifest.values;
   if (manifest.cuda) {
     object["cuda"] = *manifest.cuda;
     object["device_bytes"] = device_bytes(manifest);
@@ -246,6 +247,7 @@ void read_variant(const json& object, Manifest& manifest) {
   manifest.arena_map = object.value("arena_map", std::vector<Tenant>());
   manifest.peak_gflops = object.value("peak_gflops", 0.0);
   manifest.precision = object.value("precision", "fp32");
+  if (object.contains("values")) object["values"].get_to(manifest.values);
   manifest.tolerance = object.value("tolerance", kTolerance);
   manifest.script = object.contains("script") ? script_from_json(object["script"], manifest.symbols)
                                               : cut_into_segments(manifest.kernels);

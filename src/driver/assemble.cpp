@@ -332,7 +332,8 @@ Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, c
                      .tolerance = tolerance_of(graph.origin, job.precision),
                      .cuda = variants.front().code.cuda,
                      .symbols = graph.symbols,
-                     .script = prepared.pipeline.script}};
+                     .script = prepared.pipeline.script,
+                     .values = job.options.values}};
   for (const Variant& better : variants.subspan(1)) assembly.manifest.better_targets.push_back(better.target);
   Places places;
   for (int target = 0; target < variants.size(); ++target)

@@ -6,6 +6,7 @@
 
 #include "frontend/options.h"
 #include "support/error.h"
+#include "support/literal.h"
 #include "support/text.h"
 
 namespace sureshot::frontend {
@@ -73,6 +74,8 @@ class Bindings {
       require_size(value, origin);
       by_dim_.emplace(name, value);
     }
+    for (const auto& [name, literal] : options.values)
+      require_listed(flag("--value", name, literal), name, "input", input_names);
     for (const auto& [name, shape] : options.shapes) {
       Names sizes(shape.size());
       std::ranges::transform(shape, sizes.begin(), to_text);
@@ -137,20 +140,37 @@ using Sizes = std::vector<std::optional<Interval>>;
 
 bool is_one_size(const std::optional<Interval>& size) { return size && size->min == size->max; }
 
+/// The axes of a built-in input that are not fixed take what its numbers leave.
+void fit_to_value(Sizes& sizes, const std::string& name, const std::string& literal) {
+  int64_t rest = count_literal(literal);
+  for (const std::optional<Interval>& size : sizes)
+    rest /= is_one_size(size) ? std::max<int64_t>(size.value().min, 1) : 1;
+  if (rest != 1 && std::ssize(sizes) - std::ranges::count_if(sizes, is_one_size) > 1)
+    refuse("{}: the input has several open axes; give its shape too, with --shape",
+           flag("--value", name, literal));
+  for (std::optional<Interval>& size : sizes) {
+    if (!is_one_size(size)) size = Interval{rest, rest};
+  }
+}
+
 std::vector<Sizes> sizes_of(const std::vector<DeclaredInput>& inputs, const ImportOptions& options) {
   const Bindings bindings(inputs, options);
   std::vector<Sizes> all;
   Names missing;
   for (const DeclaredInput& input : inputs) {
     Sizes& sizes = all.emplace_back();
+    const auto value = options.values.find(input.name);
     if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
       sizes.assign(given->second.begin(), given->second.end());
     } else if (input.shape) {
       for (size_t axis = 0; axis < input.shape->size(); ++axis)
         sizes.push_back(bindings.value_of(input, axis));
+    } else if (value != options.values.end()) {
+      sizes.resize(count_literal(value->second) == 1 ? 0 : 1);
     } else {
       missing.push_back(flag("--shape", input.name, "NxNx..."));
     }
+    if (value != options.values.end()) fit_to_value(sizes, input.name, value->second);
   }
   if (missing.empty()) return all;
   refuse("the model does not say how many axes {}; add {}, with a size for each N, or a range such as 1..16",

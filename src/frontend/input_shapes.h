@@ -28,6 +28,8 @@ struct DeclaredInput {
 /// takes a name's sizes from those with one, if they agree. Each axis that is left open, or has a range, is
 /// declared in `axes`, which gives it a symbol.
 ///
+/// An input with a `--value` has no symbols, and is a scalar or a list if its rank is unknown.
+///
 /// Refuses options that name nothing or contradict the model, a `--shape` that contradicts a `--dim`, and
 /// inputs of unknown rank that have no `--shape`.
 std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options,

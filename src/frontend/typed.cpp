@@ -7,6 +7,8 @@
 #include "ops/arithmetic.h"
 #include "ops/half.h"
 #include "support/arithmetic.h"
+#include "support/literal.h"
+#include "support/text.h"
 
 namespace sureshot::frontend {
 namespace {
@@ -19,17 +21,29 @@ Bytes as_zeros_and_ones(const Bytes& bytes) {
   return Bytes(std::move(flags));
 }
 
+Typed build_in(Builder& builder, const std::string& name, DType type, const Shape& shape,
+               const std::string& literal) {
+  std::optional<std::vector<std::byte>> bytes = parse_literal(literal, type);
+  if (!bytes || element_count(shape) != count_literal(literal)) {
+    refuse("{} does not fit the input, which is {} {}", shell_flag("--value", name + "=" + literal),
+           name_of(type), to_string(shape));
+  }
+  return add_constant(builder, type, shape, Bytes(*std::move(bytes)));
+}
+
 }  // namespace
 
 Typed add_input(Builder& builder, const std::string& name, DType type, const Shape& shape,
                 const ImportOptions& options) {
   builder.set_source(name);
+  if (const auto literal = options.values.find(name); literal != options.values.end())
+    return build_in(builder, name, type, shape, literal->second);
   Shape formulas;
   for (const Dim& size : shape)
     formulas.push_back(substitute(size, [&](int i) { return formula_of(builder.graph().symbols, i); }));
   const Tensor given = builder.input(name, type, formulas);
   builder.declare_shape(shape);
-  if (const auto value = options.values.find(name); value != options.values.end()) {
+  if (const auto value = options.offers.find(name); value != options.offers.end()) {
     if (value->second.size() != element_count(shape).value() * size_of(type))
       refuse("its value has the wrong size");
     builder.offer(given, value->second);

@@ -16,6 +16,7 @@ struct Typed {
   DType type;
 };
 
+/// A constant in its place, if the options give it a value.
 Typed add_input(Builder& builder, const std::string& name, DType type, const Shape& shape,
                 const ImportOptions& options);
 /// Refuses bytes of the wrong size.

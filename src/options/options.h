@@ -21,6 +21,7 @@ struct CompileOptions {
   std::string target = "host";
   std::map<std::string, std::vector<Interval>> shapes;  ///< by input name
   std::map<std::string, Interval> dims;                 ///< by symbol name
+  std::map<std::string, std::string> values;            ///< by input name, as in support/literal.h
   std::vector<std::string> outputs;                     ///< in place of the model's own
   Goal optimize = Goal::Speed;
   std::string precision = "fp32";  ///< the least that is allowed: one of `kPrecisions`
@@ -37,17 +38,12 @@ struct CompileOptions {
 
 /// Each field under its name in JSON, which is also its keyword. The build fails if one is missing.
 inline constexpr std::tuple kOptionFields{
-    std::pair{"target", &CompileOptions::target},
-    std::pair{"shapes", &CompileOptions::shapes},
-    std::pair{"dims", &CompileOptions::dims},
-    std::pair{"outputs", &CompileOptions::outputs},
-    std::pair{"optimize", &CompileOptions::optimize},
-    std::pair{"precision", &CompileOptions::precision},
-    std::pair{"predictor", &CompileOptions::predictor},
-    std::pair{"optimizer", &CompileOptions::optimizer},
-    std::pair{"trials", &CompileOptions::trials},
-    std::pair{"dump", &CompileOptions::dump},
-    std::pair{"as_written", &CompileOptions::as_written},
+    std::pair{"target", &CompileOptions::target},       std::pair{"shapes", &CompileOptions::shapes},
+    std::pair{"dims", &CompileOptions::dims},           std::pair{"values", &CompileOptions::values},
+    std::pair{"outputs", &CompileOptions::outputs},     std::pair{"optimize", &CompileOptions::optimize},
+    std::pair{"precision", &CompileOptions::precision}, std::pair{"predictor", &CompileOptions::predictor},
+    std::pair{"optimizer", &CompileOptions::optimizer}, std::pair{"trials", &CompileOptions::trials},
+    std::pair{"dump", &CompileOptions::dump},           std::pair{"as_written", &CompileOptions::as_written},
     std::pair{"untimed", &CompileOptions::untimed},
 };
 

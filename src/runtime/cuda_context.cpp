@@ -98,6 +98,7 @@ class CudaContext : public Context {
     symbols_.reset();
     std::ranges::fill(status_, 0);
     inputs_.place(inputs(), sizes().inputs());
+    if (!sizes().data_decides_outputs()) allocate_on_gpu(pool_, outputs(), sizes().outputs());
     outputs_.place(outputs(), sizes().outputs());
     const int first = next_segment();
     const cuda::Resource graph = graph_for(first);

@@ -54,6 +54,14 @@ DeviceTensors::DeviceTensors(std::string_view role, std::span<const artifact::Te
   }
 }
 
+void allocate_on_gpu(TensorPool& pool, std::span<Binding> outputs, std::span<const sureshot_tensor> tensors) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].data != nullptr || !outputs[i].on_gpu) continue;
+    outputs[i].owner = allocate_result(pool, tensors[i], /*on_gpu=*/true);
+    outputs[i].data = outputs[i].owner.get();
+  }
+}
+
 void DeviceTensors::place(std::span<const Binding> bindings, std::span<const sureshot_tensor> tensors) {
   constexpr DevicePointer kKernelAlignment = 16;
   for (size_t i = 0; i < copies_.size(); ++i) {

@@ -46,4 +46,7 @@ class DeviceTensors {
   std::vector<cuda::DevicePointer> addresses_;
 };
 
+/// Gives memory to the results that are wanted on the GPU, before the run, so that kernels write them there.
+void allocate_on_gpu(TensorPool& pool, std::span<Binding> outputs, std::span<const sureshot_tensor> tensors);
+
 }  // namespace sureshot::runtime

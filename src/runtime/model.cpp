@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/built_in.h"
 #include "runtime/core/cpu_count.h"
 #include "runtime/cuda/device.h"
 #include "runtime/results.h"
@@ -91,8 +92,9 @@ void Model::require_bounded_outputs() const {
     refuse("only a run can tell how large this model's outputs are, so it needs sureshot_run_allocating");
 }
 
-void Model::find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* dims) const {
+void Model::find_output_dims(std::span<const sureshot_tensor> given, int64_t* dims) const {
   require_bounded_outputs();
+  const UsedInputs inputs(artifact_.manifest, given, /*has_data=*/false);
   std::unique_ptr<Sizes> sizes(spare_sizes_.exchange(nullptr));
   if (!sizes) sizes = std::make_unique<Sizes>(artifact_.manifest);
   sizes->read_from(inputs);
@@ -101,8 +103,9 @@ void Model::find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* d
   delete spare_sizes_.exchange(sizes.release());
 }
 
-ContextPool::Lease Model::context_for(std::span<const sureshot_tensor> inputs) const {
+ContextPool::Lease Model::context_for(std::span<const sureshot_tensor> given) const {
   require_runnable();
+  const UsedInputs inputs(artifact_.manifest, given, /*has_data=*/true);
   ContextPool::Lease context = contexts_->borrow();
   context->sizes().read_from(inputs);
   bind_tensors("input", context->sizes().inputs(), inputs, context->inputs());

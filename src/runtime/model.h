@@ -37,7 +37,7 @@ class Model {
   void require_bounded_outputs() const;
   /// Of all outputs, end to end.
   size_t output_dim_count() const { return largest_.output_dims().size(); }
-  void find_output_dims(std::span<const sureshot_tensor> inputs, int64_t* dims) const;
+  void find_output_dims(std::span<const sureshot_tensor> given, int64_t* dims) const;
 
   /// `nanoseconds` is null, or has room for each kernel's time; `dims` likewise for the outputs' dimensions.
   /// Returns what the arena came to.
@@ -49,7 +49,7 @@ class Model {
 
  private:
   void require_runnable() const;
-  ContextPool::Lease context_for(std::span<const sureshot_tensor> inputs) const;
+  ContextPool::Lease context_for(std::span<const sureshot_tensor> given) const;
   void run(Context& context, int64_t* nanoseconds) const;
 
   int threads_;

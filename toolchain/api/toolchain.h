@@ -20,7 +20,7 @@ struct ModelSource {
   std::string path;                     ///< also names a model that is given as bytes, in messages
   std::optional<Bytes> bytes;           ///< a serialised model, in place of the file
   bool has_file = true;                 ///< whether external data may be looked for beside that path
-  std::map<std::string, Bytes> values;  ///< of inputs; one is built in only if it decides a shape
+  std::map<std::string, Bytes> offers;  ///< values of inputs; one is built in only if it decides a shape
 };
 
 /// Either a score for each schedule, lowest best, or else schedules that the picker has found, the best

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from sureshot._elastic import Elastic
 from sureshot._error import Error
 from sureshot._source import Source
 from sureshot._tensors import prepare_input
@@ -22,6 +21,7 @@ from sureshot._torch.layouts import Layout, base_of
 from sureshot._torch.rewrites import REWRITES
 from sureshot._torch.symbols import Assumptions, Values, evaluate, symbol_of, symbols_in
 from sureshot._torch.weights import BuiltIn
+from sureshot._variants import Variants
 
 aten = torch.ops.aten
 
@@ -87,7 +87,7 @@ class Build:
                 path,
             )
         self._assumptions = Assumptions(traced)
-        self._model = Elastic(source_of(path), {})
+        self._model = Variants(source_of(path), {})
         self.weights = BuiltIn(weights)
 
     def takes(self, arguments: Sequence[Any], values: Values) -> bool:

@@ -21,9 +21,13 @@ bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) 
 ImportOptions with_full_names(const ImportOptions& given) {
   ImportOptions options = given;
   options.shapes.clear();
+  options.values.clear();
   options.outputs.clear();
   for (const auto& [name, shape] : given.shapes) {
     if (!options.shapes.emplace(tensor_name(name), shape).second) refuse(R"(--shape names "{}" twice)", name);
+  }
+  for (const auto& [name, value] : given.values) {
+    if (!options.values.emplace(tensor_name(name), value).second) refuse(R"(--value names "{}" twice)", name);
   }
   for (const std::string& name : given.outputs) {
     if (std::ranges::count(options.outputs, tensor_name(name)) == 0)
@@ -62,7 +66,8 @@ void add_inputs(const GraphDef& graph, const ImportOptions& options, frontend::O
   for (const NodeDef& node : graph.nodes) {
     const std::string name = tensor_name(node.name);
     const bool has_shape = options.shapes.contains(name);
-    if (node.op != "Placeholder" && !(node.op == "PlaceholderWithDefault" && has_shape)) continue;
+    const bool is_given = has_shape || options.values.contains(name);
+    if (node.op != "Placeholder" && !(node.op == "PlaceholderWithDefault" && is_given)) continue;
     try {
       frontend::Attributes<AttrValue> attributes(node.attributes);
       auto shape = declared_shape(attributes.find<ShapeProto>("shape"), graph.producer);
@@ -71,7 +76,7 @@ void add_inputs(const GraphDef& graph, const ImportOptions& options, frontend::O
       inputs.emplace_back(node.name, element_type(attributes.required<TypeProto>("dtype")));
       declared.push_back({name, shape});
     } catch (const UserError& error) {
-      if (has_shape) refuse(R"(input "{}": {})", name, error.what());
+      if (is_given) refuse(R"(input "{}": {})", name, error.what());
       scope.forbid(node.name, error.what());
     }
   }

@@ -98,10 +98,9 @@ def test_compile_refuses_places_that_it_must_not_write() -> None:
     assert "absent/out.sshot: cannot write" in refusal("compile", "model.onnx", "-o", "absent/out.sshot")
 
 
-def test_an_open_dimension_names_the_flag_that_fixes_it() -> None:
+def test_an_open_dimension_stays_open_unless_a_flag_fixes_it() -> None:
     model = small_models.dense(WEIGHTS, rows="batch")
-    onnx.save(model, "model.onnx")
-    assert "--dim batch=" in refusal("compile", "model.onnx")
+    assert inspect(compiled(model))["outputs"][0]["shape"] == ["batch", 8]
     assert inspect(compiled(model, "--dim", "batch=3"))["outputs"][0]["shape"] == [3, 8]
     assert inspect(compiled(model, "--shape", "x=7x16"))["outputs"][0]["shape"] == [7, 8]
 

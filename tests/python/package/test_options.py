@@ -21,6 +21,7 @@ OTHERS = {
     "target": "aarch64" if os.uname().machine == "x86_64" else "x86-64-v3",
     "shapes": {"x": [[1, 8]]},
     "dims": {"n": [1, 8]},
+    "values": {"x": [1, 8]},
     "optimize": "memory",
     "precision": "fp16",
 }

@@ -15,13 +15,18 @@ import sureshot
 from helpers.comparing import agree, both
 from helpers.networks import encoder, text
 from helpers.one_node import assert_same, floats, i64, parse
-from sureshot import _cache
+from sureshot import _cache, _native
 
 pytestmark = pytest.mark.usefixtures("cache")
 
 
 def dense(seed=0):
     return parse("g (float[n, 8] x) => (float[n, 4] y) { y = MatMul(x, w) }", w=floats(8, 4) + seed)
+
+
+def any_rank(seed=0):
+    """It is compiled when it runs."""
+    return parse("g (float[] x) => (y) { y = MatMul(x, w) }", w=floats(8, 4) + seed)
 
 
 def typical_program(ort, path):
@@ -67,13 +72,12 @@ def test_the_thread_count_is_honoured():
     assert workers(1024) == workers(0) < len(os.sched_getaffinity(0))
 
 
-def test_ranges_are_compiled_at_once_and_grow_geometrically(compiles):
+def test_one_compile_serves_every_size(compiles):
     ours, theirs = both(dense())
     assert len(compiles) == 1
-    for rows in range(1, 600):
+    for rows in (*range(70), 599, 100_000, 1):
         agree(ours, theirs, {"x": floats(rows, 8)})
-    assert len(compiles) <= 5
-    agree(ours, theirs, {"x": floats(0, 8)})
+    assert len(compiles) == 1
 
 
 def test_a_models_own_limit_is_found(compiles):
@@ -85,7 +89,9 @@ def test_a_models_own_limit_is_found(compiles):
     ours, theirs = both(model)
     for length in (7, *range(1, 129, 3), 128):
         agree(ours, theirs, {"x": floats(1, length)})
-    assert len(compiles) <= 5
+    with pytest.raises(sureshot.Error, match="Add"):
+        ours.run(None, {"x": floats(1, 129)})
+    assert len(compiles) == 1
 
 
 def test_a_transformer_takes_any_text(compiles):
@@ -95,7 +101,7 @@ def test_a_transformer_takes_any_text(compiles):
     assert len(compiles) == 1
 
 
-def test_what_no_range_serves_is_compiled_for_each_shape(compiles):
+def test_a_recurrent_layer_takes_any_length(compiles):
     model = parse(
         "g (float[t, n, 3] x) => (y) { y = RNN <hidden_size = 2> (x, w, r) }",
         w=floats(1, 2, 3),
@@ -104,11 +110,36 @@ def test_what_no_range_serves_is_compiled_for_each_shape(compiles):
     ours, theirs = both(model)
     for steps, batch in [(2, 3), (3, 4), (2, 4), (3, 1)]:
         agree(ours, theirs, {"x": floats(steps, batch, 3)})
+    assert len(compiles) == 1
+
+
+def test_a_value_that_must_be_known_is_compiled_in_and_the_latest_are_kept(compiles):
+    ours, theirs = both(parse("g (float[n, 3] x, int64[1] axes) => (y) { y = Unsqueeze(x, axes) }"))
+    for axis in (0, 1, 0, 1):
+        agree(ours, theirs, {"x": floats(2, 3), "axes": i64([axis])})
     assert len(compiles) == 2
     with pytest.warns(match="each new one is compiled"):
-        agree(ours, theirs, {"x": floats(5, 2, 3)})
+        agree(ours, theirs, {"x": floats(5, 3), "axes": i64([0])})
+    for rows in (*range(6, 20), 5):
+        agree(ours, theirs, {"x": floats(rows, 3), "axes": i64([0])})
+    assert len(compiles) == 17
+    agree(ours, theirs, {"x": floats(2, 3), "axes": i64([0])})
+    assert len(compiles) == 18
 
 
+def test_either_arm_of_an_if_that_changes_the_rank_is_served():
+    model = parse(
+        """g (float[n, 3] x) => (y) { s = Shape <end = 1> (x) c = Equal(s, one)
+        y = If(c) <then_branch = p () => (u) { u = Squeeze(x, zero) },
+                   else_branch = q () => (v) { v = Identity(x) }> }""",
+        one=i64([1]), zero=i64([0]),
+    )  # fmt: skip
+    ours, theirs = both(model)
+    for rows in (1, 4, 1):
+        agree(ours, theirs, {"x": floats(rows, 3)})
+
+
+@pytest.mark.filterwarnings("ignore:no range of shapes")
 def test_a_value_may_decide_a_shape_and_a_rank_may_be_open():
     ours, theirs = both(parse("g (float[12] x, int64[2] shape) => (y) { y = Reshape(x, shape) }"))
     for shape in ([3, 4], [6, 2], [3, 4]):
@@ -124,6 +155,29 @@ def test_a_size_of_one_may_broadcast_against_another_dimension():
         agree(ours, theirs, {"x": floats(a), "z": floats(b)})
     with pytest.raises(sureshot.Error, match="Add"):
         ours.run(None, {"x": floats(2), "z": floats(3)})
+
+
+def test_sizes_that_do_not_fit_are_put_to_the_compiler_once(monkeypatch):
+    ours, theirs = both(parse("g (float[a] x, float[b] z) => (y) { y = Add(x, z) }"))
+    for _ in range(2):
+        with pytest.raises(sureshot.Error, match="Add"):
+            ours.run(None, {"x": floats(2), "z": floats(3)})
+        monkeypatch.setattr(_native, "compile", None)
+    agree(ours, theirs, {"x": floats(3), "z": floats(3)})
+
+
+def test_an_index_out_of_range_compiles_nothing(compiles):
+    ours, _ = both(parse("g (int64[n] ids) => (y) { y = Gather(table, ids) }", table=floats(5, 2)))
+    with pytest.raises(sureshot.Error, match="out of range"):
+        ours.run(None, {"ids": i64([1, 5])})
+    assert len(compiles) == 1
+
+
+def test_dims_may_name_an_axis_by_its_place():
+    ours, theirs = both(parse("g (float[?, ?] x) => (y) { y = Relu(x) }"), dims={"x[0]": (1, 2)})
+    agree(ours, theirs, {"x": floats(2, 700)})
+    with pytest.raises(sureshot.Error, match=r'"x\[0\]" is 3'):
+        ours.run(None, {"x": floats(3, 1)})
 
 
 def test_dims_override_and_do_not_grow():
@@ -170,10 +224,10 @@ def test_an_unavailable_provider_gives_way():
 
 
 def test_threads_share_one_compile(compiles):
-    ours, theirs = both(dense())
+    ours, theirs = both(any_rank())
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda rows: agree(ours, theirs, {"x": floats(rows, 8)}), [20] * 8))
-    assert len(compiles) == 2
+    assert len(compiles) == 1
 
 
 class TestCache:
@@ -206,12 +260,12 @@ class TestCache:
             )
 
     def test_a_file_may_go_but_not_change(self, tmp_path):
-        onnx.save(dense(), path := tmp_path / "m.onnx")
+        onnx.save(any_rank(), path := tmp_path / "m.onnx")
         changed, theirs = (ort.InferenceSession(path) for ort in (sureshot, onnxruntime))
-        onnx.save(dense(1), path)
+        onnx.save(any_rank(1), path)
         with pytest.raises(sureshot.Error, match="changed"):
             changed.run(None, {"x": floats(100, 8)})
-        onnx.save(dense(), path)
+        onnx.save(any_rank(), path)
         gone = sureshot.InferenceSession(path)
         path.unlink()
         agree(gone, theirs, {"x": floats(100, 8)})

@@ -74,7 +74,7 @@ def test_a_session_lets_them_differ_and_compiles_nothing_for_a_wrong_call(compil
     assert len(compiles) == 1
     agree(ours, theirs, texts(3, 700))
     agree(ours, theirs, texts(4, 701))
-    assert len(compiles) == 2
+    assert len(compiles) == 1
     agree(ours, theirs, {"a": floats(1, 3, 8), "b": floats(3, 7, 8)})
 
 
