@@ -30,9 +30,10 @@ std::string heading(const Choice& choice) {
   return text + "// " + to_string(choice.schedule()) + "\n";
 }
 
+/// An open number of blocks is for the run to check.
 bool can_launch(const loop::Function& function, const Gpu& gpu) {
-  return function.tasks.most() <= Gpu::kMostBlocks && function.threads <= Gpu::kMostThreads &&
-         function.scratch_bytes <= gpu.shared_bytes_per_block;
+  return (function.tasks.is_open() || function.tasks.most() <= Gpu::kMostBlocks) &&
+         function.threads <= Gpu::kMostThreads && function.scratch_bytes <= gpu.shared_bytes_per_block;
 }
 
 /// It then counts as spilling, which takes no compile to learn.

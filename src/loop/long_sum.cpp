@@ -22,27 +22,36 @@ LongSum::LongSum(Writer& writer, const Array& totals, std::span<const Level> lev
   // The innermost level that does not fit a block is the one to cut.
   size_t fitting = levels.size();
   int64_t terms = 1;
-  while (fitting > 0 && levels[fitting - 1].extent <= block / terms)
-    terms *= std::max<int64_t>(levels[--fitting].extent, 1);
+  while (fitting > 0 && levels[fitting - 1].extent.most() <= block / terms)
+    terms *= std::max<int64_t>(levels[--fitting].extent.most(), 1);
   if (fitting == 0 || block == INT64_MAX) return;
 
   cut_ = fitting - 1;
   const auto [extent, step] = levels[fitting - 1];
-  const int64_t turns = ceil_div(extent, step);
+  const int64_t turns = ceil_div(extent.most(), step);
   const int64_t blocks = ceil_div(turns, std::max<int64_t>(block / (terms * step), 1));
   block_turns_ = ceil_div(turns, blocks);
 
   auto all_blocks = static_cast<double>(blocks);
-  for (const Level& outer : levels.first(fitting - 1)) all_blocks *= static_cast<double>(outer.extent);
+  for (const Level& outer : levels.first(fitting - 1)) all_blocks *= static_cast<double>(outer.extent.most());
   carried_ = writer.memory_like(totals, carry_type(all_blocks), "carried");
+
+  Dim all_terms = 1;
+  for (const Level& level : levels) all_terms = all_terms * level.extent;
+  is_long_ = Expr(block) < all_terms;
 }
 
 void LongSum::write(const EachSlot& each_slot, const std::function<void()>& loops) {
   if (!has_blocks()) return loops();
   each_slot_ = each_slot;
-  each_slot([&](const Expr& slot) { writer_.store(carried_, slot, te::constant(carried_.type, 0)); });
+  if_long([&] {
+    each_slot([&](const Expr& slot) { writer_.store(carried_, slot, te::constant(carried_.type, 0)); });
+  });
   loops();
-  each_slot([&](const Expr& slot) { writer_.store(totals_, slot, te::cast(totals_.type, carried_[slot])); });
+  if_long([&] {
+    each_slot(
+        [&](const Expr& slot) { writer_.store(totals_, slot, te::cast(totals_.type, carried_[slot])); });
+  });
   each_slot_ = nullptr;
 }
 
@@ -72,10 +81,14 @@ void LongSum::nest(std::span<const Range> turns,
   descend();
 }
 
+void LongSum::if_long(const std::function<void()>& body) { writer_.when(is_long_, body); }
+
 void LongSum::carry() {
-  each_slot_([&](const Expr& slot) {
-    writer_.store(carried_, slot, carried_[slot] + te::cast(carried_.type, totals_[slot]));
-    writer_.store(totals_, slot, te::constant(totals_.type, 0));
+  if_long([&] {
+    each_slot_([&](const Expr& slot) {
+      writer_.store(carried_, slot, carried_[slot] + te::cast(carried_.type, totals_[slot]));
+      writer_.store(totals_, slot, te::constant(totals_.type, 0));
+    });
   });
 }
 

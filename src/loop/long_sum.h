@@ -30,12 +30,13 @@ DType carry_type(double blocks);
 ///       carried += totals;  totals = 0
 ///     totals = carried
 ///
-/// A sum that fits one block leaves no trace of this in the code.
+/// A sum that fits one block leaves no trace of this in the code. If only a run shows that it fits, the run
+/// carries nothing.
 class LongSum {
  public:
-  /// One of the loops. Each of its turns covers `step` of at most `extent` values.
+  /// One of the loops. Each of its turns covers `step` of its `extent` values.
   struct Level {
-    int64_t extent = 1;
+    Dim extent = 1;
     int64_t step = 1;
   };
   /// Writes a body for each of the totals in use. The body gets the total's position.
@@ -56,6 +57,8 @@ class LongSum {
   void each_block(size_t level, const Range& turns, const std::function<void(const Range&)>& body);
   /// Loops over all levels but the last, and gives `body` their values and a block of the last one's turns.
   void nest(std::span<const Range> turns, const std::function<void(const te::Indices&, const Range&)>& body);
+  /// Writes what is needed only in a run that carries.
+  void if_long(const std::function<void()>& body);
   /// Ends a block. `each_block` does so itself.
   void carry();
   /// Multiplies what has been carried so far. The factor is given for each total's position.
@@ -67,6 +70,7 @@ class LongSum {
   Array carried_;
   std::optional<size_t> cut_;
   int64_t block_turns_ = 0;
+  Expr is_long_ = te::boolean(false);
   EachSlot each_slot_;
 };
 

@@ -36,7 +36,7 @@ Block prefetches_for(const Function& function, int64_t l2_bytes) {
     const Buffer& buffer = function.buffers[id];
     const int64_t step = kPrefetchBytes / size_of(buffer.type);
     const int64_t turns =
-        ceil_div(buffer.elements, step * function.threads * std::max<int64_t>(function.tasks.most(), 1));
+        ceil_div(buffer.elements, step * function.threads * std::max<int64_t>(function.tasks.planned(), 1));
     if (turns > kMostPrefetches || buffer.elements * size_of(buffer.type) > l2_bytes / kShareOfL2) continue;
     for (int64_t turn = 0; turn < turns; ++turn) {
       const Expr number =

@@ -34,9 +34,10 @@ Writer::Writer(const te::Kernel& kernel, const Dim& tasks, int64_t threads) {
   };
   for (const te::Operand& input : kernel.inputs) add_operand(input);
   function_.output = add_operand(kernel.output);
-  CHECK_EQ(new_variable(Interval{0, tasks.most() - 1}, "block"), Function::kTask);
-  CHECK_EQ(new_variable(Interval{0, (threads > 0 ? threads : tasks.most()) - 1}, "thread"),
-           Function::kThread);
+  // A run refuses more open tasks than an int holds.
+  const int64_t most_tasks = tasks.is_open() ? std::min<int64_t>(tasks.most(), INT32_MAX) : tasks.most();
+  CHECK_EQ(new_variable(Interval{0, most_tasks - 1}, "block"), Function::kTask);
+  CHECK_EQ(new_variable(Interval{0, (threads > 0 ? threads : most_tasks) - 1}, "thread"), Function::kThread);
   if (!tasks.is_constant()) function_.ranges.ends[Function::kTask] = tasks;
 }
 

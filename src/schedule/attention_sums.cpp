@@ -10,8 +10,8 @@ AttentionSums::AttentionSums(loop::Writer& writer, const te::Attention& form, co
       form_(form),
       peak_(arrays.peak),
       turns_{0, ceil_div(form.extents[form.key], step)},
-      mass_(writer, arrays.mass, {{{form.extents[form.key].most(), step}}}, block),
-      mix_(writer, arrays.mix, {{{form.extents[form.key].most(), step}}}, block) {
+      mass_(writer, arrays.mass, {{{form.extents[form.key], step}}}, block),
+      mix_(writer, arrays.mix, {{{form.extents[form.key], step}}}, block) {
   if (mix_.has_blocks()) carried_peak_ = writer.memory_like(peak_, DType::F32, "carried_peak");
 }
 
@@ -23,7 +23,7 @@ void AttentionSums::write(const Slots& slots, const std::function<void(const loo
     mix_.write(slots.each_mix, [&] {
       mix_.each_block(0, turns_, [&](const loop::Range& turns) {
         body(turns);
-        shrink_carried(slots);
+        mix_.if_long([&] { shrink_carried(slots); });
         mass_.carry();
       });
     });

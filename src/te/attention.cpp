@@ -61,7 +61,7 @@ int take_axis(Attention& form, const std::function<bool(int)>& is_of_kind) {
   std::vector<int> axes;
   std::ranges::copy_if(form.batch, std::back_inserter(axes), is_of_kind);
   if (axes.empty()) return add_axis(form, 1);
-  const int longest = std::ranges::max(axes, {}, [&](int axis) { return form.extents[axis].range().max; });
+  const int longest = std::ranges::max(axes, {}, [&](int axis) { return form.extents[axis].planned(); });
   std::erase(form.batch, longest);
   return longest;
 }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <unordered_map>
 
 #include "support/arithmetic.h"
-#include "support/limits.h"
 #include "te/linear.h"
 #include "te/symbols.h"
 #include "te/visit.h"
@@ -62,16 +62,14 @@ Bounds divide_by_formula(const Expr& division, Interval a, Interval b) {
   return spanning({-reach, reach});
 }
 
-/// Whether an index has an open symbol, or a variable whose range only such a symbol can explain.
+bool has_open_symbol(const Expr& index) {
+  if (index.op() == Op::Symbol) return index.atom()->is_open;
+  return index.has_symbols() && std::ranges::any_of(index.args(), has_open_symbol);
+}
+
+/// Whether an index has an open symbol, or lies in loops over such sizes.
 bool has_open_size(const Expr& index, const Ranges& ranges) {
-  bool found = false;
-  visit(index, [&](const Expr& node) {
-    const auto range = node.op() == Op::Var ? ranges.find(node.id()) : ranges.end();
-    found = found || (node.op() == Op::Symbol && node.atom()->is_open) ||
-            (range != ranges.end() && range->second.max > limits::kBytes &&
-             range->second.max <= 2 * Dim::kBeyondMemory);
-  });
-  return found;
+  return std::ranges::any_of(std::views::values(ranges.ends), has_open_symbol) || has_open_symbol(index);
 }
 
 Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<Expr, Bounds>& done) {

@@ -145,7 +145,10 @@ class Nest {
 
   /// Larger keys go first. Constants can be laid out to suit, so they count last.
   std::tuple<bool, int64_t, int64_t> sort_key(int axis) const {
-    if (is_output(axis)) return {true, formula_stride_along(output_, axis).value().most(), 0};
+    if (is_output(axis)) {
+      const Dim stride = formula_stride_along(output_, axis).value();
+      return {true, stride.planned(), stride.most()};  // the bounds of open strides may all be the same
+    }
     int64_t in_variables = 0;
     int64_t in_constants = 0;
     for (const Stage& stage : program_.stages) {

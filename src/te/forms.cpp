@@ -53,6 +53,9 @@ std::optional<Contraction> match_blocks(const Kernel& kernel) {
   std::ranges::copy(blocks.reduced, std::back_inserter(axes));
   if (products.axes != axes || blocks.reducer != Reducer::Sum || stages.back().axes != blocks.axes)
     return std::nullopt;
+  if (!is_fixed(kernel.program.extents_of(products.reduced)) ||
+      !is_fixed(kernel.program.extents_of(blocks.reduced)))
+    return std::nullopt;
 
   Pointwise form{
       .axes = blocks.axes, .reduced = blocks.reduced, .reducer = products.reducer, .term = products.body};

@@ -15,6 +15,7 @@ namespace contraction {
 namespace {
 
 constexpr int64_t kFewestRowsToDecode = 16;  // about two bands
+constexpr int64_t kStagedSteps = 256;        // in a block of a depth that varies: a panel of them fits in L1
 
 loop::Grid panel_grid(const Problem& problem, const Knobs& knobs, int64_t width) {
   Shape extents = problem.kernel.program.extents_of(problem.outer_columns);
@@ -24,10 +25,29 @@ loop::Grid panel_grid(const Problem& problem, const Knobs& knobs, int64_t width)
 
 loop::Grid depth_grid(const Problem& problem, const Knobs& knobs, int64_t unit) {
   const std::vector<int>& reduced = problem.form.reduced;
+  if (!problem.has_fixed_depth()) {
+    Shape turns;
+    for (const int axis : reduced)
+      turns.push_back(ceil_div(problem.steps_along(axis), axis == reduced.back() ? unit : 1));
+    return {problem.kernel, turns, kStagedSteps / unit};
+  }
   const int64_t units = ceil_div(problem.steps(std::span(reduced).first(1)), unit);
   return {problem.kernel,
           {units},
           knobs.depth == 0 ? units : knobs.depth / (unit * problem.steps(std::span(reduced).subspan(1)))};
+}
+
+std::map<int, int64_t> staged_taps_of(const Problem& problem, const loop::Grid& blocks, int64_t unit) {
+  const std::vector<int>& reduced = problem.form.reduced;
+  std::map<int, int64_t> taps;
+  for (size_t level = 0; level < reduced.size(); ++level) {
+    const int axis = reduced[level];
+    taps[axis] = problem.dim(axis).most();
+    if (problem.has_fixed_depth()) continue;
+    const int64_t turn = axis == reduced.back() ? unit * problem.group_of(axis) : 1;
+    taps[axis] = std::min(taps[axis], blocks.capacity()[level] * turn);
+  }
+  return taps;
 }
 
 bool is_in_place(const te::Kernel& kernel, const te::Contraction& form, const Factors& factors) {
@@ -52,14 +72,14 @@ class ContractionSpace : public KnobSpace<Knobs> {
     const int64_t rows = problem_.count(problem_.form.rows);
     const int64_t vectors = ceil_div(problem_.extent(problem_.column), lanes_of(problem_.target));
     const int64_t depth = problem_.steps(problem_.form.reduced);
-    const bool has_fixed_depth = is_fixed(problem_.kernel.program.extents_of(problem_.form.reduced));
     set_knobs(
         {{"rows", &Knobs::rows,
           up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, problem_.has_few_open_rows() ? rows * 3 / 2 : rows)},
          {"vectors", &Knobs::vectors, up_to({1, 2, 3, 4, 5, 6, 8, 12}, vectors)},
          {"box_rows", &Knobs::box_rows, doublings(16, rows, 2048)},
          {"panels", &Knobs::panels, doublings(1, vectors, 64)},
-         {"depth", &Knobs::depth, up_to({0, 128, 256, 512, 1024}, has_fixed_depth ? depth * 2 / 3 : 0)},
+         {"depth", &Knobs::depth,
+          up_to({0, 128, 256, 512, 1024}, problem_.has_fixed_depth() ? depth * 2 / 3 : 0)},
          {"unroll", &Knobs::unroll,
           doublings(1, problem_.steps(std::span(problem_.form.reduced).last(1)), 8)},
          {"panels_inner", &Knobs::panels_inner, optional_switch(rows > 1)},
@@ -172,20 +192,22 @@ Geometry::Geometry(const Problem& problem, const Knobs& knobs)
     : width(knobs.vectors * lanes_of(problem.target)),
       boxes(problem.kernel, problem.kernel.program.extents_of(problem.form.rows), knobs.box_rows, knobs.rows),
       panel_blocks(panel_grid(problem, knobs, width)),
-      depth_unit(problem.form.reduced.size() == 1 ? knobs.unroll : 1),
+      depth_unit(problem.form.reduced.size() == 1 || !problem.has_fixed_depth() ? knobs.unroll : 1),
       depth_blocks(depth_grid(problem, knobs, depth_unit)),
       block_depth(depth_blocks.points_in_box() * depth_unit *
-                  problem.steps(std::span(problem.form.reduced).subspan(1))),
+                  problem.steps(std::span(problem.form.reduced).subspan(depth_blocks.box().size()))),
       tile_rows(boxes.is_fixed()
                     ? ceil_div(boxes.points_in_box(), ceil_div(boxes.points_in_box(), knobs.rows))
                     : knobs.rows),
-      tasks(problem.count(problem.form.batch) * boxes.count() * panel_blocks.count()) {
-  if (knobs.stage || !problem.left_in_place) left_copy = problem.staging.layout_for(boxes.capacity());
+      tasks(problem.count(problem.form.batch) * boxes.count() * panel_blocks.count()),
+      staged_taps(staged_taps_of(problem, depth_blocks, depth_unit)) {
+  if (knobs.stage || !problem.left_in_place)
+    left_copy = problem.staging.layout_for(boxes.capacity(), staged_taps);
   const int64_t columns = panel_blocks.most_points() * width;
-  Dim depth = problem.factors.dot.depth;
-  for (const int axis : problem.form.reduced) depth = depth * problem.steps_along(axis);
-  right_copy_elements = problem.right_packed() && !knobs.decode ? 0 : columns * depth.most();
-  partial_elements = depth_blocks.count() == 1 ? 0 : (boxes.most_points() + tile_rows) * columns;
+  int64_t depth = 1;
+  for (const auto& [axis, taps] : staged_taps) depth *= round_up(taps, problem.group_of(axis));
+  right_copy_elements = problem.right_packed() && !knobs.decode ? 0 : columns * depth;
+  partial_elements = depth_block_count() == 1 ? 0 : (boxes.most_points() + tile_rows) * columns;
 }
 
 int64_t Geometry::tiles_in(int64_t box_rows) const { return ceil_div(box_rows, tile_rows); }

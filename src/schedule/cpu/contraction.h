@@ -19,6 +19,8 @@
 /// A step is what one dot instruction takes: one position along the reduced axes for floats, and a group of
 /// two or four along the innermost of them for narrower types.
 ///
+/// If a symbol decides the depth, no copy can hold all of it, so the factors are staged for each block.
+///
 /// A band is the rows of one tile. The rows of a box are numbered through, whatever their axes, and shared
 /// evenly among its bands: 49 rows make four bands of 6 and five of 5.
 namespace sureshot::cpu::contraction {
@@ -49,6 +51,7 @@ struct Problem {
   /// The steps along a reduced axis, and along several at the usual sizes.
   Dim steps_along(int axis) const { return ceil_div(dim(axis), group_of(axis)); }
   int64_t steps(std::span<const int> axes) const;
+  bool has_fixed_depth() const { return is_fixed(kernel.program.extents_of(form.reduced)); }
   /// The reduced axes whose products are summed as they are: all but those that number blocks of weights.
   std::span<const int> product_axes() const { return std::span(form.reduced).subspan(form.block_axes); }
   /// Whether a reduced axis only chooses among the bits of weights that are loaded already.
@@ -89,16 +92,19 @@ struct Geometry {
   Geometry(const Problem& problem, const Knobs& knobs);
 
   int64_t tiles_in(int64_t box_rows) const;
+  /// Even an empty depth has one.
+  Dim depth_block_count() const { return greater(depth_blocks.tasks(), 1); }
   int64_t scratch_bytes(const Problem& problem) const;
 
   int64_t width;  ///< of a panel
   loop::Grid boxes;
   loop::Grid panel_blocks;
-  int64_t depth_unit;  ///< steps of the outermost reduced axis that stay in one block
-  loop::Grid depth_blocks;
-  int64_t block_depth;  ///< steps in a block
-  int64_t tile_rows;    ///< some tiles have one fewer
-  int64_t tasks;        ///< at the usual sizes
+  int64_t depth_unit;                  ///< steps of the last axis of `depth_blocks` that stay in one block
+  loop::Grid depth_blocks;             ///< over the outermost reduced axis of a fixed depth, or else over all
+  int64_t block_depth;                 ///< steps in a block
+  int64_t tile_rows;                   ///< some tiles have one fewer
+  int64_t tasks;                       ///< at the usual sizes
+  std::map<int, int64_t> staged_taps;  ///< how many values of each reduced axis a copy has room for
   std::optional<Staging::Layout> left_copy;
   int64_t right_copy_elements;
   int64_t partial_elements;  ///< totals that wait for the next block of the depth

@@ -12,6 +12,15 @@ namespace {
 
 constexpr double kTotalBytes = 4;
 
+/// What a task stages of the left factor at the usual sizes. Its copy may have room for more, or for less.
+std::optional<Staging::Layout> usual_left_copy(const Problem& problem, const Geometry& geometry) {
+  if (!geometry.left_copy || (geometry.boxes.is_fixed() && problem.has_fixed_depth()))
+    return geometry.left_copy;
+  std::map<int, int64_t> taps;
+  for (const int axis : problem.form.reduced) taps[axis] = problem.extent(axis);
+  return problem.staging.layout_for(geometry.boxes.box(), taps);
+}
+
 /// How a schedule cuts the work up.
 struct Cuts {
   Cuts(const Problem& problem, const Knobs& knobs, const Geometry& geometry)
@@ -39,8 +48,10 @@ struct Cuts {
     band_rows = std::max(rows / bands, geometry.tile_rows - 1.0);
     tiles = products * bands * panels * depth_blocks;
     const double row = depth * problem.factors.dot.depth;
-    left_elements = geometry.left_copy ? Staging::elements(*geometry.left_copy) : box_rows * row;
-    left_line = geometry.left_copy && !geometry.left_copy->empty() ? geometry.left_copy->back().extent : row;
+    const std::optional<Staging::Layout> copy = usual_left_copy(problem, geometry);
+    left_elements = copy ? Staging::elements(*copy) : box_rows * row;
+    left_line = copy && !copy->empty() ? copy->back().extent : row;
+    if (geometry.right_copy_elements > 0) right_elements = block_panels * geometry.width * row;
   }
 
   double lanes;
@@ -66,9 +77,10 @@ struct Cuts {
   double bands = 0;
   double band_rows = 0;  ///< on average
 
-  double tiles = 0;          ///< each block of the depth counted apart
-  double left_elements = 0;  ///< that a task reads
-  double left_line = 0;      ///< of them, side by side
+  double tiles = 0;           ///< each block of the depth counted apart
+  double left_elements = 0;   ///< that a task reads
+  double left_line = 0;       ///< of them, side by side
+  double right_elements = 0;  ///< that a task stages
 };
 
 /// What a step does to each vector of packed weights before it can use them.
@@ -128,7 +140,7 @@ double staging_cycles(const Problem& problem, const Knobs& knobs, const Geometry
       std::ceil(cuts.left_line / problem.staging.lanes()) * (cycles_of(left, problem.target) + 1) +
       kLineStart;
   return left_copies * cuts.left_elements / cuts.left_line * line +
-         right_copies * geometry.right_copy_elements / cuts.lanes *
+         right_copies * cuts.right_elements / cuts.lanes *
              (cycles_of(problem.right_cost, problem.target) + 1);
 }
 

@@ -23,6 +23,7 @@ class Lowering {
         program_(problem.kernel.program),
         knobs_(knobs),
         geometry_(problem, knobs),
+        blocks_(geometry_.depth_block_count()),
         lanes_(lanes_of(problem.target)),
         writer_(problem.kernel, element_count(program_.extents_of(form_.batch)) * geometry_.boxes.tasks() *
                                     geometry_.panel_blocks.tasks()),
@@ -33,19 +34,19 @@ class Lowering {
 
   Lowered run() && {
     bind_task();
-    if (geometry_.left_copy) stage_left();
-    right_ = std::make_unique<RightFactor>(problem_, geometry_, writer_, at_, panel_range_, has_new_panels_);
+    if (geometry_.left_copy)
+      left_copy_ = writer_.scratch(factors_.left.type(), Staging::elements(*geometry_.left_copy));
+    right_ = std::make_unique<RightFactor>(problem_, geometry_, writer_, panel_range_);
     if (geometry_.partial_elements > 0) {
-      const DType type =
-          is_float(totals_.type) ? loop::carry_type(geometry_.depth_blocks.count()) : totals_.type;
+      const DType type = is_float(totals_.type) ? loop::carry_type(blocks_.most()) : totals_.type;
       partials_ = writer_.scratch(type, geometry_.partial_elements);
     }
 
-    writer_.loop(0, geometry_.depth_blocks.count(), [&](const Expr& block) {
+    if (problem_.has_fixed_depth()) stage_whole_depth();
+    writer_.loop(0, blocks_, [&](const Expr& block) {
       block_ = block;
-      depth_ = geometry_.depth_blocks.ranges(writer_, block).front();
-      if (const Dim depth = problem_.steps_along(form_.reduced.front()); !depth.is_constant())
-        depth_ = {0, ceil_div(depth, geometry_.depth_unit)};
+      depth_ = geometry_.depth_blocks.ranges(writer_, block);
+      if (!problem_.has_fixed_depth()) stage_block();
       if (knobs_.panels_inner) {
         each_band(
             [&](const Band& band) { each_panel([&](const Piece& panel) { write_tile(band, panel); }); });
@@ -69,8 +70,9 @@ class Lowering {
   /// The loops that add to the products, within one block of the depth.
   std::vector<loop::LongSum::Level> step_levels() const {
     std::vector<loop::LongSum::Level> levels;
-    for (const int axis : problem_.product_axes()) levels.push_back({problem_.steps_along(axis).most()});
-    if (geometry_.depth_blocks.count() > 1 && !form_.block_term)
+    for (const int axis : problem_.product_axes())
+      levels.push_back({ceil_div(geometry_.staged_taps.at(axis), problem_.group_of(axis))});
+    if (problem_.has_fixed_depth() && blocks_ != 1 && !form_.block_term)
       levels.front().extent = geometry_.depth_blocks.points_in_box() * geometry_.depth_unit;
     levels.back().step = knobs_.unroll;
     return levels;
@@ -108,10 +110,29 @@ class Lowering {
                           : te::boolean(true);
   }
 
-  void stage_left() {
-    left_copy_ = writer_.scratch(factors_.left.type(), Staging::elements(*geometry_.left_copy));
-    writer_.when(has_new_rows_,
-                 [&] { problem_.staging.fill(writer_, *geometry_.left_copy, left_copy_, box_, at_); });
+  void stage_whole_depth() {
+    for (const int axis : form_.reduced) taps_[axis] = {0, problem_.dim(axis)};
+    stage(te::boolean(false));
+  }
+
+  void stage_block() {
+    for (size_t level = 0; level < depth_.size(); ++level) {
+      const int axis = form_.reduced[level];
+      const int64_t turn = level + 1 == depth_.size() ? geometry_.depth_unit * problem_.group_of(axis) : 1;
+      const Expr end = writer_.hoist(min(depth_[level].end * turn, problem_.dim(axis)));
+      taps_[axis] = {depth_[level].begin * turn, end};
+      if (level + 1 < depth_.size()) depth_[level].end = end;  // the block of an empty depth is empty
+    }
+    stage(Expr(1) < blocks_);
+  }
+
+  void stage(const Expr& has_new_taps) {
+    if (geometry_.left_copy) {
+      writer_.when(has_new_taps || has_new_rows_, [&] {
+        problem_.staging.fill(writer_, geometry_.left_copy.value(), left_copy_, box_, taps_, at_);
+      });
+    }
+    right_->stage(writer_, at_, taps_, has_new_taps || has_new_panels_);
   }
 
   void each_panel(const loop::PieceBody& body) {
@@ -245,9 +266,9 @@ class Lowering {
 
     form_.block_term ? write_weight_blocks(band, columns, padded) : write_products(band, padded, at_);
     writer_.when(
-        equal(block_, geometry_.depth_blocks.count() - 1),
+        equal(block_, Expr(blocks_ - 1)),
         [&] {
-          if (geometry_.depth_blocks.count() > 1) each_vector(band, padded, add_kept);
+          writer_.when(Expr(1) < blocks_, [&] { each_vector(band, padded, add_kept); });
           each_vector(band, columns, conclude, /*is_epilogue=*/true);
         },
         [&] {
@@ -292,7 +313,7 @@ class Lowering {
 
   /// Of the loop over a reduced axis, within the block of the depth.
   Range turns_of(size_t level) const {
-    if (level == 0) return depth_;
+    if (level < depth_.size()) return depth_[level];
     return {0, ceil_div(problem_.steps_along(form_.reduced[level]),
                         level + 1 == form_.reduced.size() ? knobs_.unroll : 1)};
   }
@@ -326,9 +347,10 @@ class Lowering {
   void write_step(const Band& band, const Piece& columns, const te::Substitution& at) {
     std::vector<Expr> lefts;
     for (const te::Indices& row : band.rows) {
-      lefts.push_back(writer_.simplify(geometry_.left_copy
-                                           ? left_copy_[Staging::address(*geometry_.left_copy, row, at)]
-                                           : te::substitute(factors_.left, with_row(at, row))));
+      lefts.push_back(writer_.simplify(
+          geometry_.left_copy
+              ? left_copy_[Staging::address(*geometry_.left_copy, row, counted_from(taps_, at))]
+              : te::substitute(factors_.left, with_row(at, row))));
     }
     const Expr rights = writer_.simplify(right_->value(at, columns.number, te::var(kAnyLane)));
     each_vector(band, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
@@ -348,8 +370,9 @@ class Lowering {
     int64_t lines = geometry_.block_depth;  // of the block: a line is what one step loads
     te::Substitution start = at;
     for (const int axis : form_.reduced) {
-      start[axis] =
-          axis == form_.reduced.front() ? depth_.begin * (geometry_.depth_unit * problem_.group_of(axis)) : 0;
+      start[axis] = axis == form_.reduced.front()
+                        ? depth_.front().begin * (geometry_.depth_unit * problem_.group_of(axis))
+                        : 0;
       if (!problem_.selects_bits(axis)) continue;
       if (axis != form_.reduced.back() && at.at(axis) != 0) return;
       lines /= problem_.steps({&axis, 1});
@@ -375,6 +398,7 @@ class Lowering {
   const te::Program& program_;
   Knobs knobs_;
   Geometry geometry_;
+  Dim blocks_;  // of the depth
   int64_t lanes_;
   loop::Writer writer_;
   Array products_;  // the sums of a tile's products
@@ -396,7 +420,8 @@ class Lowering {
 
   // The block of the depth.
   Expr block_;
-  Range depth_;
+  std::vector<Range> depth_;  // the turns of the outer loops over it
+  Taps taps_;                 // what is staged
 };
 
 }  // namespace

@@ -8,14 +8,23 @@ namespace sureshot::cpu::contraction {
 using te::Expr;
 
 RightFactor::RightFactor(const Problem& problem, const Geometry& geometry, loop::Writer& writer,
-                         const te::Substitution& task, loop::Range panels, const Expr& are_new)
-    : problem_(problem), width_(geometry.width), panels_(std::move(panels)) {
+                         loop::Range panels)
+    : problem_(problem),
+      width_(geometry.width),
+      panels_(std::move(panels)),
+      staged_{problem.kernel.program.extents} {
   for (const Expr& load : problem.packed) pack(load);
   if (geometry.right_copy_elements == 0) return;
   const loop::Array copy =
       copy_.emplace(writer.scratch(problem.factors.right.type(), geometry.right_copy_elements));
   layouts_[copy.id] = panels_over({}, problem.form.reduced);
-  writer.when(are_new, [&] { stage(writer, copy, task); });
+  for (const auto& [axis, taps] : geometry.staged_taps) staged_.extents[axis] = taps;
+}
+
+void RightFactor::stage(loop::Writer& writer, const te::Substitution& task, const Taps& taps,
+                        const Expr& is_stale) {
+  taps_ = taps;
+  if (copy_) writer.when(is_stale, [&] { fill(writer, copy_.value(), task); });
 }
 
 Expr RightFactor::value(const te::Substitution& at, const Expr& panel, const Expr& lane) const {
@@ -32,8 +41,9 @@ Expr RightFactor::in_panel(const Expr& expr, te::Substitution at, const Expr& pa
 }
 
 Expr RightFactor::address(int buffer, const te::Substitution& at, const Expr& panel, const Expr& lane) const {
-  return layouts_.at(buffer).address(problem_.kernel.program, at,
-                                     packings_.contains(buffer) ? panel : panel - panels_.begin, lane);
+  const Panels& layout = layouts_.at(buffer);
+  if (packings_.contains(buffer)) return layout.address(problem_.kernel.program, at, panel, lane);
+  return layout.address(staged_, counted_from(taps_, at), panel - panels_.begin, lane);
 }
 
 Panels RightFactor::panels_over(std::vector<int> outer, std::vector<int> depth) const {
@@ -52,13 +62,17 @@ void RightFactor::pack(const Expr& load) {
   packings_[load.id()] = layouts_[load.id()].packing(problem_.kernel.program, load);
 }
 
-void RightFactor::stage(loop::Writer& writer, const loop::Array& copy, const te::Substitution& task) const {
+void RightFactor::fill(loop::Writer& writer, const loop::Array& copy, const te::Substitution& task) const {
   const std::vector<int>& reduced = problem_.form.reduced;
   const int64_t group = problem_.factors.dot.depth;
   const loop::Array words = group == 1 ? copy : writer.alias(copy, DType::U32);
   const Expr word = one_step();
   std::vector<loop::Range> steps;
-  for (const int axis : reduced) steps.push_back({0, problem_.steps_along(axis)});
+  for (const int axis : reduced) {
+    const int64_t step = problem_.group_of(axis);
+    steps.push_back(
+        {floor_div(taps_.at(axis).begin, step), floor_div(taps_.at(axis).end + (step - 1), step)});
+  }
 
   loop::split(writer, problem_.dim(problem_.column), width_, panels_, loop::Rest::Masked,
               [&](const loop::Piece& panel) {

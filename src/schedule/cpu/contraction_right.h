@@ -9,10 +9,12 @@ namespace sureshot::cpu::contraction {
 /// compiling, or in a copy that the task stages.
 class RightFactor {
  public:
-  /// `task` has the task's batch and outer column axes, and `panels` are its own. `are_new` says whether the
-  /// task before it had others.
-  RightFactor(const Problem& problem, const Geometry& geometry, loop::Writer& writer,
-              const te::Substitution& task, loop::Range panels, const te::Expr& are_new);
+  /// `panels` are the task's own.
+  RightFactor(const Problem& problem, const Geometry& geometry, loop::Writer& writer, loop::Range panels);
+
+  /// If there is a copy, makes it hold `taps`. `task` has the task's batch and outer column axes, and
+  /// `is_stale` says whether the copy holds anything else.
+  void stage(loop::Writer& writer, const te::Substitution& task, const Taps& taps, const te::Expr& is_stale);
 
   /// The factor at one column of a panel. `at` has the other axes.
   te::Expr value(const te::Substitution& at, const te::Expr& panel, const te::Expr& lane) const;
@@ -27,7 +29,7 @@ class RightFactor {
  private:
   Panels panels_over(std::vector<int> outer, std::vector<int> depth) const;
   void pack(const te::Expr& load);
-  void stage(loop::Writer& writer, const loop::Array& copy, const te::Substitution& task) const;
+  void fill(loop::Writer& writer, const loop::Array& copy, const te::Substitution& task) const;
   te::Expr one_step() const;
 
   const Problem& problem_;
@@ -36,6 +38,8 @@ class RightFactor {
   std::map<int, Panels> layouts_;  // by buffer
   std::map<int, te::Packing> packings_;
   std::optional<loop::Array> copy_;
+  te::Program staged_;  // with the extents that the copy has room for
+  Taps taps_;
 };
 
 }  // namespace sureshot::cpu::contraction

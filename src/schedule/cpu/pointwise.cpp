@@ -79,7 +79,7 @@ struct Problem {
 
   std::vector<loop::LongSum::Level> tap_levels() const {
     std::vector<loop::LongSum::Level> levels;
-    for (const int axis : form.reduced) levels.push_back({dim(axis).most()});
+    for (const int axis : form.reduced) levels.push_back({dim(axis)});
     return levels;
   }
 

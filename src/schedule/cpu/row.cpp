@@ -4,7 +4,7 @@
 //       peak = max of x;  sum = sum of (kept = exp(x - peak));  result = kept * (1 / sum)
 //
 // A stage that is costly and is read twice may be kept in scratch; the others are computed where they are
-// read.
+// read. Rows of an open length have code for both ways, and keep the stage if it fits.
 
 #include <algorithm>
 #include <cmath>
@@ -39,7 +39,11 @@ struct Problem {
         stages(kernel.program, form) {}
 
   int64_t sweep_length() const { return kernel.usual_extent(form.inner.back()); }
-  int64_t longest() const { return element_count(kernel.program.extents_of(form.inner)).most(); }
+  Dim row() const { return element_count(kernel.program.extents_of(form.inner)); }
+  int64_t longest_kept() const {
+    constexpr int64_t kLeastRoom = 1 << 13;
+    return row().is_open() ? std::min(row().most(), std::max(2 * length, kLeastRoom)) : row().most();
+  }
   int64_t elements() const { return kernel.usual_value(element_count(kernel.program.extents)); }
   loop::Grid grid(const Knobs& knobs) const {
     return {kernel, kernel.program.extents_of(form.outer), knobs.task_elements / length};
@@ -56,21 +60,33 @@ class Lowering {
  public:
   Lowering(const Problem& problem, const Knobs& knobs)
       : problem_(problem),
-        program_(problem.stages.program(knobs.keep)),
+        program_(problem.kernel.program),
+        keeps_(knobs.keep),
         lanes_(lanes_of(problem.target)),
         width_(knobs.vectors * lanes_),
         grid_(problem.grid(knobs)),
         writer_(problem.kernel, grid_.tasks()) {}
 
   Lowered run() && {
-    loop::nest(writer_, grid_.ranges(writer_, loop::Writer::task()), [&](const te::Indices& row) {
-      at_ = te::pair_up(problem_.form.outer, row);
-      for (const te::Stage& stage : program_.stages) write_stage(stage);
-    });
+    const std::vector<Range> box = grid_.ranges(writer_, loop::Writer::task());
+    const bool may_overflow = keeps_ && problem_.row().most() > problem_.longest_kept();
+    writer_.when(
+        may_overflow ? Expr(problem_.longest_kept()) < problem_.row() : te::boolean(false),
+        [&] { write_rows(box, /*keep=*/false); }, [&] { write_rows(box, keeps_); });
     return {std::move(writer_).finish()};
   }
 
  private:
+  void write_rows(const std::vector<Range>& box, bool keep) {
+    program_ = problem_.stages.program(keep);
+    homes_.clear();
+    pending_.clear();
+    loop::nest(writer_, box, [&](const te::Indices& row) {
+      at_ = te::pair_up(problem_.form.outer, row);
+      for (const te::Stage& stage : program_.stages) write_stage(stage);
+    });
+  }
+
   void write_stage(const te::Stage& stage) {
     const DType type = stage.body.type();
     const bool is_result = &stage == &program_.stages.back();
@@ -84,7 +100,7 @@ class Lowering {
         });
       }
       pending_.push_back(homes_.size());
-      homes_.push_back(writer_.scratch(type, problem_.longest()));
+      homes_.push_back(writer_.scratch(type, problem_.longest_kept()));
       return;
     }
     const loop::Array home = stage.reducer == te::Reducer::None ? compute(stage) : reduce(stage);
@@ -111,7 +127,7 @@ class Lowering {
         [&](const Expr& slot) { writer_.store(totals, slot, te::identity_of(stage.reducer, totals.type)); });
 
     std::vector<loop::LongSum::Level> levels;
-    for (const Dim& turns : sweep_extents()) levels.push_back({turns.most()});
+    for (const Dim& turns : sweep_extents()) levels.push_back({turns});
     loop::LongSum sum(writer_, totals, levels, loop::block_for(stage.reducer, stage.body));
     sum.write(each_slot, [&] {
       sum.nest(sweep_turns(), [&](const te::Indices& line, const Range& turns) {
@@ -169,7 +185,8 @@ class Lowering {
   }
 
   const Problem& problem_;
-  const te::Program& program_;
+  te::Program program_;  // with the stages that get a home
+  bool keeps_;
   int64_t lanes_;
   int64_t width_;
   loop::Grid grid_;
@@ -183,7 +200,8 @@ class RowSpace : public KnobSpace<Knobs> {
  public:
   explicit RowSpace(Problem problem)
       : KnobSpace(kRow), problem_(std::move(problem)), footprint_(footprint_of(problem_.kernel)) {
-    const bool fits = problem_.longest() * static_cast<int64_t>(sizeof(float)) <= problem_.target.l2_bytes;
+    const bool fits =
+        problem_.longest_kept() * static_cast<int64_t>(sizeof(float)) <= problem_.target.l2_bytes;
     set_knobs({{"vectors", &Knobs::vectors,
                 up_to({1, 2, 4, 8}, ceil_div(problem_.sweep_length(), lanes_of(problem_.target)))},
                {"task_elements", &Knobs::task_elements, doublings(1024, problem_.elements(), 1 << 16)},

@@ -13,6 +13,13 @@ namespace sureshot::cpu {
 
 using te::Expr;
 
+te::Substitution counted_from(const Taps& taps, te::Substitution at) {
+  for (const auto& [axis, range] : taps) {
+    if (range.begin != 0) at[axis] = at.at(axis) - range.begin;
+  }
+  return at;
+}
+
 Staging::Staging(const te::Program& program, const te::Contraction& form, const Factors& factors,
                  bool may_overrun, const Target& target)
     : extents_(program.extents),
@@ -56,6 +63,7 @@ int64_t Staging::source_stride(int axis) const {
 }
 
 std::optional<Staging::Dimension> Staging::window(int row, int tap) const {
+  if (!extents_[tap].is_constant()) return std::nullopt;
   const int axis = rows_[row];
   const int64_t unit = std::gcd(source_stride(axis), source_stride(tap));
   const Dimension shared{row, tap, source_stride(axis) / unit, source_stride(tap) / unit, unit};
@@ -73,17 +81,17 @@ std::optional<Staging::Dimension> Staging::window(int row, int tap) const {
   return is_same(value_) && is_same(inside_) && is_same(padding_) ? std::optional(shared) : std::nullopt;
 }
 
-Staging::Layout Staging::layout_for(const std::vector<int64_t>& box) const {
+Staging::Layout Staging::layout_for(const std::vector<int64_t>& box,
+                                    const std::map<int, int64_t>& taps) const {
   const auto sized = [&](Dimension dimension) {
     const int64_t rows = dimension.row ? box[*dimension.row] : 1;
-    const int64_t taps = dimension.tap ? extents_[*dimension.tap].most() : 1;
-    dimension.extent = (rows - 1) * dimension.row_step + (taps - 1) * dimension.tap_step + 1;
+    const int64_t steps = dimension.tap ? taps.at(*dimension.tap) : 1;
+    dimension.extent = (rows - 1) * dimension.row_step + (steps - 1) * dimension.tap_step + 1;
     return dimension;
   };
   Layout layout;
   for (const Dimension& shared : windows_) {
-    if (sized(shared).extent < box[*shared.row] * extents_[*shared.tap].most())
-      layout.push_back(sized(shared));
+    if (sized(shared).extent < box[*shared.row] * taps.at(*shared.tap)) layout.push_back(sized(shared));
   }
   for (const Dimension& single : singles_) {
     const auto covers = [&](const Dimension& d) {
@@ -108,19 +116,20 @@ Staging::Layout Staging::layout_for(const std::vector<int64_t>& box) const {
 }
 
 void Staging::fill(loop::Writer& writer, const Layout& layout, const loop::Array& copy,
-                   const std::vector<loop::Range>& box, const te::Substitution& batch) const {
+                   const std::vector<loop::Range>& box, const Taps& taps,
+                   const te::Substitution& batch) const {
   std::vector<loop::Range> ranges;
   for (const Dimension& d : layout) {
     const Expr rows = d.row ? box[*d.row].end - box[*d.row].begin : 1;
-    const Expr taps = d.tap ? Expr(extents_[*d.tap]) : 1;
-    ranges.push_back({0, (rows - 1) * d.row_step + (taps - 1) * d.tap_step + 1});
+    const Expr steps = d.tap ? taps.at(*d.tap).end - taps.at(*d.tap).begin : 1;
+    ranges.push_back({0, (rows - 1) * d.row_step + (steps - 1) * d.tap_step + 1});
   }
   if (layout.empty()) return writer.store(copy, 0, te::substitute(guard(inside_, value_, padding_), batch));
 
   const auto move = [&](te::Substitution& at, const Dimension& d, const Expr& position) {
     const bool by_tap = d.tap && d.tap_step == 1;
     if (d.row) at[rows_[*d.row]] = box[*d.row].begin + (by_tap ? 0 : position);
-    if (d.tap) at[*d.tap] = by_tap ? position : 0;
+    if (d.tap) at[*d.tap] = taps.at(*d.tap).begin + (by_tap ? position : 0);
   };
   loop::nest(writer, std::span(ranges).first(ranges.size() - 1), [&](const te::Indices& outer) {
     te::Substitution at = batch;

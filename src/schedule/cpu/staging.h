@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -7,6 +8,12 @@
 #include "schedule/cpu/factors.h"
 
 namespace sureshot::cpu {
+
+/// The part of a contraction's depth that is staged: the values of each reduced axis.
+using Taps = std::map<int, loop::Range>;
+
+/// The same place, with its reduced axes counted from the first of `taps`.
+te::Substitution counted_from(const Taps& taps, te::Substitution at);
 
 /// How a box of a contraction's left factor is computed into scratch, so that its prologue runs once and the
 /// inner loops meet no padding.
@@ -36,15 +43,16 @@ class Staging {
   /// Outermost first, in the order of the source's memory.
   using Layout = std::vector<Dimension>;
 
-  Layout layout_for(const std::vector<int64_t>& box) const;
+  /// For so many values of each row axis, and of each reduced axis.
+  Layout layout_for(const std::vector<int64_t>& box, const std::map<int, int64_t>& taps) const;
 
   /// Writes the loops that fill `copy` for the rows in `box`. `batch` gives the batch axes.
   void fill(loop::Writer& writer, const Layout& layout, const loop::Array& copy,
-            const std::vector<loop::Range>& box, const te::Substitution& batch) const;
+            const std::vector<loop::Range>& box, const Taps& taps, const te::Substitution& batch) const;
   /// How many elements it copies at once.
   int64_t lanes() const { return lanes_; }
 
-  /// The position in the copy for rows counted from the box's corner, and the reduced axes in `taps`.
+  /// The position in the copy for rows and taps that are counted from the first that it holds.
   static te::Expr address(const Layout& layout, const te::Indices& rows, const te::Substitution& taps);
   static int64_t elements(const Layout& layout);
 

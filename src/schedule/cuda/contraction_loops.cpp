@@ -110,7 +110,7 @@ class Lowering {
   /// Leaves the sum of all the split's steps in the totals.
   void accumulate() {
     const bool tensor = problem_.uses_tensor_cores();
-    loop::LongSum sum(writer_, totals_, {{{geometry_.steps.most() * knobs_.depth, knobs_.depth}}},
+    loop::LongSum sum(writer_, totals_, {{{geometry_.steps * knobs_.depth, knobs_.depth}}},
                       tensor ? loop::kTensorBlock : loop::block_for(te::Reducer::Sum, problem_.form.term));
     if (!tensor) {
       clear_totals();

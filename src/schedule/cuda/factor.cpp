@@ -15,10 +15,10 @@ using te::Expr;
 constexpr int64_t kFar = INT32_MAX;
 
 int64_t stride_of(const std::optional<Expr>& load, const Axes& axes) {
-  const int64_t stride = load && !axes.ids.empty()
-                             ? te::formula_stride_along(load->arg(0), axes.ids.back()).value_or(0).most()
-                             : 0;
-  return stride > 0 ? stride : kFar;
+  if (!load || axes.ids.empty()) return kFar;
+  const Dim stride = te::formula_stride_along(load->arg(0), axes.ids.back()).value_or(0);
+  if (stride.is_open()) return std::max<int64_t>(stride.planned(), 2);  // only a sure 1 may be read in runs
+  return stride.most() > 0 ? stride.most() : kFar;
 }
 
 }  // namespace

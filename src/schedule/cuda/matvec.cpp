@@ -108,7 +108,7 @@ class Lowering {
   void accumulate() {
     clear(totals_);
     const int64_t terms = product_.block() ? 1 : tiling_.run;
-    loop::LongSum sum(writer_, totals_, {{{tiling_.turns.most() * terms, terms}}},
+    loop::LongSum sum(writer_, totals_, {{{tiling_.turns * terms, terms}}},
                       is_float(totals_.type) ? loop::kProductBlock : INT64_MAX);
     sum.write([&](const Writer::Body& body) { each_slot(body); },
               [&] {

@@ -80,8 +80,7 @@ class Lowering {
     fragments_.clear(writer_, totals_);
 
     const int64_t block = product_.block().value_or(1);
-    loop::LongSum sum(writer_, totals_,
-                      {{{geometry_.steps.most() * knobs_.depth / block, knobs_.depth / block}}},
+    loop::LongSum sum(writer_, totals_, {{{geometry_.steps * (knobs_.depth / block), knobs_.depth / block}}},
                       is_float(totals_.type) ? loop::kTensorBlock : INT64_MAX);
     sum.write([&](const Writer::Body& body) { writer_.unrolled("i", fragments_.totals(), body); },
               [&] {

@@ -57,7 +57,7 @@ struct Problem {
   std::vector<loop::LongSum::Level> tap_levels(const Knobs& knobs) const {
     std::vector<loop::LongSum::Level> levels;
     for (const Dim& extent : taps.extents)
-      levels.push_back({ceil_div(extent.most(), levels.empty() ? knobs.slices : 1)});
+      levels.push_back({ceil_div(extent, levels.empty() ? knobs.slices : 1)});
     return levels;
   }
   Dim workers(const Knobs& knobs) const { return bands(knobs).runs(knobs.run); }

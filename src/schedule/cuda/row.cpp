@@ -101,7 +101,8 @@ class Lowering {
     const Array lanes = writer_.registers(type, knobs_.run, "lanes");
     const auto each_lane = [&](const Writer::Body& body) { writer_.unrolled("i", knobs_.run, body); };
     each_lane([&](const Expr& lane) { writer_.store(lanes, lane, identity); });
-    loop::LongSum sum(writer_, lanes, {{{turns_}}}, loop::block_for(stage.reducer, stage.body));
+    loop::LongSum sum(writer_, lanes, {{{problem_.turns(knobs_)}}},
+                      loop::block_for(stage.reducer, stage.body));
     sum.write(each_lane, [&] {
       sum.each_block(0, all_turns(), [&](const loop::Range& turns) {
         sweep(turns, [&](const Expr& lane) {
