@@ -128,7 +128,13 @@ std::optional<Attention> match_attention(const Kernel& kernel) {
 
   form.key = join_axes(form, kernel.program, stages[kPeak].reduced);
   form.depth = join_axes(form, kernel.program, stages[kProduct].reduced);
-  form.column = take_axis(form, [&](int axis) { return std::ranges::count(stages[kPeak].axes, axis) == 0; });
+  // Where one axis was split into heads and columns, the scores list both. With fixed sizes that stays three
+  // kernels, but others have no room for the scores.
+  const Expr scoring = form.queries * form.keys + form.score_at({}, number(0));
+  form.column = take_axis(form, [&](int axis) {
+    return is_fixed(form.extents) ? std::ranges::count(stages[kPeak].axes, axis) == 0
+                                  : !depends_on(scoring, axis);
+  });
   form.query = take_axis(
       form, [&](int axis) { return !depends_on(form.keys, axis) && !depends_on(form.values, axis); });
   return form.extents[form.depth].is_constant() && form.extents[form.column].is_constant()

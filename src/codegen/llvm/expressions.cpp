@@ -36,10 +36,11 @@ ExpressionEmitter::ExpressionEmitter(Builder& builder, const Target& target, con
 void ExpressionEmitter::bind_symbols(Value* symbols) {
   constexpr int kLoaded = -2;
   for (const Expr& symbol : loop::symbols_in(function_)) {
-    symbols_[symbol] = emit(te::expand(*symbol.atom(), [&](int index) {
+    Value* value = emit(te::expand(*symbol.atom(), [&](int index) {
       bind(kLoaded, b_.CreateLoad(b_.getInt64Ty(), b_.CreateConstGEP1_64(b_.getInt64Ty(), symbols, index)));
       return te::var(kLoaded);
     }));
+    symbols_[symbol] = b_.CreateFreeze(value);
   }
 }
 
@@ -56,6 +57,8 @@ Value* ExpressionEmitter::emit(const Expr& expr) {
   known_.clear();
   return value_of(expr);
 }
+
+Value* ExpressionEmitter::opaque(Value* index) { return symbols_.empty() ? index : b_.CreateFreeze(index); }
 
 Value* ExpressionEmitter::address(int buffer, const Expr& index) {
   known_.clear();
@@ -123,7 +126,9 @@ Value* ExpressionEmitter::compute(const Expr& expr) {
     const auto range = te::bounds_of(expr.arg(0), function_.ranges);
     const auto divisor = te::bounds_of(expr.arg(1), function_.ranges);
     if (range && range->min >= 0 && divisor && divisor->min > 0) {
-      return expr.op() == Op::Mod ? b_.CreateURem(args[0], args[1]) : b_.CreateUDiv(args[0], args[1]);
+      Value* result =
+          expr.op() == Op::Mod ? b_.CreateURem(args[0], args[1]) : b_.CreateUDiv(args[0], args[1]);
+      return divisor->min == divisor->max ? result : opaque(result);
     }
   }
   return emit_operation(b_, expr, args);

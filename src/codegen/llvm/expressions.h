@@ -25,6 +25,9 @@ class ExpressionEmitter {
   void leave_vector() { enter_vector({-1, 1}); }
 
   llvm::Value* emit(const te::Expr& expr);
+  /// In a function with symbols, the same number with its origin hidden. LLVM steps through addresses only if
+  /// it may compute their parts again elsewhere, and it may not divide by a symbol there.
+  llvm::Value* opaque(llvm::Value* index);
   llvm::Value* address(int buffer, const te::Expr& index);
   void store(const loop::Store& store);
 

@@ -105,7 +105,9 @@ class StatementEmitter {
     b_.SetInsertPoint(blocks[2]);
   }
 
-  void operator()(const loop::Let& let) { expressions_.bind(let.variable, expressions_.emit(let.value)); }
+  void operator()(const loop::Let& let) {
+    expressions_.bind(let.variable, expressions_.opaque(expressions_.emit(let.value)));
+  }
   void operator()(const loop::Store& store) { expressions_.store(store); }
 
   void operator()(const loop::Prefetch& prefetch) {

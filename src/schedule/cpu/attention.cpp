@@ -72,7 +72,7 @@ class Lowering {
         block_(std::min(knobs.block(), loop::kProductBlock / knobs.rows * knobs.rows)),
         writer_(problem.kernel, element_count(problem.counts(knobs))),
         staged_(writer_.scratch(DType::F32, problem.extent(form_.depth) * width_)),
-        scores_(writer_.scratch(DType::F32, std::min(block_, problem.dim(form_.key).most()) * width_)),
+        scores_(writer_.scratch(DType::F32, room_for_keys() * width_)),
         mix_(writer_.scratch(DType::F32, problem.extent(form_.column) * width_)),
         peak_(writer_.scratch(DType::F32, width_)),
         mass_(writer_.scratch(DType::F32, width_)),
@@ -98,6 +98,14 @@ class Lowering {
   }
 
  private:
+  /// Where a symbol decides the keys, the last tile of them is whole.
+  int64_t room_for_keys() const {
+    const Dim& keys = problem_.dim(form_.key);
+    return keys.is_constant() ? std::min(block_, keys.value()) : block_;
+  }
+
+  bool is_masked() const { return queries_.count != queries_.size; }
+
   void attend(const Piece& queries) {
     queries_ = queries;
     const auto take_keys = [&](const Expr& first, const Expr& keys) {
@@ -149,23 +157,36 @@ class Lowering {
     const auto fill = [&](const Array& array, const Expr& row, const Expr& value) {
       each_lane([&](const Expr& lane) { writer_.store(array, row * width_ + lane, value); });
     };
+    const auto stage = [&](const Expr& query, const Expr& step) {
+      const auto at = with({{form_.query, queries_.start + query}, {form_.depth, step}});
+      writer_.store(staged_, step * width_ + query, te::substitute(form_.queries, at));
+    };
     writer_.loop(0, problem_.extent(form_.depth), [&](const Expr& step) {
       if (queries_.count != round_up(queries_.size, problem_.lanes)) fill(staged_, step, zero());
-      loop::vectorize(writer_, queries_, problem_.lanes, [&](const Expr& lane) {
-        const auto at = with({{form_.query, queries_.start + lane}, {form_.depth, step}});
-        writer_.store(staged_, step * width_ + lane, te::substitute(form_.queries, at));
-      });
+      if (!is_masked())
+        loop::vectorize(writer_, queries_, problem_.lanes, [&](const Expr& lane) { stage(lane, step); });
     });
+    if (is_masked()) {  // single loads are faster than masked gathers
+      writer_.loop(0, queries_.count, [&](const Expr& query) {
+        writer_.loop(0, problem_.extent(form_.depth), [&](const Expr& step) { stage(query, step); });
+      });
+    }
     writer_.loop(0, problem_.extent(form_.column), [&](const Expr& column) { fill(mix_, column, zero()); });
     fill(peak_, 0, Attention::least_peak());
     fill(mass_, 0, zero());
   }
 
-  /// `to[row] = from(to[row]) + sum over steps of factor(row, step) * lines[step]`, for each of `rows`.
+  /// `to[row] = from(to[row]) + sum over steps of factor(row, step) * lines[step]`, for each of `rows`. If
+  /// only a run knows those, a last tile is filled up with copies of the last row.
   void multiply(const Array& to, const Expr& rows,
                 const std::function<Expr(const Expr& old, const Expr& lane)>& from, const Array& lines,
                 const Expr& steps, const std::function<Expr(const Expr& row, const Expr& step)>& factor) {
-    each_piece(rows, knobs_.rows, [&](const Expr& first, int64_t count) {
+    loop::split(writer_, rows, knobs_.rows, loop::Rest::Masked, [&](const Piece& tile) {
+      const Expr& first = tile.start;
+      const int64_t count = tile.size;
+      te::Indices sources;
+      for (int64_t row = 0; row < count; ++row)
+        sources.push_back(first + (tile.count == count ? row : writer_.hoist(min(row, tile.count - 1))));
       const Array totals = writer_.registers(DType::F32, count * width_);
       const auto each_total = [&](const std::function<void(int64_t, const Expr&, const Expr&)>& body) {
         for (int64_t row = 0; row < count; ++row)
@@ -182,7 +203,7 @@ class Lowering {
           const Expr step = piece.start + i;
           each_total([&](int64_t row, const Expr& lane, const Expr& slot) {
             writer_.store(totals, slot,
-                          totals[slot] + factor(first + row, step) * lines[step * width_ + lane]);
+                          totals[slot] + factor(sources[row], step) * lines[step * width_ + lane]);
           });
           writer_.fence();
         }
@@ -232,16 +253,24 @@ class Lowering {
     });
   }
 
+  /// Turns a key's products into scores. A mask is applied in registers, since masked stores are slow.
+  void score(const Expr& first, const Expr& key) {
+    const Array home = is_masked() ? writer_.registers(DType::F32, width_) : scores_;
+    const Expr start = is_masked() ? 0 : key * width_;
+    each_lane([&](const Expr& lane) { writer_.store(home, start + lane, scores_[key * width_ + lane]); });
+    loop::vectorize(writer_, queries_, problem_.lanes, [&](const Expr& lane) {
+      writer_.store(home, start + lane, score_of(first + key, lane, home[start + lane]));
+    });
+    each_lane([&](const Expr& lane) { writer_.store(scores_, key * width_ + lane, home[start + lane]); });
+  }
+
   void weigh(const Expr& first, const Expr& keys) {
     const Array peak = writer_.registers(DType::F32, width_);
     const Array mass = writer_.registers(DType::F32, width_);
     const auto exp = [](const Expr& x) { return te::apply(te::Op::Exp, {x}); };
     each_lane([&](const Expr& lane) { writer_.store(peak, lane, peak_[lane]); });
     writer_.loop(0, keys, [&](const Expr& key) {
-      loop::vectorize(writer_, queries_, problem_.lanes, [&](const Expr& lane) {
-        writer_.store(scores_, key * width_ + lane,
-                      score_of(first + key, lane, scores_[key * width_ + lane]));
-      });
+      score(first, key);
       each_lane([&](const Expr& lane) {
         writer_.store(peak, lane, Attention::higher(peak[lane], scores_[key * width_ + lane]));
       });

@@ -34,14 +34,14 @@ class Lowering {
 
   Lowered run() && {
     bind_task();
-    if (geometry_.left_copy)
-      left_copy_ = writer_.scratch(factors_.left.type(), Staging::elements(*geometry_.left_copy));
+    if (geometry_.left_copy) left_copy_ = problem_.staging.allocate(writer_, *geometry_.left_copy);
     right_ = std::make_unique<RightFactor>(problem_, geometry_, writer_, panel_range_);
     if (geometry_.partial_elements > 0) {
       const DType type = is_float(totals_.type) ? loop::carry_type(blocks_.most()) : totals_.type;
       partials_ = writer_.scratch(type, geometry_.partial_elements);
     }
 
+    if (knobs_.prefetch) pace_ = pace();
     if (problem_.has_fixed_depth()) stage_whole_depth();
     writer_.loop(0, blocks_, [&](const Expr& block) {
       block_ = block;
@@ -170,8 +170,7 @@ class Lowering {
   /// The same, for a box whose sides are known only when running.
   void each_band_of_any_box(const std::function<void(const Band&)>& body) {
     const int64_t full = geometry_.tile_rows;
-    const Expr rows =
-        writer_.let("rows", std::accumulate(sides_.begin(), sides_.end(), Expr(1), std::multiplies()));
+    const Expr rows = writer_.let("rows", rows_in_box());
     const Expr tiles = writer_.hoist(floor_div(rows + (full - 1), full));
     // Few rows cannot be shared among tiles of two sizes without waste, so there is code for each size.
     if (problem_.has_few_open_rows()) {
@@ -188,14 +187,10 @@ class Lowering {
     writer_.loop(0, full_tiles,
                  [&](const Expr& number) { body(make_band(number, number * full, full, std::nullopt)); });
     if (full == 1) return;
-    const Expr short_tiles = writer_.hoist(floor_div(rows - full_tiles * full, full - 1));
-    writer_.loop(0, short_tiles, [&](const Expr& i) {
-      body(make_band(full_tiles + i, full_tiles * full + i * (full - 1), full - 1, std::nullopt));
+    const Expr last_row = writer_.hoist(rows - 1);
+    writer_.loop(full_tiles, tiles, [&](const Expr& number) {
+      body(make_band(number, number * (full - 1) + full_tiles, full - 1, last_row));
     });
-    const int64_t half = full / 2;
-    const Expr done = writer_.let("done", full_tiles * full + short_tiles * (full - 1));
-    writer_.loop(0, min(floor_div(rows - done + (half - 1), half), 2),
-                 [&](const Expr& i) { body(make_band(tiles - 1, done + i * half, half, rows - 1)); });
   }
 
   Band make_band(const Expr& number, const Expr& first, int64_t count, const std::optional<Expr>& last_row) {
@@ -203,6 +198,11 @@ class Lowering {
         std::ranges::find_if(sides_, [](const Expr& side) { return side != 1; }) - sides_.begin();
     Band band{number, first, {}, last_row};
     for (int64_t i = 0; i < count; ++i) {
+      if (i > 0 && !geometry_.boxes.is_fixed() && cut + 1 < sides_.size()) {
+        band.rows.push_back(
+            row_after(band.rows.back(), cut, last_row ? first + i <= *last_row : te::boolean(true)));
+        continue;
+      }
       const Expr row = writer_.hoist(last_row && i > 0 ? min(first + i, *last_row) : first + i);
       te::Indices& place = band.rows.emplace_back(cut);
       for (size_t axis = cut; axis < sides_.size(); ++axis) {
@@ -212,6 +212,18 @@ class Lowering {
       }
     }
     return band;
+  }
+
+  /// The next place in the box if that `exists`, or else the same. It spares divisions by the sides.
+  te::Indices row_after(te::Indices place, size_t cut, const Expr& exists) {
+    Expr carry = select(exists, 1, 0);
+    for (size_t axis = sides_.size() - 1; axis > cut; --axis) {
+      const Expr next = place[axis] + carry;
+      place[axis] = writer_.hoist(select(next < sides_[axis], next, 0));
+      carry = select(next < sides_[axis], 0, 1);
+    }
+    place[cut] = writer_.hoist(place[cut] + carry);
+    return place;
   }
 
   te::Substitution with_row(te::Substitution at, const te::Indices& row) const {
@@ -364,6 +376,30 @@ class Lowering {
     writer_.fence();
   }
 
+  /// What a step loads of the packed weights.
+  int64_t step_elements() const {
+    return geometry_.width * right_->packings().at(problem_.packed.front().id()).group;
+  }
+
+  /// The most that a step prefetches. Where a symbol decides the rows, a run may have a few times fewer
+  /// tiles.
+  int64_t fastest_pace() const {
+    const int64_t rows = geometry_.boxes.points_in_box();
+    return ceil_div(step_elements(),
+                    geometry_.tiles_in(geometry_.boxes.is_fixed() ? rows : ceil_div(rows, 2)));
+  }
+
+  /// So that the tiles of a box fetch one panel among them. If they went further, memory would idle later.
+  Expr pace() {
+    if (geometry_.boxes.is_fixed()) return fastest_pace();
+    const Expr tiles = floor_div(rows_in_box() - 1, geometry_.tile_rows) + 1;
+    return writer_.let("pace", min(floor_div(Expr(step_elements() - 1), tiles) + 1, fastest_pace()));
+  }
+
+  Expr rows_in_box() const {
+    return std::accumulate(sides_.begin(), sides_.end(), Expr(1), std::multiplies());
+  }
+
   /// Each tile fetches its share of the next panel's block of weights, at an even pace over its steps.
   void write_prefetches(const Band& band, const Expr& panel, const te::Substitution& at, int64_t steps) {
     const Array weights = writer_.input(problem_.packed.front().id());
@@ -378,15 +414,13 @@ class Lowering {
       lines /= problem_.steps({&axis, 1});
       if (axis == form_.reduced.back()) steps = 1;
     }
-    const int64_t line = geometry_.width * right_->packings().at(weights.id).group;
-    const int64_t rows = geometry_.boxes.points_in_box();  // a run may have a few times fewer
-    const int64_t pace =
-        ceil_div(line, geometry_.tiles_in(geometry_.boxes.is_fixed() ? rows : ceil_div(rows, 2)));
-    const Expr done = floor_div(
-        right_->address(weights.id, at, panel, 0) - right_->address(weights.id, start, panel, 0), line);
+    const int64_t fastest = fastest_pace();
+    const Expr done =
+        floor_div(right_->address(weights.id, at, panel, 0) - right_->address(weights.id, start, panel, 0),
+                  step_elements());
     const Expr address =
-        right_->address(weights.id, start, panel + 1, 0) + (band.number * lines + done) * pace;
-    for (int64_t offset = 0; offset < steps * pace; offset += kCacheLine / size_of(weights.type))
+        right_->address(weights.id, start, panel + 1, 0) + (band.number * lines + done) * pace_;
+    for (int64_t offset = 0; offset < steps * fastest; offset += kCacheLine / size_of(weights.type))
       writer_.prefetch(weights, address + offset);
   }
 
@@ -417,6 +451,7 @@ class Lowering {
   Range panel_range_;
   Expr has_new_rows_;
   Expr has_new_panels_;
+  Expr pace_;  // the elements that a step prefetches
 
   // The block of the depth.
   Expr block_;

@@ -7,7 +7,8 @@
 //       result = epilogue(totals)
 //
 // The pixels of a tile are a band, and its channels a panel. Tiles that meet padding get code of their own,
-// so the others test nothing along the pixels.
+// so the others test nothing along the pixels. Where a symbol decides the pixels, bands cover only those that
+// meet no padding. The others are loose: each is a tile by itself, with more channels to share its tests.
 
 #include <algorithm>
 #include <cmath>
@@ -15,11 +16,11 @@
 #include "loop/grid.h"
 #include "loop/long_sum.h"
 #include "schedule/cpu/cost.h"
+#include "schedule/cpu/interior.h"
 #include "schedule/cpu/sketches.h"
 #include "schedule/knob_space.h"
 #include "schedule/panels.h"
 #include "support/arithmetic.h"
-#include "te/linear.h"
 #include "te/narrow.h"
 #include "te/simplify.h"
 
@@ -73,6 +74,17 @@ struct Problem {
   bool reduces() const { return form.reducer != te::Reducer::None; }
   int64_t width(const Knobs& knobs) const { return knobs.vectors * lanes; }
 
+  bool has_open_border() const { return !dim(pixel).is_constant() && te::depends_on(form.inside, pixel); }
+  bool has_loose_pixels(const Knobs& knobs) const {
+    return has_open_border() || (reduces() && !dim(pixel).is_constant() && knobs.pixels > 1);
+  }
+  /// How many panels the tile of a loose pixel has.
+  int64_t loose_panels(const Knobs& knobs) const {
+    constexpr int64_t kVectors = 8;  // enough totals to hide the latency of adding to one
+    if (!has_loose_pixels(knobs) || !dim(channel).is_constant()) return 1;
+    return std::clamp(kVectors / knobs.vectors, int64_t{1}, 2 * knobs.pixels);
+  }
+
   int64_t taps(size_t innermost_axes) const {
     return kernel.usual_count(std::span(form.reduced).last(innermost_axes));
   }
@@ -88,7 +100,8 @@ struct Problem {
     Shape tiles = kernel.program.extents_of(form.axes);
     tiles.back() = ceil_div(dim(channel), width(knobs));
     tiles[tiles.size() - 2] = ceil_div(dim(pixel), knobs.pixels);
-    return {kernel, tiles, knobs.task_elements / (knobs.pixels * std::min(width(knobs), extent(channel)))};
+    const int64_t points = knobs.task_elements / (knobs.pixels * std::min(width(knobs), extent(channel)));
+    return {kernel, tiles, loose_panels(knobs) > 1 ? std::max(points, tiles.back().value()) : points};
   }
 
   te::Kernel kernel;
@@ -109,30 +122,21 @@ class Lowering {
         width_(problem.width(knobs)),
         grid_(problem.grid(knobs)),
         writer_(problem.kernel, grid_.tasks()),
-        totals_(writer_.registers(form_.term.type(), knobs.pixels * width_)),
+        totals_(writer_.registers(form_.term.type(),
+                                  std::max(knobs.pixels, problem.loose_panels(knobs)) * width_)),
         sum_(writer_, totals_, problem.tap_levels(), loop::block_for(form_.reducer, form_.term)) {}
 
   Lowered run() && {
     const std::vector<Range> box = grid_.ranges(writer_, loop::Writer::task());
-    const auto along_pixels = [&](const loop::PieceBody& body) {
-      loop::split(writer_, problem_.dim(problem_.pixel), knobs_.pixels, box[box.size() - 2],
-                  loop::Rest::Singly, body, interior());
-    };
-    const auto along_channels = [&](const loop::PieceBody& body) {
-      loop::split(writer_, problem_.dim(problem_.channel), width_, box.back(), loop::Rest::Masked, body);
-    };
-
     loop::nest(writer_, std::span(box).first(box.size() - 2), [&](const te::Indices& outer) {
       const te::Substitution at = te::pair_up(std::span(form_.axes).first(outer.size()), outer);
-      if (knobs_.pixels_inner) {
-        along_channels([&](const Piece& panel) {
-          along_pixels([&](const Piece& band) { write_tile({band, panel}, at); });
-        });
-      } else {
-        along_pixels([&](const Piece& band) {
-          along_channels([&](const Piece& panel) { write_tile({band, panel}, at); });
-        });
-      }
+      const Range& bands = box[box.size() - 2];
+      if (problem_.has_loose_pixels(knobs_)) return write_open_line(bands, box.back(), at);
+      const auto along_pixels = [&](const loop::PieceBody& body) {
+        loop::split(writer_, problem_.dim(problem_.pixel), knobs_.pixels, bands, loop::Rest::Singly, body,
+                    interior());
+      };
+      write_bands(along_pixels, box.back(), at, form_.inside);
     });
 
     std::map<int, te::Packing> packings;
@@ -145,7 +149,57 @@ class Lowering {
   struct Tile {
     Piece band;
     Piece panel;
+    Expr inside;         // what has to be tested of its taps
+    int64_t unroll = 0;  // as the knob
+    int64_t panels = 1;  // that `panel` stands for
   };
+
+  void write_bands(const std::function<void(const loop::PieceBody&)>& along_pixels, const Range& panels,
+                   const te::Substitution& at, const Expr& inside) {
+    const auto along_channels = [&](const loop::PieceBody& body) {
+      loop::split(writer_, problem_.dim(problem_.channel), width_, panels, loop::Rest::Masked, body);
+    };
+    if (knobs_.pixels_inner) {
+      along_channels([&](const Piece& panel) {
+        along_pixels([&](const Piece& band) { write_tile({band, panel, inside, knobs_.unroll}, at); });
+      });
+    } else {
+      along_pixels([&](const Piece& band) {
+        along_channels([&](const Piece& panel) { write_tile({band, panel, inside, knobs_.unroll}, at); });
+      });
+    }
+  }
+
+  /// The bands begin with the interior. A line's first task also takes the pixels before them, and its last
+  /// those after.
+  void write_open_line(const Range& own, const Range& panels, const te::Substitution& at) {
+    const Dim& pixels = problem_.dim(problem_.pixel);
+    const int64_t size = knobs_.pixels;
+    const Interior inner = interior_of(problem_.kernel.program, form_, problem_.pixel);
+    const Expr first = writer_.let("first", inner.begin);
+    const Expr bands = writer_.let("bands", floor_div(max(inner.end - first, 0), size));
+    const auto along_pixels = [&](const loop::PieceBody& body) {
+      writer_.loop(own.begin, min(own.end, bands),
+                   [&](const Expr& band) { body({band, first + band * size, size, size}); });
+    };
+    write_bands(along_pixels, panels, at, inner.inside);
+
+    const Expr from = select(equal(own.begin, 0), 0, first);
+    const Expr to = select(own.end < ceil_div(pixels, size), first, Expr(pixels) - bands * size);
+    writer_.loop(from, to, [&](const Expr& i) {
+      write_loose(writer_.let("pixel", select(i < first, i, i + bands * size)), panels, at);
+    });
+  }
+
+  void write_loose(const Expr& pixel, const Range& panels, te::Substitution at) {
+    const int64_t count = problem_.loose_panels(knobs_);
+    const Dim& channels = problem_.dim(problem_.channel);
+    at[problem_.pixel] = pixel;
+    loop::split(
+        writer_, channels, count * width_, count > 1 ? Range{0, ceil_div(channels, count * width_)} : panels,
+        loop::Rest::Masked,
+        [&](const Piece& panel) { write_tile({{0, pixel, 1, 1}, panel, form_.inside, 0, count}, at); });
+  }
 
   /// The first band of pixels that meets no padding, and the first after it that does.
   std::vector<int64_t> interior() const {
@@ -164,32 +218,6 @@ class Lowering {
     while (begin < std::min(end, kWidestBorder) && !is_interior(begin)) ++begin;
     while (end > std::max(begin, bands - kWidestBorder) && !is_interior(end - 1)) --end;
     return {begin, end};
-  }
-
-  /// Where the interior is known only when running: removes the conditions on the pixels and their taps, and
-  /// says whether they hold all over a band. Being linear, they do if they hold at its corners.
-  Expr take_pixel_conditions(const Piece& band, std::vector<Expr>& conditions) const {
-    if (problem_.dim(problem_.pixel).is_constant() || band.size == 1) return te::boolean(true);
-    const auto stays = [&](const Expr& condition) {
-      const auto is_own = [&](int axis) {
-        return axis == problem_.pixel || std::ranges::count(form_.reduced, axis) > 0;
-      };
-      const bool is_linear = (condition.op() == te::Op::Less || condition.op() == te::Op::LessEqual) &&
-                             condition.arg(0).type() == DType::I64 &&
-                             te::linearize(condition.arg(0) - condition.arg(1)).is_affine();
-      return !is_linear || !te::depends_on(condition, problem_.pixel) ||
-             !std::ranges::all_of(te::variables_in(condition), is_own);
-    };
-    const auto taken = std::ranges::stable_partition(conditions, stays);
-    Expr all = te::conjunction({taken.begin(), taken.end()});
-    conditions.erase(taken.begin(), taken.end());
-    const auto at_both = [&](int axis, const Expr& first, const Expr& last) {
-      if (te::depends_on(all, axis))
-        all = te::substitute(all, {{axis, first}}) && te::substitute(all, {{axis, last}});
-    };
-    for (const int tap : form_.reduced) at_both(tap, 0, problem_.dim(tap) - 1);
-    at_both(problem_.pixel, band.start, band.start + (band.size - 1));
-    return all;
   }
 
   Panels panels_of(const Expr& load) const {
@@ -221,13 +249,7 @@ class Lowering {
       each_slot([&](const Expr& slot) {
         writer_.store(totals_, slot, te::identity_of(form_.reducer, totals_.type));
       });
-      std::vector<Expr> conditions = te::conjuncts(form_.inside);
-      const Expr is_interior = take_pixel_conditions(tile.band, conditions);
-      sum_.write(each_slot, [&] {
-        writer_.when(
-            is_interior, [&] { write_taps(tile, outer, 0, conditions); },
-            [&] { write_taps(tile, outer, 0, te::conjuncts(form_.inside)); });
-      });
+      sum_.write(each_slot, [&] { write_taps(tile, outer, 0, te::conjuncts(tile.inside)); });
     }
     const te::Operand& output = problem_.kernel.output;
     const Expr address = output.address(te::as_indices(problem_.kernel.program.stages.back().axes));
@@ -255,7 +277,7 @@ class Lowering {
         write_taps(tile, at, level + 1, conditions);
       };
       sum_.each_block(level, {0, problem_.dim(axis)}, [&](const Range& taps) {
-        if (level + knobs_.unroll < form_.reduced.size()) return writer_.loop(taps.begin, taps.end, tap);
+        if (level + tile.unroll < form_.reduced.size()) return writer_.loop(taps.begin, taps.end, tap);
         for (int64_t value = 0; value < problem_.extent(axis); ++value) tap(value);
       });
     });
@@ -268,8 +290,9 @@ class Lowering {
           Expr term = te::substitute(form_.term, at);
           for (const Expr& load : problem_.packed) {
             const Expr lane = at.at(problem_.channel) - tile.panel.start;
+            const Expr panel = tile.panel.number * tile.panels + floor_div(lane, width_);
             const Expr address =
-                panels_of(load).address(problem_.kernel.program, at, tile.panel.number, lane);
+                panels_of(load).address(problem_.kernel.program, at, panel, mod(lane, width_));
             term = te::rewrite(term, [&](const Expr& node) {
               return node.op() == te::Op::Load && node.id() == load.id() ? node.with_args({address}) : node;
             });
@@ -314,12 +337,10 @@ class PointwiseSpace : public KnobSpace<Knobs> {
     }
     const int64_t vectors = ceil_div(problem_.extent(problem_.channel), problem_.lanes);
     const int64_t pixels = problem_.extent(problem_.pixel);
-    // Where padding is found only when running, a tile that meets it tests each pixel, so few tiles may.
-    const bool has_open_border =
-        !problem_.dim(problem_.pixel).is_constant() && te::depends_on(problem_.form.inside, problem_.pixel);
+    // What bands leave over goes a pixel at a time, so a line should hold several.
     set_knobs({{"vectors", &Knobs::vectors, up_to({1, 2, 3, 4, 6, 8}, vectors)},
                {"pixels", &Knobs::pixels,
-                up_to({1, 2, 3, 4, 5, 6, 7, 8, 16}, has_open_border ? pixels / 8 : pixels)},
+                up_to({1, 2, 3, 4, 5, 6, 7, 8, 16}, problem_.has_open_border() ? pixels / 4 : pixels)},
                {"task_elements", &Knobs::task_elements,
                 doublings(1024, problem_.kernel.usual_count(problem_.form.axes), 1 << 16)},
                {"pixels_inner", &Knobs::pixels_inner, optional_switch(pixels > 1 && vectors > 1)},

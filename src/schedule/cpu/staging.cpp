@@ -144,9 +144,15 @@ void Staging::fill(loop::Writer& writer, const Layout& layout, const loop::Array
         writer.store(copy, line + position, te::substitute(value, at));
       };
       if (is_fixed(extents_)) return loop::vector_loop(writer, ranges.back().end, lanes_, write);
+      // Masked stores are slow. So a last vector is whole, and what it spoils is the next line, still to
+      // come.
       loop::split(
           writer, max(ranges.back().end, 0), lanes_, loop::Rest::Masked, [&](const loop::Piece& piece) {
-            loop::vectorize(writer, piece, lanes_, [&](const Expr& lane) { write(piece.start + lane); });
+            writer.vector(piece.size, [&](const Expr& lane) {
+              move(at, layout.back(), piece.start + lane);
+              writer.store(copy, line + piece.start + lane,
+                           guard(lane < piece.count, te::substitute(value, at), te::constant(copy.type, 0)));
+            });
           });
     };
 
@@ -171,6 +177,10 @@ Expr Staging::address(const Layout& layout, const te::Indices& rows, const te::S
     if (d.tap) position = position + taps.at(*d.tap) * (d.tap_step * d.stride);
   }
   return position;
+}
+
+loop::Array Staging::allocate(loop::Writer& writer, const Layout& layout) const {
+  return writer.scratch(value_.type(), elements(layout) + (is_fixed(extents_) ? 0 : lanes_));
 }
 
 int64_t Staging::elements(const Layout& layout) {

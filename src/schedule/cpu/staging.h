@@ -46,6 +46,7 @@ class Staging {
   /// For so many values of each row axis, and of each reduced axis.
   Layout layout_for(const std::vector<int64_t>& box, const std::map<int, int64_t>& taps) const;
 
+  loop::Array allocate(loop::Writer& writer, const Layout& layout) const;
   /// Writes the loops that fill `copy` for the rows in `box`. `batch` gives the batch axes.
   void fill(loop::Writer& writer, const Layout& layout, const loop::Array& copy,
             const std::vector<loop::Range>& box, const Taps& taps, const te::Substitution& batch) const;
