@@ -48,8 +48,8 @@ void add_open_plan(const OpenStoragePlan& plan, artifact::Manifest& manifest) {
     stored.blocks.push_back({plan.sizes[i], first_step, last_step, stage});
   }
   stored.orders = plan.orders;
-  for (const std::vector<Demand>& demands : plan.growing) {
-    for (const auto& [segment, bytes] : demands)
+  for (const std::vector<Room>& rooms : plan.growing) {
+    for (const auto& [segment, bytes] : rooms)
       manifest.growths.push_back({segment, artifact::Space::Growing, stored.growing_buffers, bytes});
     ++stored.growing_buffers;
   }
@@ -69,7 +69,7 @@ void add_growing_outputs(const Pipeline& pipeline, artifact::Manifest& manifest)
   }
   for (const auto& [storage, launches] : writers) {
     const Storage& output = pipeline.storages[storage];
-    for (const auto& [segment, bytes] : demands_of(output, launches))
+    for (const auto& [segment, bytes] : rooms_of(output, launches))
       manifest.growths.push_back({segment, artifact::Space::Output, output.index, bytes});
   }
 }

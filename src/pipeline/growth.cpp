@@ -4,16 +4,16 @@
 
 namespace sureshot {
 
-std::vector<Demand> demands_of(const Storage& storage, std::span<const Launch* const> writers) {
-  std::vector<Demand> demands;
+std::vector<Room> rooms_of(const Storage& storage, std::span<const Launch* const> writers) {
+  std::vector<Room> rooms;
   for (const Launch* launch : writers) {
     const te::Operand& result = launch->kernel.output;
-    Demand demand{launch->segment, storage.bytes};
+    Room room{launch->segment, storage.bytes};
     if (storage.is_variable && launch->shift == 0)
-      demand.bytes = result.exact_span() * size_of(result.type) + launch->output.offset;
-    if (std::ranges::count(demands, demand) == 0) demands.push_back(std::move(demand));
+      room.bytes = result.exact_span() * size_of(result.type) + launch->output.offset;
+    if (std::ranges::count(rooms, room) == 0) rooms.push_back(std::move(room));
   }
-  return demands;
+  return rooms;
 }
 
 }  // namespace sureshot

@@ -8,15 +8,15 @@
 namespace sureshot {
 
 /// How large a storage must be when a segment begins that writes it.
-struct Demand {
+struct Room {
   int segment = 0;
   Dim bytes;
 
-  bool operator==(const Demand&) const = default;
+  bool operator==(const Room&) const = default;
 };
 
 /// Those of the launches that write one storage. An assignment to a variable asks only for what it writes:
 /// the storage's own size also covers the other arm of a branch, where it may be absurd.
-std::vector<Demand> demands_of(const Storage& storage, std::span<const Launch* const> writers);
+std::vector<Room> rooms_of(const Storage& storage, std::span<const Launch* const> writers);
 
 }  // namespace sureshot

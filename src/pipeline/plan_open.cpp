@@ -5,9 +5,9 @@
 #include <random>
 
 #include "memory/choose_orders.h"
-#include "pipeline/lifetimes.h"
 #include "pipeline/prove_plan.h"
 #include "pipeline/stages.h"
+#include "pipeline/tenancy.h"
 #include "support/arithmetic.h"
 #include "support/formula_table.h"
 #include "support/limits.h"
@@ -15,7 +15,7 @@
 namespace sureshot {
 namespace {
 
-using Tenant = Lifetimes::Tenant;
+using Tenant = Tenancy::Tenant;
 
 /// Placing takes time and memory for each pair of blocks that live at once. Past this many, more stay
 /// outside.
@@ -29,9 +29,9 @@ Claim claim_of(const Storage& storage, const Tenant& tenant) {
 }
 
 /// Whether each segment that writes it needs all of it. Else its size might be that of an arm not taken.
-bool is_always_filled(const Storage& storage, std::span<const Demand> demands) {
-  return std::ranges::all_of(demands, [&](const Demand& demand) {
-    return std::ranges::count(demands, Demand{demand.segment, storage.bytes}) > 0;
+bool is_always_filled(const Storage& storage, std::span<const Room> rooms) {
+  return std::ranges::all_of(rooms, [&](const Room& room) {
+    return std::ranges::count(rooms, Room{room.segment, storage.bytes}) > 0;
   });
 }
 
@@ -75,16 +75,15 @@ class OpenPlanner {
   OpenPlanner(const Pipeline& pipeline, std::span<const memory::Buffer> others)
       : pipeline_(pipeline),
         others_(others),
-        lifetimes_(
-            find_lifetimes(pipeline.storages, Storage::Kind::Arena, pipeline.launches, pipeline.script)) {}
+        tenancy_(find_tenancy(pipeline.storages, Storage::Kind::Arena, pipeline.launches, pipeline.script)) {}
 
   OpenStoragePlan run(std::span<const Symbol> symbols) && {
     const std::vector<std::optional<int>> stages = choose_stages(pipeline_, claims());
     for (size_t i = 0; i < others_.size(); ++i) add_block(others_[i].size, others_[i], stages[i].value());
-    for (size_t i = 0; i < lifetimes_.tenants.size(); ++i)
-      add_tenant(lifetimes_.tenants[i], stages[others_.size() + i]);
-    for (const auto& [storage, tenant] : lifetimes_.tenant_of) {
-      const int owner = lifetimes_.tenants[tenant].storage;
+    for (size_t i = 0; i < tenancy_.tenants.size(); ++i)
+      add_tenant(tenancy_.tenants[i], stages[others_.size() + i]);
+    for (const auto& [storage, tenant] : tenancy_.tenant_of) {
+      const int owner = tenancy_.tenants[tenant].storage;
       std::map<int, int>& numbers = plan_.block_of.contains(owner) ? plan_.block_of : plan_.growing_of;
       numbers.emplace(storage, numbers.at(owner));
     }
@@ -104,7 +103,7 @@ class OpenPlanner {
           std::ranges::lower_bound(pipeline_.launches, other.first_step, {}, &Launch::step)->segment;
       all.push_back({other.size, false, {segment}, {segment}});
     }
-    for (const Tenant& tenant : lifetimes_.tenants)
+    for (const Tenant& tenant : tenancy_.tenants)
       all.push_back(claim_of(pipeline_.storages[tenant.storage], tenant));
     return all;
   }
@@ -116,15 +115,15 @@ class OpenPlanner {
 
   void add_tenant(const Tenant& tenant, std::optional<int> stage) {
     const Storage& storage = pipeline_.storages[tenant.storage];
-    std::vector<Demand> demands = demands_of(storage, tenant.writers);
+    std::vector<Room> rooms = rooms_of(storage, tenant.writers);
     while (!ends_.empty() && ends_.top() < tenant.life.first_step) ends_.pop();
-    if (stage && is_always_filled(storage, demands) && ends_.size() < kMostLiveBlocks) {
+    if (stage && is_always_filled(storage, rooms) && ends_.size() < kMostLiveBlocks) {
       plan_.block_of.emplace(tenant.storage, plan_.lives.size());
       add_block(storage.bytes, tenant.life, *stage);
       ends_.push(tenant.life.last_step);
     } else {
       plan_.growing_of.emplace(tenant.storage, plan_.growing.size());
-      plan_.growing.push_back(std::move(demands));
+      plan_.growing.push_back(std::move(rooms));
     }
   }
 
@@ -135,7 +134,7 @@ class OpenPlanner {
     StoragePlan& usual = plan_.usual;
     usual = {
         {}, {offsets.begin(), offsets.begin() + std::ssize(others_)}, height.bytes, height.lower_bound_bytes};
-    for (const Tenant& tenant : lifetimes_.tenants) {
+    for (const Tenant& tenant : tenancy_.tenants) {
       memory::Buffer life = tenant.life;
       if (const auto block = plan_.block_of.find(tenant.storage); block != plan_.block_of.end()) {
         life.size = sizes[block->second];
@@ -152,7 +151,7 @@ class OpenPlanner {
 
   const Pipeline& pipeline_;
   std::span<const memory::Buffer> others_;
-  Lifetimes lifetimes_;
+  Tenancy tenancy_;
   std::priority_queue<int, std::vector<int>, std::greater<>> ends_;  // of the blocks that still live
   OpenStoragePlan plan_;
 };

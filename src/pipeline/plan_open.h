@@ -19,7 +19,7 @@ struct OpenStoragePlan {
   std::map<int, int> block_of;  ///< by storage
 
   /// The buffers outside the arena, which grow as they are written.
-  std::vector<std::vector<Demand>> growing;
+  std::vector<std::vector<Room>> growing;
   std::map<int, int> growing_of;  ///< by storage
 
   /// How it looks at the usual sizes, with the growing buffers on top.

@@ -1,7 +1,7 @@
 #include "pipeline/plan_storages.h"
 
-#include "pipeline/lifetimes.h"
 #include "pipeline/prove_plan.h"
+#include "pipeline/tenancy.h"
 #include "support/arithmetic.h"
 #include "support/limits.h"
 #include "support/text.h"
@@ -11,9 +11,9 @@ namespace sureshot {
 StoragePlan plan_storages(std::span<const Storage> storages, Storage::Kind kind,
                           std::span<const Launch> launches, std::span<const memory::Buffer> others,
                           const Script& script) {
-  const auto [tenants, tenant_of] = find_lifetimes(storages, kind, launches, script);
+  const auto [tenants, tenant_of] = find_tenancy(storages, kind, launches, script);
   std::vector<memory::Buffer> buffers(others.begin(), others.end());
-  for (const Lifetimes::Tenant& tenant : tenants) buffers.push_back(tenant.life);
+  for (const Tenancy::Tenant& tenant : tenants) buffers.push_back(tenant.life);
   for (memory::Buffer& buffer : buffers) buffer.size = round_up(buffer.size, kAlignment);
 
   const memory::Plan plan = memory::plan_arena(buffers, kAlignment);

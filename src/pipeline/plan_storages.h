@@ -21,7 +21,7 @@ struct StoragePlan {
 };
 
 /// Places the storages of one kind that the launches use, at their planned sizes, and other buffers among
-/// them. pipeline/lifetimes.h says how time is counted. Without a script, each launch runs once.
+/// them. pipeline/tenancy.h says how time is counted. Without a script, each launch runs once.
 ///
 /// Each plan is then proved (pipeline/prove_plan.h).
 StoragePlan plan_storages(std::span<const Storage> storages, Storage::Kind kind,

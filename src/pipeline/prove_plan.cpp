@@ -139,8 +139,8 @@ class OpenProof {
   }
 
   void prove_growth(int storage, const Need& need) const {
-    const std::vector<Demand>& demands = plan_.growing[plan_.growing_of.at(storage)];
-    for (const int segment : need.writes) CHECK_GT(std::ranges::count(demands, segment, &Demand::segment), 0);
+    const std::vector<Room>& rooms = plan_.growing[plan_.growing_of.at(storage)];
+    for (const int segment : need.writes) CHECK_GT(std::ranges::count(rooms, segment, &Room::segment), 0);
   }
 
   const OpenStoragePlan& plan_;

@@ -1,11 +1,11 @@
-#include "pipeline/lifetimes.h"
+#include "pipeline/tenancy.h"
 
 #include <algorithm>
 
 namespace sureshot {
 namespace {
 
-using Tenant = Lifetimes::Tenant;
+using Tenant = Tenancy::Tenant;
 
 /// `body` is all the launches of one loop.
 void extend_over(std::span<const Launch> body, bool is_variable, Tenant& tenant) {
@@ -19,11 +19,11 @@ void extend_over(std::span<const Launch> body, bool is_variable, Tenant& tenant)
 
 }  // namespace
 
-Lifetimes find_lifetimes(std::span<const Storage> storages, Storage::Kind kind,
-                         std::span<const Launch> launches, const Script& script) {
-  Lifetimes lifetimes;
-  std::vector<Tenant>& tenants = lifetimes.tenants;
-  std::map<int, size_t>& tenant_of = lifetimes.tenant_of;
+Tenancy find_tenancy(std::span<const Storage> storages, Storage::Kind kind, std::span<const Launch> launches,
+                     const Script& script) {
+  Tenancy tenancy;
+  std::vector<Tenant>& tenants = tenancy.tenants;
+  std::map<int, size_t>& tenant_of = tenancy.tenant_of;
   for (const Launch& launch : launches) {
     const int time = static_cast<int>(kind == Storage::Kind::Arena ? launch.step : &launch - launches.data());
     const auto use = [&](int storage) -> Tenant& {
@@ -50,7 +50,7 @@ Lifetimes find_lifetimes(std::span<const Storage> storages, Storage::Kind kind,
     if (body.empty()) continue;
     for (Tenant& tenant : tenants) extend_over(body, storages[tenant.storage].is_variable, tenant);
   }
-  return lifetimes;
+  return tenancy;
 }
 
 }  // namespace sureshot

@@ -10,7 +10,7 @@
 namespace sureshot {
 
 /// The storages of one kind that some launches use, with the time for which each needs its memory.
-struct Lifetimes {
+struct Tenancy {
   /// A storage, together with those that overwrite it one after the other.
   struct Tenant {
     int storage = 0;
@@ -26,7 +26,7 @@ struct Lifetimes {
 /// Time counts steps in the arena, and launches in scratch. A storage lives from its first use to its last.
 /// If it comes from before a loop that uses it, it lives to that loop's end. A variable lives through all of
 /// each loop that uses it.
-Lifetimes find_lifetimes(std::span<const Storage> storages, Storage::Kind kind,
-                         std::span<const Launch> launches, const Script& script);
+Tenancy find_tenancy(std::span<const Storage> storages, Storage::Kind kind, std::span<const Launch> launches,
+                     const Script& script);
 
 }  // namespace sureshot
