@@ -106,7 +106,14 @@ class Finder {
   }
 
   int64_t bytes_in(const Demand& demand, ValueId value) const {
-    return element_count(shape_of(demand.of(value))).value() * size_of(graph_[value].type);
+    return elements_in(demand, value) * size_of(graph_[value].type);
+  }
+
+  /// The region of an open tensor reaches to its bound, so that one counts at its usual size.
+  int64_t elements_in(const Demand& demand, ValueId value) const {
+    const Shape& shape = graph_[value].shape;
+    if (std::ranges::any_of(shape, &Dim::is_open)) return element_count(shape).planned();
+    return element_count(shape_of(demand.of(value))).value();
   }
 
   int64_t weight_bytes(int node, const Demand& demand) const {
@@ -123,7 +130,7 @@ class Finder {
     double input_bytes = 0;
     for (const ValueId input : value.node()->inputs)
       input_bytes += demand.has(input) ? bytes_in(demand, input) : 0;
-    const double elements = element_count(shape_of(demand.of(lifetimes_.nodes[node].value))).value();
+    const double elements = elements_in(demand, lifetimes_.nodes[node].value);
     return elements / std::max<int64_t>(element_count(value.shape).planned(), 1) * flops_[node] +
            elements * kWorkOfAnElement + input_bytes * kWorkOfAnInputByte + costs_.launch;
   }
