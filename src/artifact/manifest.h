@@ -64,7 +64,8 @@ struct Kernel {
   bool sets_symbol = false;  ///< for the statements after its segment
   /// What it computes in, as text; several for a chain or a pack. Empty unless the model has narrow numbers.
   std::vector<std::string> types;
-  int segment = 0;  ///< of the script; it never decreases, and no step spans two
+  int segment = 0;        ///< of the script; it never decreases, and no step spans two
+  int symbol_offset = 0;  ///< on a CPU, its code is given the symbols from this one on
 
   /// In a run with these symbols.
   int64_t tasks_at(std::span<const int64_t> symbols) const {

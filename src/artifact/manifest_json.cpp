@@ -124,6 +124,7 @@ json write(const Kernel& kernel, Symbols symbols) {
         {"size", formula_to_json(when->size, symbols)}, {"min", when->range.min}, {"max", when->range.max}};
   if (kernel.target != 0) object["target"] = kernel.target;
   if (kernel.segment != 0) object["segment"] = kernel.segment;
+  if (kernel.symbol_offset != 0) object["symbol_offset"] = kernel.symbol_offset;
   if (kernel.sets_symbol) object["sets_symbol"] = true;
   if (!kernel.types.empty()) object["types"] = kernel.types;
   return object;
@@ -143,6 +144,7 @@ void read(const json& object, Symbols symbols, Kernel& kernel) {
     kernel.when = Case{formula_from_json(when->at("size"), symbols), {when->at("min"), when->at("max")}};
   kernel.target = object.value("target", int64_t{0});
   kernel.segment = object.value("segment", 0);
+  kernel.symbol_offset = object.value("symbol_offset", 0);
   kernel.sets_symbol = object.value("sets_symbol", false);
   kernel.types = object.value("types", std::vector<std::string>());
 }

@@ -48,6 +48,8 @@ int64_t size_of_space(const Manifest& manifest, const Buffer& buffer) {
 void verify_kernel(const Manifest& manifest, const Kernel& kernel, int64_t code_bytes) {
   if (kernel.tasks.most() < 0)
     refuse("the kernel {} has {} tasks", in_quotes(kernel.name), to_string(kernel.tasks));
+  if (kernel.symbol_offset < 0 || kernel.symbol_offset > std::ssize(manifest.symbols))
+    refuse("the kernel {} begins at symbol {}", in_quotes(kernel.name), kernel.symbol_offset);
   if (kernel.target < 0 || kernel.target > std::ssize(manifest.better_targets))
     refuse("the kernel {} is for target {}", in_quotes(kernel.name), kernel.target);
   if (manifest.cuda) {

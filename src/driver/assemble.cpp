@@ -175,7 +175,12 @@ class Assembler {
   }
 
   artifact::Kernel summary_of(const Dispatch& dispatch) const {
-    artifact::Kernel kernel{.name = dispatch.name, .entry = dispatch.entry, .tasks = dispatch.tasks};
+    const int offset = selection_.symbol_offset_of(pipeline_, dispatch.launches.front());
+    const auto own_symbol = [&](int index) { return dim_of(graph_.symbols, index + offset); };
+    artifact::Kernel kernel{.name = dispatch.name,
+                            .entry = dispatch.entry,
+                            .tasks = substitute(dispatch.tasks, own_symbol),
+                            .symbol_offset = code_.cuda ? 0 : offset};
     std::vector<std::string> schedules;
     for (const size_t number : dispatch.launches) {
       const Launch& launch = pipeline_.launches[number];
@@ -245,7 +250,10 @@ class Assembler {
         counters_bytes += round_up(buffer.elements * size_of(buffer.type), kAlignment);
       }
     }
-    if (!loop::symbols_in(function).empty()) kernel.buffers.push_back({artifact::Space::Symbols});
+    if (!loop::symbols_in(function).empty()) {
+      kernel.buffers.push_back({artifact::Space::Symbols, 0,
+                                selection_.symbol_offset_of(pipeline_, launch) * artifact::kSymbolBytes});
+    }
     if (loop::checks_indices(function))
       kernel.buffers.push_back(
           {artifact::Space::Status, 0, std::ssize(assembly_.manifest.kernels) * artifact::kStatusBytes});

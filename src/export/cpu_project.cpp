@@ -90,8 +90,8 @@ Fields launch_fields(const Manifest& manifest) {
   std::string pointers;
   size_t first = 0;
   for (const artifact::Kernel& kernel : manifest.kernels) {
-    launches += fmt::format("    {{{}, {}, {}, {}, {}}},  // {}\n", kernel.target, kernel.entry, first,
-                            kernel.tasks.most(), kernel.step, kernel.name);
+    launches += fmt::format("    {{{}, {}, {}, {}, {}, {}}},  // {}\n", kernel.target, kernel.entry, first,
+                            kernel.tasks.most(), kernel.step, kernel.symbol_offset, kernel.name);
     pointers += "   ";
     for (const artifact::Buffer& buffer : kernel.buffers)
       pointers += fmt::format(" {{{}, {}}},", base_of(buffer, manifest), buffer.offset);

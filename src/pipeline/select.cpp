@@ -14,6 +14,7 @@
 #include "support/parallel.h"
 #include "support/progress.h"
 #include "support/text.h"
+#include "te/rebase.h"
 
 namespace sureshot {
 namespace {
@@ -88,6 +89,10 @@ void Choice::take(size_t rank) {
   if (overwrites) loop::load_from_output(lowered.function, *overwrites);
 }
 
+int Selection::symbol_offset_of(const Pipeline& pipeline, size_t launch) const {
+  return te::rebase(pipeline.launches[launch].kernel).first_symbol - choice_of(launch).first_symbol;
+}
+
 std::vector<Argument> Selection::arguments_of(const Pipeline& pipeline, size_t launch) const {
   const Lowered& lowered = choice_of(launch).lowered;
   std::vector<Location> locations = pipeline.launches[launch].inputs;
@@ -118,18 +123,27 @@ Selection select_schedules(const Pipeline& pipeline, const Target& target, Picke
   begin_stage("picking schedules");
   Selection selection{.layouts = std::move(layouts)};
   std::map<std::tuple<std::string, Limits, std::optional<int>>, size_t> seen;
-  std::vector<std::pair<const Launch*, Limits>> distinct;
+  struct Distinct {
+    const Launch* launch;
+    Limits limits;
+    int first_symbol;
+  };
+  std::vector<Distinct> distinct;
   for (const Launch& launch : pipeline.launches) {
     limits.one_thread = launch.strip.has_value();
-    const auto [entry, is_new] =
-        seen.emplace(std::tuple(to_string(launch.kernel), limits, launch.overwrites), seen.size());
-    selection.choice_of_launch.push_back(entry->second);
-    if (is_new) distinct.emplace_back(&launch, limits);
+    const auto [kernel, first_symbol] = te::rebase(launch.kernel);
+    size_t& choice =
+        seen.emplace(std::tuple(to_string(kernel), limits, launch.overwrites), distinct.size()).first->second;
+    if (choice == distinct.size() || first_symbol < distinct[choice].first_symbol) {  // no offset is negative
+      choice = distinct.size();
+      distinct.push_back({&launch, limits, first_symbol});
+    }
+    selection.choice_of_launch.push_back(choice);
   }
 
   selection.choices.resize(distinct.size());
   const auto pick = [&](size_t i) {
-    const auto& [launch, own_limits] = distinct[i];
+    const auto& [launch, own_limits, first_symbol] = distinct[i];
     auto spaces = repertoire.contenders(spaces_of(launch->kernel, target));
     for (const std::unique_ptr<Space>& space : spaces) space->restrict_to(own_limits);
     Choice& choice = selection.choices[i] = best_among(std::move(spaces), launch->kernel, picker);
@@ -138,6 +152,7 @@ Selection select_schedules(const Pipeline& pipeline, const Target& target, Picke
     choice.name = fmt::format("{}_{}", choice.space->sketch(), i);
     choice.nodes = launch->sources;
     choice.overwrites = launch->overwrites;
+    choice.first_symbol = first_symbol;
   };
   if (picker.is_thread_safe()) {
     parallel_for(distinct.size(), pick);

@@ -27,6 +27,7 @@ struct Choice {
   std::vector<Pick> ranked;
   Pick pick;
   Lowered lowered;
+  int first_symbol = 0;  ///< that its code uses
 
   /// Makes one of the ranked picks the choice.
   void take(size_t rank);
@@ -51,6 +52,8 @@ struct Selection {
   int64_t measurements = 0;
 
   const Choice& choice_of(size_t launch) const { return choices[choice_of_launch[launch]]; }
+  /// How much further among the model's symbols a launch's own lie than those that its code was written for.
+  int symbol_offset_of(const Pipeline& pipeline, size_t launch) const;
   /// A launch's inputs, then its output.
   std::vector<Argument> arguments_of(const Pipeline& pipeline, size_t launch) const;
 };

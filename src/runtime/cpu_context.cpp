@@ -124,7 +124,8 @@ class CpuContext : public Context {
     launches_.push_back({.kernel = reinterpret_cast<sureshot_kernel*>(program_.code.data() + kernel.entry),
                          .buffers = pointers_.data() + pointers_.size(),
                          .tasks = runs_here && !varies ? kernel.tasks.value() : 0,
-                         .step = kernel.step});
+                         .step = kernel.step,
+                         .symbol_offset = kernel.symbol_offset});
     Segment& segment = segments_[kernel.segment];
     if (segment.program.launch_count++ == 0) segment.program.launches = &launches_.back();
     if (!runs_here) return;

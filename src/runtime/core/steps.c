@@ -26,7 +26,8 @@ static void run_tasks(const void* context, int64_t first, int64_t end, int threa
   for (struct sureshot_launch* launch = step->launches; end > 0; ++launch) {
     const int64_t from = first > 0 ? first : 0;
     const int64_t to = end < launch->tasks ? end : launch->tasks;
-    if (from < to) launch->kernel(launch->buffers, program->symbols, from, to, scratch, &launch->status);
+    const int64_t* symbols = program->symbols == NULL ? NULL : program->symbols + launch->symbol_offset;
+    if (from < to) launch->kernel(launch->buffers, symbols, from, to, scratch, &launch->status);
     first -= launch->tasks;
     end -= launch->tasks;
   }

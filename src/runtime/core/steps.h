@@ -19,8 +19,9 @@ struct sureshot_launch {
   sureshot_kernel* kernel;
   void* const* buffers;
   int64_t tasks;
-  int64_t step;    ///< consecutive launches of one step may run at once
-  int32_t status;  ///< 0 between runs
+  int64_t step;           ///< consecutive launches of one step may run at once
+  int32_t status;         ///< 0 between runs
+  int32_t symbol_offset;  ///< its kernel is given the program's symbols from this one on
 };
 
 struct sureshot_program {
