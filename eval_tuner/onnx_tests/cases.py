@@ -24,6 +24,9 @@ DISPUTED = (
     "test_logsoftmax_small_log_probability_float(32|64)_axis_(0|1|-1)_expanded(_ver18)?",
 )
 
+#: Tests that expect the very numbers that NumPy's generator drew. They are disputed too.
+RANDOM = "test_bernoulli(_double|_seed)?(_expanded)?|test_training_dropout(_default)?(_mask)?"
+
 
 @dataclass(frozen=True)
 class Case:
@@ -39,8 +42,12 @@ class Case:
         return {node.op_type for node in self.model.graph.node}
 
     @property
+    def is_random(self) -> bool:
+        return re.fullmatch(RANDOM, self.name) is not None
+
+    @property
     def is_disputed(self) -> bool:
-        return any(re.fullmatch(pattern, self.name) for pattern in DISPUTED)
+        return self.is_random or any(re.fullmatch(pattern, self.name) for pattern in DISPUTED)
 
     def difference(self, results: Tensors, expected: Tensors) -> str:
         return difference(results, expected, self.rtol, self.atol)

@@ -33,6 +33,17 @@ def second_opinion(case: Case) -> Tensors:
     return {"y": np.stack([y.real, y.imag], axis=-1).astype(np.float32)}
 
 
+def as_drawn(case: Case, results: Tensors) -> Tensors:
+    """What a test of a random operator expects, given which elements of the results came up."""
+    y, *_ = results.values()
+    is_up = y != 0
+    right = case.inputs["x"] * is_up / (1 - case.inputs["r"]) if case.operators == {"Dropout"} else is_up
+    return {
+        name: value.astype(case.expected[name].dtype).reshape(case.expected[name].shape)
+        for name, value in zip(case.expected, (right, is_up), strict=False)
+    }
+
+
 def run(case: Case, emulate: bool = False, precision: str = "fp32", untimed: bool = False) -> Outcome:
     """The tests' own tolerances are for fp32. With less, a result within that precision's passes too."""
     target = "cuda:sm_90" if emulate else None
@@ -45,6 +56,9 @@ def run(case: Case, emulate: bool = False, precision: str = "fp32", untimed: boo
         return Outcome(case, "refused", str(error))
     except RuntimeError as error:
         return Outcome(case, "wrong", str(error))
+    if case.is_random:
+        complaint = case.difference(results, as_drawn(case, results))
+        return Outcome(case, "wrong" if complaint else "disputed", complaint)
     complaint = case.difference(results, case.expected)
     if complaint and precision != "fp32" and worst_error(results, case.expected) <= TOLERANCES[precision]:
         return Outcome(case, "passes")

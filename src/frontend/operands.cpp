@@ -1,21 +1,45 @@
 #include "frontend/operands.h"
 
 #include <algorithm>
-#include <array>
 
 #include "frontend/advice.h"
-#include "ops/arithmetic.h"
-#include "ops/create.h"
 #include "ops/require.h"
-#include "support/error.h"
+#include "support/misfit.h"
+#include "te/visit.h"
 
 namespace sureshot::frontend {
 namespace {
 
 Shape require_sizes(Shape shape) {
   if (std::ranges::any_of(shape, [](const Dim& size) { return size.most() < 0; }))
-    refuse("the sizes {} cannot be negative", to_string(shape));
+    refuse_shapes("the sizes {} cannot be negative", to_string(shape));
   return shape;
+}
+
+/// Whether a tensor is a few steps from the model's inputs, unlike a size that a network works out.
+bool is_read_from_inputs(const Graph& graph, const std::vector<te::Expr>& elements) {
+  return std::ranges::all_of(elements, [&](const te::Expr& element) {
+    return std::ranges::all_of(te::find_all(element, te::Op::Load),
+                               [&](const te::Expr& load) { return graph[load.id()].node() == nullptr; });
+  });
+}
+
+std::vector<te::Expr> elements_of(const Tensor& tensor) {
+  constexpr int64_t kMostElements = 4096;
+  Builder& builder = tensor.builder();
+  if (const auto known = builder.known_elements(tensor)) return {known->begin(), known->end()};
+  const Dim count = element_count(tensor.shape());
+  if (!count.is_constant() || count.value() > kMostElements)
+    refuse("it cannot take a list of {} numbers that only a run knows", to_string(count));
+  std::vector<te::Expr> elements;
+  for (int64_t position = 0; position < count.value(); ++position)
+    elements.push_back(builder.element(tensor, position));
+  return elements;
+}
+
+te::Expr as_integer(Builder& builder, const te::Expr& number) {
+  const std::optional<Dim> formula = builder.formula_for(number);
+  return formula ? *formula : te::cast(DType::I64, number);
 }
 
 }  // namespace
@@ -59,10 +83,15 @@ std::vector<te::Scalar> Operands::known_input(size_t i) {
   return require_known(tensor, fmt::format(R"(its input "{}")", names_[i]));
 }
 
-te::Scalar Operands::known_scalar(size_t i) {
+void Operands::require_scalar(size_t i) {
   const Shape shape = input(i).shape();
-  if (element_count(shape) != 1)
-    refuse(R"(its input "{}" must be a scalar, but is {})", names_[i], to_string(shape));
+  builder_.require_equal(
+      element_count(shape), 1,
+      fmt::format(R"(its input "{}" must be a scalar, but is {})", names_[i], to_string(shape)));
+}
+
+te::Scalar Operands::known_scalar(size_t i) {
+  require_scalar(i);
   return known_input(i).front();
 }
 
@@ -73,19 +102,39 @@ Integers Operands::known_integers(size_t i) {
   return values;
 }
 
-Shape Operands::known_sizes(size_t i) {
+/// Values are offered only to a compile for one run's inputs, after one for all has failed. What follows may
+/// then need these sizes fixed.
+std::vector<te::Expr> Operands::input_numbers(size_t i) {
+  const Tensor tensor = input(i);
+  const std::vector<te::Expr> elements = elements_of(tensor);
+  if (std::ranges::none_of(elements, &te::Expr::varies) || !is_read_from_inputs(builder_.graph(), elements))
+    return elements;
+  builder_.specialize(tensor);
+  return elements_of(tensor);
+}
+
+te::Expr Operands::input_number(size_t i) {
+  require_scalar(i);
+  return is_fixed(input(i).shape()) ? input_numbers(i).front() : builder_.element(input(i), 0);
+}
+
+std::vector<te::Expr> Operands::input_integers(size_t i) {
   ops::require_integer(input(i));
-  if (std::optional<Shape> sizes = builder_.known_sizes(input(i))) return *std::move(sizes);
-  const Integers values = known_integers(i);
-  return {values.begin(), values.end()};
+  std::vector<te::Expr> values = input_numbers(i);
+  for (te::Expr& value : values) value = as_integer(builder_, value);
+  return values;
 }
 
-Dim Operands::known_size(size_t i) {
-  const std::optional<Shape> sizes = builder_.known_sizes(input(i));
-  return sizes && sizes->size() == 1 ? sizes->front() : known_integer(i);
-}
+te::Expr Operands::input_integer(size_t i) { return as_integer(builder_, input_number(i)); }
 
-Shape Operands::known_shape(size_t i) { return require_sizes(known_sizes(i)); }
+Shape Operands::input_shape(size_t i) {
+  Shape shape;
+  for (const te::Expr& size : input_integers(i)) {
+    const std::optional<int64_t> constant = size.as_integer();
+    shape.push_back(constant ? *constant : builder_.size_from(size));
+  }
+  return require_sizes(shape);
+}
 
 std::vector<Typed> Operands::conclude(const Results& results) const {
   std::optional<DType> first_float;
@@ -112,22 +161,5 @@ std::vector<te::Scalar> require_known(const Tensor& tensor, std::string_view wha
 }
 
 Shape as_shape(const Integers& values) { return require_sizes({values.begin(), values.end()}); }
-
-Tensor range_of(Operands& node, DType counted_in) {
-  Builder& builder = node.builder();
-  const auto whole = [&](size_t i) -> std::optional<Dim> {
-    const Tensor bound = node.input(i);
-    const auto down = builder.known_sizes(is_float(bound.type()) ? ops::floor(bound) : bound);
-    const auto up = builder.known_sizes(is_float(bound.type()) ? ops::ceil(bound) : bound);
-    return down && down->size() == 1 && down == up ? std::optional(down->front()) : std::nullopt;
-  };
-  if (!builder.is_known(node.input(0)) || !builder.is_known(node.input(1))) {
-    const std::optional<Dim> start = whole(0), limit = whole(1), step = whole(2);
-    if (start && limit && step)
-      return ops::range(builder, node.input(0).type(), *start, *limit, step->value());
-  }
-  const std::array bounds = {node.known_scalar(0), node.known_scalar(1), node.known_scalar(2)};
-  return ops::range(builder, bounds[0], bounds[1], bounds[2], counted_in);
-}
 
 }  // namespace sureshot::frontend

@@ -41,21 +41,28 @@ class Operands {
   /// All inputs of a variadic operator, but for the last `spare`: one or more.
   std::vector<Tensor> inputs(size_t spare = 0);
 
-  // Inputs that decide a shape, and so must follow from constants.
+  // Inputs that decide an axis or a rank, and so must follow from constants.
   std::vector<te::Scalar> known_input(size_t i);
   te::Scalar known_scalar(size_t i);
   int64_t known_integer(size_t i) { return known_scalar(i).cast(DType::I64).integer; }
   Integers known_integers(size_t i);
-  // Likewise, but they may also follow from the inputs' shapes.
-  Shape known_sizes(size_t i);
-  Dim known_size(size_t i);
-  /// None is negative.
-  Shape known_shape(size_t i);
+
+  // Inputs that decide sizes. Only their lengths must be known: each element is a constant, a formula, or
+  // what a kernel computes it from.
+  std::vector<te::Expr> input_numbers(size_t i);
+  te::Expr input_number(size_t i);
+  std::vector<te::Expr> input_integers(size_t i);  ///< as int64
+  te::Expr input_integer(size_t i);
+  // Likewise, as sizes, with a symbol for each that is no formula. None may be negative.
+  Shape input_shape(size_t i);
+  Dim input_size(size_t i) { return builder_.size_from(input_integer(i)); }
 
   /// Gives each result its type. Refuses an input that was not read.
   std::vector<Typed> conclude(const Results& results) const;
 
  private:
+  void require_scalar(size_t i);
+
   Builder& builder_;
   std::vector<std::string_view> names_;
   std::vector<std::optional<Typed>> values_;
@@ -67,7 +74,5 @@ std::vector<te::Scalar> require_known(const Tensor& tensor, std::string_view wha
 
 /// Integers as dimensions. Refuses a negative one.
 Shape as_shape(const Integers& values);
-/// The range that a node's three inputs give: a start, a limit and a step.
-Tensor range_of(Operands& node, DType counted_in);
 
 }  // namespace sureshot::frontend

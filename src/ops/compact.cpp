@@ -2,6 +2,7 @@
 
 #include "ops/arithmetic.h"
 #include "ops/axes.h"
+#include "ops/doubling.h"
 #include "ops/gather.h"
 #include "ops/map.h"
 #include "ops/reduce.h"
@@ -45,22 +46,21 @@ Tensor keys_of(const Tensor& x, int axis) {
 
 }  // namespace
 
-Found find_true(const Tensor& mask, int64_t most) {
+Found find_true(const Tensor& mask, const Dim& most) {
   require_type(mask, DType::Bool);
   const int axis = mask.rank() - 1;
   const Dim extent = mask.dim(axis);
   const Tensor ones = cast(mask, extent.most() <= INT32_MAX ? DType::I32 : DType::I64);
   const Tensor counts = cast(reduce_sum(ones, {axis}), DType::I64);
   const Tensor before = scan(ones, te::Reducer::Sum, axis, /*exclusive=*/true, /*backwards=*/false);
-  const Dim longest =
-      mask.builder().size_from(reduce_max(counts, axes_between(0, axis)),
-                               element_count(mask.shape()) == 0 ? 0 : std::min(most, extent.most()));
+  Builder& builder = mask.builder();
+  const Dim longest = builder.size_from(reduce_max(counts, axes_between(0, axis)),
+                                        element_count(mask.shape()) == 0 ? 0 : lesser(most, extent));
+  const Shape shape = with_axis(mask.shape(), axis, longest);
   const Tensor positions =
-      mask.builder().compute(with_axis(mask.shape(), axis, longest), [&](const te::Indices& at) {
-        return bisect(0, extent - 1, std::max<int64_t>(extent.most() - 1, 0), [&](const Expr& i) {
-          return te::cast(DType::I64, before(with_axis(at, axis, i))) <= at[axis];
-        });
-      });
+      builder.compute(shape, bisect_axis(builder, shape, extent, [&](const te::Indices& at, const Expr& i) {
+                        return te::cast(DType::I64, before(with_axis(at, axis, i))) <= at[axis];
+                      }));
   return {positions, counts};
 }
 

@@ -3,8 +3,10 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/arithmetic.h"
+#include "ops/elementary.h"
+#include "ops/map.h"
 #include "ops/require.h"
+#include "ops/require_values.h"
 #include "ops/view.h"
 #include "support/error.h"
 
@@ -24,21 +26,36 @@ Tensor roots_of_unity(Builder& builder, int64_t length) {
   return builder.constant(DType::F64, {length, 2}, Bytes(std::move(roots)));
 }
 
+/// Likewise, computed by the run.
+Tensor roots_of_unity(Builder& builder, const Dim& length) {
+  if (length.is_constant()) return roots_of_unity(builder, length.value());
+  return builder.compute({length, 2}, [&](const te::Indices& at) {
+    const Expr angle = te::constant(DType::F64, 2 * std::numbers::pi) * te::cast(DType::F64, at[0]) /
+                       te::cast(DType::F64, length);
+    const Expr part = select(at[1] < 1, math::cos(angle), -math::sin(angle));
+    return select(equal(mod(at[0] * 4, length), 0), round(part), part);
+  });
+}
+
 }  // namespace
 
-Tensor fourier(const Tensor& x, int axis, int64_t length, Transform transform) {
+Tensor fourier(const Tensor& x, int axis, const Dim& length, Transform transform) {
   constexpr int64_t kLongest = 1 << 20;
   require_float(x);
   const int last = x.rank() - 1;
-  if (axis == last || (x.dim(last) != 1 && x.dim(last) != 2) || length < 1 || length > kLongest)
-    refuse("cannot transform axis {} of {} with a length of {}", axis, to_string(x.shape()), length);
+  const std::string reason = fmt::format("cannot transform axis {} of {} with a length of {}", axis,
+                                         to_string(x.shape()), to_string(length));
+  if (axis == last) refuse("{}", reason);
+  const Expr parts = x.dim(last);
+  require_that(x.builder(), parts >= 1 && parts <= 2 && Expr(length) >= 1 && Expr(length) <= kLongest,
+               reason);
 
   const bool to_real = transform == Transform::InverseHalf;
   const bool is_inverse = to_real || transform == Transform::Inverse;
-  const int64_t half = length / 2 + 1;
+  const Dim half = floor_div(length, 2) + 1;
   const Shape shape = with_axis(
       with_axis(x.shape(), axis, transform == Transform::ForwardHalf ? half : length), last, to_real ? 1 : 2);
-  const Shape terms{std::min(x.dim(axis).value(), to_real ? half : length), x.dim(last)};
+  const Shape terms{lesser(x.dim(axis), to_real ? half : length), x.dim(last)};
 
   const Tensor roots = roots_of_unity(x.builder(), length);
   const Tensor sums =
@@ -51,7 +68,9 @@ Tensor fourier(const Tensor& x, int axis, int64_t length, Transform transform) {
           factor = select(equal(mod(r[0] * 2, length), 0), factor, factor + factor);  // for its mirror image
         return te::cast(DType::F64, x(with_axis(with_axis(at, axis, r[0]), last, r[1]))) * factor;
       });
-  return cast(scale(sums, is_inverse ? 1 / static_cast<double>(length) : 1), x.type());
+  return map(sums, [&](const Expr& sum) {
+    return te::cast(x.type(), is_inverse ? sum * (like(sum, 1) / te::cast(DType::F64, length)) : sum);
+  });
 }
 
 }  // namespace sureshot::ops

@@ -15,6 +15,6 @@ enum class Transform : uint8_t {
 /// real parts, or real and imaginary ones.
 ///
 /// It is a product with a matrix, in float64: O(length²), which suits the frames of audio.
-Tensor fourier(const Tensor& x, int axis, int64_t length, Transform transform);
+Tensor fourier(const Tensor& x, int axis, const Dim& length, Transform transform);
 
 }  // namespace sureshot::ops

@@ -2,37 +2,54 @@
 
 #include "ops/axes.h"
 #include "ops/require.h"
-#include "support/error.h"
+#include "ops/require_values.h"
+#include "ops/view.h"
+#include "support/misfit.h"
 
 namespace sureshot::ops {
 namespace {
 
-void require_in_range(int64_t index, const Tensor& x, int axis) {
-  const int64_t extent = x.dim(axis).most();
-  if (index < -extent || index >= extent)
-    refuse("the index {} is out of range for axis {} of {}", index, axis, to_string(x.shape()));
+void require_in_range(const Dim& index, const Tensor& x, int axis) {
+  const std::string reason = fmt::format("the index {} is out of range for axis {} of {}", to_string(index),
+                                         axis, to_string(x.shape()));
+  const Dim extent = x.dim(axis);
+  if (index.is_constant() && (index.value() < -extent.most() || index.value() >= extent.most()))
+    throw Misfit(reason);
+  if (index.most() >= 0) x.builder().require_at_most(index + 1, extent, reason);
+  if (!never_exceeds(0, index)) x.builder().require_at_most(0 - index, extent, reason);
 }
 
-/// Refuses indices that are bound to fail. Returns their values if they are constants.
-std::optional<std::vector<te::Scalar>> check_indices(const Tensor& x, const Tensor& indices, int axis) {
+/// Of the indices for one axis, which are every `step`th from `first` on. Constants are checked here. Others
+/// are checked by the kernel, which reads position 0 in place of a bad one.
+void check_indices(const Tensor& x, const Tensor& indices, int axis, size_t first = 0, size_t step = 1) {
   require_indices(indices);
-  const int64_t extent = x.dim(axis).most();
-  if (extent == 0 && element_count(indices.shape()) != 0) {
-    refuse("no index is in range for axis {} of {}", axis, to_string(x.shape()));
-  }
-  auto known = x.builder().known_elements(indices);
-  if (!known) return known;
-  for (const te::Scalar& index : *known) require_in_range(index.integer, x, axis);
-  return known;
+  require_something_to_read(
+      x.builder(), x.dim(axis), indices.shape(),
+      fmt::format("an index is out of range: axis {} of {} is empty", axis, to_string(x.shape())));
+  const std::optional<std::vector<te::Scalar>> known = x.builder().known_elements(indices);
+  if (!known || known->empty()) return;
+  Interval all{INT64_MAX, INT64_MIN};
+  for (size_t i = first; i < known->size(); i += step)
+    all = {std::min(all.min, (*known)[i].integer), std::max(all.max, (*known)[i].integer)};
+  require_in_range(all.max, x, axis);
+  require_in_range(all.min, x, axis);
 }
 
 void require_same_batch(const Tensor& x, const Tensor& indices, int batch, int most) {
-  const Shape a = x.shape();
-  const Shape b = indices.shape();
-  if (batch >= 0 && batch <= std::min(most, indices.rank()) &&
-      std::equal(a.begin(), a.begin() + batch, b.begin()))
-    return;
-  refuse("the data {} and the indices {} do not share {} batch axes", to_string(a), to_string(b), batch);
+  if (batch == 0 && most >= 0) return;
+  const std::string reason = fmt::format("the data {} and the indices {} do not share {} batch axes",
+                                         to_string(x.shape()), to_string(indices.shape()), batch);
+  if (batch < 0 || batch > std::min(most, indices.rank())) throw Misfit(reason);
+  for (int axis = 0; axis < batch; ++axis) x.builder().require_equal(x.dim(axis), indices.dim(axis), reason);
+}
+
+/// One index that is a formula makes a plain slice, which needs neither a second load nor a check.
+std::optional<Dim> only_position(const Tensor& x, const Tensor& indices, int axis) {
+  if (element_count(indices.shape()) != 1) return std::nullopt;
+  const std::optional<Shape> index = x.builder().known_sizes(indices);
+  if (!index) return std::nullopt;
+  require_in_range(index->front(), x, axis);
+  return from_either_end(index->front(), x.dim(axis));
 }
 
 }  // namespace
@@ -44,13 +61,8 @@ te::Expr position_of(const te::Expr& given, const Dim& extent) {
 
 Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch) {
   require_same_batch(x, indices, batch, axis);
-  // One constant index makes a plain slice, which needs neither a second load nor a check.
-  std::optional<Dim> fixed;
-  if (const auto known = check_indices(x, indices, axis); known && known->size() == 1) {
-    const int64_t index = known->front().integer;
-    if (never_exceeds(index < 0 ? -index : index + 1, x.dim(axis)))
-      fixed = index < 0 ? x.dim(axis) + index : index;
-  }
+  check_indices(x, indices, axis);
+  const std::optional<Dim> fixed = only_position(x, indices, axis);
 
   Shape shape = x.shape();
   const Shape listed = indices.shape();
@@ -94,14 +106,9 @@ int depth_of_tuples(const Tensor& indices, const Tensor& x, int batch) {
   require_indices(indices);
   require_rank_at_least(indices, 1);
   const int64_t depth = indices.dim(indices.rank() - 1).value();
-  const Shape shape = x.shape();
-  if (depth > x.rank() - batch ||
-      (element_count(std::span(shape).subspan(batch, depth)) == 0 && element_count(indices.shape()) != 0))
-    refuse("the indices {} cannot point into {}", to_string(indices.shape()), to_string(shape));
-  const std::vector<te::Scalar> known =
-      x.builder().known_elements(indices).value_or(std::vector<te::Scalar>());
-  for (size_t i = 0; i < known.size(); ++i)
-    require_in_range(known[i].integer, x, batch + static_cast<int>(i % depth));
+  if (depth > x.rank() - batch)
+    refuse_shapes("the indices {} cannot point into {}", to_string(indices.shape()), to_string(x.shape()));
+  for (int i = 0; i < depth; ++i) check_indices(x, indices, batch + i, i, depth);
   return static_cast<int>(depth);
 }
 

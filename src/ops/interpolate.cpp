@@ -6,6 +6,7 @@
 #include "ops/map.h"
 #include "ops/reduce.h"
 #include "ops/require.h"
+#include "ops/require_values.h"
 #include "support/error.h"
 
 namespace sureshot::ops {
@@ -13,18 +14,10 @@ namespace {
 
 using te::Expr;
 
-/// For each coordinate, along a new last axis: the positions to read, and their weights.
-struct Taps {
-  Tensor positions;
-  Tensor weights;
-
-  Dim count() const { return weights.dim(weights.rank() - 1); }
-};
-
 Expr weight_at(const Expr& offset, const Filter& filter) {
   const auto real = [&](double value) { return like(offset, value); };
   if (filter.kind == Filter::Kind::Nearest) return real(1);
-  const Expr d = abs(offset) / real(filter.width);
+  const Expr d = abs(offset) / te::cast(offset.type(), filter.width);
   if (filter.kind == Filter::Kind::Linear) return max(real(1) - d, real(0));
   const double a = filter.cubic_a;
   const Expr near = (real(a + 2) * d - real(a + 3)) * d * d + real(1);
@@ -34,11 +27,15 @@ Expr weight_at(const Expr& offset, const Filter& filter) {
 
 Taps taps_at(const Tensor& coordinates, const Dim& extent, const Filter& filter, DType type) {
   require_float(coordinates);
-  if (extent == 0) refuse("there is nothing to interpolate in an empty axis");
+  Builder& builder = coordinates.builder();
+  require_something_to_read(builder, extent, coordinates.shape(),
+                            "there is nothing to interpolate in an empty axis");
   const bool is_nearest = filter.kind == Filter::Kind::Nearest;
-  const int64_t reach =
-      te::Scalar::of_real(DType::I32, std::ceil(filter.width * (filter.kind == Filter::Kind::Cubic ? 2 : 1)))
-          .integer;
+  const Dim reach =
+      is_nearest ? 1
+                 : builder.size_from(te::cast(
+                       DType::I32,
+                       ceil(filter.width * like(filter.width, filter.kind == Filter::Kind::Cubic ? 2 : 1))));
   const Shape shape = appended(coordinates.shape(), is_nearest ? 1 : 2 * reach);
 
   const auto tabulate = [&](const Binary& function) {
@@ -59,16 +56,15 @@ Taps taps_at(const Tensor& coordinates, const Dim& extent, const Filter& filter,
         te::boolean(filter.border && !filter.drops_outside) || (position >= 0 && position < extent);
     return te::cast(type, select(counts, weight_at(offset, filter), like(offset, 0)));
   });
-  if (filter.width == 1 && !filter.drops_outside) return {positions, weights};
+  if (filter.width == Filter().width && !filter.drops_outside) return {positions, weights};
   return {positions, divide(weights, reduce_sum(weights, {coordinates.rank()}))};
 }
 
-/// An element that does not count may be anything, even an infinity.
+}  // namespace
+
 Expr weighted(const Expr& element, const Expr& weight) {
   return select(equal(weight, like(weight, 0)), weight, element * weight);
 }
-
-}  // namespace
 
 Tensor interpolate(const Tensor& x, int axis, const Tensor& coordinates, const Filter& filter) {
   require_float(x);
@@ -83,19 +79,12 @@ Tensor interpolate(const Tensor& x, int axis, const Tensor& coordinates, const F
                             });
 }
 
-Tensor sample(const Tensor& x, const std::vector<Tensor>& coordinates, const Filter& filter,
-              const std::optional<Tensor>& images) {
+Tensor sample(const Tensor& x, const std::vector<Tensor>& coordinates, const Filter& filter) {
   require_float(x);
   require_rank_at_least(x, 3);
   require_rank(x, static_cast<int>(coordinates.size()) + 2);
   Shape shape = coordinates.front().shape();
-  if (images) {
-    require_indices(*images);
-    require_shape(*images, {shape[0]});
-    if (x.dim(0) == 0) refuse("there is no image to sample");
-  } else {
-    require_shape(coordinates.front(), with_axis(shape, 0, x.dim(0)));
-  }
+  require_shape(coordinates.front(), with_axis(shape, 0, x.dim(0)));
 
   std::vector<Taps> taps;
   Shape counts;
@@ -103,8 +92,7 @@ Tensor sample(const Tensor& x, const std::vector<Tensor>& coordinates, const Fil
     counts.push_back(taps.emplace_back(taps_at(coordinates[i], x.dim(i + 2), filter, x.type())).count());
   shape.insert(shape.begin() + 1, x.dim(1));
   return x.builder().reduce(shape, te::Reducer::Sum, counts, [&](te::Indices at, const te::Indices& r) {
-    te::Indices source{images ? te::checked(te::cast(DType::I64, (*images)({at[0]})), x.dim(0)) : at[0],
-                       at[1]};
+    te::Indices source{at[0], at[1]};
     at.erase(at.begin() + 1);
     Expr weight = te::constant(x.type(), 1);
     for (size_t i = 0; i < taps.size(); ++i) {

@@ -4,56 +4,66 @@
 
 #include "ops/map.h"
 #include "ops/require.h"
+#include "ops/require_values.h"
 #include "ops/view.h"
 #include "support/error.h"
+#include "te/simplify.h"
 
 namespace sureshot::ops {
 namespace {
 
 using te::Expr;
 
-/// A tensor less its negative margins, and the positive ones that are still to add.
-struct Cropped {
-  Tensor kept;
-  std::vector<Margins> margins;
-  Shape padded_shape;
+/// The part of an axis that is kept, and where it begins in the result.
+struct Kept {
+  int axis = 0;
+  Expr first;
+  Expr count;
+  Expr place;
+  bool has_margins = true;
 };
 
-Cropped crop(const Tensor& x, std::vector<Margins> margins) {
-  require_rank(x, static_cast<int>(margins.size()));
-  std::vector<Slice> slices;
+struct Padding {
   Shape shape;
+  std::vector<Kept> changed;
+};
+
+Padding plan_padding(const Tensor& x, const std::vector<Margins>& margins) {
+  require_rank(x, static_cast<int>(margins.size()));
+  Builder& builder = x.builder();
+  Padding padding{x.shape()};
   for (int axis = 0; axis < x.rank(); ++axis) {
-    auto& [before, after] = margins[axis];
-    const Dim start = greater(0 - before, 0);
-    const Dim count = x.dim(axis) - start - greater(0 - after, 0);
-    if (count != x.dim(axis) && !never_exceeds(0, count)) {
-      refuse("the pads {} and {} remove more than axis {} of {} holds", to_string(before), to_string(after),
-             axis, to_string(x.shape()));
-    }
-    before = greater(before, 0);
-    after = greater(after, 0);
-    slices.push_back({.axis = axis, .start = start, .count = count});
-    shape.push_back(count + before + after);
+    const Expr before = within_reach(margins[axis].before);
+    const Expr after = within_reach(margins[axis].after);
+    if (before == 0 && after == 0) continue;
+    const Expr first = max(-before, 0);
+    const Expr count = te::simplify(Expr(x.dim(axis)) - first - max(-after, 0), {});
+    require_that(
+        builder, count >= 0,
+        fmt::format("the pads {} and {} remove more than axis {} of {} holds", describe(builder, before),
+                    describe(builder, after), axis, to_string(x.shape())));
+    padding.shape[axis] = builder.size_from(before + after + x.dim(axis));
+    padding.changed.push_back(
+        {axis, first, count, max(before, 0), builder.formula_for(count) != padding.shape[axis]});
   }
-  return {slice(x, slices), std::move(margins), std::move(shape)};
+  return padding;
 }
 
 }  // namespace
 
-Expr fold_back(const Expr& index, const Dim& extent, Border border) {
+Expr fold_back(const Expr& index, const Expr& extent, Border border) {
   if (extent == 1) return 0;
-  const Dim last = extent - 1;
+  const Expr last = extent - 1;
   switch (border) {
     case Border::Edge: return te::min(te::max(index, 0), last);
     case Border::Wrap: return te::mod(index, extent);
     case Border::Reflect: {
       const Expr phase = te::mod(index, last * 2);
-      return te::min(phase, Expr(last * 2) - phase);
+      return te::min(phase, last * 2 - phase);
     }
     case Border::Mirror: {
       const Expr phase = te::mod(index, extent * 2);
-      return te::min(phase, Expr(extent + last) - phase);
+      return te::min(phase, extent + last - phase);
     }
   }
   bug("unknown border");
@@ -62,39 +72,36 @@ Expr fold_back(const Expr& index, const Dim& extent, Border border) {
 Tensor pad(const Tensor& x, const std::vector<Margins>& margins, const Tensor& value) {
   require_same_type(x, value);
   const Tensor filler = reshape(value, {});
-  const Cropped cropped = crop(x, margins);
-  const Tensor& kept = cropped.kept;
-  if (kept.shape() == cropped.padded_shape) return kept;
-  if (element_count(kept.shape()) == 0) return broadcast_to(filler, cropped.padded_shape);
-  return x.builder().compute(cropped.padded_shape, [&](te::Indices at) {
+  const Padding padding = plan_padding(x, margins);
+  if (padding.changed.empty()) return x;
+  if (element_count(x.shape()) == 0 || std::ranges::count(padding.changed, Expr(0), &Kept::count) > 0)
+    return broadcast_to(filler, padding.shape);
+  return x.builder().compute(padding.shape, [&](te::Indices at) {
     Expr inside = te::boolean(true);
-    for (int axis = 0; axis < x.rank(); ++axis) {
-      if (kept.dim(axis) == cropped.padded_shape[axis]) continue;
-      at[axis] = at[axis] - cropped.margins[axis].before;
-      inside = inside && at[axis] >= 0 && at[axis] < kept.dim(axis);
+    for (const Kept& kept : padding.changed) {
+      const Expr position = at[kept.axis] - kept.place;
+      if (kept.has_margins) inside = inside && position >= 0 && position < kept.count;
+      at[kept.axis] = position + kept.first;
     }
-    return guard(inside, kept(at), filler({}));
+    return guard(inside, x(at), filler({}));
   });
 }
 
 Tensor pad(const Tensor& x, const std::vector<Margins>& margins, Border border) {
-  const Cropped cropped = crop(x, margins);
-  const Tensor& kept = cropped.kept;
-  if (kept.shape() == cropped.padded_shape) return kept;
-  if (element_count(kept.shape()) == 0 && element_count(cropped.padded_shape) != 0) {
-    refuse("the empty tensor {} has no border to repeat", to_string(kept.shape()));
+  const Padding padding = plan_padding(x, margins);
+  if (padding.changed.empty()) return x;
+  for (const Kept& kept : padding.changed) {
+    if (!kept.has_margins) continue;
+    require_something_to_read(
+        x.builder(), kept.count, padding.shape,
+        fmt::format("axis {} of {} is empty, and has no border to repeat", kept.axis, to_string(x.shape())));
   }
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const Dim extent = kept.dim(axis);
-    if (!extent.is_constant() && extent != cropped.padded_shape[axis] && !never_exceeds(1, extent))
-      refuse("axis {} of {} may be empty, and then has no border to repeat", axis, to_string(kept.shape()));
-  }
-  return x.builder().compute(cropped.padded_shape, [&](te::Indices at) {
-    for (int axis = 0; axis < x.rank(); ++axis) {
-      if (kept.dim(axis) == cropped.padded_shape[axis]) continue;
-      at[axis] = fold_back(at[axis] - cropped.margins[axis].before, kept.dim(axis), border);
+  return x.builder().compute(padding.shape, [&](te::Indices at) {
+    for (const Kept& kept : padding.changed) {
+      const Expr position = at[kept.axis] - kept.place;
+      at[kept.axis] = (kept.has_margins ? fold_back(position, kept.count, border) : position) + kept.first;
     }
-    return kept(at);
+    return x(at);
   });
 }
 

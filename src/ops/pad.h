@@ -5,10 +5,11 @@
 /// Operators that fill part of their result with something other than the operand.
 namespace sureshot::ops {
 
-/// The elements to add at each end of an axis. A negative number removes elements, before any are added.
+/// The elements to add at each end of an axis. A negative number removes elements, before any are added. They
+/// are int64, and may be elements of tensors.
 struct Margins {
-  Dim before;
-  Dim after;
+  te::Expr before;
+  te::Expr after;
 };
 
 /// How `a b c` goes on to the right.
@@ -20,7 +21,7 @@ enum class Border : uint8_t {
 };
 
 /// The position in [0, extent) whose element the border repeats at `index`.
-te::Expr fold_back(const te::Expr& index, const Dim& extent, Border border);
+te::Expr fold_back(const te::Expr& index, const te::Expr& extent, Border border);
 
 /// There are margins for each axis. `value` has one element.
 Tensor pad(const Tensor& x, const std::vector<Margins>& margins, const Tensor& value);

@@ -1,7 +1,10 @@
 #include "ops/resize.h"
 
+#include <bit>
+
 #include "ops/arithmetic.h"
 #include "ops/map.h"
+#include "ops/require_values.h"
 #include "ops/view.h"
 #include "support/error.h"
 #include "te/simplify.h"
@@ -17,17 +20,22 @@ Expr real(double value) { return te::constant(DType::F32, value); }
 Expr length(const Dim& size) { return te::cast(DType::F32, size); }
 
 Expr scale_of(const Stretch& stretch, const Dim& extent) {
-  if (stretch.scale) return real(*stretch.scale);
+  if (stretch.scale) return *stretch.scale;
   const std::optional<Dim> factor = exact_div(stretch.size, extent);
   return te::simplify(
       factor && !extent.is_constant() ? length(*factor) : length(stretch.size) / length(extent), {});
+}
+
+Expr step_of(const Stretch& stretch, const Dim& extent) {
+  const std::optional<Dim> factor = exact_div(stretch.size, extent);
+  return factor && factor->is_constant() ? real(1) / length(*factor) : length(extent) / length(stretch.size);
 }
 
 Expr coordinate_of(const Expr& i, const Dim& extent, const Stretch& stretch, Coordinates coordinates) {
   const Expr last = length(stretch.size - 1);
   const Expr is_single = equal(Expr(stretch.size), 1);
   const Expr step = coordinates == Coordinates::AlignCorners ? length(extent - 1) / max(last, real(1))
-                                                             : length(extent) / length(stretch.size);
+                                                             : step_of(stretch, extent);
   const auto scaled = [&](const Expr& x) {
     return stretch.by_steps ? x * step : x / scale_of(stretch, extent);
   };
@@ -41,7 +49,8 @@ Expr coordinate_of(const Expr& i, const Dim& extent, const Stretch& stretch, Coo
       const Expr share = wide(stretch.size) / wide(length(extent) * scale_of(stretch, extent));
       return te::cast(DType::F32, wide(extent) / wide(2) * (wide(1) - share)) + centre - real(0.5);
     }
-    case Coordinates::HalfPixelUnshifted: return centre;
+    case Coordinates::HalfPixelUnshifted:  // the only kind that would move an axis whose size stays
+      return select(equal(scale_of(stretch, extent), real(1)), i, centre);
     case Coordinates::AlignCorners:
       return stretch.by_steps ? scaled(i) : select(is_single, real(0), i * length(extent - 1) / last);
     case Coordinates::Crop: {
@@ -54,11 +63,12 @@ Expr coordinate_of(const Expr& i, const Dim& extent, const Stretch& stretch, Coo
   bug("unknown coordinates");
 }
 
-Expr rounded(const Expr& coordinate, Rounding rounding) {
+Expr rounded(const Expr& coordinate, const Expr& scale, Rounding rounding) {
   const Expr below = floor(coordinate);
   switch (rounding) {
     case Rounding::Down: return below;
     case Rounding::Up: return ceil(coordinate);
+    case Rounding::UpIfShrinking: return select(scale < real(1), ceil(coordinate), below);
     case Rounding::HalfDown: return select(coordinate - below <= real(0.5), below, below + real(1));
     case Rounding::HalfUp: return select(coordinate - below < real(0.5), below, below + real(1));
   }
@@ -69,16 +79,23 @@ Tensor nearest(const Tensor& x, const Stretch& stretch, const Builder::Element& 
                Rounding rounding) {
   const int axis = stretch.axis;
   const auto source = [&](const te::Indices& at, const Dim& extent) {
-    return clamp(te::cast(DType::I64, rounded(coordinate(at), rounding)), 0, extent - 1);
+    return clamp(te::cast(DType::I64, rounded(coordinate(at), scale_of(stretch, x.dim(axis)), rounding)), 0,
+                 extent - 1);
   };
 
   // The usual case, a whole factor, repeats each element alike and needs no table. If the coordinates do not
-  // depend on a symbol, what holds for the longest axis holds for any.
-  const Dim factor = exact_div(stretch.size, x.dim(axis)).value_or(0);
-  const auto longest = [&](const te::Indices& at) { return source(at, x.dim(axis).most()); };
-  const auto known = factor.is_constant() && factor != 0
-                         ? x.builder().known_elements(x.builder().compute({stretch.size.most()}, longest))
-                         : std::nullopt;
+  // depend on a symbol, what holds for the longest axis holds for any. An open one is judged by its start,
+  // unless a step that is not exact would drift further on.
+  constexpr int64_t kStart = 4;
+  const Dim extent = x.dim(axis);
+  const Dim factor = exact_div(stretch.size, extent).value_or(0);
+  const bool may_repeat =
+      factor.is_constant() && factor.value() > 0 &&
+      !(extent.is_open() && stretch.by_steps && !std::has_single_bit<uint64_t>(factor.value()));
+  const Dim tried = extent.is_open() ? kStart : extent.most();
+  const auto longest = [&](const te::Indices& at) { return source(at, tried); };
+  const auto known =
+      may_repeat ? x.builder().known_elements(x.builder().compute({tried * factor}, longest)) : std::nullopt;
   bool repeats = known.has_value();
   for (int64_t i = 0; repeats && i < known->size(); ++i) repeats = (*known)[i].integer == i / factor.value();
   if (repeats) return repeat(x, axis, factor.value(), stretch.size);
@@ -94,9 +111,11 @@ Tensor resize_axis(const Tensor& x, const Stretch& stretch, const Resizing& how)
   const int axis = stretch.axis;
   const Dim extent = x.dim(axis);
   const bool crops = how.coordinates == Coordinates::Crop;
-  if (stretch.size == extent && stretch.scale.value_or(1) == 1 && !crops) return x;
-  if (!never_exceeds(1, extent) || !never_exceeds(1, stretch.size) || !(stretch.scale.value_or(1) > 0))
-    refuse("cannot resize axis {} of {} to {}", axis, to_string(x.shape()), to_string(stretch.size));
+  if (stretch.size == extent && stretch.scale.value_or(real(1)) == real(1) && !crops) return x;
+  const std::string reason =
+      fmt::format("cannot resize axis {} of {} to {}", axis, to_string(x.shape()), to_string(stretch.size));
+  x.builder().require_at_most(1, extent, reason);
+  x.builder().require_at_most(stretch.size.is_constant() ? 1 : 0, stretch.size, reason);
 
   const auto coordinate = [&](const te::Indices& at) {
     return coordinate_of(te::cast(DType::F32, at[0]), extent, stretch, how.coordinates);
@@ -104,9 +123,8 @@ Tensor resize_axis(const Tensor& x, const Stretch& stretch, const Resizing& how)
   const Tensor coordinates = x.builder().compute({stretch.size}, coordinate);
   Filter filter = how.filter;
   if (how.antialias) {
-    const Expr scale = scale_of(stretch, extent);
-    if (scale.op() != te::Op::Const) refuse("antialiasing needs a scale that is known when compiling");
-    filter.width = std::max(1.0, 1.0 / scale.value().real);
+    const Expr scale = te::cast(DType::F64, scale_of(stretch, extent));
+    filter.width = te::simplify(max(filter.width, filter.width / scale), {});
   }
   const Tensor result = filter.kind == Filter::Kind::Nearest ? nearest(x, stretch, coordinate, how.rounding)
                                                              : interpolate(x, axis, coordinates, filter);
@@ -118,7 +136,22 @@ Tensor resize_axis(const Tensor& x, const Stretch& stretch, const Resizing& how)
   });
 }
 
+Dim scaled_size(Builder& builder, const Dim& extent, const Expr& scale) {
+  if (scale == real(1)) return extent;
+  const auto size_for = [&](const Dim& size) { return te::cast(DType::I64, length(size) * scale); };
+  const bool is_bounded = scale.op() == te::Op::Const && !extent.is_open();
+  return builder.size_from(size_for(extent),
+                           is_bounded ? builder.formula_for(size_for(extent.most())) : std::nullopt);
+}
+
 }  // namespace
+
+Stretch stretch_by(const Tensor& x, int axis, const Expr& scale) {
+  require_that(
+      x.builder(), scale > real(0),
+      fmt::format("cannot resize axis {} of {} by a scale that is not positive", axis, to_string(x.shape())));
+  return {axis, scaled_size(x.builder(), x.dim(axis), scale), scale};
+}
 
 Tensor resize(const Tensor& x, const std::vector<Stretch>& stretches, const Resizing& how) {
   if (!is_float(x.type()) && how.filter.kind != Filter::Kind::Nearest)

@@ -8,11 +8,14 @@ namespace sureshot::ops {
 struct Stretch {
   int axis = 0;
   Dim size;
-  std::optional<float> scale;  ///< about `size / extent`, if a model gives the two apart
+  std::optional<te::Expr> scale;  ///< a float32 of about `size / extent`, if a model gives the two apart
   /// Multiplies by the distance between positions, as some frameworks do, and so rounds differently.
   bool by_steps = false;
   std::optional<Tensor> region;  ///< for `Coordinates::Crop`: its two ends, where the whole axis is 0 to 1
 };
+
+/// To the extent times a float32, which may be an element of a tensor, rounded as float32 and then down.
+Stretch stretch_by(const Tensor& x, int axis, const te::Expr& scale);
 
 /// Where in the operand the result's position i lies.
 enum class Coordinates : uint8_t {
@@ -25,7 +28,7 @@ enum class Coordinates : uint8_t {
   Crop,                ///< likewise, over a region
 };
 
-enum class Rounding : uint8_t { Down, Up, HalfDown, HalfUp };
+enum class Rounding : uint8_t { Down, Up, HalfDown, HalfUp, UpIfShrinking };
 
 struct Resizing {
   Coordinates coordinates = Coordinates::HalfPixel;

@@ -1,5 +1,6 @@
 #include "ops/scan.h"
 
+#include "ops/doubling.h"
 #include "ops/elementary.h"
 #include "ops/map.h"
 #include "ops/require.h"
@@ -15,6 +16,29 @@ constexpr int64_t kBlock = 16;
 /// `log(exp(a) + exp(b))`. Equal operands have no gap, even if they are infinite.
 Expr log_add_exp(const Expr& a, const Expr& b) {
   return max(a, b) + math::log1p(math::exp(select(equal(a, b), like(a, 0), -abs(a - b))));
+}
+
+/// Each step doubles how far back an element has taken in the others.
+Tensor scan_by_doubling(const Tensor& x, int axis, const Binary& combine) {
+  return by_doubling(x, x.dim(axis), [&](const Tensor& totals, const Dim& level) {
+    const Expr reach = two_to_the(level);
+    return x.builder().compute(x.shape(), [&](const te::Indices& at) {
+      const Expr earlier = totals(with_axis(at, axis, max(at[axis] - reach, 0)));
+      return select(at[axis] >= reach, combine(earlier, totals(at)), totals(at));
+    });
+  });
+}
+
+/// The exclusive scan of the blocks' totals. Blocks of blocks would take a level for each digit of the most
+/// that an open size can be.
+Tensor scan_totals(const Tensor& totals, te::Reducer reducer, int axis) {
+  if (!totals.dim(axis).is_open()) return scan(totals, reducer, axis, true, false);
+  const Tensor shifted = totals.builder().compute(totals.shape(), [&](const te::Indices& at) {
+    return select(at[axis] > 0, totals(with_axis(at, axis, max(at[axis] - 1, 0))),
+                  te::identity_of(reducer, totals.type()));
+  });
+  return scan_by_doubling(shifted, axis,
+                          [&](const Expr& a, const Expr& b) { return te::combine(reducer, a, b); });
 }
 
 }  // namespace
@@ -37,7 +61,7 @@ Tensor scan(const Tensor& x, te::Reducer reducer, int axis, bool exclusive, bool
   const Tensor totals = builder.reduce(
       with_axis(x.shape(), axis, ceil_div(x.dim(axis), kBlock)), reducer, {kBlock},
       [&](const auto& at, const auto& r) { return term(at, at[axis] * kBlock + r[0], extent); });
-  const Tensor before = scan(totals, reducer, axis, true, false);
+  const Tensor before = scan_totals(totals, reducer, axis);
   return builder.compute(x.shape(), [&](const te::Indices& at) {
     return te::combine(reducer, before(with_axis(at, axis, floor_div(at[axis], kBlock))), within(at));
   });
@@ -45,15 +69,7 @@ Tensor scan(const Tensor& x, te::Reducer reducer, int axis, bool exclusive, bool
 
 Tensor scan_log_sum_exp(const Tensor& x, int axis) {
   require_float(x);
-  Tensor totals = x;
-  // Each step doubles how far back an element has taken in the others.
-  for (int64_t reach = 1; reach < x.dim(axis).most(); reach *= 2) {
-    totals = x.builder().compute(x.shape(), [&](const te::Indices& at) {
-      const Expr earlier = totals(with_axis(at, axis, max(at[axis] - reach, 0)));
-      return select(at[axis] >= reach, log_add_exp(earlier, totals(at)), totals(at));
-    });
-  }
-  return totals;
+  return scan_by_doubling(x, axis, log_add_exp);
 }
 
 }  // namespace sureshot::ops

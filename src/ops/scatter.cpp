@@ -2,12 +2,15 @@
 
 #include "ops/arithmetic.h"
 #include "ops/create.h"
+#include "ops/doubling.h"
 #include "ops/gather.h"
 #include "ops/map.h"
 #include "ops/require.h"
+#include "ops/require_values.h"
 #include "ops/sort.h"
 #include "ops/view.h"
 #include "support/error.h"
+#include "te/visit.h"
 
 namespace sureshot::ops {
 namespace {
@@ -35,18 +38,33 @@ Lookup by_sorting(const Tensor& places, const Tensor& updates, const Dim& rows, 
       updates.shape(), [&](const te::Indices& at) { return updates({sorted.positions({at[0]}), at[1]}); });
 
   // Each step doubles how far back a row has taken in those with the same place.
-  for (int64_t reach = 1; reach < count.most() && reducer != Reducer::None; reach *= 2) {
-    totals = builder.compute(totals.shape(), [&](const te::Indices& at) {
+  const auto step = [&](const Tensor& before, const Dim& level) {
+    return builder.compute(before.shape(), [&](const te::Indices& at) {
+      const Expr reach = two_to_the(level);
       const Expr earlier = max(at[0] - reach, 0);
       const Expr joins = at[0] >= reach && equal(sorted.values({earlier}), sorted.values({at[0]}));
-      return select(joins, te::combine(reducer, totals({earlier, at[1]}), totals(at)), totals(at));
+      return select(joins, te::combine(reducer, before({earlier, at[1]}), before(at)), before(at));
     });
-  }
+  };
+  if (reducer != Reducer::None) totals = by_doubling(totals, count, step);
+
+  const Builder::Element last =
+      bisect_axis(builder, {rows}, count,
+                  [&](const te::Indices& at, const Expr& i) { return sorted.values({i}) <= at[0]; });
   return {totals, builder.compute({rows}, [&](const te::Indices& at) {
-            const Expr last = bisect(0, count - 1, count.most() - 1,
-                                     [&](const Expr& i) { return sorted.values({i}) <= at[0]; });
-            return guard(Expr(count) > 0, select(equal(sorted.values({last}), at[0]), last, -1), -1);
+            return guard(Expr(count) > 0, select(equal(sorted.values({last(at)}), at[0]), last(at), -1), -1);
           })};
+}
+
+/// How many of the first axes tell an update's place. Past those the indices only repeat, as when they were
+/// broadcast, and cover `x`: so whole rows move together.
+int count_deciding_axes(const Tensor& x, const Tensor& indices, int axis) {
+  const Node* node = x.builder().graph()[indices.id()].node();
+  int depth = x.rank();
+  while (node != nullptr && depth - 1 > axis && indices.dim(depth - 1) == x.dim(depth - 1) &&
+         !te::depends_on(node->program.stages.back().body, depth - 1))
+    --depth;
+  return depth;
 }
 
 /// Takes `x` as rows, which its first `depth` axes number. There is a place for each row of the updates.
@@ -55,10 +73,11 @@ Tensor scatter_rows(const Tensor& x, int depth, const Tensor& places, const Tens
   require_same_type(x, updates);
   if (reducer != Reducer::None) require_number(x);
   if (element_count(updates.shape()) == 0) return x;
-  if (element_count(x.shape()) == 0) refuse("no index is in range for {}", to_string(x.shape()));
 
   const Shape shape = x.shape();
   const Dim rows = element_count(std::span(shape).first(depth));
+  require_something_to_read(x.builder(), rows, updates.shape(),
+                            fmt::format("an index is out of range: {} is empty", to_string(shape)));
   const Dim width = element_count(std::span(shape).subspan(depth));
   const Dim count = element_count(places.shape());
   const Tensor listed = reshape(updates, {count, width});
@@ -81,10 +100,19 @@ Tensor scatter_elements(const Tensor& x, const Tensor& indices, const Tensor& up
                         Reducer reducer) {
   require_element_indices(indices, x, axis);
   require_shape(updates, indices.shape());
-  const Tensor places = x.builder().compute(indices.shape(), [&](const te::Indices& at) {
-    return te::flat_index(with_axis(at, axis, position_of(indices(at), x.dim(axis))), x.shape());
+  const int depth = count_deciding_axes(x, indices, axis);
+  const Shape shape = x.shape();
+  Shape listed = indices.shape();
+  listed.resize(depth);
+  const Tensor places = x.builder().compute(listed, [&](const te::Indices& at) {
+    te::Indices first = at;
+    first.resize(x.rank(), 0);
+    const Expr index = guard(Expr(element_count(std::span(shape).subspan(depth))) > 0, indices(first),
+                             te::constant(indices.type(), 0));
+    return te::flat_index(with_axis(at, axis, position_of(index, x.dim(axis))),
+                          std::span(shape).first(depth));
   });
-  return scatter_rows(x, x.rank(), places, updates, reducer);
+  return scatter_rows(x, depth, places, updates, reducer);
 }
 
 Tensor scatter_slices(const Tensor& x, const Tensor& indices, const Tensor& updates, Reducer reducer) {

@@ -3,7 +3,9 @@
 #include <bit>
 
 #include "ops/axes.h"
+#include "ops/doubling.h"
 #include "ops/require.h"
+#include "ops/require_values.h"
 #include "ops/view.h"
 #include "support/arithmetic.h"
 
@@ -17,77 +19,139 @@ Expr goes_before(const Expr& a, const Expr& b, Order order) {
   return is_float(a.type()) ? equal(a, a) && !(b <= a) : a < b;
 }
 
-/// Each line as sorted runs, which stand for `span` elements each and keep the first `kept`.
+/// Each line as sorted runs, which stand for `span` elements each, keep the first `kept`, and begin `stride`
+/// slots apart.
 struct Runs {
-  int64_t span = 1;
-  int64_t kept = 1;
-  std::optional<Tensor> positions;  // of the runs' elements, end to end; none while each is its own run
+  Expr span = 1;
+  Expr kept = 1;
+  Expr stride = 1;
+  std::optional<Tensor> positions;  // of the runs' elements; none while each is its own run
+};
 
-  Expr at(const te::Indices& line, int axis, const Expr& slot) const {
-    return positions ? (*positions)(with_axis(line, axis, clamp(slot, 0, positions->dim(axis) - 1))) : slot;
+/// Where a slot lies once the runs are merged in pairs.
+struct Slot {
+  Expr pair;
+  Expr rank;
+};
+
+/// One level of the sort.
+struct Merge {
+  Tensor x;
+  int axis = 0;
+  Order order = Order::Ascending;
+  Runs runs;
+  std::function<Slot(const Expr&)> slot_of;
+
+  Expr rank(const te::Indices& at) const { return slot_of(at[axis]).rank; }
+  Expr run(const te::Indices& at, int side) const { return slot_of(at[axis]).pair * 2 + side; }
+
+  Expr length(const te::Indices& at, int side) const {
+    return clamp(Expr(x.dim(axis)) - run(at, side) * runs.span, 0, runs.kept);
+  }
+
+  Expr position(const te::Indices& at, int side, const Expr& i) const {
+    Expr found = run(at, side) * runs.stride + i;
+    if (runs.positions)
+      found = (*runs.positions)(with_axis(at, axis, clamp(found, 0, runs.positions->dim(axis) - 1)));
+    return clamp(found, 0, x.dim(axis) - 1);
+  }
+
+  Expr left_goes_first(const te::Indices& at, const Expr& left, const Expr& right) const {
+    return !goes_before(x(with_axis(at, axis, position(at, 1, right))),
+                        x(with_axis(at, axis, position(at, 0, left))), order);
+  }
+
+  /// For how many of the elements before a slot come from the left run.
+  Search search() const {
+    return {
+        [this](const te::Indices& at) { return max(rank(at) - length(at, 1), 0); },
+        [this](const te::Indices& at) { return min(rank(at), length(at, 0)); },
+        [this](const te::Indices& at, const Expr& i) { return left_goes_first(at, i - 1, rank(at) - i); }};
+  }
+
+  /// The position of a slot's element, given that number.
+  Expr source(const te::Indices& at, const Expr& left) const {
+    const Expr right = rank(at) - left;
+    const Expr takes_left =
+        left < length(at, 0) && (right >= length(at, 1) || left_goes_first(at, left, right));
+    return select(takes_left, position(at, 0, left), position(at, 1, right));
   }
 };
 
-Runs merge_pairs(const Tensor& x, int axis, Order order, const Runs& runs, int64_t count) {
-  const Dim extent = x.dim(axis);
-  Runs merged{2 * runs.span, std::min(2 * runs.kept, count)};
-  const Dim whole = floor_div(extent, merged.span);
-  const Dim slots = merged.kept == merged.span     ? extent
-                    : merged.span >= extent.most() ? lesser(extent, merged.kept)
-                    : extent.is_constant()
-                        ? whole * merged.kept + lesser(extent - whole * merged.span, merged.kept)
-                        : ceil_div(extent, merged.span) * merged.kept;
+Dim count_slots(const Dim& extent, int64_t span, int64_t kept) {
+  if (kept == span) return extent;
+  if (span >= extent.most()) return lesser(extent, kept);
+  if (!extent.is_constant()) return ceil_div(extent, span) * kept;
+  const Dim whole = floor_div(extent, span);
+  return whole * kept + lesser(extent - whole * span, kept);
+}
 
-  merged.positions = x.builder().compute(with_axis(x.shape(), axis, slots), [&](const te::Indices& at) {
-    const Expr pair = floor_div(at[axis], merged.kept);
-    const Expr rank = mod(at[axis], merged.kept);
-    const auto length = [&](int side) {
-      return clamp(Expr(extent) - (pair * 2 + side) * runs.span, 0, runs.kept);
-    };
-    const auto position = [&](int side, const Expr& i) {
-      return clamp(runs.at(at, axis, (pair * 2 + side) * runs.kept + i), 0, extent - 1);
-    };
-    const auto left_goes_first = [&](const Expr& left, const Expr& right) {
-      return !goes_before(x(with_axis(at, axis, position(1, right))),
-                          x(with_axis(at, axis, position(0, left))), order);
-    };
-    // How many of the elements before this one come from the left run.
-    const Expr left = bisect(max(rank - length(1), 0), min(rank, length(0)), runs.kept,
-                             [&](const Expr& i) { return left_goes_first(i - 1, rank - i); });
-    const Expr right = rank - left;
-    const Expr takes_left = left < length(0) && (right >= length(1) || left_goes_first(left, right));
-    return select(takes_left, position(0, left), position(1, right));
+/// A kernel for each level, with the runs end to end.
+Tensor merge_unrolled(const Tensor& x, int axis, Order order, int64_t count) {
+  const Dim extent = x.dim(axis);
+  std::optional<Tensor> positions;
+  for (int64_t span = 1; span < extent.most(); span *= 2) {
+    const int64_t kept = std::min(span, count);
+    const int64_t merged = std::min(2 * span, count);
+    const Merge merge{x, axis, order, {span, kept, kept, positions}, [&](const Expr& slot) {
+                        return Slot{floor_div(slot, merged), mod(slot, merged)};
+                      }};
+    positions = x.builder().compute(
+        with_axis(x.shape(), axis, count_slots(extent, 2 * span, merged)),
+        [&](const te::Indices& at) { return merge.source(at, bisect(merge.search(), at, kept)); });
+  }
+  return positions.value();
+}
+
+/// The same kernels for all levels. Each run stays where its elements were, so no size changes.
+Tensor merge_in_loop(const Tensor& x, int axis, Order order, const Dim& count) {
+  Builder& builder = x.builder();
+  const Tensor own = builder.compute(x.shape(), [&](const te::Indices& at) { return at[axis]; });
+  return by_doubling(own, x.dim(axis), [&](const Tensor& positions, const Dim& level) {
+    const Expr span = two_to_the(level);
+    const Merge merge{x, axis, order, {span, min(span, count), span, positions}, [&](const Expr& slot) {
+                        return Slot{te::apply(te::Op::ShiftRight, {slot, level + 1}), slot & (span * 2 - 1)};
+                      }};
+    const Dim bits = lesser(level + 1, std::bit_width(static_cast<uint64_t>(count.most())));
+    const Tensor left = bisect_in_loop(builder, merge.search(), x.shape(), bits);
+    return builder.compute(x.shape(), [&](const te::Indices& at) { return merge.source(at, left(at)); });
   });
-  return merged;
+}
+
+Tensor first_positions(const Tensor& x, int axis, Order order, const Dim& count) {
+  if (count.most() <= 0 || x.dim(axis).most() <= 1 || element_count(x.shape()).most() == 0) {
+    return x.builder().compute(with_axis(x.shape(), axis, count), [](const te::Indices&) { return Expr(0); });
+  }
+  const Tensor merged = x.dim(axis).is_open() ? merge_in_loop(x, axis, order, count)
+                                              : merge_unrolled(x, axis, order, count.most());
+  return slice(merged, {{axis, 0, count}});
 }
 
 }  // namespace
 
 Sorted sort(const Tensor& x, int axis, Order order, const Dim& count) {
   require_number(x);
-  const Dim extent = x.dim(axis);
-  if (count.most() < 0 || !never_exceeds(count, extent))
-    refuse("cannot take {} elements from axis {} of {}", to_string(count), axis, to_string(x.shape()));
-  Runs runs;
-  while (runs.span < extent.most() && count != 0) runs = merge_pairs(x, axis, order, runs, count.most());
+  Builder& builder = x.builder();
+  const std::string reason =
+      fmt::format("cannot take {} elements from axis {} of {}", to_string(count), axis, to_string(x.shape()));
+  builder.require_at_most(0, count, reason);
+  builder.require_at_most(count, x.dim(axis), reason);
 
   const Shape shape = with_axis(x.shape(), axis, count);
-  const Tensor positions = runs.positions
-                               ? slice(*runs.positions, {{axis, 0, count}})
-                               : x.builder().compute(shape, [](const te::Indices&) { return Expr(0); });
-  return {x.builder().compute(shape,
-                              [&](const te::Indices& at) { return x(with_axis(at, axis, positions(at))); }),
-          positions};
+  const Tensor positions = first_positions(x, axis, order, count);
+  return {
+      builder.compute(shape, [&](const te::Indices& at) { return x(with_axis(at, axis, positions(at))); }),
+      positions};
 }
 
-Expr bisect(const Expr& least, const Expr& most, int64_t longest,
-            const std::function<Expr(const Expr&)>& holds) {
-  Expr found = least;
-  for (uint64_t step = std::bit_floor(static_cast<uint64_t>(longest)); step > 0; step /= 2) {
-    const Expr further = min(found + step, most);
-    found = select(holds(further), further, found);
-  }
-  return found;
+Sorted top_k(const Tensor& x, int axis, Order order, const Expr& count) {
+  Builder& builder = x.builder();
+  if (const std::optional<Dim> formula = builder.formula_for(count)) return sort(x, axis, order, *formula);
+  const Dim extent = x.dim(axis);
+  return sort(x, axis, order,
+              size_within(builder, count, extent,
+                          fmt::format("cannot take as many elements as it is told from axis {} of {}", axis,
+                                      to_string(x.shape()))));
 }
 
 }  // namespace sureshot::ops

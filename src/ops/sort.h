@@ -18,10 +18,7 @@ struct Sorted {
 /// bisection. Runs are cut to `count`, so the best few of many cost little.
 Sorted sort(const Tensor& x, int axis, Order order, const Dim& count);
 
-/// The greatest i from `least` to `most` such that `holds` for all of (least, i]. It must hold up to some
-/// point and no further, and is asked only about that range, or about `most`. No range is longer than
-/// `longest`.
-te::Expr bisect(const te::Expr& least, const te::Expr& most, int64_t longest,
-                const std::function<te::Expr(const te::Expr&)>& holds);
+/// Likewise, for a count that may be an element of a tensor.
+Sorted top_k(const Tensor& x, int axis, Order order, const te::Expr& count);
 
 }  // namespace sureshot::ops

@@ -95,8 +95,8 @@ Tensor suppress_overlaps(const Tensor& boxes, const Tensor& scores, const Suppre
   const Tensor is_taken = builder.compute(
       shape, [&](const te::Indices& at) { return is_kept(at) && te::cast(DType::I64, before(at)) < most; });
   const Dim limit = builder.known_sizes(how.most_per_class).value_or(Shape{shape[2]}).front();
-  const Dim most_rows = shape[0] * shape[1] * std::clamp<int64_t>(limit.most(), 0, shape[2].most());
-  const Tensor taken = find_true(reshape(is_taken, {element_count(shape)}), most_rows.most()).positions;
+  const Dim most_rows = shape[0] * shape[1] * lesser(greater(limit, 0), shape[2]);
+  const Tensor taken = find_true(reshape(is_taken, {element_count(shape)}), most_rows).positions;
   return builder.compute({taken.dim(0), 3}, [&](const te::Indices& at) {
     const te::Indices place = te::unflatten(taken({at[0]}), shape);
     return formula_at(std::array{place[0], place[1], ranked.positions(place)}, at[1]);

@@ -11,14 +11,18 @@ namespace sureshot::ops {
 namespace {
 
 Dim count_blocks(const Tensor& x, int axis, const Dim& block) {
-  const std::optional<Dim> count = block.range().min > 0 ? exact_div(x.dim(axis), block) : std::nullopt;
-  if (count) return *count;
   const std::string reason =
       fmt::format("axis {} of {} is not a multiple of {}", axis, to_string(x.shape()), to_string(block));
-  if (block.value() < 1) throw Misfit(reason);
-  Dim whole = floor_div(x.dim(axis), block.value());
-  x.builder().require_equal(x.dim(axis), whole * block, reason);
-  return whole;
+  if (block.value() < 1) refuse("{}", reason);
+  const Dim count = floor_div(x.dim(axis), block.value());
+  x.builder().require_equal(x.dim(axis), count * block, reason);
+  return count;
+}
+
+/// Rounded down, if there is a remainder.
+Dim quotient_of(Builder& builder, const Dim& total, const Dim& divisor) {
+  if (const std::optional<Dim> exact = exact_div(total, divisor)) return *exact;
+  return builder.size_from(te::floor_div(total, divisor), total);
 }
 
 /// Where an element of a reshaped tensor was. Each run of axes that holds as much in both shapes is numbered
@@ -54,39 +58,44 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
 }
 
 Tensor reshape_inferring(const Tensor& x, Shape shape) {
+  const std::string reason = fmt::format("cannot reshape {} to {}", to_string(x.shape()), to_string(shape));
   const auto open = std::ranges::find(shape, -1);
-  const std::string given = to_string(shape);
   if (open != shape.end()) *open = 1;
-  const bool is_valid = std::ranges::all_of(shape, [](const Dim& size) { return size.most() >= 0; });
-  const std::optional<Dim> rest =
-      is_valid ? exact_div(element_count(x.shape()), element_count(shape)) : std::nullopt;
-  const Dim others = is_valid ? element_count(shape) : 0;
-  const bool may_divide = !is_fixed(x.shape()) && others.is_constant() && others != 0;
-  if (!is_valid || (open != shape.end() && !rest && !may_divide))
-    refuse("cannot reshape {} to {}", to_string(x.shape()), given);
-  if (open != shape.end()) *open = rest ? *rest : floor_div(element_count(x.shape()), others.value());
+  for (const Dim& size : shape) x.builder().require_at_most(0, size, reason);
+  if (open == shape.end()) return reshape(x, shape);
+
+  const Dim total = element_count(x.shape());
+  const Dim others = element_count(shape);
+  if (others == 0) throw Misfit(reason);
+  *open = quotient_of(x.builder(), total, others);
+  x.builder().require_equal(total, *open * others, reason);
   return reshape(x, shape);
 }
 
 Tensor squeeze(const Tensor& x, const Axes& axes) {
   Shape shape;
+  std::vector<Slice> firsts;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!contains(axes, axis)) {
       shape.push_back(x.dim(axis));
     } else if (x.dim(axis) != 1) {
-      refuse("cannot remove axis {} of {}: its extent is not 1", axis, to_string(x.shape()));
+      x.builder().require_equal(
+          x.dim(axis), 1,
+          fmt::format("cannot remove axis {} of {}: its extent is not 1", axis, to_string(x.shape())));
+      firsts.push_back({axis, 0, 1});
     }
   }
-  return reshape(x, shape);
+  return reshape(slice(x, firsts), shape);
 }
 
 Tensor squeeze_all(const Tensor& x) {
   Shape shape = x.shape();
   std::erase(shape, Dim(1));
   for (const Dim& size : shape) {
-    if (size != 0 && !never_exceeds(2, size))
-      refuse("the rank of its result depends on whether {} is 1; export it with the axes named",
-             to_string(size));
+    x.builder().require_at_most(
+        1, greater(size - 1, 1 - size),
+        fmt::format("{} is 1, which would change the rank of its result; export it with the axes named",
+                    to_string(size)));
   }
   return reshape(x, shape);
 }
@@ -124,23 +133,29 @@ Tensor tile(const Tensor& x, const Shape& repeats) {
   for (int axis = 0; axis < x.rank(); ++axis) shape[axis] = shape[axis] * repeats[axis];
   if (x.shape() == shape) return x;
   return x.builder().compute(shape, [&](te::Indices at) {
-    for (int axis = 0; axis < x.rank(); ++axis) at[axis] = te::mod(at[axis], x.dim(axis));
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (repeats[axis] != 1) at[axis] = te::mod(at[axis], x.dim(axis));
+    }
     return x(at);
   });
 }
 
+Dim from_either_end(const Dim& index, const Dim& extent) {
+  if (never_exceeds(0, index)) return index;
+  return index + (index.most() < 0 ? extent : lesser(greater(0 - index, 0), 1) * extent);
+}
+
+/// A bound is clamped only on the side where the count would not become 0 anyway. So `x[1:]` and `x[:-1]` get
+/// the same formula for their length.
 Slice clamped_slice(int axis, const Dim& extent, const Dim& start, const Dim& end, int64_t step) {
   if (step == 0) refuse("a step cannot be zero");
   if (extent == 0) return {.axis = axis};
   const int64_t far = extent.most() + 1;
-  const auto clamped = [&](Dim index, const Dim& least, const Dim& most) {
-    if (index.is_constant()) index = std::clamp(index.value(), -far, far);
-    if (index.most() >= 0 && !never_exceeds(0, index))
-      refuse("the bound {} may count from either end of its axis; narrow the ranges", to_string(index));
-    return lesser(greater(index.most() < 0 ? index + extent : index, least), most);
+  const auto position = [&](const Dim& index) {
+    return from_either_end(index.is_constant() ? std::clamp(index.value(), -far, far) : index, extent);
   };
-  const Dim first = clamped(start, 0, step > 0 ? extent : extent - 1);
-  const Dim length = step > 0 ? clamped(end, 0, extent) - first : first - clamped(end, -1, extent - 1);
+  const Dim first = step > 0 ? greater(position(start), 0) : lesser(greater(position(start), 0), extent - 1);
+  const Dim length = step > 0 ? lesser(position(end), extent) - first : first - greater(position(end), -1);
   step = std::clamp(step, 1 - far, far - 1);
   return {axis, first, greater(ceil_div(length, std::abs(step)), 0), step};
 }
@@ -161,6 +176,8 @@ std::vector<Tensor> split(const Tensor& x, int axis, const Shape& sizes) {
   std::vector<Slice> slices;
   Dim total = 0;
   for (const Dim& size : sizes) {
+    if (!never_exceeds(0, size))
+      x.builder().require_at_most(0, size, fmt::format("the sizes {} cannot be negative", to_string(sizes)));
     slices.push_back({.axis = axis, .start = total, .count = size});
     total = total + size;
   }
@@ -183,6 +200,9 @@ std::vector<Tensor> split_evenly(const Tensor& x, int axis, int64_t parts) {
 }
 
 Tensor take(const Tensor& x, int axis, int64_t position) {
+  x.builder().require_at_most(
+      position + 1, x.dim(axis),
+      fmt::format("the index {} is out of range for axis {} of {}", position, axis, to_string(x.shape())));
   return squeeze(slice(x, {{axis, position, 1}}), {axis});
 }
 
@@ -193,9 +213,10 @@ Tensor reverse(const Tensor& x, const Axes& axes) {
 }
 
 Tensor repeat(const Tensor& x, int axis, int64_t times, const Dim& extent) {
-  if (times < 1 || ceil_div(extent, times) != x.dim(axis))
-    refuse("axis {} of {}, repeated {} times, does not make {}", axis, to_string(x.shape()), times,
-           to_string(extent));
+  const std::string reason = fmt::format("axis {} of {}, repeated {} times, does not make {}", axis,
+                                         to_string(x.shape()), times, to_string(extent));
+  if (times < 1) refuse("{}", reason);
+  x.builder().require_equal(ceil_div(extent, times), x.dim(axis), reason);
   if (times == 1) return x;
   return x.builder().compute(with_axis(x.shape(), axis, extent), [&](const te::Indices& at) {
     return x(with_axis(at, axis, te::floor_div(at[axis], times)));

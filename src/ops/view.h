@@ -11,9 +11,9 @@ Tensor reshape(const Tensor& x, const Shape& shape);
 Tensor reshape_inferring(const Tensor& x, Shape shape);
 /// Removes axes of extent 1.
 Tensor squeeze(const Tensor& x, const Axes& axes);
-/// Inserts axes of extent 1. `axes` are those of the result.
-/// Without any axis of extent 1. Refuses one that is so in some runs only.
+/// Without any axis whose extent is always 1. A run in which another is 1 fails, as the rank would differ.
 Tensor squeeze_all(const Tensor& x);
+/// Inserts axes of extent 1. `axes` are those of the result.
 Tensor unsqueeze(const Tensor& x, const Axes& axes);
 
 /// Axis i of the result is axis `permutation[i]` of `x`.
@@ -29,6 +29,9 @@ struct Slice {
   Dim count;
   int64_t step = 1;
 };
+
+/// The position that an index stands for: a negative one counts from the end.
+Dim from_either_end(const Dim& index, const Dim& extent);
 
 /// As in Python: a negative bound counts from the end, and any may lie far outside the axis.
 Slice clamped_slice(int axis, const Dim& extent, const Dim& start, const Dim& end, int64_t step);

@@ -8,6 +8,7 @@
 #include "ops/create.h"
 #include "ops/gather.h"
 #include "ops/logic.h"
+#include "ops/map.h"
 #include "ops/require.h"
 #include "ops/scatter.h"
 #include "ops/sort.h"
@@ -63,8 +64,10 @@ Results tensor_scatter(Call& node) {
   ops::require_type(starts, DType::I64);
   ops::require_shape(starts, {cache.dim(0)});
   const Dim room = cache.dim(axis) - update.dim(axis);
-  if (axis == 0 || !never_exceeds(0, room))
-    refuse("{} does not fit axis {} of {}", to_string(update.shape()), axis, to_string(cache.shape()));
+  const std::string reason =
+      fmt::format("{} does not fit axis {} of {}", to_string(update.shape()), axis, to_string(cache.shape()));
+  if (axis == 0) refuse("{}", reason);
+  node.builder().require_at_most(0, room, reason);
   if (update.dim(axis) == 0) return cache;
 
   return node.builder().compute(cache.shape(), [&](const te::Indices& at) {
@@ -72,27 +75,27 @@ Results tensor_scatter(Call& node) {
     const Expr offset =
         wraps ? mod(at[axis] - start, cache.dim(axis)) : at[axis] - te::checked(start, room + 1);
     const Expr within = clamp(offset, 0, update.dim(axis) - 1);
-    return select(equal(offset, within), update(ops::with_axis(at, axis, within)), cache(at));
+    const Expr element = select(equal(offset, within), update(ops::with_axis(at, axis, within)), cache(at));
+    return guard(Expr(update.dim(axis)) > 0, element, cache(at));
   });
 }
 
 Results top_k(Call& node) {
   const Tensor x = node.input(0);
   node.ignore({"sorted"});  // if not, any order will do
-  const Dim count = node.opset() < 10 ? node.required<int64_t>("k") : node.known_size(1);
+  const Expr count = node.opset() < 10 ? node.required<int64_t>("k") : node.input_integer(1);
   const auto [values, positions] =
-      ops::sort(x, node.axis(x, -1),
-                node.flag("largest", true) ? ops::Order::Descending : ops::Order::Ascending, count);
+      ops::top_k(x, node.axis(x, -1),
+                 node.flag("largest", true) ? ops::Order::Descending : ops::Order::Ascending, count);
   return std::vector{values, positions};
 }
 
 Results one_hot(Call& node) {
-  const Dim depth = frontend::as_shape({node.known_integer(1)}).front();
+  const Dim depth = node.input_size(1);
   const Typed values = node.typed_input(2);
   ops::require_shape(values.tensor, {2});
   const Tensor given = ops::cast(node.input(0), DType::I64);
-  const Tensor wrapped = ops::add(given, ops::scalar(node.builder(), {DType::I64, depth.value()}));
-  const Tensor indices = ops::where(ops::less(given, ops::scalar_like(given, 0)), wrapped, given);
+  const Tensor indices = ops::map(given, [&](const Expr& i) { return select(i < 0, i + depth, i); });
   const Tensor is_hot =
       ops::one_hot(indices, depth, ops::resolve_axis(node.integer("axis", -1), given.rank() + 1));
   return Typed{ops::where(is_hot, ops::take(values.tensor, 0, 1), ops::take(values.tensor, 0, 0)),

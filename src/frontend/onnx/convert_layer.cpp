@@ -1,4 +1,4 @@
-// Dense layers, normalisations and dropout.
+// Dense layers and normalisations.
 
 #include <array>
 
@@ -148,19 +148,6 @@ Results lrn(Call& node) {
                                   node.real("beta", 0.75F), node.real("bias", 1));
 }
 
-Results dropout(Call& node) {
-  if (node.opset() < 7) require_inference(!node.flag("is_test"));
-  node.ignore({"ratio", "seed"});
-  const bool has_ratio = node.optional_input(1).has_value();  // from opset 12
-  if (node.optional_input(2) && node.known_integer(2) != 0)
-    require_inference(!has_ratio || node.known_scalar(1).real != 0);
-
-  // Only from opset 12 is the mask defined outside training.
-  const Tensor x = node.input(0);
-  if (node.opset() < 12 || !node.has_output(1)) return x;
-  return std::vector{x, ops::full(node.builder(), x.shape(), te::Scalar::of_integer(DType::Bool, 1))};
-}
-
 Results einsum(Call& node) { return ops::einsum(node.required<std::string_view>("equation"), node.inputs()); }
 Results det(Call& node) { return ops::determinant(node.input(0)); }
 
@@ -195,7 +182,6 @@ Results mean_variance_normalization(Call& node) {
 constexpr auto kConverters = std::to_array<Converter>({
     {"BatchNormalization", batch_normalization},
     {"Det", det},
-    {"Dropout", dropout},
     {"Einsum", einsum},
     {"FusedGemm", fused_gemm, kMicrosoft},
     {"Gemm", gemm},

@@ -9,17 +9,20 @@
 #include "ops/create.h"
 #include "ops/pad.h"
 #include "ops/view.h"
+#include "ops/view_by_values.h"
 #include "support/arithmetic.h"
 
 namespace sureshot::onnx {
 namespace {
 
+using te::Expr;
+
 Integers required_integers(Call& node, std::string_view name, int64_t input_since, size_t i) {
   return node.opset() < input_since ? node.required<Integers>(name) : node.known_integers(i);
 }
 
-Shape required_sizes(Call& node, std::string_view name, int64_t input_since, size_t i) {
-  if (node.opset() >= input_since) return node.known_sizes(i);
+std::vector<Expr> required_sizes(Call& node, std::string_view name, int64_t input_since, size_t i) {
+  if (node.opset() >= input_since) return node.input_integers(i);
   const auto values = node.required<Integers>(name);
   return {values.begin(), values.end()};
 }
@@ -27,14 +30,8 @@ Shape required_sizes(Call& node, std::string_view name, int64_t input_since, siz
 Results identity(Call& node) { return node.input(0); }
 
 Results reshape(Call& node) {
-  const Tensor x = node.input(0);
-  const Shape given = required_sizes(node, "shape", 5, 1);
-  Shape shape = given;
-  for (int axis = node.flag("allowzero") ? x.rank() : 0;
-       axis < std::min<int64_t>(x.rank(), std::ssize(given)); ++axis) {
-    if (given[axis] == 0) shape[axis] = x.dim(axis);
-  }
-  return ops::reshape_inferring(x, shape);
+  return ops::reshape_to(node.input(0), required_sizes(node, "shape", 5, 1),
+                         node.flag("allowzero") ? ops::Zero::Itself : ops::Zero::OldSize);
 }
 
 Results flatten(Call& node) {
@@ -66,34 +63,29 @@ Results transpose(Call& node) {
   return ops::transpose(x, {axes.rbegin(), axes.rend()});
 }
 
-Results expand(Call& node) {
-  const Tensor x = node.input(0);
-  return ops::broadcast_to(x, ops::broadcast_shapes(node.builder(), x.shape(), node.known_shape(1)));
-}
-
-Results tile(Call& node) { return ops::tile(node.input(0), node.known_shape(1)); }
+Results expand(Call& node) { return ops::expand_to(node.input(0), node.input_integers(1)); }
+Results tile(Call& node) { return ops::tile(node.input(0), node.input_shape(1)); }
 
 Results slice(Call& node) {
   const Tensor x = node.input(0);
-  const Shape starts = required_sizes(node, "starts", 10, 1);
-  const Shape ends = required_sizes(node, "ends", 10, 2);
+  const std::vector<Expr> starts = required_sizes(node, "starts", 10, 1);
+  const std::vector<Expr> ends = required_sizes(node, "ends", 10, 2);
   const size_t count = starts.size();
   const ops::Axes leading = ops::axes_between(0, static_cast<int>(count));
   const Integers given_axes =
       node.moved_integers("axes", 10, 3).value_or(Integers(leading.begin(), leading.end()));
-  const Integers steps = node.optional_input(4) ? node.known_integers(4) : Integers(count, 1);
+  const std::vector<Expr> steps =
+      node.optional_input(4) ? node.input_integers(4) : std::vector<Expr>(count, 1);
   if (ends.size() != count || given_axes.size() != count || steps.size() != count) {
     refuse("there are {} starts, {} ends, {} axes and {} steps", count, ends.size(), given_axes.size(),
            steps.size());
   }
 
   const ops::Axes axes = ops::resolve_axes(given_axes, x.rank());
-  std::vector<ops::Slice> slices;
-  slices.reserve(count);
-  for (size_t i = 0; i < count; ++i) {
-    slices.push_back(ops::clamped_slice(axes[i], x.dim(axes[i]), starts[i], ends[i], steps[i]));
-  }
-  return ops::slice(x, slices);
+  std::vector<ops::Bounds> bounds;
+  bounds.reserve(count);
+  for (size_t i = 0; i < count; ++i) bounds.push_back({axes[i], starts[i], ends[i], steps[i]});
+  return ops::slice_between(x, bounds);
 }
 
 Results split(Call& node) {
@@ -101,7 +93,7 @@ Results split(Call& node) {
   const int axis = node.axis(x, 0);
   const auto parts = static_cast<int64_t>(node.output_count());
   Shape sizes = node.opset() >= 13 && node.optional_input(1)
-                    ? node.known_shape(1)
+                    ? node.input_shape(1)
                     : frontend::as_shape(node.moved_integers("split", 13, 1).value_or(Integers()));
   if (sizes.empty()) {  // equal parts; from opset 18 the last may be smaller
     const Dim extent = x.dim(axis);
@@ -111,7 +103,6 @@ Results split(Call& node) {
   if (std::ssize(sizes) != parts || node.integer("num_outputs", parts) != parts) {
     refuse("the number of parts is not that of its outputs, {}", parts);
   }
-  if (sizes.back().most() < 0) refuse("the sizes {} cannot be negative", to_string(sizes));
   return ops::split(x, axis, sizes);
 }
 
@@ -122,7 +113,7 @@ Results concat(Call& node) {
 
 Results pad(Call& node) {
   const Tensor x = node.input(0);
-  const Shape pads = required_sizes(node, "pads", 11, 1);
+  const std::vector<Expr> pads = required_sizes(node, "pads", 11, 1);
   const ops::Axes axes = node.optional_input(3) ? ops::resolve_axes(node.known_integers(3), x.rank())
                                                 : ops::axes_between(0, x.rank());
   if (pads.size() != 2 * axes.size())
@@ -157,12 +148,13 @@ Results move_blocks(Call& node) {
 Results center_crop_pad(Call& node) {
   const Tensor x = node.input(0);
   const ops::Axes axes = node.axes(x);
-  const Shape sizes = node.known_shape(1);
+  const Shape sizes = node.input_shape(1);
   if (sizes.size() != axes.size()) refuse("{} axes need as many sizes, not {}", axes.size(), sizes.size());
   std::vector<ops::Margins> margins(x.rank());
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t change = (sizes[i] - x.dim(axes[i])).value();
-    margins[axes[i]] = {change / 2, change - change / 2};
+    const Dim change = sizes[i] - x.dim(axes[i]);
+    const Dim before = floor_div(greater(change, 0), 2) - floor_div(greater(0 - change, 0), 2);
+    margins[axes[i]] = {before, change - before};
   }
   return ops::pad(x, margins, ops::scalar_like(x, 0));
 }
@@ -183,7 +175,7 @@ Results pack(Call& node) {
 
 Results unpack(Call& node) {
   const Tensor x = node.input(0);
-  return ops::unpack_codes(x, node.axis(x, -1), codes_of(node), node.known_size(1));
+  return ops::unpack_codes(x, node.axis(x, -1), codes_of(node), node.input_size(1));
 }
 
 constexpr auto kConverters = std::to_array<Converter>({

@@ -1,18 +1,17 @@
-#include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "frontend/onnx/converters.h"
 #include "ops/require.h"
 #include "ops/resize.h"
 #include "ops/view.h"
-#include "te/symbols.h"
+#include "te/simplify.h"
 
 namespace sureshot::onnx {
 namespace {
 
 using ops::Coordinates;
 using ops::Rounding;
+using te::Expr;
 
 /// What to do with `sizes` whose ratios to the input differ from axis to axis.
 enum class AspectRatio : uint8_t { Stretch, NotLarger, NotSmaller };
@@ -21,24 +20,13 @@ void require_one_each(size_t count, const ops::Axes& axes) {
   if (count != axes.size()) refuse("expects {} scales or sizes, but is given {}", axes.size(), count);
 }
 
-float extent_of(const Tensor& x, int axis) { return static_cast<float>(x.dim(axis).value()); }
-int64_t truncated(float size) { return te::Scalar::of_real(DType::I64, size).integer; }
+Expr as_float(const Expr& x) { return te::simplify(te::cast(DType::F32, x), {}); }
 
-std::vector<ops::Stretch> by_scales(const Tensor& x, const ops::Axes& axes,
-                                    const std::vector<te::Scalar>& scales) {
+std::vector<ops::Stretch> by_scales(const Tensor& x, const ops::Axes& axes, const std::vector<Expr>& scales) {
   require_one_each(scales.size(), axes);
   std::vector<ops::Stretch> stretches;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const auto scale = static_cast<float>(scales[i].real);
-    const te::Expr size = te::cast(DType::F32, x.dim(axes[i])) * te::constant(DType::F32, scale);
-    const std::optional<Dim> formula =
-        size.has_symbols() ? te::as_dim(te::cast(DType::I64, size)) : std::nullopt;
-    stretches.push_back({axes[i],
-                         formula      ? *formula
-                         : scale == 1 ? x.dim(axes[i])
-                                      : truncated(scale * extent_of(x, axes[i])),
-                         scale});
-  }
+  for (size_t i = 0; i < axes.size(); ++i)
+    stretches.push_back(ops::stretch_by(x, axes[i], as_float(scales[i])));
   return stretches;
 }
 
@@ -49,12 +37,14 @@ std::vector<ops::Stretch> by_sizes(const Tensor& x, const ops::Axes& axes, const
   for (size_t i = 0; i < axes.size(); ++i) stretches.push_back({axes[i], sizes[i]});
   if (policy == AspectRatio::Stretch || stretches.empty()) return stretches;
 
-  std::vector<float> scales;
-  for (size_t i = 0; i < axes.size(); ++i)
-    scales.push_back(static_cast<float>(sizes[i].value()) / extent_of(x, axes[i]));
-  const float scale = policy == AspectRatio::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales);
+  const auto ratio = [&](size_t i) { return as_float(sizes[i]) / as_float(x.dim(axes[i])); };
+  Expr scale = ratio(0);
+  for (size_t i = 1; i < axes.size(); ++i)
+    scale = policy == AspectRatio::NotLarger ? min(scale, ratio(i)) : max(scale, ratio(i));
   for (ops::Stretch& stretch : stretches) {
-    stretch = {stretch.axis, truncated(std::round(scale * extent_of(x, stretch.axis))), scale};
+    const Expr size = te::cast(DType::F64, scale * as_float(x.dim(stretch.axis)));
+    stretch = {stretch.axis, x.builder().size_from(floor(size + te::constant(DType::F64, 0.5))),
+               as_float(scale)};
   }
   return stretches;
 }
@@ -73,9 +63,9 @@ std::vector<ops::Stretch> read_stretches(Call& node) {
                                                             {"not_smaller", AspectRatio::NotSmaller}});
   const bool has_scales = is_given(node, 2);
   if (has_scales == is_given(node, 3)) refuse("needs either scales or sizes");
-  if (!has_scales) return by_sizes(x, axes, node.known_sizes(3), policy);
+  if (!has_scales) return by_sizes(x, axes, node.input_shape(3), policy);
   ops::require_float(node.input(2));
-  return by_scales(x, axes, node.known_input(2));
+  return by_scales(x, axes, node.input_numbers(2));
 }
 
 ops::Filter::Kind read_mode(Call& node) {
@@ -87,25 +77,20 @@ ops::Filter::Kind read_mode(Call& node) {
 /// Also Resize in opset 10.
 Results upsample(Call& node) {
   const Tensor x = node.input(0);
-  std::vector<te::Scalar> scales;
+  std::vector<Expr> scales;
   if (node.opset() < 9) {
     for (const float scale : node.required<std::vector<float>>("scales"))
-      scales.push_back(te::Scalar::of_real(DType::F32, scale));
+      scales.push_back(te::constant(DType::F32, scale));
   } else {
-    scales = node.known_input(1);
+    scales = node.input_numbers(1);
   }
   const ops::Filter filter{read_mode(node)};
   const std::vector<ops::Stretch> stretches = by_scales(x, ops::axes_between(0, x.rank()), scales);
   if (filter.kind != ops::Filter::Kind::Nearest)
     return ops::resize(x, stretches, {Coordinates::Asymmetric, filter});
 
-  Tensor y = x;
-  for (const ops::Stretch& stretch : stretches) {
-    // These opsets leave the rounding open. ONNX Runtime rounds up along an axis that shrinks.
-    const Rounding rounding = stretch.scale < 1 ? Rounding::Up : Rounding::Down;
-    y = ops::resize(y, {stretch}, {Coordinates::Asymmetric, filter, rounding});
-  }
-  return y;
+  // These opsets leave the rounding open.
+  return ops::resize(x, stretches, {Coordinates::Asymmetric, filter, Rounding::UpIfShrinking});
 }
 
 ops::Resizing read_resizing(Call& node) {

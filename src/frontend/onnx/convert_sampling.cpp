@@ -8,8 +8,8 @@
 #include "ops/interpolate.h"
 #include "ops/map.h"
 #include "ops/matmul.h"
-#include "ops/reduce.h"
 #include "ops/require.h"
+#include "ops/roi_align.h"
 #include "ops/view.h"
 
 namespace sureshot::onnx {
@@ -21,12 +21,10 @@ using ops::like;
 using te::Expr;
 
 /// Reflects a coordinate back between two ends.
-Expr reflected(const Expr& x, double low, double high) {
-  if (low == high) return like(x, low);
-  const Expr span = like(x, high - low);
-  const Expr distance = abs(x - like(x, low));
+Expr reflected(const Expr& x, const Expr& low, const Expr& span) {
+  const Expr distance = abs(x - low);
   const Expr phase = distance - floor(distance / (span + span)) * (span + span);
-  return like(x, low) + min(phase, span + span - phase);
+  return select(equal(span, like(span, 0)), low, low + min(phase, span + span - phase));
 }
 
 Results grid_sample(Call& node) {
@@ -51,11 +49,11 @@ Results grid_sample(Call& node) {
   std::vector<Tensor> coordinates;
   for (int axis = 2; axis < x.rank(); ++axis) {  // the grid lists the innermost first, from -1 to 1
     const double low = corners ? 0 : -0.5;
-    const double high = static_cast<double>(x.dim(axis).value()) - 1 - low;
     coordinates.push_back(ops::map_floats(ops::take(grid, last, last - axis), [&](const Expr& g) {
-      const Expr position = (g + like(g, 1)) * like(g, (high - low) / 2) - like(g, -low);
+      const Expr span = te::cast(g.type(), x.dim(axis) - (corners ? 1 : 0));
+      const Expr position = (g + like(g, 1)) * (span / like(g, 2)) - like(g, -low);
       // Other filters get the same by reflecting their taps, but a tie would be rounded the other way.
-      return filter.kind == Nearest && filter.border == reflection ? reflected(position, low, high)
+      return filter.kind == Nearest && filter.border == reflection ? reflected(position, like(g, low), span)
                                                                    : position;
     }));
   }
@@ -64,21 +62,22 @@ Results grid_sample(Call& node) {
 
 Results affine_grid(Call& node) {
   const Tensor theta = node.input(0);
-  const Shape size = node.known_shape(1);
+  const Shape size = node.input_shape(1);
   const int rank = static_cast<int>(size.size()) - 2;
   if (rank < 1) refuse("{} is not the shape of an image", to_string(size));
   ops::require_float(theta);
   ops::require_shape(theta, {size[0], rank, rank + 1});
-  const double margin = node.flag("align_corners") ? 0 : 0.5;
+  const bool corners = node.flag("align_corners");
 
   Shape shape = ops::appended(size, rank);
   shape.erase(shape.begin() + 1);
   return node.builder().compute(shape, [&](const te::Indices& at) {
     Expr sum = theta({at[0], at.back(), rank});
     for (int i = 0; i < rank; ++i) {  // from the innermost
-      const double span = std::max(static_cast<double>(shape[rank - i].value()) - 1 + 2 * margin, 1.0);
+      const Expr span = te::cast(sum.type(), greater(shape[rank - i] - (corners ? 1 : 0), 1));
       const Expr position =
-          (te::cast(sum.type(), at[rank - i]) + like(sum, margin)) * like(sum, 2 / span) - like(sum, 1);
+          (te::cast(sum.type(), at[rank - i]) + like(sum, corners ? 0 : 0.5)) * (like(sum, 2) / span) -
+          like(sum, 1);
       sum = sum + theta({at[0], at.back(), i}) * position;
     }
     return sum;
@@ -125,44 +124,17 @@ Results deform_conv(Call& node) {
 }
 
 Results roi_align(Call& node) {
-  const Tensor x = node.input(0);
-  const Tensor boxes = node.input(1);
-  ops::require_rank(x, 4);
-  ops::require_same_type(x, boxes);
-  ops::require_rank(boxes, 2);
-  ops::require_shape(boxes, {boxes.dim(0), 4});
   node.choice<bool>("mode", {{"avg", true}});
-  const int64_t samples = node.integer("sampling_ratio", 0);
-  if (samples < 1) refuse("sampling_ratio = {} makes the number of samples depend on the data", samples);
+  const Shape counts = frontend::as_shape(
+      {node.integer("output_height", 1), node.integer("output_width", 1), node.integer("sampling_ratio", 0)});
   const bool is_centred = node.choice<bool>("coordinate_transformation_mode",
-                                            {{"half_pixel", true}, {"output_half_pixel", false}}) &&
-                          node.opset() >= 16;
-  const double scale = node.real("spatial_scale", 1);
-
-  const Shape points = frontend::as_shape({boxes.dim(0).value(), node.integer("output_height", 1), samples,
-                                           node.integer("output_width", 1), samples});
-  std::vector<Tensor> coordinates;
-  for (const int axis : {0, 1}) {
-    coordinates.push_back(node.builder().compute(points, [&](const te::Indices& at) {
-      const auto real = [&](double value) { return te::constant(x.type(), value); };
-      const auto end = [&](int side) {
-        return boxes({at[0], 2 * side + 1 - axis}) * real(scale) - real(is_centred ? 0.5 : 0);
-      };
-      const Expr length = is_centred ? end(1) - end(0) : max(end(1) - end(0), real(1));
-      const Expr step = te::cast(x.type(), at[1 + 2 * axis] * samples + at[2 + 2 * axis]) + real(0.5);
-      return end(0) + step * length / te::cast(x.type(), points[1 + 2 * axis] * samples);
-    }));
-  }
-  const Tensor values = ops::sample(x, coordinates, {}, node.input(2));
-  const Tensor counted = node.builder().compute(values.shape(), [&](const te::Indices& at) {
-    Expr is_near = te::boolean(true);  // within a pixel of the image
-    for (const int axis : {0, 1}) {
-      const Expr position = coordinates[axis]({at[0], at[2], at[3], at[4], at[5]});
-      is_near = is_near && position >= like(position, -1) && position <= te::cast(x.type(), x.dim(2 + axis));
-    }
-    return select(is_near, values(at), te::constant(x.type(), 0));
-  });
-  return ops::squeeze(ops::reduce_mean(counted, {3, 5}), {3, 5});
+                                            {{"half_pixel", true}, {"output_half_pixel", false}});
+  return ops::roi_align(node.input(0), node.input(1), node.input(2),
+                        {.height = counts[0].value(),
+                         .width = counts[1].value(),
+                         .samples = counts[2] == 0 ? std::nullopt : std::optional(counts[2].value()),
+                         .scale = node.real("spatial_scale", 1),
+                         .is_centred = is_centred && node.opset() >= 16});
 }
 
 constexpr auto kConverters = std::to_array<Converter>({

@@ -1,7 +1,6 @@
 // Spectra, and the windows and filters that go with them.
 
 #include <array>
-#include <cmath>
 #include <numbers>
 
 #include "frontend/onnx/converters.h"
@@ -10,6 +9,7 @@
 #include "ops/fourier.h"
 #include "ops/map.h"
 #include "ops/require.h"
+#include "ops/require_values.h"
 #include "ops/view.h"
 
 namespace sureshot::onnx {
@@ -19,6 +19,8 @@ using ops::Transform;
 using te::Expr;
 
 Expr real(double value) { return te::constant(DType::F64, value); }
+
+Expr wide(const Expr& x) { return te::cast(DType::F64, x); }
 
 Results dft(Call& node) {
   const Tensor x = node.input(0);
@@ -31,7 +33,7 @@ Results dft(Call& node) {
   const Transform inverse = is_half ? Transform::InverseHalf : Transform::Inverse;
   const Transform transform = node.flag("inverse") ? inverse : forward;
   const Dim usual = transform == Transform::InverseHalf ? (x.dim(axis) - 1) * 2 : x.dim(axis);
-  return ops::fourier(x, axis, node.optional_input(1) ? node.known_integer(1) : usual.value(), transform);
+  return ops::fourier(x, axis, node.optional_input(1) ? node.input_size(1) : usual, transform);
 }
 
 Results stft(Call& node) {
@@ -40,16 +42,18 @@ Results stft(Call& node) {
   const Tensor signal = node.input(0).rank() == 2 ? ops::unsqueeze(node.input(0), {2}) : node.input(0);
   const std::optional<Tensor> window = node.optional_input(2);
   ops::require_rank(signal, 3);
-  const int64_t step = node.known_integer(1);
-  const int64_t length =
-      node.optional_input(3) || !window ? node.known_integer(3) : element_count(window->shape()).value();
-  if (step < 1 || length < 1 || length > signal.dim(1).value())
-    refuse("cannot cut {} into frames of {} that are {} apart", to_string(signal.shape()), length, step);
+  Builder& builder = node.builder();
+  const Dim step = node.input_size(1);
+  const Dim length = node.optional_input(3) || !window ? node.input_size(3) : element_count(window->shape());
+  ops::require_that(builder, Expr(step) >= 1 && Expr(length) >= 1 && Expr(length) <= signal.dim(1),
+                    fmt::format("cannot cut {} into frames of {} that are {} apart",
+                                to_string(signal.shape()), to_string(length), to_string(step)));
   if (window) ops::require_shape(*window, {length});
   if (window) ops::require_same_type(signal, *window);
 
-  const Shape shape{signal.dim(0), floor_div(signal.dim(1) - length, step) + 1, length, signal.dim(2)};
-  const Tensor frames = node.builder().compute(shape, [&](const te::Indices& at) {
+  const Dim later = builder.size_from(te::floor_div(signal.dim(1) - length, step), signal.dim(1));
+  const Shape shape{signal.dim(0), later + 1, length, signal.dim(2)};
+  const Tensor frames = builder.compute(shape, [&](const te::Indices& at) {
     const Expr sample = signal({at[0], at[1] * step + at[2], at[3]});
     return window ? sample * (*window)({at[2]}) : sample;
   });
@@ -59,10 +63,10 @@ Results stft(Call& node) {
 
 /// `a - b cos(t) + c cos(2 t)`, with t going once round.
 Results cosine_window(Call& node, double a, double b, double c) {
-  const Shape shape = frontend::as_shape({node.known_integer(0)});
-  const double period = static_cast<double>(shape[0].value()) - (node.flag("periodic", true) ? 0 : 1);
-  const Tensor window = node.builder().compute(shape, [&](const te::Indices& at) {
-    const Expr angle = te::cast(DType::F64, at[0]) * real(2 * std::numbers::pi / period);
+  const Dim size = node.input_size(0);
+  const Expr period = wide(size - (node.flag("periodic", true) ? 0 : 1));
+  const Tensor window = node.builder().compute({size}, [&](const te::Indices& at) {
+    const Expr angle = wide(at[0]) * (real(2 * std::numbers::pi) / period);
     return real(a) - real(b) * ops::math::cos(angle) + real(c) * ops::math::cos(angle + angle);
   });
   return frontend::cast(window, node.type("output_datatype", DType::F32));
@@ -78,16 +82,14 @@ Results hamming_window(Call& node) {
 
 /// A triangle for each band, whose corners lie on whole bins.
 Results mel_weight_matrix(Call& node) {
-  const Shape sizes =
-      frontend::as_shape({node.known_integer(0), node.known_integer(1), node.known_integer(2)});
-  const auto number = [](const Dim& size) { return static_cast<double>(size.value()); };
-  const auto pitch = [&](size_t i) { return std::log1p(node.known_scalar(i).cast(DType::F64).real / 700); };
-  const double lowest = pitch(3);
-  const double step = (pitch(4) - lowest) / number(sizes[0] + 2);
+  const Shape sizes{node.input_size(0), node.input_size(1), node.input_size(2)};
+  const auto pitch = [&](size_t i) { return ops::math::log1p(wide(node.input_number(i)) / real(700)); };
+  const Expr lowest = pitch(3);
+  const Expr step = (pitch(4) - lowest) / wide(sizes[0] + 2);
 
   const Tensor corners = node.builder().compute({sizes[0] + 2}, [&](const te::Indices& at) {
-    const Expr hertz = real(700) * ops::math::expm1(te::cast(DType::F64, at[0]) * real(step) + real(lowest));
-    return floor(hertz * real(number(sizes[1] + 1)) / real(number(sizes[2])));
+    const Expr hertz = real(700) * ops::math::expm1(wide(at[0]) * step + lowest);
+    return floor(hertz * wide(sizes[1] + 1) / wide(sizes[2]));
   });
   const Tensor weights =
       node.builder().compute({floor_div(sizes[1], 2) + 1, sizes[0]}, [&](const te::Indices& at) {

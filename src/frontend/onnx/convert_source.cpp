@@ -28,7 +28,7 @@ Results constant(Call& node) {
 }
 
 Results constant_of_shape(Call& node) {
-  const Shape shape = node.known_shape(0);
+  const Shape shape = node.input_shape(0);
   if (const auto value = node.tensor("value"))
     return Typed{ops::broadcast_to(ops::reshape(value->tensor, {}), shape), value->type};
   return ops::full(node.builder(), shape, te::Scalar::of_real(DType::F32, 0));
@@ -36,7 +36,8 @@ Results constant_of_shape(Call& node) {
 
 Results range(Call& node) {
   node.ignore({"stash_type"});  // 16-bit floats are always computed in float32
-  return frontend::range_of(node, DType::F64);
+  const std::array bounds{node.input_number(0), node.input_number(1), node.input_number(2)};
+  return ops::range(node.builder(), bounds[0], bounds[1], bounds[2]);
 }
 
 Results shape(Call& node) {

@@ -74,7 +74,7 @@ Results causal_conv_with_state(Call& node) {
 }
 
 Results col2im(Call& node) {
-  return ops::overlap_add(node.input(0), node.known_shape(1), given_windows(node, node.known_integers(2)));
+  return ops::overlap_add(node.input(0), node.input_shape(1), given_windows(node, node.known_integers(2)));
 }
 
 std::vector<ops::Window> pool_windows(Call& node) {
@@ -95,7 +95,7 @@ Results max_unpool(Call& node) {
   ops::require_rank(x, static_cast<int>(windows.size()) + 2);
   Shape sizes = x.shape();
   for (int i = 0; i < windows.size(); ++i) sizes[i + 2] = swept_by(windows[i], sizes[i + 2]);
-  const Shape shape = node.optional_input(2) ? node.known_shape(2) : sizes;
+  const Shape shape = node.optional_input(2) ? node.input_shape(2) : sizes;
   for (const Dim& size : shape)
     node.builder().require_at_most(0, size, fmt::format("the sizes {} cannot be negative", to_string(shape)));
   if (shape.size() != sizes.size())

@@ -35,6 +35,7 @@ std::span<const Converter> loss_converters();
 std::span<const Converter> microsoft_converters();
 std::span<const Converter> movement_converters();
 std::span<const Converter> quantized_converters();
+std::span<const Converter> random_converters();
 std::span<const Converter> recurrent_converters();
 std::span<const Converter> reduction_converters();
 std::span<const Converter> resize_converters();

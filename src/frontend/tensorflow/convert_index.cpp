@@ -39,7 +39,7 @@ Results gather(Call& node) {
 Results gather_nd(Call& node) { return ops::gather_slices(node.input(0), indices_at(node, 1), 0); }
 
 Results scatter_nd(Call& node) {
-  const Tensor zeros = ops::broadcast_to(ops::scalar_like(node.input(1), 0), node.known_shape(2));
+  const Tensor zeros = ops::broadcast_to(ops::scalar_like(node.input(1), 0), node.input_shape(2));
   return ops::scatter_slices(zeros, indices_at(node, 0), node.input(1), te::Reducer::Sum);
 }
 
@@ -50,8 +50,7 @@ Results tensor_scatter(Call& node) {
 
 Results one_hot(Call& node) {
   const int axis = ops::resolve_axis(node.integer("axis", -1), node.input(0).rank() + 1);
-  const Tensor is_hot =
-      ops::one_hot(node.input(0), frontend::as_shape({node.known_integer(1)}).front(), axis);
+  const Tensor is_hot = ops::one_hot(node.input(0), node.input_size(1), axis);
   return ops::where(is_hot, ops::reshape(node.input(2), {}), ops::reshape(node.input(3), {}));
 }
 
@@ -66,7 +65,7 @@ Results top_k(Call& node) {
   const Tensor x = node.input(0);
   node.ignore({"sorted", "is_stable"});  // it always is both
   const auto [values, positions] =
-      ops::sort(x, ops::resolve_axis(-1, x.rank()), ops::Order::Descending, node.known_integer(1));
+      ops::top_k(x, ops::resolve_axis(-1, x.rank()), ops::Order::Descending, node.input_integer(1));
   return std::vector{values, ops::cast(positions, node.type("index_type", DType::I32))};
 }
 

@@ -9,18 +9,24 @@
 #include "ops/create.h"
 #include "ops/pad.h"
 #include "ops/require.h"
+#include "ops/require_values.h"
 #include "ops/view.h"
+#include "ops/view_by_values.h"
 #include "support/arithmetic.h"
 
 namespace sureshot::tensorflow {
 namespace {
+
+using te::Expr;
 
 Results identity(Call& node) {
   node.ignore({"message", "shape"});
   return node.typed_inputs(0);
 }
 
-Results reshape(Call& node) { return ops::reshape_inferring(node.input(0), node.known_sizes(1)); }
+Results reshape(Call& node) {
+  return ops::reshape_to(node.input(0), node.input_integers(1), ops::Zero::Itself);
+}
 
 Results squeeze(Call& node) {
   const Tensor x = node.input(0);
@@ -34,8 +40,8 @@ Results expand_dims(Call& node) {
 ops::Axes listed_axes(Call& node) { return ops::resolve_axes(node.known_integers(1), node.input(0).rank()); }
 Results transpose(Call& node) { return ops::transpose(node.input(0), listed_axes(node)); }
 Results reverse(Call& node) { return ops::reverse(node.input(0), listed_axes(node)); }
-Results tile(Call& node) { return ops::tile(node.input(0), node.known_shape(1)); }
-Results broadcast_to(Call& node) { return ops::broadcast_to(node.input(0), node.known_shape(1)); }
+Results tile(Call& node) { return ops::tile(node.input(0), node.input_shape(1)); }
+Results broadcast_to(Call& node) { return ops::broadcast_to(node.input(0), node.input_shape(1)); }
 
 Results concat(Call& node) {
   return ops::concat(node.inputs(1), node.axis(node.input_count() - 1, node.input(0).rank()));
@@ -62,36 +68,59 @@ Results split_by_sizes(Call& node) {
   const Tensor x = node.input(0);
   const int axis = node.axis(2, x.rank());
   node.ignore({"num_split"});
-  Integers sizes = node.known_integers(1);
-  Dim rest = x.dim(axis) - 1;
-  for (const int64_t size : sizes) rest = rest - size;
-  if (const auto open = std::ranges::find(sizes, -1); open != sizes.end()) *open = rest.value();
-  return ops::split(x, axis, frontend::as_shape(sizes));
+  const std::vector<Expr> given = node.input_integers(1);
+  Expr rest = x.dim(axis) - 1;
+  for (const Expr& size : given) rest = rest - ops::within_reach(size);
+  Shape sizes;
+  for (const Expr& size : given)
+    sizes.push_back(node.builder().size_from(select(equal(size, -1), rest, size)));
+  return ops::split(x, axis, sizes);
 }
 
 Results slice(Call& node) {
   const Tensor x = node.input(0);
-  const Shape starts = node.known_shape(1);
-  const Shape sizes = node.known_sizes(2);
+  const std::vector<Expr> starts = node.input_integers(1);
+  const std::vector<Expr> sizes = node.input_integers(2);
   if (starts.size() != x.rank() || sizes.size() != x.rank())
     refuse("it needs a start and a size for each axis of {}", to_string(x.shape()));
-  std::vector<ops::Slice> slices;
+  Tensor y = x;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const Dim room = x.dim(axis) - starts[axis];
-    const Dim size = sizes[axis] == -1 ? room : sizes[axis];
-    if (!never_exceeds(0, size) || !never_exceeds(size, room))
-      refuse("the slice does not lie within axis {} of {}", axis, to_string(x.shape()));
-    slices.push_back({axis, starts[axis], size});
+    const Expr room = Expr(x.dim(axis)) - ops::within_reach(starts[axis]);
+    y = ops::slice_from(
+        y, axis, starts[axis], select(equal(sizes[axis], -1), room, sizes[axis]),
+        fmt::format("the slice does not lie within axis {} of {}", axis, to_string(x.shape())));
   }
-  return ops::slice(x, slices);
+  return y;
+}
+
+/// One position, which may count from the end, as an axis of extent 1.
+Tensor slice_at(const Tensor& x, int axis, const Expr& given) {
+  Builder& builder = x.builder();
+  const Expr index = ops::within_reach(given);
+  const std::optional<Dim> formula = builder.formula_for(index);
+  const Expr position =
+      formula ? ops::from_either_end(*formula, x.dim(axis)) : select(index < 0, index + x.dim(axis), index);
+  return ops::slice_from(x, axis, position, 1,
+                         fmt::format("the index {} is out of range for axis {} of {}",
+                                     ops::describe(builder, given), axis, to_string(x.shape())));
+}
+
+/// A bound that is left out lies as far as the axis goes. Backwards from before the axis there is nothing,
+/// where ONNX would give the first element.
+Tensor slice_range(const Tensor& x, int axis, const std::optional<Expr>& start,
+                   const std::optional<Expr>& end, const Expr& step) {
+  const Expr first = start.value_or(select(step > 0, INT64_MIN, INT64_MAX));
+  const Expr last = end.value_or(select(step > 0, INT64_MAX, INT64_MIN));
+  const Expr is_before_all = step < 0 && first < -1 && first < 0 - x.dim(axis);
+  return ops::slice_between(x, {{axis, first, select(is_before_all, 0, last), step}});
 }
 
 /// NumPy's indexing. Each entry is a range, unless a mask makes it one position, a new axis, or "...".
 Results strided_slice(Call& node) {
   const Tensor x = node.input(0);
-  const Shape starts = node.known_sizes(1);
-  const Shape ends = node.known_sizes(2);
-  const Integers steps = node.known_integers(3);
+  const std::vector<Expr> starts = node.input_integers(1);
+  const std::vector<Expr> ends = node.input_integers(2);
+  const std::vector<Expr> steps = node.input_integers(3);
   const int count = static_cast<int>(starts.size());
   if (ends.size() != count || steps.size() != count || count > 32)
     refuse("it has {} starts, {} ends and {} steps", count, ends.size(), steps.size());
@@ -104,7 +133,7 @@ Results strided_slice(Call& node) {
   const int unnamed = x.rank() - count + std::popcount(dots | added);
   if (unnamed < 0 || std::popcount(dots) > 1) refuse("its indices do not fit {}", to_string(x.shape()));
 
-  std::vector<ops::Slice> slices;
+  Tensor y = x;
   Shape shape;
   int axis = 0;
   for (int i = 0; i < count; ++i) {
@@ -113,32 +142,28 @@ Results strided_slice(Call& node) {
       for (int j = 0; j < unnamed; ++j) shape.push_back(x.dim(axis++));
     } else if (has(added)) {
       shape.emplace_back(1);
-    } else if (const Dim extent = x.dim(axis); has(single)) {
-      const Dim index = starts[i].most() < 0 ? starts[i] + extent : starts[i];
-      if (!never_exceeds(0, index) || !never_exceeds(index, extent - 1))
-        refuse("the index {} is out of range for axis {} of {}", to_string(starts[i]), axis,
-               to_string(x.shape()));
-      slices.push_back({axis++, index, 1});
+    } else if (has(single)) {
+      y = slice_at(y, axis++, starts[i]);
     } else {
-      const int64_t first = steps[i] > 0 ? INT64_MIN : INT64_MAX;
-      const Dim start = has(from_start) ? first : starts[i];
-      const bool is_before_all = steps[i] < 0 && start.most() < 0 && (start + extent).value() < 0;
-      slices.push_back(ops::clamped_slice(axis++, is_before_all ? 0 : extent, start,
-                                          has(to_end) ? ~first : ends[i], steps[i]));
-      shape.push_back(slices.back().count);
+      y = slice_range(y, axis, has(from_start) ? std::nullopt : std::optional(starts[i]),
+                      has(to_end) ? std::nullopt : std::optional(ends[i]), steps[i]);
+      shape.push_back(y.dim(axis++));
     }
   }
   while (axis < x.rank()) shape.push_back(x.dim(axis++));
-  return ops::reshape(ops::slice(x, slices), shape);
+  return ops::reshape(y, shape);
 }
 
 /// Input `i` has two numbers for each axis from `first` on.
 std::vector<ops::Margins> read_margins(Call& node, size_t i, int first, size_t count, int sign = 1) {
   ops::require_shape(node.input(i), {static_cast<int64_t>(count), 2});
   ops::require_rank_at_least(node.input(0), first + static_cast<int>(count));
-  const Shape pads = node.known_shape(i);
+  const std::vector<Expr> pads = node.input_integers(i);
+  Expr are_sizes = te::boolean(true);
+  for (const Expr& pad : pads) are_sizes = are_sizes && pad >= 0;
+  ops::require_that(node.builder(), are_sizes, "its paddings cannot be negative");
   std::vector<ops::Margins> margins(node.input(0).rank());
-  for (size_t j = 0; j < count; ++j) margins[first + j] = {sign * pads[2 * j], sign * pads[2 * j + 1]};
+  for (size_t j = 0; j < count; ++j) margins[first + j] = {pads[2 * j] * sign, pads[2 * j + 1] * sign};
   return margins;
 }
 
@@ -163,9 +188,9 @@ Results space_to_batch(Call& node) {
   for (int i = count - 1; i >= 0; --i) {
     const Dim extent = ops::split_axis(x, 1 + i, blocks[i]).dim(2 + i);
     const Shape shape = ops::with_axis(ops::with_axis(x.shape(), 0, x.dim(0) * blocks[i]), 1 + i, extent);
-    x = ops::reshape(
-        ops::transpose(ops::split_axis(x, 1 + i, extent.value()), ops::moving_axis(x.rank() + 1, 2 + i, 0)),
-        shape);
+    Shape apart = ops::with_axis(x.shape(), 1 + i, blocks[i]);
+    apart.insert(apart.begin() + 1 + i, extent);
+    x = ops::reshape(ops::transpose(ops::reshape(x, apart), ops::moving_axis(x.rank() + 1, 2 + i, 0)), shape);
   }
   return x;
 }
@@ -185,11 +210,14 @@ Results batch_to_space(Call& node) {
 
 Results matrix_band_part(Call& node) {
   Tensor x = node.input(0);
-  const auto diagonal = [&](int64_t offset) { return ops::scalar(node.builder(), {DType::I64, offset}); };
-  if (const int64_t below = node.known_integer(1); below >= 0)
-    x = ops::keep_triangle(x, ops::Triangle::Upper, diagonal(-below));
-  if (const int64_t above = node.known_integer(2); above >= 0)
-    x = ops::keep_triangle(x, ops::Triangle::Lower, diagonal(above));
+  for (const auto& [i, triangle] : {std::pair(1, ops::Triangle::Upper), std::pair(2, ops::Triangle::Lower)}) {
+    const Expr count = node.input_integer(i);  // of the diagonals to keep; all if it is negative
+    if (count.as_integer().value_or(0) < 0) continue;
+    const Expr reach = select(count < 0, INT64_MAX, count);
+    const Expr diagonal = triangle == ops::Triangle::Upper ? -reach : reach;
+    x = ops::keep_triangle(x, triangle,
+                           node.builder().compute({}, [&](const te::Indices&) { return diagonal; }));
+  }
   return x;
 }
 

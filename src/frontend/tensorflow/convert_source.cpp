@@ -49,7 +49,7 @@ Results placeholder_with_default(Call& node) {
 
 Results fill(Call& node) {
   node.ignore({"index_type"});
-  return ops::broadcast_to(ops::reshape(node.input(1), {}), node.known_shape(0));
+  return ops::broadcast_to(ops::reshape(node.input(1), {}), node.input_shape(0));
 }
 
 template <int kValue>
@@ -58,7 +58,10 @@ Results filled_like(Call& node) {
   return ops::full(node.builder(), x.shape(), te::Scalar::of_real(x.type(), kValue));
 }
 
-Results range(Call& node) { return frontend::range_of(node, node.input(0).type()); }
+Results range(Call& node) {
+  const std::array bounds{node.input_number(0), node.input_number(1), node.input_number(2)};
+  return ops::range(node.builder(), bounds[0], bounds[1], bounds[2], bounds[0].type());
+}
 
 Tensor as_output_type(Call& node, const Shape& values) {
   return ops::cast(ops::sizes(node.builder(), values), node.type("out_type", DType::I32));

@@ -104,7 +104,7 @@ Results conv_backprop_input(Call& node) {
   const Layout layout(node, node.input(2));
   const Tensor x = layout.enter(node.input(2));
   const Tensor filters = filters_first(node.input(1), x.rank());
-  const Shape sizes = node.known_shape(0);
+  const Shape sizes = node.input_shape(0);
   Shape image{x.dim(0), filters.dim(1)};
   for (const Dim& size : sizes.size() + 2 == x.rank() ? sizes : layout.spatial(sizes, std::nullopt))
     image.emplace_back(size);
@@ -171,7 +171,7 @@ Results resize(Call& node) {
   const Typed x = is_nearest ? node.typed_input(0) : frontend::cast(node.typed_input(0), DType::F32);
   ops::require_rank(x.tensor, 4);
   ops::require_shape(node.input(1), {2});
-  const Shape sizes = node.known_shape(1);
+  const Shape sizes = node.input_shape(1);
   const bool corners = node.flag("align_corners");
   const bool centres = node.flag("half_pixel_centers");
   if (corners && centres) refuse("align_corners and half_pixel_centers are both given");

@@ -20,6 +20,7 @@ std::span<const Converter> elementwise_converters();
 std::span<const Converter> index_converters();
 std::span<const Converter> layer_converters();
 std::span<const Converter> movement_converters();
+std::span<const Converter> random_converters();
 std::span<const Converter> source_converters();
 std::span<const Converter> window_converters();
 
