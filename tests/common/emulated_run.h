@@ -13,7 +13,15 @@ struct EmulatedLaunch {
   te::Kernel kernel;
   Lowered lowered;
   std::vector<Bytes> inputs;
+  std::vector<int64_t> symbols;  ///< at which `kernel` is fixed, if the function has any
 };
+
+inline int64_t elements_in(const EmulatedLaunch& launch, int buffer) {
+  const loop::Function& function = launch.lowered.function;
+  if (launch.symbols.empty() || buffer > function.output || launch.lowered.packings.contains(buffer))
+    return function.buffers[buffer].elements;
+  return (buffer == function.output ? launch.kernel.output : launch.kernel.inputs[buffer]).span();
+}
 
 /// Returns each launch's result. The kernels are built together, which takes half the time. Each runs twice,
 /// so that counters which it does not leave at zero show. A fault is thrown.
@@ -31,7 +39,8 @@ inline std::vector<std::vector<std::byte>> run_emulated(std::span<const Emulated
   }
 
   std::vector<std::vector<std::byte>> results;
-  for (const auto& [kernel, lowered, inputs] : launches) {
+  for (const EmulatedLaunch& launch : launches) {
+    const auto& [kernel, lowered, inputs, symbols] = launch;
     const loop::Function& function = lowered.function;
     std::vector<cuda::Allocation> memory;
     std::vector<cuda::DevicePointer> arguments;
@@ -41,10 +50,16 @@ inline std::vector<std::vector<std::byte>> run_emulated(std::span<const Emulated
       const int64_t size = size_of(buffer.type);
       const int64_t skew = buffer.aligned ? 0 : size;
       arguments.push_back(
-          memory.emplace_back(device.allocate(skew + buffer.elements * size, "a test")).address + skew);
+          memory.emplace_back(device.allocate(skew + elements_in(launch, i) * size, "a test")).address +
+          skew);
       if (i < function.output) stream.upload(arguments.back(), packed_input(kernel, lowered, inputs, i));
       if (buffer.place == loop::Buffer::Place::Counters)
         stream.fill(arguments.back(), 0, buffer.elements * size);
+    }
+    if (!loop::symbols_in(function).empty()) {
+      const auto bytes = std::as_bytes(std::span(symbols));
+      arguments.push_back(memory.emplace_back(device.allocate(std::ssize(bytes), "a test")).address);
+      stream.upload(arguments.back(), bytes);
     }
     if (loop::checks_indices(function))
       arguments.push_back(memory.emplace_back(device.allocate(4, "a test")).address);
@@ -53,7 +68,7 @@ inline std::vector<std::vector<std::byte>> run_emulated(std::span<const Emulated
     std::vector<std::byte>& result = results.emplace_back(poisoned(kernel.output));
     for (int run = 0; run < 2; ++run) {
       stream.upload(arguments[function.output], result);
-      stream.launch(loaded, function.tasks.value(), arguments);
+      stream.launch(loaded, function.tasks.evaluate(symbols), arguments);
     }
     stream.download(result, arguments[function.output]);
     stream.wait();

@@ -96,9 +96,10 @@ struct Outcome {
 };
 
 /// Runs generated code on guarded buffers as threads might: in ranges of tasks, out of order, each with
-/// scratch that holds nothing.
+/// scratch that holds nothing. If it has `symbols`, the kernel is fixed at those.
 inline Outcome run_guarded(const te::Kernel& kernel, const Lowered& lowered, const Target& target,
-                           const std::vector<Bytes>& inputs, Random& random) {
+                           const std::vector<Bytes>& inputs, Random& random,
+                           std::span<const int64_t> symbols = {}) {
   std::deque<GuardedBuffer> buffers;
   for (int i = 0; i < inputs.size(); ++i) {
     buffers.emplace_back(packed_input(kernel, lowered, inputs, i), random.one_in(2)).make_read_only();
@@ -110,11 +111,11 @@ inline Outcome run_guarded(const te::Kernel& kernel, const Lowered& lowered, con
   const runtime::Pages code =
       runtime::Pages::executable(codegen::compile(std::span(&lowered.function, 1), target).code);
   Outcome outcome{.stayed_inside = true};
-  for (int64_t end = lowered.function.tasks.value(); end > 0;) {
+  for (int64_t end = lowered.function.tasks.evaluate(symbols); end > 0;) {
     const int64_t begin = random.between(0, end - 1);
     const GuardedBuffer scratch(std::vector(lowered.function.scratch_bytes, kPoison), random.one_in(2));
     outcome.stayed_inside &= survives([&] {
-      reinterpret_cast<sureshot_kernel*>(code.data())(addresses.data(), nullptr, begin, end,
+      reinterpret_cast<sureshot_kernel*>(code.data())(addresses.data(), symbols.data(), begin, end,
                                                       scratch.bytes().data(), &outcome.status);
     });
     end = begin;

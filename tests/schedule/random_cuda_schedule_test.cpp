@@ -72,7 +72,7 @@ TEST(RandomCudaSchedules, MatchTheInterpreterInTheEmulator) {
   Draws draws = draw(40);
   const auto results = run_emulated(draws.launches, *kTarget.gpu);
   for (size_t i = 0; i < results.size(); ++i) {
-    const auto& [kernel, lowered, inputs] = draws.launches[i];
+    const auto& [kernel, lowered, inputs, symbols] = draws.launches[i];
     EXPECT_TRUE(are_close(kernel.output.type, results[i], interpreted(kernel, inputs), tolerance_of(kernel)))
         << draws.labels[i];
   }

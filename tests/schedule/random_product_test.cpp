@@ -144,7 +144,7 @@ class RandomProducts : public testing::TestWithParam<const char*> {
     const auto results = run_emulated(launches_, *target_.gpu);
     EXPECT_EQ(sureshot_emulated_bank_conflicts(), conflicts);
     for (size_t i = 0; i < results.size(); ++i) {
-      const auto& [kernel, lowered, inputs] = launches_[i];
+      const auto& [kernel, lowered, inputs, symbols] = launches_[i];
       EXPECT_TRUE(
           are_close(kernel.output.type, results[i], interpreted(kernel, inputs), tolerance_of(kernel)))
           << labels_[i];

@@ -102,7 +102,7 @@ TEST(TypedCudaProducts, MatchTheInterpreterInTheEmulator) {
   const std::vector<EmulatedLaunch> launches = draw(8);
   const auto results = run_emulated(launches, kGpu);
   for (size_t i = 0; i < results.size(); ++i) {
-    const auto& [kernel, lowered, inputs] = launches[i];
+    const auto& [kernel, lowered, inputs, symbols] = launches[i];
     EXPECT_TRUE(are_close(kernel.output.type, results[i], interpreted(kernel, inputs), 1e-4))
         << to_string(lowered.function);
   }
