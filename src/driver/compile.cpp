@@ -18,6 +18,7 @@
 #include "passes/fuse.h"
 #include "passes/inline_views.h"
 #include "passes/lay_out.h"
+#include "passes/merge_constants.h"
 #include "passes/narrow_weights.h"
 #include "passes/order_nodes.h"
 #include "passes/pool_early.h"
@@ -82,6 +83,7 @@ Graph fuse_layers(Graph graph, const CompileJob& job) {
   stages.on_graph("dequantize-late", dequantize_late);
   stages.on_graph("fold-constants", fold_constants);
   stages.on_graph("fold-scales", fold_scales);
+  stages.on_graph("merge-constants", merge_constants);
   if (may_reshape) stages.on_graph("trim-work", trim_work);
   stages.on_graph("share-inputs", share_inputs);
   stages.on_graph("share-weights", share_weights);

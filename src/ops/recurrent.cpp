@@ -1,44 +1,61 @@
 #include "ops/recurrent.h"
 
-#include <algorithm>
-
+#include "graph/control.h"
 #include "ops/concat.h"
 #include "ops/create.h"
 #include "ops/logic.h"
-#include "ops/require.h"
+#include "ops/reduce.h"
 #include "ops/view.h"
-#include "support/error.h"
 
 namespace sureshot::ops {
+namespace {
 
-Unrolled unroll(const Cell& cell, const Tensor& inputs, States initial, const std::optional<Tensor>& lengths,
-                bool backwards) {
-  const int64_t steps = inputs.dim(0).value();
-  inputs.builder().count_trips(steps);
-  States states = std::move(initial);
-  const Tensor zero = scalar_like(states.front(), 0);
-  if (steps == 0) return {broadcast_to(zero, with_axis(states.front().shape(), 0, 0)), states};
-  if (lengths) {
-    require_indices(*lengths);
-    require_shape(*lengths, {inputs.dim(1)});
+/// Unrolled steps copy no states, which counts only beside a short run.
+constexpr int64_t kMostUnrolled = 8;
+
+using Step = std::function<Trip(const Dim& number, const States& before)>;
+
+Tensor at_step(const Tensor& x, const Dim& number) { return squeeze(slice(x, {{1, number, 1}}), {1}); }
+
+Recurrence unrolled(const Step& step, int64_t steps, States states) {
+  Tensors outputs;
+  for (int64_t number = 0; number < steps; ++number) {
+    Trip trip = step(number, states);
+    outputs.push_back(trip.rows.front());
+    states = std::move(trip.carried);
   }
-  const auto has_step = [&](int64_t step) {
-    return inputs.builder().compute(states.front().shape(), [&](const te::Indices& at) {
-      return step < te::checked(te::cast(DType::I64, (*lengths)({at[1]})), steps + 1);
-    });
+  const Tensor& first = states.front();
+  return {steps == 0 ? slice(unsqueeze(first, {0}), {{0, 0, 0}}) : stack(outputs, 0), states};
+}
+
+Recurrence rolled(const Step& step, const Dim& steps, const States& initial) {
+  const Tensors results =
+      sureshot::repeat(initial.front().builder(), {.count = steps, .carried = initial}, step);
+  return {results.back(), States(results.begin(), results.end() - 1)};
+}
+
+}  // namespace
+
+Recurrence recur(const Cell& cell, const Tensor& inputs, const States& initial,
+                 const std::optional<Tensor>& taken) {
+  const Tensor zero = scalar_like(initial.front(), 0);
+  const auto step = [&](const Dim& number, const States& before) {
+    Trip trip{cell(at_step(inputs, number), before)};
+    trip.rows = {trip.carried.front()};
+    if (!taken) return trip;
+    const Tensor is_taken = at_step(*taken, number);
+    for (size_t i = 0; i < before.size(); ++i) trip.carried[i] = where(is_taken, trip.carried[i], before[i]);
+    trip.rows = {where(is_taken, trip.carried.front(), zero)};
+    return trip;
   };
 
-  std::vector<Tensor> outputs;
-  for (int64_t i = 0; i < steps; ++i) {
-    const int64_t step = backwards ? steps - 1 - i : i;
-    States next = cell(slice(inputs, {{0, step, 1}}), states);
-    outputs.push_back(lengths ? where(has_step(step), next.front(), zero) : next.front());
-    for (size_t j = 0; j < next.size() && lengths; ++j) next[j] = where(has_step(step), next[j], states[j]);
-    states = std::move(next);
-  }
-  if (backwards) std::ranges::reverse(outputs);
-  for (size_t j = 0; j < states.size() && lengths; ++j) states[j] = where(has_step(0), states[j], zero);
-  return {concat(outputs, 0), states};
+  const Dim steps = inputs.dim(1);
+  const bool is_short = steps.is_constant() && steps.value() <= kMostUnrolled;
+  Recurrence result = is_short ? unrolled(step, steps.value(), initial) : rolled(step, steps, initial);
+  if (!taken) return result;
+  const Tensor has_steps = squeeze(reduce_max(*taken, {1}), {1});
+  for (Tensor& state : result.last) state = where(has_steps, state, zero);
+  return result;
 }
 
 }  // namespace sureshot::ops

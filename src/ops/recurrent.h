@@ -9,17 +9,18 @@ using States = std::vector<Tensor>;
 /// output.
 using Cell = std::function<States(const Tensor& input, const States& before)>;
 
-struct Unrolled {
-  Tensor outputs;  ///< [T, B, ...]
+struct Recurrence {
+  Tensor outputs;  ///< [T, D, B, H]
   States last;
 };
 
-/// Applies a cell to each step of `inputs`, which are [T, B, ...]. It sees each as [1, B, ...], and the
-/// states have that form too, so that its outputs are computed in place.
+/// Applies a cell to each of the T steps of `inputs`, which are [D, T, B, N]: a batch for each of D
+/// directions. It sees a step as [D, B, N], and the states are [D, B, H]. A few steps are unrolled, and more
+/// are a loop.
 ///
-/// From `lengths[b]` on, a sequence's outputs are zeros and its states stay; backwards, it begins before
-/// that.
-Unrolled unroll(const Cell& cell, const Tensor& inputs, States initial, const std::optional<Tensor>& lengths,
-                bool backwards);
+/// Where `taken`, [D, T, B, 1], is false, a sequence's output is zeros and its states stay. One that takes no
+/// step at all ends with zeros.
+Recurrence recur(const Cell& cell, const Tensor& inputs, const States& initial,
+                 const std::optional<Tensor>& taken);
 
 }  // namespace sureshot::ops

@@ -48,7 +48,11 @@ std::optional<Integers> Call::moved_integers(std::string_view name, int64_t sinc
 }
 
 std::vector<Typed> Call::apply(const GraphProto& subgraph, const std::vector<Typed>& arguments) {
-  return scope_.apply(node_, subgraph, arguments);
+  std::vector<Typed> results;
+  for (const auto& result :
+       scope_.apply(node_, subgraph, frontend::Objects(arguments.begin(), arguments.end())))
+    results.push_back(as_tensor(result, "an output of its subgraph"));
+  return results;
 }
 
 }  // namespace sureshot::onnx

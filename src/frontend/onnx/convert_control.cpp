@@ -1,9 +1,8 @@
-// Branches and loops. Their conditions are known when compiling, so they leave a plain graph.
+// Branches and loops.
 
-#include <algorithm>
 #include <array>
 
-#include "frontend/onnx/converters.h"
+#include "frontend/onnx/control_call.h"
 #include "ops/concat.h"
 #include "ops/create.h"
 #include "ops/require.h"
@@ -12,161 +11,149 @@
 namespace sureshot::onnx {
 namespace {
 
+using frontend::Iteration;
+using frontend::Yield;
 using Values = std::vector<Typed>;
 
-bool holds(const Tensor& condition, std::string_view what) {
+Tensor as_condition(const Object& object) {
+  const Tensor& condition = as_tensor(object, "its condition").tensor;
   ops::require_type(condition, DType::Bool);
-  return frontend::require_known(ops::reshape(condition, {}), what).front().integer != 0;
+  return condition;
 }
 
-Results branch(Call& node) {
+Objects if_else(ControlCall& node) {
   const auto then = node.required<GraphAttribute>("then_branch");
   const auto otherwise = node.required<GraphAttribute>("else_branch");
-  return node.apply(holds(node.input(0), "its condition") ? *then : *otherwise, {});
+  return node.chooser().choose(
+      as_condition(node.typed_input(0)), [&] { return node.apply(*then, {}); },
+      [&] { return node.apply(*otherwise, {}); });
 }
 
-/// The values that a body carries from trip to trip, and those that it gives on each.
-class Trips {
- public:
-  Trips(Call& node, Values carried)
-      : node_(node), body_(node.required<GraphAttribute>("body")), carried_(std::move(carried)) {}
+/// A loop over this body, whose first outputs are carried and whose others are rows.
+Iteration iteration_of(const GraphProto& body, size_t carried) {
+  if (body.outputs.size() < carried)
+    refuse("its body has {} outputs, too few for what it carries", body.outputs.size());
+  return {.has_rows = body.outputs.size() > carried, .nodes = std::ssize(body.nodes)};
+}
 
-  const Values& carried() const { return carried_; }
+Yield yield_of(const Objects& outputs, size_t carried) {
+  Yield yield{Objects(outputs.begin(), outputs.begin() + static_cast<ptrdiff_t>(carried))};
+  for (size_t i = carried; i < outputs.size(); ++i)
+    yield.rows.push_back(as_tensor(outputs[i], "a scan output"));
+  return yield;
+}
 
-  /// The body takes `before`, the carried values, then `after`.
-  void run(const Values& before, const Values& after) {
-    node_.builder().count_trips(1);
-    given_.push_back(apply(before, after));
-    std::copy_n(given_.back().begin(), carried_.size(), carried_.begin());
-  }
+/// The body takes the trip's number and the condition first, and gives the condition first. If the node has
+/// none, that is carried like the rest, and ends nothing.
+Objects loop(ControlCall& node) {
+  Builder& builder = node.builder();
+  const auto body = node.required<GraphAttribute>("body");
+  const Typed yes = ops::scalar(builder, te::Scalar::of_integer(DType::Bool, 1));
+  const std::optional<Tensor> condition = node.optional_input(1);
+  const Objects carried = node.objects(2);
 
-  /// Without a trip the body still has to show the shapes that it would give.
-  void run_for_shapes(const Values& before, const Values& after) {
-    if (given_.empty() && scanned_count() > 0) specimen_ = apply(before, after);
-  }
-
-  size_t scanned_count() const {
-    return body_->outputs.size() - std::min(carried_.size(), body_->outputs.size());
-  }
-
-  /// What all trips gave as their output i after the carried ones, along a new axis.
-  Typed scanned(size_t i, int64_t axis, bool backwards) const {
-    i += carried_.size();
-    std::vector<Tensor> parts;
-    for (const Values& trip : given_) parts.push_back(trip[i].tensor);
-    if (backwards) std::ranges::reverse(parts);
-    const Typed& first = (given_.empty() ? specimen_ : given_.front())[i];
-    const int along = ops::resolve_axis(axis, first.tensor.rank() + 1);
-    return {parts.empty() ? ops::slice(ops::unsqueeze(first.tensor, {along}), {{along}})
-                          : ops::stack(parts, along),
-            first.type};
-  }
-
- private:
-  Values apply(Values arguments, const Values& after) const {
-    arguments.insert(arguments.end(), carried_.begin(), carried_.end());
-    arguments.insert(arguments.end(), after.begin(), after.end());
-    Values results = node_.apply(*body_, arguments);
-    if (results.size() < carried_.size())
-      refuse("its body has {} outputs, too few for what it carries", results.size());
-    return results;
-  }
-
-  Call& node_;
-  GraphAttribute body_;
-  Values carried_;
-  std::vector<Values> given_;
-  Values specimen_;
-};
-
-Results loop(Call& node) {
-  const auto number = [&](DType type, int64_t value) {
-    return ops::scalar(node.builder(), te::Scalar::of_integer(type, value));
+  Iteration loop = iteration_of(*body, carried.size() + 1);
+  loop.count = node.optional_input(0);
+  loop.carried = carried;
+  if (condition) loop.condition = as_condition(Typed(*condition));
+  if (!condition) loop.carried.insert(loop.carried.begin(), yes);
+  loop.body = [&](const Dim& trip, Objects arguments) {
+    if (condition) arguments.emplace(arguments.begin(), Typed(ops::reshape(yes.tensor, condition->shape())));
+    arguments.emplace(arguments.begin(), Typed(ops::reshape(ops::sizes(builder, {trip}), {})));
+    Yield yield = yield_of(node.apply(*body, arguments), carried.size() + 1);
+    if (condition) {
+      yield.condition = as_condition(yield.carried.front());
+      yield.carried.erase(yield.carried.begin());
+    }
+    return yield;
   };
-  const int64_t most = node.optional_input(0) ? node.known_integer(0) : INT64_MAX;
-  const bool has_condition = node.optional_input(1).has_value();
-  Values carried = node.typed_inputs(2);
-  carried.insert(carried.begin(), has_condition ? node.input(1) : number(DType::Bool, 1));
 
-  Trips trips(node, carried);
-  for (int64_t trip = 0; trip < most && (!has_condition || holds(trips.carried()[0].tensor, "its condition"));
-       ++trip)
-    trips.run({number(DType::I64, trip)}, {});
-  trips.run_for_shapes({number(DType::I64, 0)}, {});
-
-  Values results(trips.carried().begin() + 1, trips.carried().end());
-  for (size_t i = 0; i < trips.scanned_count(); ++i) results.push_back(trips.scanned(i, 0, false));
+  const Yield all = node.iterate(loop);
+  Objects results(all.carried.begin() + (condition ? 0 : 1), all.carried.end());
+  results.insert(results.end(), all.rows.begin(), all.rows.end());
   return results;
 }
 
-Values scan_over(Call& node, const Values& inputs, std::string_view directions) {
+/// The last inputs, each with the axis to scan first, and in the order to scan it.
+Values scanned_inputs(ControlCall& node, const Values& inputs, std::string_view directions) {
   const auto count = node.required<int64_t>("num_scan_inputs");
   if (count < 1 || count > inputs.size()) refuse("it cannot scan {} of {} inputs", count, inputs.size());
   const Integers axes = node.list("scan_input_axes", count, 0);
   const Integers backwards = node.list(directions, count, 0);
-  Values sequences(inputs.end() - count, inputs.end());
+  Values scanned(inputs.end() - count, inputs.end());
   for (int64_t i = 0; i < count; ++i) {
-    Tensor& x = sequences[i].tensor;
+    Tensor& x = scanned[i].tensor;
     x = ops::transpose(x, ops::moving_axis(x.rank(), ops::resolve_axis(axes[i], x.rank()), 0));
     if (backwards[i] != 0) x = ops::reverse(x, {0});
-    if (x.dim(0) != sequences[0].tensor.dim(0)) refuse("its sequences differ in length");
+    node.builder().require_equal(x.dim(0), scanned[0].tensor.dim(0), "its sequences differ in length");
   }
-  const int64_t length = sequences[0].tensor.dim(0).value();
-  const auto elements_at = [&](int64_t step) {
-    Values elements = sequences;
-    for (auto& [x, type] : elements)
-      x = ops::take(
-          length > 0 ? x : ops::broadcast_to(ops::scalar_like(x, 0), ops::with_axis(x.shape(), 0, 1)), 0,
-          step);
-    return elements;
+  return scanned;
+}
+
+/// An empty tensor gives zeros, for a body that only has to show its shapes.
+Tensor row_of(const Tensor& x, const Dim& position) {
+  const Tensor row = x.dim(0) == 0
+                         ? ops::broadcast_to(ops::scalar_like(x, 0), ops::with_axis(x.shape(), 0, 1))
+                         : ops::slice(x, {{0, position, 1}});
+  return ops::squeeze(row, {0});
+}
+
+Values scan_over(ControlCall& node, const Values& inputs, std::string_view directions) {
+  const auto body = node.required<GraphAttribute>("body");
+  const Values scanned = scanned_inputs(node, inputs, directions);
+  Iteration loop = iteration_of(*body, inputs.size() - scanned.size());
+  loop.count = ops::sizes(node.builder(), {scanned[0].tensor.dim(0)});
+  loop.carried = Objects(inputs.begin(), inputs.end() - std::ssize(scanned));
+  loop.body = [&](const Dim& trip, Objects arguments) {
+    for (const auto& [x, type] : scanned) arguments.emplace_back(Typed(row_of(x, trip), type));
+    return yield_of(node.apply(*body, arguments), loop.carried.size());
   };
 
-  Trips trips(node, {inputs.begin(), inputs.end() - count});
-  for (int64_t step = 0; step < length; ++step) trips.run({}, elements_at(step));
-  trips.run_for_shapes({}, elements_at(0));
-
-  Values results = trips.carried();
-  const Integers output_axes = node.list("scan_output_axes", trips.scanned_count(), 0);
-  const Integers prepends = node.list("scan_output_directions", trips.scanned_count(), 0);
-  for (size_t i = 0; i < trips.scanned_count(); ++i)
-    results.push_back(trips.scanned(i, output_axes[i], prepends[i] != 0));
+  const Yield all = node.iterate(loop);
+  Values results;
+  for (const Object& state : all.carried) results.push_back(as_tensor(state, "a state"));
+  const Integers axes = node.list("scan_output_axes", all.rows.size(), 0);
+  const Integers prepends = node.list("scan_output_directions", all.rows.size(), 0);
+  for (size_t i = 0; i < all.rows.size(); ++i) {
+    const Tensor rows = prepends[i] != 0 ? ops::reverse(all.rows[i].tensor, {0}) : all.rows[i].tensor;
+    const ops::Axes order = ops::moving_axis(rows.rank(), 0, ops::resolve_axis(axes[i], rows.rank()));
+    results.emplace_back(ops::transpose(rows, order), all.rows[i].type);
+  }
   return results;
 }
 
-Results scan(Call& node) {
-  if (node.opset() >= 9) return scan_over(node, node.typed_inputs(0), "scan_input_directions");
-
-  // Opset 8 scans each member of a batch. Its first input, their lengths, is not supported.
+/// Opset 8 scans each member of a batch. Its first input, their lengths, is not supported.
+Values scan_batch(ControlCall& node) {
+  const Values inputs = node.typed_inputs(1);
   ops::require_rank_at_least(node.input(1), 1);
-  const int64_t batch = node.input(1).dim(0).value();
-  if (batch == 0) refuse("its batch is empty");
-  node.builder().count_trips(batch);
-  std::vector<Values> members;
-  for (int64_t member = 0; member < batch; ++member) {
-    Values inputs = node.typed_inputs(1);
-    for (auto& [x, type] : inputs) {
-      if (x.rank() == 0 || x.dim(0) != batch) refuse("its inputs differ in their batch");
-      x = ops::take(x, 0, member);
-    }
-    members.push_back(scan_over(node, inputs, "directions"));
+  const Dim batch = node.input(1).dim(0);
+  for (const auto& [x, type] : inputs) {
+    ops::require_rank_at_least(x, 1);
+    node.builder().require_equal(x.dim(0), batch, "its inputs differ in their batch");
   }
-  Values results = members.front();
-  for (size_t i = 0; i < results.size(); ++i) {
-    std::vector<Tensor> parts;
-    for (const Values& member : members) parts.push_back(member[i].tensor);
-    results[i].tensor = ops::stack(parts, 0);
-  }
-  return results;
+  Iteration loop{.count = ops::sizes(node.builder(), {batch}), .has_rows = true};
+  loop.body = [&](const Dim& member, const Objects&) {
+    Values own = inputs;
+    for (auto& [x, type] : own) x = row_of(x, member);
+    return Yield{.rows = scan_over(node, own, "directions")};
+  };
+  return node.iterate(loop).rows;
 }
 
-constexpr auto kConverters = std::to_array<Converter>({
-    {"If", branch},
+Objects scan(ControlCall& node) {
+  const Values results =
+      node.opset() >= 9 ? scan_over(node, node.typed_inputs(0), "scan_input_directions") : scan_batch(node);
+  return Objects(results.begin(), results.end());
+}
+
+constexpr auto kConverters = std::to_array<ControlConverter>({
+    {"If", if_else},
     {"Loop", loop},
     {"Scan", scan},
 });
 
 }  // namespace
 
-std::span<const Converter> control_converters() { return kConverters; }
+std::span<const ControlConverter> subgraph_converters() { return kConverters; }
 
 }  // namespace sureshot::onnx

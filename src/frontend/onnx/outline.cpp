@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "frontend/onnx/control_call.h"
 #include "frontend/onnx/converters.h"
 #include "frontend/onnx/tensor_loader.h"
 #include "support/json.h"
@@ -58,7 +59,7 @@ std::string outline_of(const Bytes& model) {
     add_files(function.defaults, files);
   }
   const auto is_known = [&](const NodeProto& node) {
-    return find_converter(node) != nullptr ||
+    return find_converter(node) != nullptr || find_control_converter(node) != nullptr ||
            std::ranges::count(parsed.functions, node.op_type, &FunctionProto::name) > 0;
   };
 

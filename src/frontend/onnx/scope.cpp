@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "frontend/onnx/control_call.h"
 #include "frontend/onnx/converters.h"
 #include "frontend/onnx/unsupported.h"
 
@@ -40,11 +41,24 @@ Scope::Scope(Shared& shared, const GraphProto& graph, int64_t opset)
   }
 }
 
-void Scope::define(std::string_view name, const std::optional<Typed>& value) {
+void Scope::define(std::string_view name, const std::optional<Object>& value) {
   if (!values_.emplace(name, value).second) refuse(R"("{}" is defined twice)", name);
 }
 
 std::vector<Typed> Scope::run(std::span<const std::string_view> outputs) {
+  const auto inputs = values_;
+  Objects objects;
+  shared_.guesses.search(shared_.builder, [&] {
+    values_ = inputs;
+    objects = evaluate(outputs);
+  });
+  std::vector<Typed> results;
+  for (size_t i = 0; i < outputs.size(); ++i)
+    results.push_back(as_tensor(objects[i], fmt::format(R"(the output "{}")", outputs[i])));
+  return results;
+}
+
+Objects Scope::evaluate(std::span<const std::string_view> outputs) {
   frontend::Walk walk = plan(outputs);
   std::unordered_set<std::string_view> used(outputs.begin(), outputs.end());
   for (const size_t position : walk.order()) {
@@ -56,8 +70,8 @@ std::vector<Typed> Scope::run(std::span<const std::string_view> outputs) {
 
   for (const size_t position : walk.order()) {
     const NodeProto& node = graph_.nodes[position];
-    walk.convert(position, function_of(node) != nullptr || find_converter(node) != nullptr, [&] {
-      const std::vector<Typed> results = convert(node);
+    walk.convert(position, is_supported(node), [&] {
+      const Objects results = convert(node);
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (!used.contains(node.outputs[i])) continue;
         if (i >= results.size()) refuse(R"(its output {}, "{}", is not supported)", i, node.outputs[i]);
@@ -66,27 +80,27 @@ std::vector<Typed> Scope::run(std::span<const std::string_view> outputs) {
     });
   }
   const auto is_computed = [&](const Edge& edge) {
-    return depth_ == 0 && !shared_.builder.is_known(values_.at(edge.name).value().tensor);
+    const Typed* value = depth_ == 0 ? std::get_if<Typed>(&values_.at(edge.name).value()) : nullptr;
+    return value != nullptr && !shared_.builder.is_known(value->tensor);
   };
   UnsupportedFinder finder(std::bind_front(&Scope::function_of, this));
   walk.finish(is_computed, [&](size_t position) { return finder.inside(graph_.nodes[position]); });
 
-  std::vector<Typed> results;
+  Objects results;
   for (const std::string_view name : outputs) {
-    const std::optional<Typed> value = value_of(name);
+    const std::optional<Object> value = value_of(name);
     if (!value) refuse(R"(the output "{}" has no value)", name);
-    shared_.loader.require_plain(value->tensor, name);
+    require_plain(value, name);
     results.push_back(*value);
   }
   return results;
 }
 
-std::vector<Typed> Scope::apply(const NodeProto& node, const GraphProto& subgraph,
-                                const std::vector<Typed>& arguments) {
+Objects Scope::apply(const NodeProto& node, const GraphProto& subgraph, const Objects& arguments) {
   Scope inner = nested(node, subgraph, opset_);
   inner.outer_ = this;
   inner.attributes_ = attributes_;
-  std::vector<Typed> results = inner.run_on({arguments.begin(), arguments.end()});
+  Objects results = inner.run_on(Arguments(arguments.begin(), arguments.end()));
   shared_.builder.set_source(path_ + std::string(label_of(node)));
   return results;
 }
@@ -100,7 +114,7 @@ Scope Scope::nested(const NodeProto& node, const GraphProto& graph, int64_t opse
   return inner;
 }
 
-std::vector<Typed> Scope::run_on(const Arguments& arguments) {
+Objects Scope::run_on(const Arguments& arguments) {
   const auto is_listed_initializer = [&](const ValueInfoProto& input) {
     return initializers_.contains(input.name);
   };
@@ -110,10 +124,10 @@ std::vector<Typed> Scope::run_on(const Arguments& arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) define(graph_.inputs[i].name, arguments[i]);
   std::vector<std::string_view> outputs;
   for (const ValueInfoProto& output : graph_.outputs) outputs.push_back(output.name);
-  return run(outputs);
+  return evaluate(outputs);
 }
 
-std::vector<Typed> Scope::call(const NodeProto& node, const FunctionProto& function, Arguments arguments) {
+Objects Scope::call(const NodeProto& node, const FunctionProto& function, Arguments arguments) {
   Scope inner = nested(node, function.body, function.opset != 0 ? function.opset : opset_);
   inner.attributes_ = node.attributes;
   inner.attributes_.insert(inner.attributes_.end(), function.defaults.begin(), function.defaults.end());
@@ -178,29 +192,63 @@ NodeProto Scope::with_references_resolved(NodeProto node) const {
   return node;
 }
 
-std::vector<Typed> Scope::convert(const NodeProto& written) {
+bool Scope::is_supported(const NodeProto& node) const {
+  return function_of(node) != nullptr || find_converter(node) != nullptr ||
+         find_control_converter(node) != nullptr;
+}
+
+Objects Scope::convert(const NodeProto& written) {
   const NodeProto node = with_references_resolved(written);
   Arguments inputs;
   for (const std::string_view name : node.inputs)
     inputs.push_back(name.empty() ? std::nullopt : value_of(name));
   if (const FunctionProto* function = function_of(node)) return call(node, *function, std::move(inputs));
 
-  const Converter& converter = *find_converter(node);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] && converter.takes == Takes::Plain)
-      shared_.loader.require_plain(inputs[i]->tensor, node.inputs[i]);
-  }
   shared_.builder.set_source(path_ + std::string(label_of(node)));
-  Call call(node, std::move(inputs), *this);
-  if (opset_ < 6) call.ignore({"consumed_inputs"});  // a hint of which inputs may be overwritten
-  std::vector<Typed> results = call.conclude(converter.convert(call));
-  if (const auto name = call.first_unread())
-    refuse(R"(the attribute "{}" is not supported in opset {})", *name, opset_);
+  if (find_control_converter(node) != nullptr) return convert_control(node, std::move(inputs));
+  if (node.op_type == "Identity" && inputs.size() == 1) {
+    const std::optional<Object>& only = inputs.front();
+    if (only && std::holds_alternative<Sequence>(*only)) return {*only};
+  }
+  return convert_tensors(node, inputs);
+}
+
+Objects Scope::convert_control(const NodeProto& node, Arguments inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) require_plain(inputs[i], node.inputs[i]);
+  ControlCall call(node, std::move(inputs), *this);
+  Objects results = find_control_converter(node)->convert(call);
+  call.conclude();
+  require_known_attributes(call);
   return results;
 }
 
+Objects Scope::convert_tensors(const NodeProto& node, const Arguments& inputs) {
+  const Converter& converter = *find_converter(node);
+  std::vector<std::optional<Typed>> tensors(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (converter.takes == Takes::Plain) require_plain(inputs[i], node.inputs[i]);
+    if (inputs[i])
+      tensors[i] = as_tensor(inputs[i].value(), fmt::format(R"(its input "{}")", node.inputs[i]));
+  }
+  Call call(node, std::move(tensors), *this);
+  if (opset_ < 6) call.ignore({"consumed_inputs"});  // a hint of which inputs may be overwritten
+  const std::vector<Typed> results = call.conclude(converter.convert(call));
+  require_known_attributes(call);
+  return Objects(results.begin(), results.end());
+}
+
+void Scope::require_known_attributes(const Call& call) const {
+  if (const auto name = call.first_unread())
+    refuse(R"(the attribute "{}" is not supported in opset {})", *name, opset_);
+}
+
+void Scope::require_plain(const std::optional<Object>& value, std::string_view name) const {
+  if (const Typed* typed = value ? std::get_if<Typed>(&*value) : nullptr)
+    shared_.loader.require_plain(typed->tensor, name);
+}
+
 /// An initializer is loaded when it is first read, so one that is never read cannot get the model refused.
-std::optional<Typed> Scope::value_of(std::string_view name) {
+std::optional<Object> Scope::value_of(std::string_view name) {
   if (const auto found = values_.find(name); found != values_.end()) return found->second;
   if (const auto found = forbidden_.find(name); found != forbidden_.end()) refuse("{}", found->second);
   if (const auto found = initializers_.find(name); found != initializers_.end())

@@ -4,15 +4,16 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "frontend/choose.h"
 #include "frontend/onnx/proto.h"
 #include "frontend/onnx/tensor_loader.h"
-#include "frontend/typed.h"
 #include "frontend/walk.h"
 
 namespace sureshot::onnx {
 
-/// The names of a model's graph, of a subgraph or of one call of a function, and the tensors that they stand
-/// for.
+class Call;
+
+/// The names of a model's graph, of a subgraph or of one call of a function, and what they stand for.
 class Scope {
  public:
   /// What all of a model's scopes have in common.
@@ -21,6 +22,8 @@ class Scope {
 
     Builder& builder;
     TensorLoader loader;
+    frontend::Guesses guesses;
+    frontend::Chooser chooser{guesses};
     std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FunctionProto*>
         functions;
   };
@@ -31,7 +34,7 @@ class Scope {
   int64_t opset() const { return opset_; }
 
   /// Gives an input its value. A function's optional input may have none.
-  void define(std::string_view name, const std::optional<frontend::Typed>& value);
+  void define(std::string_view name, const std::optional<frontend::Object>& value);
   /// Makes reading an input an error.
   void forbid(std::string_view name, std::string reason) { forbidden_.emplace(name, std::move(reason)); }
 
@@ -39,22 +42,27 @@ class Scope {
   std::vector<frontend::Typed> run(std::span<const std::string_view> outputs);
 
   /// Runs one of a node's subgraphs, which sees this scope's names.
-  std::vector<frontend::Typed> apply(const NodeProto& node, const GraphProto& subgraph,
-                                     const std::vector<frontend::Typed>& arguments);
+  frontend::Objects apply(const NodeProto& node, const GraphProto& subgraph,
+                          const frontend::Objects& arguments);
 
  private:
-  using Arguments = std::vector<std::optional<frontend::Typed>>;
+  using Arguments = std::vector<std::optional<frontend::Object>>;
 
   Scope nested(const NodeProto& node, const GraphProto& graph, int64_t opset) const;
-  std::vector<frontend::Typed> run_on(const Arguments& arguments);
-  std::vector<frontend::Typed> call(const NodeProto& node, const FunctionProto& function,
-                                    Arguments arguments);
+  frontend::Objects evaluate(std::span<const std::string_view> outputs);
+  frontend::Objects run_on(const Arguments& arguments);
+  frontend::Objects call(const NodeProto& node, const FunctionProto& function, Arguments arguments);
 
   frontend::Walk plan(std::span<const std::string_view> outputs) const;
   const FunctionProto* function_of(const NodeProto& node) const;
   NodeProto with_references_resolved(NodeProto node) const;
-  std::vector<frontend::Typed> convert(const NodeProto& written);
-  std::optional<frontend::Typed> value_of(std::string_view name);
+  bool is_supported(const NodeProto& node) const;
+  frontend::Objects convert(const NodeProto& written);
+  frontend::Objects convert_control(const NodeProto& node, Arguments inputs);
+  frontend::Objects convert_tensors(const NodeProto& node, const Arguments& inputs);
+  void require_known_attributes(const Call& call) const;
+  void require_plain(const std::optional<frontend::Object>& value, std::string_view name) const;
+  std::optional<frontend::Object> value_of(std::string_view name);
 
   Shared& shared_;
   const GraphProto& graph_;
@@ -64,7 +72,7 @@ class Scope {
   Scope* outer_ = nullptr;
   std::vector<AttributeProto> attributes_;  // of the function's caller, then the defaults
   std::unordered_map<std::string_view, const TensorProto*> initializers_;
-  std::unordered_map<std::string_view, std::optional<frontend::Typed>> values_;
+  std::unordered_map<std::string_view, std::optional<frontend::Object>> values_;
   std::unordered_map<std::string_view, std::string> forbidden_;
 };
 

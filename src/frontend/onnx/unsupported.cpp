@@ -1,5 +1,6 @@
 #include "frontend/onnx/unsupported.h"
 
+#include "frontend/onnx/control_call.h"
 #include "frontend/onnx/converters.h"
 
 namespace sureshot::onnx {
@@ -23,7 +24,8 @@ frontend::Unsupported UnsupportedFinder::inside(const NodeProto& outermost) {
     const GraphProto& graph = *graphs.back();
     graphs.pop_back();
     for (const NodeProto& node : graph.nodes) {
-      if (function_of_(node) == nullptr && find_converter(node) == nullptr)
+      if (function_of_(node) == nullptr && find_converter(node) == nullptr &&
+          find_control_converter(node) == nullptr)
         found[full_name_of(node)].emplace_back(label_of(node));
       enter(node);
     }

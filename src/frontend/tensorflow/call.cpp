@@ -16,8 +16,8 @@ DType element_type(TypeProto type) {
   return *known;
 }
 
-Call::Call(const NodeDef& node, Operands operands, Invoke invoke, std::optional<Tensor> when)
-    : Operands(std::move(operands)), Attributes(node.attributes), invoke_(std::move(invoke)), when_(when) {
+Call::Call(const NodeDef& node, Operands operands, std::optional<Tensor> when)
+    : Operands(std::move(operands)), Attributes(node.attributes), when_(when) {
   // These repeat the operands' types and number, or are hints to TensorFlow itself.
   ignore({"N", "U", "Index", "dtype", "use_cudnn_on_gpu", "grad_a", "grad_b", "grad_x", "grad_y"});
   for (const AttrValue& attribute : node.attributes) {

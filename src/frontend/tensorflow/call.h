@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "frontend/attributes.h"
 #include "frontend/operands.h"
 #include "frontend/tensorflow/proto.h"
@@ -19,24 +17,16 @@ DType element_type(TypeProto type);
 /// One node, as its converter sees it.
 class Call : public frontend::Operands, public frontend::Attributes<AttrValue> {
  public:
-  using Invoke =
-      std::function<std::vector<Typed>(std::string_view function, const std::vector<Typed>& arguments)>;
-
-  Call(const NodeDef& node, Operands operands, Invoke invoke, std::optional<Tensor> when);
+  Call(const NodeDef& node, Operands operands, std::optional<Tensor> when);
 
   /// An attribute that names an element type.
   DType type(std::string_view name, DType otherwise);
   /// Input `i` as an axis of a tensor of this rank.
   int axis(size_t i, int rank) { return ops::resolve_axis(known_integer(i), rank); }
-  /// Adds the nodes of the function that an attribute names, and returns its outputs.
-  std::vector<Typed> invoke(std::string_view attribute, const std::vector<Typed>& arguments) {
-    return invoke_(required<FunctionName>(attribute).name, arguments);
-  }
   /// In a branch that a run may not take, the bool that says whether it does. The node is computed anyway.
   const std::optional<Tensor>& when() const { return when_; }
 
  private:
-  Invoke invoke_;
   std::optional<Tensor> when_;
 };
 

@@ -1,4 +1,4 @@
-// Constants, shapes, and calls of functions.
+// Constants and shapes.
 
 #include <array>
 
@@ -78,31 +78,16 @@ Results size(Call& node) {
 }
 Results rank(Call& node) { return ops::reshape(as_output_type(node, {node.input(0).rank()}), {}); }
 
-Results call(Call& node) {
-  node.ignore({"config", "config_proto", "executor_type"});
-  return node.invoke("f", node.typed_inputs(0));
-}
-
-Results branch(Call& node) {
-  node.ignore({"output_shapes", "then_branch", "else_branch"});
-  const bool holds = node.known_scalar(0).cast(DType::Bool).integer != 0;
-  return node.invoke(holds ? "then_branch" : "else_branch", node.typed_inputs(1));
-}
-
 constexpr auto kConverters = std::to_array<Converter>({
     {"Const", constant},
     {"Fill", fill},
-    {"If", branch},
     {"OnesLike", filled_like<1>},
-    {"PartitionedCall", call},
     {"PlaceholderWithDefault", placeholder_with_default},
     {"Range", range},
     {"Rank", rank},
     {"Shape", shapes},
     {"ShapeN", shapes},
     {"Size", size},
-    {"StatefulPartitionedCall", call},
-    {"StatelessIf", branch},
     {"ZerosLike", filled_like<0>},
 });
 

@@ -5,6 +5,7 @@
 #include "frontend/format.h"
 #include "frontend/input_shapes.h"
 #include "frontend/narrow.h"
+#include "frontend/tensorflow/frames.h"
 #include "frontend/tensorflow/scope.h"
 
 namespace sureshot::tensorflow {
@@ -86,7 +87,8 @@ void add_inputs(const GraphDef& graph, const ImportOptions& options, frontend::O
     scope.define(inputs[i].first, add_input(builder, declared[i].name, inputs[i].second, shapes[i], options));
 }
 
-/// Those that nothing reads. Constants and placeholders count only if there is nothing else.
+/// Those that nothing reads. Constants, placeholders and a loop's variables count only if there is nothing
+/// else.
 std::vector<std::string> last_nodes(const GraphDef& graph) {
   std::set<std::string_view> read;
   for (const NodeDef& node : graph.nodes) {
@@ -97,7 +99,7 @@ std::vector<std::string> last_nodes(const GraphDef& graph) {
   std::vector<std::string> sources;
   for (const NodeDef& node : graph.nodes) {
     if (read.contains(node.name) || is_among(node.op, {"NoOp", "Assert"})) continue;
-    (is_among(node.op, {"Const", "Placeholder", "PlaceholderWithDefault"}) ? sources : computed)
+    (is_among(node.op, {"Const", "Exit", "Placeholder", "PlaceholderWithDefault"}) ? sources : computed)
         .emplace_back(node.name);
   }
   return computed.empty() ? sources : computed;
@@ -107,7 +109,7 @@ std::vector<std::string> last_nodes(const GraphDef& graph) {
 
 Graph import_model(const Bytes& model, const std::filesystem::path& path, const ImportOptions& given) {
   return frontend::within(path.string(), [&] {
-    const GraphDef graph = parse_graph(model);
+    const GraphDef graph = raise_loops(parse_graph(model));
     const ImportOptions options = with_full_names(given);
     require_frozen(graph);
     return frontend::import_narrowing([&](Builder& builder, frontend::OpenAxes& axes) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -58,7 +60,8 @@ struct FunctionDef {
 struct GraphDef {
   std::vector<NodeDef> nodes;
   std::map<std::string_view, FunctionDef> functions;
-  int64_t producer = 0;  ///< the version of the format
+  int64_t producer = 0;               ///< the version of the format
+  std::deque<std::string> new_names;  ///< text that is not in the file; it stays put when the graph is moved
 };
 
 /// Refuses bytes that are not a whole graph. The result is valid as long as the bytes are.

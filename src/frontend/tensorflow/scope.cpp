@@ -1,8 +1,8 @@
 #include "frontend/tensorflow/scope.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "frontend/tensorflow/control_call.h"
 #include "frontend/tensorflow/converters.h"
 #include "ops/logic.h"
 #include "ops/require.h"
@@ -13,47 +13,31 @@ namespace {
 
 using frontend::Edge;
 
-struct Reference {
-  std::string_view node;
-  size_t output = 0;
-  bool is_control = false;
-};
-
-/// "node", "node:1" or "^node"; in a function, "node:output:0", where the number counts within that output's
-/// list.
-Reference parse_reference(std::string_view text) {
-  if (text.starts_with('^')) return {text.substr(1), 0, true};
-  Reference reference{text.substr(0, text.find(':'))};
-  if (reference.node == text) return reference;
-  const std::string_view number = text.substr(text.rfind(':') + 1);
-  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), reference.output);
-  if (error != std::errc() || end != number.data() + number.size()) return {text};
-
-  // The lists that are not their operator's first.
-  const std::string_view list =
-      text.substr(reference.node.size(), text.size() - reference.node.size() - number.size());
-  if (list == ":indices:" || list == ":output_true:" || list == ":value_index:") ++reference.output;
-  if (list.starts_with(":batch_") || list.starts_with(":reserve_space") || list == ":argmax:")
-    ++reference.output;
-  return reference;
-}
-
 bool is_switch(const NodeDef& node) { return node.op == "Switch"; }
 bool is_merge(const NodeDef& node) { return node.op == "Merge"; }
 
-}  // namespace
-
-std::string tensor_name(std::string_view given) {
-  const Reference reference = parse_reference(given);
-  return fmt::format("{}:{}", reference.node, reference.output);
+void require_known_attributes(const Call& call) {
+  if (const auto name = call.first_unread()) refuse(R"(the attribute "{}" is not supported)", *name);
 }
 
+/// Both are computed already, so tensors of one shape need no branch.
+Object either(frontend::Chooser& chooser, const Tensor& when, const Object& then, const Object& otherwise) {
+  const Typed* a = std::get_if<Typed>(&then);
+  const Typed* b = std::get_if<Typed>(&otherwise);
+  if (a != nullptr && b != nullptr && a->tensor.shape() == b->tensor.shape())
+    return Typed(ops::where(when, a->tensor, b->tensor), b->type);
+  return chooser.choose(when, [&] { return Objects{then}; }, [&] { return Objects{otherwise}; }).front();
+}
+
+}  // namespace
+
 Scope::Scope(Builder& builder, const GraphDef& graph)
-    : builder_(builder), graph_(graph), nodes_(graph.nodes) {}
+    : builder_(builder), graph_(graph), choices_(std::make_shared<Choices>()), nodes_(graph.nodes) {}
 
 Scope::Scope(const Scope& caller, const NodeDef& call, const FunctionDef& function)
     : builder_(caller.builder_),
       graph_(caller.graph_),
+      choices_(caller.choices_),
       nodes_(function.nodes),
       when_(caller.when_of(call)),
       depth_(caller.depth_ + 1),
@@ -63,27 +47,39 @@ Scope::Scope(const Scope& caller, const NodeDef& call, const FunctionDef& functi
 }
 
 std::vector<Typed> Scope::run(const std::vector<std::string>& outputs) {
-  walk(outputs);
+  search(outputs);
   std::vector<Typed> results;
-  for (const std::string& name : outputs) {
-    const Flow flow = flow_of(name);
-    if (!flow.value || flow.when) refuse(R"(the output "{}" lies in a branch that may not be taken)", name);
-    results.push_back(*flow.value);
-  }
+  for (const std::string& name : outputs)
+    results.push_back(as_tensor(output(name), fmt::format(R"(the output "{}")", name)));
   return results;
 }
 
+Object Scope::output(std::string_view name) const {
+  const Flow flow = flow_of(name);
+  if (!flow.value || flow.when) refuse(R"(the output "{}" lies in a branch that may not be taken)", name);
+  return *flow.value;
+}
+
 std::vector<std::pair<std::string, Typed>> Scope::run_nodes(const std::vector<std::string>& names) {
-  walk(names);
+  search(names);
   std::vector<std::pair<std::string, Typed>> results;
   for (const std::string& name : names) {
     const std::vector<Flow>& outputs = states_.at(name).outputs;
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i].branches == 0)
-        results.emplace_back(fmt::format("{}:{}", name, i), outputs[i].value.value());
+      const Typed* tensor =
+          outputs[i].branches == 0 ? std::get_if<Typed>(&outputs[i].value.value()) : nullptr;
+      if (tensor != nullptr) results.emplace_back(fmt::format("{}:{}", name, i), *tensor);
     }
   }
   return results;
+}
+
+void Scope::search(const std::vector<std::string>& tensors) {
+  const auto inputs = states_;
+  choices_->guesses.search(builder_, [&] {
+    states_ = inputs;
+    walk(tensors);
+  });
 }
 
 void Scope::walk(const std::vector<std::string>& tensors) {
@@ -100,7 +96,8 @@ void Scope::walk(const std::vector<std::string>& tensors) {
       continue;
     }
     const bool is_supported = is_switch(node) || is_merge(node) || faults_.contains(node.name) ||
-                              find_converter(node.op) != nullptr;
+                              find_converter(node.op) != nullptr ||
+                              find_control_converter(node.op) != nullptr;
     walk.convert(position, is_supported, [&] {
       builder_.set_source(path_ + std::string(node.name));
       std::vector<Flow> outputs = is_switch(node)  ? route(node)
@@ -115,7 +112,8 @@ void Scope::walk(const std::vector<std::string>& tensors) {
     const std::vector<Flow>& outputs = states_.at(reference.node).outputs;
     if (depth_ > 0 || reference.output >= outputs.size()) return false;
     const Flow& flow = outputs[reference.output];
-    return flow.value && !flow.when && !builder_.is_known(flow.value->tensor);
+    const Typed* value = flow.value && !flow.when ? std::get_if<Typed>(&*flow.value) : nullptr;
+    return value != nullptr && !builder_.is_known(value->tensor);
   });
 }
 
@@ -137,7 +135,8 @@ frontend::Walk Scope::plan(const std::vector<std::string>& tensors) const {
   for (const NodeDef& node : nodes_) {
     frontend::Vertex& vertex =
         vertices.emplace_back(frontend::Vertex{std::string(node.name), std::string(node.op)});
-    if (node.op == "NextIteration") continue;  // a loop is refused by name, and not as a cycle
+    if (node.op == "NextIteration")
+      continue;  // a loop that was not raised is refused by name, and not as a cycle
     for (const std::string_view input : node.inputs) {
       const std::optional<Edge> edge = edge_of(input);
       if (!parse_reference(input).is_control) {
@@ -191,7 +190,6 @@ Scope::Flow Scope::branch_of(const NodeDef& node) const {
   return innermost;
 }
 
-/// Whether TensorFlow would run the node, if only a run can tell.
 std::optional<Tensor> Scope::when_of(const NodeDef& node) const {
   const std::optional<Tensor> own = branch_of(node).when;
   return own && when_ ? ops::logical_and(*own, *when_) : own ? own : when_;
@@ -201,24 +199,41 @@ std::vector<Scope::Flow> Scope::convert(const NodeDef& node) {
   if (const auto fault = faults_.find(node.name); fault != faults_.end()) refuse("{}", fault->second);
   std::vector<std::string_view> names = node.inputs;
   std::erase_if(names, [](std::string_view input) { return input.starts_with('^'); });
-  std::vector<std::optional<Typed>> inputs;
-  for (const std::string_view name : names) inputs.push_back(flow_of(name).value);
+  Objects inputs;
+  for (const std::string_view name : names) inputs.push_back(flow_of(name).value.value());
 
-  Call call(node, {builder_, names, std::move(inputs)},
-            std::bind_front(&Scope::invoke, this, std::cref(node)), when_of(node));
-  const std::vector<Typed> results = call.conclude(find_converter(node.op)->convert(call));
-  if (const auto name = call.first_unread()) refuse(R"(the attribute "{}" is not supported)", *name);
-
+  const Objects results = compute(node, names, inputs);
   std::vector<Flow> outputs(results.size(), branch_of(node));
   for (size_t i = 0; i < results.size(); ++i) outputs[i].value = results[i];
   return outputs;
+}
+
+Objects Scope::compute(const NodeDef& node, const std::vector<std::string_view>& names,
+                       const Objects& inputs) const {
+  if (const ControlConverter* converter = find_control_converter(node.op)) {
+    ControlCall call(node, names, inputs, *this);
+    Objects results = converter->convert(call);
+    require_known_attributes(call);
+    return results;
+  }
+  if (node.op == "Identity" && inputs.size() == 1 && std::holds_alternative<Sequence>(inputs.front()))
+    return inputs;
+
+  std::vector<std::optional<Typed>> tensors;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    tensors.emplace_back(as_tensor(inputs[i], fmt::format(R"(its input "{}")", names[i])));
+  Call call(node, {builder_, names, std::move(tensors)}, when_of(node));
+  const std::vector<Typed> results = call.conclude(find_converter(node.op)->convert(call));
+  require_known_attributes(call);
+  return Objects(results.begin(), results.end());
 }
 
 /// A Switch gives its data as output 0 if the predicate is false, and else as output 1.
 std::vector<Scope::Flow> Scope::route(const NodeDef& node) const {
   if (node.inputs.size() < 2 || node.inputs[0].starts_with('^') || node.inputs[1].starts_with('^'))
     refuse("it needs two inputs");
-  const Tensor predicate = ops::reshape(flow_of(node.inputs[1]).value.value().tensor, {});
+  const Tensor predicate =
+      ops::reshape(as_tensor(flow_of(node.inputs[1]).value.value(), "its predicate").tensor, {});
   ops::require_type(predicate, DType::Bool);
   const Flow outer = branch_of(node);
   std::vector<Flow> outputs(2, {flow_of(node.inputs[0]).value, outer.when, outer.branches + 1});
@@ -243,10 +258,7 @@ std::vector<Scope::Flow> Scope::merge(const NodeDef& node) const {
       continue;
     }
     if (!flow.when || !merged->when) refuse("more than one of its inputs is computed");
-    const Typed& other = merged->value.value();
-    if (flow.value->tensor.shape() != other.tensor.shape())
-      refuse("the shape of its result depends on the values of the model's inputs");
-    merged->value = {ops::where(*flow.when, flow.value->tensor, other.tensor), other.type};
+    merged->value = either(choices_->chooser, *flow.when, *flow.value, merged->value.value());
     merged->when = ops::logical_or(*flow.when, *merged->when);
   }
   Flow result = merged.value();
@@ -255,17 +267,16 @@ std::vector<Scope::Flow> Scope::merge(const NodeDef& node) const {
   return {result};
 }
 
-std::vector<Typed> Scope::invoke(const NodeDef& call, std::string_view name,
-                                 const std::vector<Typed>& arguments) const {
-  const auto found = graph_.functions.find(name);
-  if (found == graph_.functions.end()) refuse(R"(the graph has no function "{}")", name);
-  const FunctionDef& function = found->second;
+Objects Scope::invoke(const NodeDef& call, const FunctionDef& function, const Objects& arguments) const {
   if (arguments.size() != function.inputs.size())
-    refuse(R"(the function "{}" has {} inputs, but is given {})", name, function.inputs.size(),
-           arguments.size());
+    refuse("its function has {} inputs, but is given {}", function.inputs.size(), arguments.size());
   Scope inner(*this, call, function);
   for (size_t i = 0; i < arguments.size(); ++i) inner.define(function.inputs[i], arguments[i]);
-  return inner.run({function.outputs.begin(), function.outputs.end()});
+  inner.walk(std::vector<std::string>(function.outputs.begin(), function.outputs.end()));
+  builder_.set_source(path_ + std::string(call.name));
+  Objects results;
+  for (const std::string_view name : function.outputs) results.push_back(inner.output(name));
+  return results;
 }
 
 }  // namespace sureshot::tensorflow

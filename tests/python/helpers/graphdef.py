@@ -46,6 +46,8 @@ def attribute(value):
 class Graph:
     def __init__(self):
         self.nodes = []
+        self.functions = []
+        self.pivot = []
 
     def add(self, op, *inputs, name=None, **attributes):
         """An input is a name, or the value of a constant. Returns the node's name."""
@@ -58,13 +60,48 @@ class Graph:
         return name
 
     def constant(self, value, *controls):
-        return self.add("Const", *controls, value=np.asarray(value))
+        return self.add("Const", *controls, *self.pivot, value=np.asarray(value))
 
     def placeholder(self, name, shape, dtype=np.float32):
         return self.add("Placeholder", name=name, dtype=np.dtype(dtype), shape=tuple(shape))
 
+    def function(self, body, count):
+        """Adds `body(graph, *arguments)` to the library. Returns an attribute that names it."""
+        inner, arguments = Graph(), [f"argument{i}" for i in range(count)]
+        inner.functions = self.functions
+        results = {f"result{i}": result for i, result in enumerate(body(inner, *arguments))}
+        name = f"function{len(self.functions)}"
+        ports = [field(2, field(1, each)) for each in arguments] + [
+            field(3, field(1, each)) for each in results
+        ]
+        returns = [field(4, field(1, key) + field(2, value)) for key, value in results.items()]
+        signature = field(1, field(1, name) + b"".join(ports))
+        self.functions.append(b"".join([signature, *(field(3, node) for node in inner.nodes), *returns]))
+        return field(10, field(1, name))
+
+    def functional_loop(self, test, body, *initial):
+        cond = self.function(lambda *arguments: [test(*arguments)], len(initial))
+        loop = self.add("While", *initial, cond=cond, body=self.function(body, len(initial)))
+        return [f"{loop}:{i}" for i in range(len(initial))]
+
+    def lowered_loop(self, test, body, *initial):
+        """The same as a frame of nodes. Constants in it wait for one of its variables, as they must."""
+        frame, outer = f"frame{len(self.nodes)}", self.pivot
+        enters = [self.add("Enter", value, frame_name=frame) for value in initial]
+        merges = [self.add("Merge", enter, f"{enter}/next") for enter in enters]
+        self.pivot = [f"^{merges[0]}"]
+        condition = self.add("LoopCond", test(self, *merges))
+        switches = [self.add("Switch", merge, condition) for merge in merges]
+        taken = [self.add("Identity", f"{switch}:1") for switch in switches]
+        self.pivot = [f"^{taken[0]}"]
+        for enter, value in zip(enters, body(self, *taken), strict=True):
+            self.add("NextIteration", value, name=f"{enter}/next")
+        self.pivot = outer
+        return [self.add("Exit", switch) for switch in switches]
+
     def SerializeToString(self):
-        return b"".join(field(1, node) for node in self.nodes) + field(4, field(1, 2000))
+        library = field(2, b"".join(field(1, each) for each in self.functions)) if self.functions else b""
+        return b"".join(field(1, node) for node in self.nodes) + library + field(4, field(1, 2000))
 
 
 def unrolled_lstm(layers, steps, width):

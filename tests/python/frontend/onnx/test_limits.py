@@ -45,15 +45,8 @@ TOO_MUCH = {
     "rank": (lambda: parse("g (float x) => (y) { y = Reshape(x, s) }", s=i64([1] * 99_999)), "most is 32"),
     "nesting": (lambda: doubling_calls(40), "more than 32 deep"),
     "nodes": (many_nodes, "more than 500000 nodes"),
-    "trips": (lambda: loops("wy = Neg(vy)", 2**62), "more than 10000 trips"),
-    "nested trips": (lambda: loops(loop("wwy = Neg(vwy)", "wy", "vy"), 9000), "more than 10000 trips"),
+    "trips": (lambda: loops("wy = Neg(vy)", 2**62), "never ends"),
     "calls": (lambda: doubling_calls(30), "more than 50000 nodes"),
-    "steps": (
-        lambda: parse(
-            "g (float[99999, 1, 1] x) => (y) { y = RNN <hidden_size = 1> (x, w, w) }", w=floats(1, 1, 1)
-        ),
-        "more than 10000 trips",
-    ),
     "folding": (
         lambda: parse(
             "g (float[1] x) => (y) { r = Range(z, n, one) s = ReduceMax(r) y = Tile(x, s) }",

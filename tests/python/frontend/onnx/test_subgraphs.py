@@ -5,16 +5,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import sureshot
+from helpers.control import refusal
 from helpers.one_node import check_model, floats, i64, parse
 
 X = {"x": floats(4, 3)}
 LOCAL = '<domain: "local", opset_import: ["": {opset}, "local": 1]>'
-
-
-def refusal(model):
-    with pytest.raises(sureshot.Error) as caught:
-        sureshot.compile(model)
-    return str(caught.value)
 
 
 def test_functions_nest_and_pass_attributes_on():
@@ -64,12 +59,6 @@ def test_only_the_branch_that_is_taken_is_read():
     assert "Frobnicate" in refusal(parse(BRANCH, limit=i64(1)))
 
 
-def test_a_condition_from_the_data_is_refused_with_a_cut():
-    message = refusal(parse(BRANCH.replace("Size(x)", "ReduceMax(x)"), limit=np.float32(0)))
-    assert "its condition must be known" in message
-    assert message.endswith("--output is_large --output later")
-
-
 LOOP = """
     g (float[4, 3] x) => (float[4, 3] y, float[?, 4, 3] all) {
         y, all = Loop(most, yes, x) <body = step (int64 i, bool go, float[4, 3] h)
@@ -95,13 +84,6 @@ def test_a_loop_stores_its_weights_and_compiles_its_kernels_once():
 
     assert info(200)["weights_bytes"] == info(4)["weights_bytes"]
     assert len({kernel["entry"] for kernel in info(200)["kernels"]}) <= 4
-
-
-def test_an_endless_loop_is_refused():
-    text = (
-        "g (float[3] x) => (y) { y = Loop(, , x) <body = step (int64 i, bool go, float[3] h) => (go, h) {}> }"
-    )
-    assert "more than 10000 trips" in refusal(parse(text))
 
 
 def test_scan_along_any_axis_in_either_direction():

@@ -217,7 +217,7 @@ def test_the_command_takes_short_names_and_follows_its_own_advice(tmp_path, monk
     )
 
 
-def test_a_loop_is_refused_by_name():
+def test_a_loop_without_a_condition_is_refused_by_name():
     graph = Graph()
     merged = graph.add("Merge", graph.add("Enter", graph.placeholder("x", [3])), "next")
     graph.add("NextIteration", merged, name="next")

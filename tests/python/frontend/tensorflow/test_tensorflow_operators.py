@@ -151,6 +151,30 @@ def test_branches_with_a_constant_and_with_an_index_that_they_guard(index):
     assert y == {1: 5, 7: 9}[index]
 
 
+@pytest.mark.parametrize("is_lowered", [False, True])
+def test_keras_s_recurrent_layers_take_any_batch_and_length(is_lowered):
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    layers = tf.keras.layers
+    tf.keras.utils.set_random_seed(0)
+    model = tf.keras.Sequential(
+        [
+            tf.keras.Input((None, 5)),
+            layers.Masking(),
+            layers.Bidirectional(layers.LSTM(8, return_sequences=True)),
+            layers.SimpleRNN(6, return_sequences=True),
+            layers.GRU(4, go_backwards=True),
+        ]
+    )
+    concrete = tf.function(lambda x: model(x)).get_concrete_function(tf.TensorSpec([None, None, 5]))
+    graph = convert_variables_to_constants_v2(concrete, lower_control_flow=is_lowered).graph.as_graph_def()
+    compiled = sureshot.compile(graph)
+    for x in (floats(1, 1, 5), floats(3, 17, 5)):
+        x[1:2, 9:] = 0
+        (y,) = compiled.run({"x": x}).values()
+        assert_same(y, model(x).numpy(), atol=1e-5)
+
+
 def test_the_advice_for_saved_models_and_keras_files_works(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = tf.keras.Sequential(

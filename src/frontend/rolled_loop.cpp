@@ -1,0 +1,191 @@
+#include "frontend/rolled_loop.h"
+
+#include <algorithm>
+
+#include "frontend/parts.h"
+#include "support/limits.h"
+#include "te/symbols.h"
+
+namespace sureshot::frontend {
+namespace {
+
+using Kind = Carried::Kind;
+using te::Op;
+
+/// Formulas that are all positive just where a condition holds, if it only compares such.
+std::optional<Shape> margins_of(const te::Expr& holds) {
+  if (te::as_dim(holds) == Dim(1)) return Shape();
+  if (holds.op() == Op::And) {
+    std::optional<Shape> both = margins_of(holds.arg(0));
+    const std::optional<Shape> second = margins_of(holds.arg(1));
+    if (!both || !second) return std::nullopt;
+    both->insert(both->end(), second->begin(), second->end());
+    return both;
+  }
+  const te::Expr& test = holds.op() == Op::Not ? holds.arg(0) : holds;
+  if (test.op() != Op::Less && test.op() != Op::LessEqual) return std::nullopt;
+  const std::optional<Dim> a = unwrapped_formula(test.arg(0));
+  const std::optional<Dim> b = unwrapped_formula(test.arg(1));
+  if (!a || !b) return std::nullopt;
+  const Dim margin = *b - *a + (test.op() == Op::Less ? 0 : 1);
+  return Shape{holds.op() == Op::Not ? 1 - margin : margin};
+}
+
+std::optional<Shape> margins_of(const Tensor& condition) {
+  return margins_of(te::cast(DType::Bool, condition.builder().element(condition, 0)));
+}
+
+/// There is at least one.
+Dim least_of(const Shape& sizes) {
+  Dim least = sizes.front();
+  for (const Dim& size : sizes) least = lesser(least, size);
+  return least;
+}
+
+bool is_needed_for(const Graph& graph, ValueId value, std::vector<ValueId> pending) {
+  for (std::set<ValueId> seen; !pending.empty();) {
+    const ValueId id = pending.back();
+    pending.pop_back();
+    if (id == value) return true;
+    const Node* node = graph[id].node();
+    if (id > value && node != nullptr && seen.insert(id).second)
+      pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+  }
+  return false;
+}
+
+}  // namespace
+
+RolledLoop::RolledLoop(Builder& builder, const Iteration& loop, Dim count)
+    : builder_(builder),
+      loop_(loop),
+      count_(std::move(count)),
+      has_condition_(loop.condition.has_value()),
+      first_symbol_(builder.graph().symbols.size()) {
+  for (const Object& initial : loop.carried) carried_.emplace_back(builder, initial);
+}
+
+Yield RolledLoop::build() {
+  const Dim starts = loop_.condition ? truth_of(*loop_.condition) : 1;
+  first_symbol_ = builder_.graph().symbols.size();
+  for (const Builder::Mark start = builder_.mark();; builder_.rewind(start)) {
+    if (!has_condition_ && count_ == limits::kSize)
+      refuse("it never ends, or makes more than {} trips", limits::kSize - 1);
+    std::optional<Yield> results = attempt(starts);
+    if (results && !(has_condition_ && find_count(starts))) return *std::move(results);
+  }
+}
+
+std::optional<Yield> RolledLoop::attempt(const Dim& starts) {
+  variables_ = in_variables(loop_.carried);
+  const Loop loop{count_, has_condition_ ? std::optional(starts) : std::nullopt, parts_of(variables_)};
+  const Tensors tensors = repeat(builder_, loop, std::bind_front(&RolledLoop::run_body, this));
+  return is_confirmed_ ? std::optional(results_from(tensors)) : std::nullopt;
+}
+
+Objects RolledLoop::in_variables(const Objects& objects) const {
+  Objects variables;
+  for (size_t i = 0; i < carried_.size(); ++i) {
+    if (carried_[i].kind() == Kind::Variable) variables.push_back(carried_[i].in_variable(objects[i]));
+  }
+  return variables;
+}
+
+Trip RolledLoop::run_body(const Dim& trip, const Tensors& variables) {
+  const size_t first_effect = builder_.script().effects().size();
+  const Objects taken = with_parts(variables_, variables);
+  Objects before;
+  auto next = taken.begin();
+  for (const Carried& each : carried_)
+    before.push_back(each.kind() == Kind::Variable ? *next++ : each.on_trip(trip));
+  trip_ = trip;
+  yield_ = loop_.body(trip, before);
+  const Dim goes_on = has_condition_ ? truth_of(yield_.condition.value()) : 1;
+  if (has_condition_) margins_ = margins_of(yield_.condition.value());
+
+  is_confirmed_ = confirm(before, first_effect);
+  if (!is_confirmed_) return {variables};
+  Trip given{parts_of(in_variables(yield_.carried)), {}, goes_on};
+  for (size_t i = 0; i < carried_.size(); ++i) {
+    if (carried_[i].kind() == Kind::Collected)
+      given.rows.push_back(std::get<Sequence>(yield_.carried[i]).last_write.value().item);
+  }
+  for (const Typed& row : yield_.rows) given.rows.push_back(row.tensor);
+  return given;
+}
+
+bool RolledLoop::confirm(const Objects& before, size_t first_effect) {
+  bool holds = true;
+  for (size_t i = 0; i < carried_.size(); ++i)
+    holds = carried_[i].confirm(before[i], yield_.carried.at(i), trip_, first_symbol_) && holds;
+  if (!holds) return false;
+
+  std::vector<ValueId> needed;
+  for (const Port& port : builder_.script().effects().subspan(first_effect)) needed.push_back(port.value);
+  for (const Typed& row : yield_.rows) needed.push_back(row.tensor.id());
+  for (size_t i = 0; i < carried_.size(); ++i) {
+    const Object& after = yield_.carried[i];
+    const bool is_collected = carried_[i].kind() == Kind::Collected;
+    for (const Tensor& part :
+         is_collected ? Tensors{std::get<Sequence>(after).last_write.value().item} : parts_of(after))
+      needed.push_back(part.id());
+  }
+  for (size_t i = 0; i < carried_.size(); ++i) {
+    if (carried_[i].kind() != Kind::Collected ||
+        !is_needed_for(builder_.graph(), parts_of(before[i]).front().id(), needed))
+      continue;
+    carried_[i].make_variable();
+    holds = false;
+  }
+  return holds;
+}
+
+Yield RolledLoop::results_from(const Tensors& tensors) {
+  const Objects variables = with_parts(variables_, tensors);
+  auto variable = variables.begin();
+  auto rows = tensors.begin() + std::ssize(parts_of(variables));
+  Yield results;
+  for (const Carried& each : carried_) {
+    switch (each.kind()) {
+      case Kind::Variable: results.carried.push_back(*variable++); break;
+      case Kind::Collected: results.carried.emplace_back(each.with_rows(*rows++)); break;
+      default: results.carried.push_back(each.on_trip(has_condition_ ? trip_ : count_));
+    }
+  }
+  for (const Typed& row : yield_.rows) results.rows.emplace_back(*rows++, row.type);
+
+  const auto has_new_size = [&](const Object& result) {
+    const auto* typed = std::get_if<Typed>(&result);
+    return typed != nullptr && std::ranges::any_of(typed->tensor.shape(), [&](const Dim& size) {
+             return is_local(size, first_symbol_);
+           });
+  };
+  hides_sizes_ = has_condition_ || std::ranges::any_of(carried_, &Carried::hides_integers) ||
+                 std::ranges::any_of(results.carried, has_new_size) ||
+                 std::ranges::any_of(results.rows, has_new_size);
+  return results;
+}
+
+/// If each margin falls by one with each trip, the least says how many trips there are.
+bool RolledLoop::find_count(const Dim& starts) {
+  if (!margins_) return false;
+  Shape counts;
+  for (const Dim& margin : *margins_) counts.push_back(margin + trip_ + 1);
+  if (std::ranges::any_of(counts, [&](const Dim& count) { return is_local(count, first_symbol_); }))
+    return false;
+
+  if (counts.empty()) {
+    if (!starts.is_constant() && count_ == limits::kSize) return false;
+    count_ = count_ * starts;
+  } else {
+    const Dim least = least_of(counts);
+    const Shape at_first = margins_of(loop_.condition.value()).value_or(Shape());
+    const bool starts_alike = !at_first.empty() && least_of(at_first) == least;
+    const Dim trips = starts_alike ? greater(least, 0) : greater(least, 1) * starts;
+    count_ = count_ == limits::kSize ? trips : lesser(count_, trips);
+  }
+  has_condition_ = false;
+  return true;
+}
+
+}  // namespace sureshot::frontend

@@ -1,0 +1,192 @@
+"""Loop, Scan and the recurrent layers, with trips that only a run can tell."""
+
+import numpy as np
+import pytest
+
+import sureshot
+from helpers.control import agree, launches, model_of, refusal
+from helpers.one_node import f32, floats, i64, one_node
+
+STEPS = """
+    g (float[n, 3] x, int64 most, float bound) => (float[n, 3] y, float[?, n, 3] all) {
+        y, all = Loop(most, yes, x) <body = step (int64 i, bool go, float[n, 3] h)
+                => (bool more, float[n, 3] next, float[n, 3] shown) {
+            number = Cast<to = 1>(i)
+            product = MatMul(h, w)
+            squashed = Tanh(product)
+            next = Add(squashed, number)
+            shown = Add(h, x)
+            CONDITION
+        }>
+    }"""
+CONDITIONS = {
+    "passed through": "more = Identity(go)",
+    "true": "more = Identity(yes)",
+    "on the trip": "more = Less(i, two)",
+    "on the data": "top = ReduceMax<keepdims = 0>(next) more = Less(top, bound)",
+}
+
+
+def steps(*counts):
+    return [{"x": floats(n, 3), "most": i64(most), "bound": f32(5)} for n, most in counts]
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+def test_a_count_from_the_run(condition):
+    model = model_of(STEPS.replace("CONDITION", CONDITIONS[condition]), w=floats(3, 3) / 2)
+    compiled = agree(model, *steps((2, 1), (5, 40), (1, 2)))
+    for feed in steps((2, 0), (2, -3)):
+        results = compiled.run(feed)
+        np.testing.assert_array_equal(results["y"], feed["x"])
+        assert results["all"].shape == (0, 2, 3)
+
+
+def test_carried_values_grow_and_change_places(build):
+    text = """
+        g (float[n] x, float bound) => (float[?] a, float[?] b, float[?] sums) {
+            a, b, sums = Loop(forever, yes, x, x) <body = step (int64 i, bool go, float[?] p, float[?] q)
+                    => (bool more, float[?] q2, float[?] longer, float sum) {
+                q2 = Identity(q)
+                longer = Concat<axis = 0>(q, p)
+                sum = ReduceSum<keepdims = 0>(longer)
+                more = Less(sum, bound)
+            }>
+        }"""
+    feeds = ({"x": abs(floats(n)), "bound": f32(bound)} for n, bound in [(2, 0), (3, 900), (1, 20)])
+    agree(model_of(text), *feeds, build=build)
+
+
+def test_loops_and_branches_nest():
+    text = """
+        g (float[3] x, int64 most) => (float[3] y) {
+            y = Loop(most, yes, x) <body = outer (int64 i, bool go, float[3] h) => (bool go2, float[3] h2) {
+                go2 = Identity(go)
+                h2 = Loop(i, yes, h) <body = inner (int64 j, bool on, float[3] v) => (bool on2, float[3] v2) {
+                    on2 = Identity(on)
+                    rest = Mod(j, two) is_even = Equal(rest, zero)
+                    v2 = If(is_even) <then_branch = t () => (float[3] a) { a = Add(v, h) },
+                                      else_branch = e () => (float[3] b) { b = Sin(v) }>
+                }>
+            }>
+        }"""
+    agree(model_of(text), *({"x": floats(3), "most": i64(most)} for most in (0, 1, 2, 6)))
+
+
+def test_a_condition_that_counts_leaves_the_sizes_to_the_inputs():
+    text = """
+        g (float[n, 3] x) => (int64 end, float[?, 3] rows) {
+            shape = Shape(x) length = Gather(shape, zero) starts = Less(zero, length)
+            end, rows = Loop(forever, starts, zero) <body = step (int64 i, bool go, int64 t)
+                    => (bool more, int64 next, float[3] row) {
+                picked = Gather(x, t) row = Neg(picked) next = Add(t, one) more = Less(next, length)
+            }>
+        }"""
+    compiled = agree(model_of(text), *({"x": floats(n, 3)} for n in (1, 2, 50)))
+    assert compiled.info["outputs"][1]["shape"] == compiled.info["inputs"][0]["shape"]
+
+
+def known_loop(body, trips, after="y = Identity(h)"):
+    text = f"""
+        g (float[2, 3] x) => (y) {{
+            h = Loop(trips, yes, x) <body = step (int64 i, bool go, float[?, ?] v)
+                    => (bool more, float[?, ?] next) {{
+                more = Identity(go) {body} }}>
+            {after} }}"""
+    return model_of(text, trips=i64(trips), w=floats(3, 3) / 2)
+
+
+def test_a_long_loop_of_known_length_is_compiled_once():
+    body = "p = MatMul(v, w) q = Add(p, x) next = Tanh(q)"
+    assert launches(agree(known_loop(body, 20_000), {"x": floats(2, 3)})) <= 4
+
+
+def test_a_loop_of_known_length_unrolls_where_sizes_or_its_body_need_that():
+    grown = agree(known_loop("next = Concat<axis = 0>(v, x)", 12), {"x": floats(2, 3)})
+    assert grown.info["outputs"][0]["shape"] == [26, 3]
+    agree(known_loop("axis = Mod(i, two) next = CumSum(v, axis)", 12), {"x": floats(2, 3)})
+
+
+def test_rows_of_different_shapes_fail_the_run():
+    text = """
+        g (float[9] x, int64 most) => (float[?, ?] rows) {
+            rows = Loop(most, yes) <body = step (int64 i, bool go) => (bool more, float[?] row) {
+                more = Identity(go) end = Add(i, axis1) row = Slice(x, axis0, end) }> }"""
+    compiled = agree(model_of(text), {"x": floats(9), "most": i64(1)})
+    with pytest.raises(sureshot.Error, match="different shapes"):
+        compiled.run({"x": floats(9), "most": i64(2)})
+
+
+def test_an_endless_loop_is_refused():
+    text = (
+        "g (float[3] x) => (y) { y = Loop(, , x) <body = step (int64 i, bool go, float[3] h) => (go, h) {}> }"
+    )
+    assert "never ends" in refusal(model_of(text))
+
+
+def test_scan_of_any_length():
+    text = """
+        g (float[4, n] x, float[n] z) => (float[4] total, float[4, n] sums) {
+            total, sums = Scan(zeros, x, z) <num_scan_inputs = 2,
+                scan_input_axes = [1, 0], scan_input_directions = [1, 0],
+                scan_output_axes = [-1], scan_output_directions = [1],
+                body = step (float[4] sum, float[4] item, float scale) => (float[4] next, float[4] shown) {
+                    next = Add(sum, item) shown = Mul(next, scale) }>
+        }"""
+    model = model_of(text, zeros=np.zeros(4, np.float32))
+    compiled = agree(model, *({"x": floats(4, n), "z": floats(n)} for n in (1, 3, 70)))
+    assert compiled.run({"x": floats(4, 0), "z": floats(0)})["sums"].shape == (4, 0)
+
+
+def recurrent(op, gates, direction, has_lengths, **attributes):
+    """A layer whose length and batch are open, and a function that gives its inputs."""
+    count = 2 if direction == "bidirectional" else 1
+    names = ["x", "w", "r", "b", "lengths" if has_lengths else "", "h", *(["c", "p"] if op == "LSTM" else [])]
+    settings = ", ".join(f"{key} = {value}" for key, value in {"hidden_size": 5, **attributes}.items())
+    outputs = "y, yh, yc" if op == "LSTM" else "y, yh"
+    text = f"""
+        g (float[t, n, 3] x, int32[n] lengths, float[{count}, n, 5] h, float[{count}, n, 5] c)
+                => ({outputs}) {{
+            {outputs} = {op}<direction = "{direction}", {settings}>({", ".join(names)}) }}"""
+    weights = {"w": floats(count, gates * 5, 3), "r": floats(count, gates * 5, 5) / 4}
+
+    def feed(steps, batch):
+        lengths = np.array([steps, 1, 0, steps // 2][:batch], np.int32)
+        return {
+            "x": floats(steps, batch, 3),
+            "lengths": lengths,
+            "h": floats(count, batch, 5),
+            "c": -floats(count, batch, 5),
+        }
+
+    return model_of(text, **weights, b=floats(count, gates * 10), p=floats(count, 15) / 4), feed
+
+
+@pytest.mark.parametrize(
+    ("op", "gates", "direction", "has_lengths", "attributes"),
+    [
+        ("RNN", 1, "reverse", True, {}),
+        ("RNN", 1, "bidirectional", False, {"activations": '["Tanh", "Sigmoid"]'}),
+        ("GRU", 3, "bidirectional", True, {}),
+        ("GRU", 3, "forward", False, {"linear_before_reset": 1}),
+        ("LSTM", 4, "forward", False, {}),
+        ("LSTM", 4, "bidirectional", True, {"clip": 0.7}),
+    ],
+    ids=str,
+)
+def test_recurrent_layers_of_any_length(op, gates, direction, has_lengths, attributes):
+    model, feed = recurrent(op, gates, direction, has_lengths, **attributes)
+    compiled = agree(model, feed(1, 1), feed(7, 4), feed(100, 2))
+    if not has_lengths:
+        results = compiled.run(feed(0, 2))
+        assert results["y"].shape[0] == 0
+        np.testing.assert_array_equal(results["yh"], feed(0, 2)["h"])
+
+
+def test_a_recurrent_layer_s_code_does_not_grow_with_its_length(build):
+    def layer(steps):
+        weights = [floats(2, 20, 3), floats(2, 20, 5) / 4]
+        return one_node(
+            "LSTM", [floats(steps, 2, 3)], weights, outputs=3, hidden_size=5, direction="bidirectional"
+        )
+
+    assert launches(agree(*layer(12), build=build)) == launches(build(layer(20_000)[0]))
