@@ -49,7 +49,7 @@ class Importer {
       if (std::optional<Yield> unrolled = unroll_for_values()) return *std::move(unrolled);
       throw;
     }
-    if (!may_be_known || !rolled.count().is_constant()) return *std::move(results);
+    if (!may_be_known || !rolled.count().is_constant() || rolled.ends_by_data()) return *std::move(results);
 
     // What follows may yet need one of the results when compiling.
     const bool must_unroll = rolled.hides_sizes() || guesses.is_reversed("loops are repeated");

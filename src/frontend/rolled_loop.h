@@ -16,6 +16,8 @@ class RolledLoop {
 
   const Dim& count() const { return count_; }
   bool has_condition() const { return has_condition_; }
+  /// Whether the inputs' values decide on a second trip, so that the loop cannot be unrolled.
+  bool ends_by_data() const { return ends_by_data_.value_or(false); }
   /// Whether unrolling might make known what is now left to a run: a result's size, or integers.
   bool hides_sizes() const { return hides_sizes_; }
 
@@ -32,6 +34,7 @@ class RolledLoop {
   Dim count_;
   bool has_condition_;
   bool hides_sizes_ = false;
+  std::optional<bool> ends_by_data_;  // the first attempt tells, as its body takes the initial values
   size_t first_symbol_;
   std::vector<Carried> carried_;
 
