@@ -102,7 +102,8 @@ Trip RolledLoop::run_body(const Dim& trip, const Tensors& variables) {
   yield_ = loop_.body(trip, before);
   const Dim goes_on = has_condition_ ? truth_of(yield_.condition.value()) : 1;
   if (has_condition_) margins_ = margins_of(yield_.condition.value());
-  if (!ends_by_data_) ends_by_data_ = !goes_on.is_constant() && builder_.depends_on_inputs(yield_.condition.value());
+  if (!ends_by_data_)
+    ends_by_data_ = !goes_on.is_constant() && builder_.depends_on_inputs(yield_.condition.value());
 
   is_confirmed_ = confirm(before, first_effect);
   if (!is_confirmed_) return {variables};

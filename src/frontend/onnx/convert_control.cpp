@@ -43,6 +43,12 @@ Yield yield_of(const Objects& outputs, size_t carried) {
   return yield;
 }
 
+/// One of a body's first inputs. As in ONNX Runtime, it is a vector if it is declared as one.
+Typed as_declared(const Tensor& x, const GraphProto& body, size_t i) {
+  const auto declared = i < body.inputs.size() ? body.inputs[i].shape : std::nullopt;
+  return ops::reshape(x, declared && !declared->empty() ? Shape{1} : Shape());
+}
+
 /// The body takes the trip's number and the condition first, and gives the condition first. If the node has
 /// none, that is carried like the rest, and ends nothing.
 Objects loop(ControlCall& node) {
@@ -58,8 +64,8 @@ Objects loop(ControlCall& node) {
   if (condition) loop.condition = as_condition(Typed(*condition));
   if (!condition) loop.carried.insert(loop.carried.begin(), yes);
   loop.body = [&](const Dim& trip, Objects arguments) {
-    if (condition) arguments.emplace(arguments.begin(), Typed(ops::reshape(yes.tensor, condition->shape())));
-    arguments.emplace(arguments.begin(), Typed(ops::reshape(ops::sizes(builder, {trip}), {})));
+    if (condition) arguments.emplace(arguments.begin(), as_declared(yes.tensor, *body, 1));
+    arguments.emplace(arguments.begin(), as_declared(ops::sizes(builder, {trip}), *body, 0));
     Yield yield = yield_of(node.apply(*body, arguments), carried.size() + 1);
     if (condition) {
       yield.condition = as_condition(yield.carried.front());

@@ -27,6 +27,7 @@ def test_a_list_of_known_length():
         "<axis = 1>(x)",
         "<axis = 1, keepdims = 0>(x)",
         "<axis = 1>(x, two)",
+        "<axis = 1, keepdims = 0>(x, one)",
         "<axis = -1>(x, size)",
         "<axis = 1>(x, sizes)",
     ],
@@ -95,6 +96,22 @@ STEPS = {
 @pytest.mark.parametrize("kind", STEPS)
 def test_a_loop_collects_items(kind):
     agree(collecting(*STEPS[kind]), *({"x": floats(n, 3)} for n in (1, 2, 41)))
+
+
+def test_repeat_interleave_as_pytorch_exports_it():
+    text = """
+        g (float[n, 3] x, int64[n] repeats) => (y) {
+            length = Shape(repeats) ones = ConstantOfShape<value = int64[1] {1}>(length)
+            counts = SplitToSequence(repeats, ones) rows = SplitToSequence(x, ones) none = SequenceEmpty()
+            all = Loop(length, yes, none) <body = step (int64[1] i, bool go, seq(float[?, 3]) s)
+                    => (bool more, seq(float[?, 3]) next) {
+                more = Identity(go) count = SequenceAt(counts, i) row = SequenceAt(rows, i)
+                shape = Concat<axis = 0>(count, axis1) item = Expand(row, shape)
+                next = SequenceInsert(s, item) }>
+            y = ConcatFromSequence<axis = 0>(all) }"""
+    agree(
+        model_of(text), *({"x": floats(len(each), 3), "repeats": i64(each)} for each in ([2], [3, 0, 1, 5]))
+    )
 
 
 def test_appending_moves_no_earlier_item():
