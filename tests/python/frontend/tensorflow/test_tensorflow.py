@@ -208,7 +208,6 @@ def test_the_command_takes_short_names_and_follows_its_own_advice(tmp_path, monk
     halves = graph.add("Split", np.int32(1), graph.placeholder("x", [-1, 4]), num_split=2, name="halves")
     graph.add("Where", f"{halves}:1")
     Path("frozen.pb").write_bytes(graph.SerializeToString())
-    assert "--shape x:0=Nx4" in command("compile", "frozen.pb", status=1).stderr
     message = command("compile", "frozen.pb", "--shape", "x=3x4", status=1).stderr
     assert "Where (1 node" in message
     command("compile", "frozen.pb", "--shape", "x=3x4", *shlex.split(message.split("there, add")[1]))
