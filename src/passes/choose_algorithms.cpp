@@ -1,6 +1,7 @@
 #include "passes/choose_algorithms.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -12,6 +13,7 @@
 #include "passes/winograd.h"
 #include "passes/zero_points.h"
 #include "te/narrow.h"
+#include "te/symbols.h"
 
 namespace sureshot {
 namespace {
@@ -24,6 +26,19 @@ constexpr double kRoundingMargin = 1.1;
 
 /// What attention in one kernel counts for, where storing its scores would cost much.
 constexpr double kLeanAttentionMargin = 0.25;
+
+/// One algorithm has to serve all sizes. Large weights cost a small run a far greater share of its time than
+/// they save a large one, so open sizes are judged somewhat below the usual.
+std::vector<int64_t> judged_sizes(std::span<const Symbol> symbols) {
+  constexpr double kShare = 0.625;
+  if (std::ranges::none_of(symbols, &Symbol::is_open)) return {};
+  std::vector<int64_t> sizes;
+  for (const Symbol& symbol : symbols) {
+    const int64_t smaller = std::llround(kShare * static_cast<double>(symbol.typical()));
+    sizes.push_back(symbol.is_open() ? std::max(smaller, symbol.range.min) : symbol.typical());
+  }
+  return sizes;
+}
 
 /// The ways to compute some of a graph's values.
 class Market {
@@ -42,6 +57,10 @@ class Market {
   }
 
   void settle(const Judge& judge) && {
+    const std::vector<int64_t> sizes = judged_sizes(graph_.symbols);
+    for (te::Kernel& kernel : kernels_) {
+      if (!te::is_fixed(kernel)) kernel.usual = sizes;
+    }
     const std::vector<double> times = judge(kernels_);
     const auto total = [&](const Offer& offer) {
       double sum = 0;

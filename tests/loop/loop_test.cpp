@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "loop/grid.h"
+#include "loop/invariants.h"
 #include "loop/long_sum.h"
 #include "loop/redirect.h"
 #include "loop/uses.h"
@@ -140,6 +141,23 @@ TEST(Split, AVectorLoopCoversItsAxis) {
         vector_loop(w, extent, 8, [&](const Expr& i) { add_to_output(w, i); });
       },
       expect_whole_axis);
+}
+
+TEST(Invariants, LeaveAnAddressOnlyWhatItsLoopChanges) {
+  const auto write = [](Writer& w) {
+    w.loop(0, 3, [&](const Expr& row) {
+      const Expr line = w.let("line", mod(row + Writer::task(), 3));
+      w.loop(0, kLength,
+             [&](const Expr& i) { add_to_output(w, (Writer::task() * 3 + line) * kLength + i + 1, row); });
+    });
+  };
+  const Function plain = written(write, 6 * kMost + 1, 2);
+  const Function hoisted = hoist_invariants(plain);
+  verify(hoisted);
+  const Block& inner = std::get<For>(std::get<For>(hoisted.body.back()).body.back()).body;
+  EXPECT_FALSE(std::get<Store>(inner.at(0)).index.has_symbols());
+  for (const int64_t length : {0, 1, 7})
+    EXPECT_EQ(Machine(hoisted, {length}).run(), Machine(plain, {length}).run());
 }
 
 /// Each task adds its own number, counted from 1, to the points of its box.

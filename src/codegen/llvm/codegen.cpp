@@ -18,6 +18,8 @@
 #include "codegen/llvm/link.h"
 #include "codegen/llvm/statements.h"
 #include "loop/dots.h"
+#include "loop/invariants.h"
+#include "loop/uses.h"
 #include "support/error.h"
 #include "support/parallel.h"
 #include "support/room.h"
@@ -86,7 +88,8 @@ class Unit {
     context_.setDiscardValueNames(true);
     module_.setTargetTriple(machine_->getTargetTriple().str());
     module_.setDataLayout(machine_->createDataLayout());
-    emit_function(module_, function, name, target);
+    const bool is_fixed = loop::symbols_in(function).empty();
+    emit_function(module_, is_fixed ? function : loop::hoist_invariants(function), name, target);
 
     std::string complaint;
     llvm::raw_string_ostream stream(complaint);

@@ -222,7 +222,7 @@ class Lowering {
       place[axis] = writer_.hoist(select(next < sides_[axis], next, 0));
       carry = select(next < sides_[axis], 0, 1);
     }
-    place[cut] = writer_.hoist(place[cut] + carry);
+    place[cut] = writer_.let("line", place[cut] + carry);
     return place;
   }
 
