@@ -55,6 +55,26 @@ TEST_F(Graphs, AreMadeAtLoadForFixedSizes) {
   EXPECT_EQ(std::pair(graphs(), replays()), std::pair(1, 1));
 }
 
+TEST_F(Graphs, ServeRunsWhoseSeedsDiffer) {
+  artifact.manifest.symbols.push_back(
+      {.name = "seed", .range = {0, 1L << 52}, .from_data = true, .is_seed = true});
+  load();
+  for (int i = 0; i < 20; ++i) run(3);
+  EXPECT_EQ(std::pair(graphs(), replays()), std::pair(1, 21 - GraphCache::kRunsToCapture));
+}
+
+TEST_F(Graphs, AreNotReplayedOnceTheCopiesOfOpenTensorsHaveMoved) {
+  artifact::Manifest& manifest = artifact.manifest;
+  manifest.symbols[0].usual = 8;
+  manifest.inputs[0].shape =
+      manifest.outputs[0].shape = {manifest.kernels[0].tasks = dim_of(manifest.symbols, 0)};
+  load();
+  for (const int64_t length : {int64_t{3}, kMost, int64_t{3}}) {
+    for (int i = 0; i < 10; ++i) run(length);
+  }
+  EXPECT_GE(graphs(), 2);
+}
+
 TEST_F(Graphs, ServeResultsThatStayOnTheGpu) {
   load();
   cuda::DevicePointer last = pool().allocate(kMost);

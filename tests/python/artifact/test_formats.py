@@ -13,7 +13,7 @@ from dataset_generate.layers.distribution import read_prior
 from dataset_generate.layers.drawing import draw_kernels
 from dataset_generate.layers.files import read_networks
 from helpers.cli import command
-from helpers.one_node import assert_same
+from helpers.one_node import assert_same, f32
 from helpers.places import ROOT
 from sureshot import tuner
 
@@ -24,16 +24,32 @@ def each(pattern):
     return pytest.mark.parametrize("path", sorted(FORMATS.glob(pattern)), ids=lambda path: path.name)
 
 
-@each("artifact-*.sshot")
-def test_an_artifact_runs(path):
+def load_or_skip(path):
     target = json.loads(command("inspect", path, "--json").stdout)["target"]["architecture"]
     if target not in ("cuda", json.loads(command("target").stdout)["architecture"]):
         pytest.skip(f"this machine is not {target}")
+    return sureshot.load(path, emulate=target == "cuda")
+
+
+@each("artifact-*.sshot")
+def test_an_artifact_runs(path):
     arrays = np.load(FORMATS / "arrays.npz")
-    results = sureshot.load(path, emulate=target == "cuda").run({"ids": arrays["ids"]})
+    results = load_or_skip(path).run({"ids": arrays["ids"]})
     assert list(results) == ["y", "found"]
     for name, result in results.items():
         assert_same(result, arrays[name])
+
+
+@each("open-artifact-*.sshot")
+def test_an_artifact_with_a_branch_a_loop_and_open_sizes_runs(path):
+    """While its largest element is under the limit, a loop doubles x or -x, whichever has a positive sum."""
+    model = load_or_skip(path)
+    assert {"script", "open_plan", "growths"} <= model.info.keys()
+    for x, trips in [([1, 2, -1], 5), ([-3, 1, 0, -2, 1], 4), ([50], 1)]:
+        steps = np.outer(2.0 ** np.arange(1, trips + 1), np.sign(sum(x)) * f32(x)).astype(np.float32)
+        results = model.run({"x": f32(x), "limit": f32(40)})
+        assert_same(results["steps"], steps)
+        assert_same(results["positive"], steps[steps > 0])
 
 
 @each("records-*.jsonl")
