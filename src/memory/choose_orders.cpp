@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <optional>
+#include <set>
 
 #include "memory/first_fit.h"
 #include "memory/ordering.h"
@@ -12,10 +14,12 @@ namespace {
 
 constexpr size_t kMostOrders = 6;  // a run may have to try them all
 constexpr int64_t kMostAttempts = 12;
+/// Comparing orders at all samples would be slow. These first ones do it, and those that have fared worst.
+constexpr size_t kFirstJudges = 32;
 constexpr int kRoundsOfRepair = 16;
 /// Each attempt visits every conflict some hundred times. So a network with more than this many gets just
 /// one.
-constexpr int64_t kConflictsOfAllAttempts = 2'000'000;
+constexpr int64_t kConflictsOfAllAttempts = 500'000;
 
 Order by_offset(std::span<const int64_t> offsets) {
   Order order(offsets.size());
@@ -90,59 +94,87 @@ class Proposer {
   Conflicts conflicts_;
 };
 
-/// Some orders, and how they fare.
-struct Trial {
-  Trial() = default;
-  Trial(std::span<const Life> lives, std::span<const Sample> samples, std::vector<Order> tried)
-      : orders(std::move(tried)), cost(0) {
-    Placer placer(lives, orders);
-    for (const Sample& sample : samples) {
-      const Height height = placer.place_all(sample);
-      const double waste = static_cast<double>(height.bytes - height.lower_bound_bytes) /
-                           static_cast<double>(std::max<int64_t>(height.lower_bound_bytes, 1));
-      wastes.push_back(height.is_tight() ? 0 : waste);
+/// As a share of the bound.
+double waste_of(const Height& height) {
+  return static_cast<double>(height.bytes - height.lower_bound_bytes) /
+         static_cast<double>(std::max<int64_t>(height.lower_bound_bytes, 1));
+}
+
+class Chooser {
+ public:
+  Chooser(std::span<const Life> lives, std::span<const Sample> samples)
+      : lives_(lives), samples_(samples), proposer_(lives), is_tried_(samples.size()) {
+    for (size_t i = 0; i < std::min(samples.size(), kFirstJudges); ++i) judges_.insert(i);
+  }
+
+  std::vector<Order> run(int64_t attempts) && {
+    for (std::optional<size_t> worst = 0; worst; worst = worst_untried()) {
+      is_tried_[*worst] = true;
+      judges_.insert(*worst);
+      add_best_of(proposer_.orders_for(samples_[*worst]));
+      if (--attempts == 0 || orders_.size() == kMostOrders) break;
+    }
+    return std::move(orders_);
+  }
+
+ private:
+  double cost_of(std::span<const Order> orders) const {
+    if (orders.empty()) return std::numeric_limits<double>::infinity();
+    Placer placer(lives_, orders);
+    double cost = 0;
+    for (const size_t judge : judges_) {
+      const double waste = waste_of(placer.place_all(samples_[judge]));
       cost += waste * waste;
     }
+    return cost;
   }
 
-  std::vector<Order> orders;
-  std::vector<double> wastes;  // of each sample, as a share of its bound; 0 if it is tight
-  double cost = std::numeric_limits<double>::infinity();
-};
-
-/// The first order that is tight for a stage decides where its survivors lie, so a new one is tried at both
-/// ends.
-Trial extended(const Trial& present, std::span<const Order> proposals, std::span<const Life> lives,
-               std::span<const Sample> samples) {
-  Trial best = present;
-  for (auto proposal = proposals.begin(); proposal != proposals.end(); ++proposal) {
-    if (std::find(proposals.begin(), proposal, *proposal) != proposal) continue;
-    for (const bool leads : {false, true}) {
-      std::vector<Order> orders = present.orders;
-      orders.insert(leads ? orders.begin() : orders.end(), *proposal);
-      if (Trial trial(lives, samples, std::move(orders)); trial.cost < best.cost) best = std::move(trial);
+  /// The first order that is tight for a stage decides where its survivors lie, so each is tried at both
+  /// ends.
+  void add_best_of(std::span<const Order> proposals) {
+    const std::vector<Order> present = orders_;
+    double least = cost_of(present);
+    for (auto proposal = proposals.begin(); proposal != proposals.end() && least > 0; ++proposal) {
+      if (std::find(proposals.begin(), proposal, *proposal) != proposal) continue;
+      for (const size_t position : std::set<size_t>{0, present.size()}) {
+        std::vector<Order> orders = present;
+        orders.insert(orders.begin() + static_cast<ptrdiff_t>(position), *proposal);
+        if (const double cost = cost_of(orders); cost < least) {
+          least = cost;
+          orders_ = std::move(orders);
+        }
+      }
     }
   }
-  return best;
-}
+
+  /// Nothing if all of those are tight.
+  std::optional<size_t> worst_untried() const {
+    Placer placer(lives_, orders_);
+    std::optional<size_t> worst;
+    double most = 0;
+    for (size_t i = 0; i < samples_.size(); ++i) {
+      const Height height = placer.place_all(samples_[i]);
+      if (is_tried_[i] || height.is_tight() || waste_of(height) <= most) continue;
+      worst = i;
+      most = waste_of(height);
+    }
+    return worst;
+  }
+
+  std::span<const Life> lives_;
+  std::span<const Sample> samples_;
+  Proposer proposer_;
+  std::set<size_t> judges_;  // the samples at which orders are compared
+  std::vector<bool> is_tried_;
+  std::vector<Order> orders_;
+};
 
 }  // namespace
 
 std::vector<Order> choose_orders(std::span<const Life> lives, std::span<const Sample> samples) {
   const int64_t conflicts = count_conflicts(timeline_of(buffers_of(lives)));
-  const int64_t attempts = std::clamp<int64_t>(kConflictsOfAllAttempts / (conflicts + 1), 1, kMostAttempts);
-  const Proposer proposer(lives);
-  std::vector<bool> is_tried(samples.size());
-  Trial best;
-  for (size_t attempt = 0, worst = 0; attempt < attempts && best.orders.size() < kMostOrders; ++attempt) {
-    best = extended(best, proposer.orders_for(samples[worst]), lives, samples);
-    is_tried[worst] = true;
-    for (size_t i = 0; i < samples.size(); ++i) {
-      if (!is_tried[i] && (is_tried[worst] || best.wastes[i] > best.wastes[worst])) worst = i;
-    }
-    if (is_tried[worst] || best.wastes[worst] == 0) break;
-  }
-  return best.orders;
+  return Chooser(lives, samples)
+      .run(std::clamp<int64_t>(kConflictsOfAllAttempts / (conflicts + 1), 1, kMostAttempts));
 }
 
 }  // namespace sureshot::memory

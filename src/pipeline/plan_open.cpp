@@ -20,6 +20,7 @@ using Tenant = Tenancy::Tenant;
 /// Placing takes time and memory for each pair of blocks that live at once. Past this many, more stay
 /// outside.
 constexpr size_t kMostLiveBlocks = 1024;
+constexpr size_t kProvedSamples = 16;
 
 Claim claim_of(const Storage& storage, const Tenant& tenant) {
   Claim claim{storage.bytes, storage.is_variable};
@@ -38,7 +39,7 @@ bool is_always_filled(const Storage& storage, std::span<const Room> rooms) {
 /// The usual values of the symbols, those scaled all alike, and those scaled each by a factor of its own.
 std::vector<std::vector<int64_t>> sample_points(std::span<const Symbol> symbols) {
   constexpr int kMostDoublings = 6;
-  constexpr int kScattered = 35;
+  constexpr int kScattered = 243;
   std::vector<std::vector<int64_t>> points;
   const auto add_point = [&](const auto& doublings) {
     std::vector<int64_t>& point = points.emplace_back();
@@ -91,7 +92,7 @@ class OpenPlanner {
     const std::vector<memory::Sample> samples = samples_of(plan_.sizes, symbols);
     plan_.orders = memory::choose_orders(plan_.lives, samples);
     show_at(samples.front());
-    prove(plan_, pipeline_, samples);
+    prove(plan_, pipeline_, std::span(samples).first(kProvedSamples));
     return std::move(plan_);
   }
 

@@ -66,7 +66,8 @@ def lookups():
     return parse(
         """g (int64[n] ids, float[4, m] table, float[m] start, float limit) => (last, sums) {
         count = Size(ids)
-        last, sums = Loop(count, yes, start) <body = b (int64 i, bool go, float[m] sum) => (more, next, kept) {
+        last, sums = Loop(count, yes, start) <body = b (int64 i, bool go, float[m] sum)
+        => (more, next, kept) {
             id = Gather(ids, i) row = Gather(table, id) next = Add(sum, row) kept = Identity(next)
             top = ReduceMax<keepdims = 0>(next) more = Less(top, limit) }> }""",
         yes=np.array(True),
