@@ -57,12 +57,13 @@ void Context::add_growth(const artifact::Growth& growth) {
 
 FormulaTable::Cell Context::add_tasks(const Kernel& kernel) {
   FormulaTable& table = sizes_.formulas();
-  const FormulaTable::Cell tasks = table.add(Op::Max, table.add(kernel.tasks), table.add(0));
+  FormulaTable::Cell tasks = table.add(kernel.tasks);
+  if (kernel.tasks.range().min < 0) tasks = table.add(Op::Max, tasks, table.add(0));
   if (!kernel.when) return tasks;
   const auto& [size, range] = *kernel.when;
-  const FormulaTable::Cell inside =  // positive within the range
-      table.add(Op::Min, table.add(size - range.min + 1), table.add(range.max - size + 1));
-  const FormulaTable::Cell runs = table.add(Op::Max, table.add(Op::Min, inside, table.add(1)), table.add(0));
+  const FormulaTable::Cell runs =
+      table.add(Op::Multiply, table.add(Op::IsAtMost, table.add(range.min), table.add(size)),
+                table.add(Op::IsAtMost, table.add(size), table.add(range.max)));
   return table.add(Op::Multiply, tasks, runs);
 }
 

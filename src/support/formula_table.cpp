@@ -1,6 +1,7 @@
 #include "support/formula_table.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "support/arithmetic.h"
@@ -10,7 +11,7 @@ namespace {
 
 using Op = FormulaTable::Op;
 
-int64_t compute(Op op, int64_t a, int64_t b) {
+inline int64_t compute(Op op, int64_t a, int64_t b) {
   constexpr int64_t kOverflow = FormulaTable::kOverflow;
   if (a == kOverflow || b == kOverflow) return op == Op::Multiply && (a == 0 || b == 0) ? 0 : kOverflow;
   int64_t result = 0;
@@ -18,6 +19,8 @@ int64_t compute(Op op, int64_t a, int64_t b) {
     case Op::Add: return __builtin_add_overflow(a, b, &result) ? kOverflow : result;
     case Op::Multiply: return __builtin_mul_overflow(a, b, &result) ? kOverflow : result;
     case Op::Divide: return floor_div(a, b);
+    case Op::ShiftRight: return a >> b;
+    case Op::IsAtMost: return a <= b ? 1 : 0;
     case Op::Min: return std::min(a, b);
     default: return std::max(a, b);
   }
@@ -69,6 +72,9 @@ FormulaTable::Cell FormulaTable::add_atom(const Dim::Atom& atom) {
   using Kind = Dim::Atom::Kind;
   if (atom.kind == Kind::Symbol) return static_cast<Cell>(atom.a.constant());
   const Cell a = add(atom.a);
+  const auto divisor = static_cast<uint64_t>(atom.b.constant());
+  if (atom.kind == Kind::Quotient && std::has_single_bit(divisor))
+    return add(Op::ShiftRight, a, add_constant(std::countr_zero(divisor)));
   const Cell b = add(atom.b);
   return add(atom.kind == Kind::Quotient ? Op::Divide : atom.kind == Kind::Min ? Op::Min : Op::Max, a, b);
 }
