@@ -195,22 +195,39 @@ class Solver {
     return has_changed;
   }
 
-  /// The first of a symbol's requirements that leaves it no value, or cuts into the range that the user gave.
-  std::optional<std::string> fault_of(const Symbol& symbol, const Group& group) const {
-    const std::optional<Interval> hull = hull_of(group.conditions, symbol.range);
+  std::string describe(const Symbol& symbol, const Interval& values) const {
+    const std::string text = values.min == values.max             ? std::to_string(values.min)
+                             : values.max >= limits::kSize / 2 ? fmt::format("{} or more", values.min)
+                                                               : fmt::format("{}..{}", values.min, values.max);
+    return fmt::format("{} is {}", in_quotes(shared_name(symbol, symbols_)), text);
+  }
+
+  /// The first of a symbol's requirements that leaves it no value but 0.
+  std::optional<std::string> contradiction_in(const Group& group, const Symbol& symbol) const {
+    Interval before = symbol.range;
     for (size_t i = 0; i < group.conditions.size(); ++i) {
-      const Condition& condition = group.conditions[i];
-      if (!hull || hull->max == 0) {
-        const std::optional<Interval> so_far =
-            hull_of(std::span(group.conditions).first(i + 1), symbol.range);
-        if (!so_far || so_far->max == 0) return group.reasons[i];
-      } else if (!symbol.is_open() && (!condition.holds_at(symbol.range.max) ||
-                                       (condition.is_equality && !condition.holds_at(symbol.range.min)))) {
-        return fmt::format("{}; that fits only where {} is {}..{}, so narrow its range", group.reasons[i],
-                           in_quotes(shared_name(symbol, symbols_)), hull->min, hull->max);
+      const std::optional<Interval> after = hull_of(std::span(group.conditions).first(i + 1), before);
+      if (after && after->max > 0) {
+        before = *after;
+      } else if (before == symbol.range) {
+        return group.reasons[i];
+      } else {
+        return fmt::format("{}; the nodes before it fit only where {}", group.reasons[i], describe(symbol, before));
       }
     }
     return std::nullopt;
+  }
+
+  /// That, or one that cuts into the range that the user gave.
+  std::optional<std::string> fault_of(const Symbol& symbol, const Group& group) const {
+    const std::optional<Interval> hull = hull_of(group.conditions, symbol.range);
+    if (!hull || hull->max == 0) return contradiction_in(group, symbol);
+    const auto cuts = std::ranges::find_if(group.conditions, [&](const Condition& condition) {
+      return !condition.holds_at(symbol.range.max) || (condition.is_equality && !condition.holds_at(symbol.range.min));
+    });
+    if (symbol.is_open() || cuts == group.conditions.end()) return std::nullopt;
+    return fmt::format("{}; that fits only where {}, so narrow its range", group.reasons[cuts - group.conditions.begin()],
+                       describe(symbol, *hull));
   }
 
   std::vector<std::string> find_faults() const {

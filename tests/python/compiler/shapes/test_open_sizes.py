@@ -83,7 +83,8 @@ def test_a_dimension_that_the_model_forces_is_inferred(body, size):
 def test_a_model_that_no_size_fits_is_refused():
     source = parse("g (float[n] x) => (y) { a = Add(x, u) b = Add(x, v) y = Concat<axis = 0>(a, b) }",
                    u=floats(3), v=floats(4))  # fmt: skip
-    assert "[3] and [4] do not broadcast" in message(sureshot.compile, source)
+    refusal = message(sureshot.compile, source)
+    assert '[n] and [4] do not broadcast together; the nodes before it fit only where "n" is 3' in refusal
     source = parse("g (float[n] x) => (y) { d = Concat<axis = 0>(x, x) y = Add(d, u) }", u=floats(5))
     assert "[2 * n] and [5] do not broadcast" in message(sureshot.compile, source)
 
