@@ -153,52 +153,53 @@ void fit_to_value(Sizes& sizes, const std::string& name, const std::string& lite
   }
 }
 
-std::vector<Sizes> sizes_of(const std::vector<DeclaredInput>& inputs, const ImportOptions& options) {
-  const Bindings bindings(inputs, options);
-  std::vector<Sizes> all;
-  Names missing;
-  for (const DeclaredInput& input : inputs) {
-    Sizes& sizes = all.emplace_back();
-    const auto value = options.values.find(input.name);
-    if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
-      sizes.assign(given->second.begin(), given->second.end());
-    } else if (input.shape) {
-      for (size_t axis = 0; axis < input.shape->size(); ++axis)
-        sizes.push_back(bindings.value_of(input, axis));
-    } else if (value != options.values.end()) {
-      sizes.resize(count_literal(value->second) == 1 ? 0 : 1);
-    } else {
-      missing.push_back(flag("--shape", input.name, "NxNx..."));
-    }
-    if (value != options.values.end()) fit_to_value(sizes, input.name, value->second);
+std::optional<Sizes> sizes_of(const DeclaredInput& input, const Bindings& bindings,
+                              const ImportOptions& options) {
+  Sizes sizes;
+  const auto value = options.values.find(input.name);
+  if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
+    sizes.assign(given->second.begin(), given->second.end());
+  } else if (input.shape) {
+    for (size_t axis = 0; axis < input.shape->size(); ++axis) sizes.push_back(bindings.value_of(input, axis));
+  } else if (value != options.values.end()) {
+    sizes.resize(count_literal(value->second) == 1 ? 0 : 1);
+  } else {
+    return std::nullopt;
   }
-  if (missing.empty()) return all;
-  refuse("the model does not say how many axes {}; add {}, with a size for each N, or a range such as 1..16",
-         missing.size() == 1 ? "an input has" : "some inputs have", fmt::join(missing, " "));
+  if (value != options.values.end()) fit_to_value(sizes, input.name, value->second);
+  return sizes;
 }
 
 }  // namespace
 
-std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options,
-                                    OpenAxes& axes) {
-  const std::vector<Sizes> sizes = sizes_of(inputs, options);
+std::vector<std::optional<Shape>> fix_input_shapes(const std::vector<DeclaredInput>& inputs,
+                                                   const ImportOptions& options, OpenAxes& axes) {
+  const Bindings bindings(inputs, options);
+  std::vector<std::optional<Shape>> shapes;
   std::vector<OpenAxis> open;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto& declared = inputs[i].shape;
-    for (size_t axis = 0; axis < sizes[i].size(); ++axis) {
-      if (is_one_size(sizes[i][axis])) continue;
-      open.push_back({name_of_axis(inputs[i], axis), declared && is_named((*declared)[axis]), sizes[i][axis],
-                      i, axis, sizes[i].size()});
+  for (const DeclaredInput& input : inputs) {
+    const std::optional<Sizes> sizes = sizes_of(input, bindings, options);
+    Shape shape;
+    for (const std::optional<Interval>& size : sizes.value_or(Sizes())) {
+      const size_t axis = shape.size();
+      shape.emplace_back(size.value_or(Interval()).min);
+      if (is_one_size(size)) continue;
+      open.push_back({name_of_axis(input, axis), input.shape && is_named((*input.shape)[axis]), size,
+                      shapes.size(), axis, sizes.value().size()});
     }
+    shapes.push_back(sizes ? std::optional(shape) : std::nullopt);
   }
-  auto next = axes.declare(open).begin();
-  std::vector<Shape> shapes;
-  for (const Sizes& given : sizes) {
-    Shape& shape = shapes.emplace_back();
-    for (const std::optional<Interval>& size : given)
-      shape.push_back(is_one_size(size) ? Dim(size.value().min) : *next++);
-  }
+  const Shape& symbols = axes.declare(open);
+  for (size_t i = 0; i < open.size(); ++i) shapes[open[i].input].value()[open[i].position] = symbols[i];
   return shapes;
+}
+
+std::string ask_for_shapes(const std::vector<std::string>& inputs) {
+  Names flags;
+  for (const std::string& name : inputs) flags.push_back(flag("--shape", name, "NxNx..."));
+  return fmt::format(
+      "the model does not say how many axes {}; add {}, with a size for each N, or a range such as 1..16",
+      inputs.size() == 1 ? "an input has" : "some inputs have", fmt::join(flags, " "));
 }
 
 }  // namespace sureshot::frontend

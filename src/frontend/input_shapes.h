@@ -30,9 +30,13 @@ struct DeclaredInput {
 ///
 /// An input with a `--value` has no symbols, and is a scalar or a list if its rank is unknown.
 ///
-/// Refuses options that name nothing or contradict the model, a `--shape` that contradicts a `--dim`, and
-/// inputs of unknown rank that have no `--shape`.
-std::vector<Shape> fix_input_shapes(const std::vector<DeclaredInput>& inputs, const ImportOptions& options,
-                                    OpenAxes& axes);
+/// Any other input of unknown rank needs a `--shape`, and has nothing here without one.
+///
+/// Refuses options that name nothing or contradict the model, and a `--shape` that contradicts a `--dim`.
+std::vector<std::optional<Shape>> fix_input_shapes(const std::vector<DeclaredInput>& inputs,
+                                                   const ImportOptions& options, OpenAxes& axes);
+
+/// The refusal of inputs that have no shape.
+std::string ask_for_shapes(const std::vector<std::string>& inputs);
 
 }  // namespace sureshot::frontend

@@ -196,9 +196,10 @@ class Solver {
   }
 
   std::string describe(const Symbol& symbol, const Interval& values) const {
-    const std::string text = values.min == values.max             ? std::to_string(values.min)
-                             : values.max >= limits::kSize / 2 ? fmt::format("{} or more", values.min)
-                                                               : fmt::format("{}..{}", values.min, values.max);
+    const std::string text = values.min == values.max ? std::to_string(values.min)
+                             : values.max >= limits::kSize / 2
+                                 ? fmt::format("{} or more", values.min)
+                                 : fmt::format("{}..{}", values.min, values.max);
     return fmt::format("{} is {}", in_quotes(shared_name(symbol, symbols_)), text);
   }
 
@@ -212,7 +213,8 @@ class Solver {
       } else if (before == symbol.range) {
         return group.reasons[i];
       } else {
-        return fmt::format("{}; the nodes before it fit only where {}", group.reasons[i], describe(symbol, before));
+        return fmt::format("{}; the nodes before it fit only where {}", group.reasons[i],
+                           describe(symbol, before));
       }
     }
     return std::nullopt;
@@ -223,11 +225,12 @@ class Solver {
     const std::optional<Interval> hull = hull_of(group.conditions, symbol.range);
     if (!hull || hull->max == 0) return contradiction_in(group, symbol);
     const auto cuts = std::ranges::find_if(group.conditions, [&](const Condition& condition) {
-      return !condition.holds_at(symbol.range.max) || (condition.is_equality && !condition.holds_at(symbol.range.min));
+      return !condition.holds_at(symbol.range.max) ||
+             (condition.is_equality && !condition.holds_at(symbol.range.min));
     });
     if (symbol.is_open() || cuts == group.conditions.end()) return std::nullopt;
-    return fmt::format("{}; that fits only where {}, so narrow its range", group.reasons[cuts - group.conditions.begin()],
-                       describe(symbol, *hull));
+    return fmt::format("{}; that fits only where {}, so narrow its range",
+                       group.reasons[cuts - group.conditions.begin()], describe(symbol, *hull));
   }
 
   std::vector<std::string> find_faults() const {

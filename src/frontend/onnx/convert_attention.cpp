@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "frontend/onnx/converters.h"
+#include "graph/control.h"
 #include "ops/arithmetic.h"
 #include "ops/attention.h"
 #include "ops/concat.h"
@@ -111,6 +112,26 @@ Results flex_attention(Call& node) {
   return ops::attend(modified("prob_mod", ops::softmax(scores, {3})), node.input(2));
 }
 
+using TokenStep = std::function<Trip(const Dim& token, const Tensors& state)>;
+
+/// As `repeat` gives them: the last state, and then each of the rows stacked. A few tokens are unrolled, so
+/// that decoding one copies no state.
+Tensors for_each_token(const Dim& length, Tensor state, const TokenStep& step) {
+  constexpr int64_t kMostUnrolled = 8;
+  if (!length.is_constant() || length == 0 || length.value() > kMostUnrolled)
+    return repeat(state.builder(), {.count = length, .carried = {state}}, step);
+  std::vector<Tensors> columns;
+  for (int64_t token = 0; token < length.value(); ++token) {
+    const Trip trip = step(token, {state});
+    state = trip.carried.front();
+    columns.resize(trip.rows.size());
+    for (size_t i = 0; i < columns.size(); ++i) columns[i].push_back(trip.rows[i]);
+  }
+  Tensors results{state};
+  for (const Tensors& rows : columns) results.push_back(ops::stack(rows, 0));
+  return results;
+}
+
 /// The state, [B, heads, keys' width, values' width], is updated token by token.
 Results linear_attention(Call& node) {
   node.ignore({"chunk_size"});
@@ -131,38 +152,37 @@ Results linear_attention(Call& node) {
   const Tensor queries =
       ops::share_heads(ops::split_heads(node.input(0), query_heads), value_heads != 0 ? heads : query_heads);
   const Dim length = queries.dim(2);
-  node.builder().count_trips(length.value());
-  const auto token = [&](const Tensor& x, int64_t step) {
-    ops::require_shape(x, ops::with_axis(x.shape(), 2, length));
-    return ops::slice(x, {{2, step, 1}});
-  };
   const auto decay = decays ? std::optional(ops::split_heads(node.input(4), heads)) : std::nullopt;
   const auto rates = corrects ? std::optional(ops::split_heads(
                                     ops::broadcast_to(node.input(5), {keys.dim(0), length, heads}), heads))
                               : std::nullopt;
 
-  const auto zeros = [&](const Shape& shape) { return ops::broadcast_to(ops::scalar_like(keys, 0), shape); };
+  for (const Tensor& x : {keys, values, decay.value_or(keys)})
+    ops::require_shape(x, {queries.dim(0), heads, length, x.dim(3)});
+
   const Shape shape{keys.dim(0), heads, keys.dim(3), values.dim(3)};
-  Tensor state = node.optional_input(3).value_or(zeros(shape));
-  ops::require_shape(state, shape);
-  // Both start with no tokens, which gives them a shape if there are none.
-  std::vector outputs{zeros({queries.dim(0), queries.dim(1), 0, shape[3]})};
-  std::vector states{zeros({shape[0], 0, shape[1], shape[2], shape[3]})};
-  for (int64_t step = 0; step < length.value(); ++step) {
-    const Tensor key = token(keys, step);
-    Tensor value = token(values, step);
-    if (decay) state = ops::multiply(state, ops::exp(ops::transpose_matrices(token(*decay, step))));
-    if (rates) value = ops::multiply(token(*rates, step), ops::subtract(value, ops::matmul(key, state)));
+  const Tensor initial = node.optional_input(3).value_or(ops::broadcast_to(ops::scalar_like(keys, 0), shape));
+  ops::require_shape(initial, shape);
+  const Tensors results = for_each_token(length, initial, [&](const Dim& number, const Tensors& before) {
+    const auto token = [&](const Tensor& x) { return ops::slice(x, {{2, number, 1}}); };
+    const Tensor key = token(keys);
+    Tensor value = token(values);
+    Tensor state = before.front();
+    if (decay) state = ops::multiply(state, ops::exp(ops::transpose_matrices(token(*decay))));
+    if (rates) value = ops::multiply(token(*rates), ops::subtract(value, ops::matmul(key, state)));
     state = ops::add(state, ops::multiply(ops::transpose_matrices(key), value));
-    outputs.push_back(ops::attend(token(queries, step), state));
-    if (node.has_output(2)) states.push_back(ops::unsqueeze(state, {1}));
-  }
+    Trip trip{{state}, {ops::squeeze(ops::attend(token(queries), state), {2})}};
+    if (node.has_output(2)) trip.rows.push_back(state);
+    return trip;
+  });
   const double scale = node.real("scale", 0);
-  const Tensor y = ops::scale(ops::merge_heads(ops::concat(outputs, 2)),
+  const Tensor y = ops::scale(ops::merge_heads(ops::transpose(results[1], {1, 2, 0, 3})),
                               scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(keys.dim(3).value())));
   const DType state_type = node.typed_input(node.optional_input(3) ? 3 : 0).type;
-  return std::vector<Typed>{
-      {y, node.typed_input(0).type}, {state, state_type}, {ops::concat(states, 1), state_type}};
+  std::vector<Typed> outputs{{y, node.typed_input(0).type}, {results[0], state_type}};
+  if (node.has_output(2))
+    outputs.push_back({ops::transpose(results[2], ops::moving_axis(5, 0, 1)), state_type});
+  return outputs;
 }
 
 Results rotary_embedding(Call& node) {

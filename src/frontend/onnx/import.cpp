@@ -25,7 +25,8 @@ std::vector<std::string_view> output_names(const GraphProto& graph, const Import
   return names;
 }
 
-/// An input of a type that is not supported is left out, and is refused only if a node reads it.
+/// An input of unknown rank, or of a type that is not supported, is left out, and is refused only if a node
+/// reads it.
 void add_inputs(const GraphProto& graph, const ImportOptions& options, frontend::OpenAxes& axes,
                 Scope& scope) {
   std::unordered_set<std::string_view> weights;  // older files list every initializer as an input too
@@ -45,13 +46,22 @@ void add_inputs(const GraphProto& graph, const ImportOptions& options, frontend:
       scope.forbid(input.name, reason);
     }
   }
-  const std::vector<Shape> shapes = fix_input_shapes(declared, options, axes);
+  const std::vector<std::optional<Shape>> shapes = fix_input_shapes(declared, options, axes);
   scope.shared().builder.set_symbols(axes.symbols());
+  std::vector<std::string> shapeless;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = declared[i].name;
+    if (!shapes[i]) {
+      shapeless.push_back(name);
+      continue;
+    }
     scope.define(inputs[i].first, within(fmt::format(R"(input "{}")", name), [&] {
-                   return add_input(scope.shared().builder, name, inputs[i].second, shapes[i], options);
+                   return add_input(scope.shared().builder, name, inputs[i].second, shapes[i].value(),
+                                    options);
                  }));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!shapes[i]) scope.forbid(inputs[i].first, frontend::ask_for_shapes(shapeless));
   }
 }
 

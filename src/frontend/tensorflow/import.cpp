@@ -59,7 +59,8 @@ std::optional<std::vector<frontend::Dimension>> declared_shape(const std::option
   return dimensions;
 }
 
-/// A placeholder of a type that is not supported is left out, and is refused only if a node reads it.
+/// A placeholder of unknown rank, or of a type that is not supported, is left out, and is refused only if a
+/// node reads it.
 void add_inputs(const GraphDef& graph, const ImportOptions& options, frontend::OpenAxes& axes,
                 Builder& builder, Scope& scope) {
   std::vector<frontend::DeclaredInput> declared;
@@ -81,10 +82,15 @@ void add_inputs(const GraphDef& graph, const ImportOptions& options, frontend::O
       scope.forbid(node.name, error.what());
     }
   }
-  const std::vector<Shape> shapes = fix_input_shapes(declared, options, axes);
+  const std::vector<std::optional<Shape>> shapes = fix_input_shapes(declared, options, axes);
   builder.set_symbols(axes.symbols());
-  for (size_t i = 0; i < inputs.size(); ++i)
-    scope.define(inputs[i].first, add_input(builder, declared[i].name, inputs[i].second, shapes[i], options));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (const std::optional<Shape>& shape = shapes[i]) {
+      scope.define(inputs[i].first, add_input(builder, declared[i].name, inputs[i].second, *shape, options));
+    } else {
+      scope.forbid(inputs[i].first, frontend::ask_for_shapes({declared[i].name}));
+    }
+  }
 }
 
 /// Those that nothing reads. Constants, placeholders and a loop's variables count only if there is nothing
