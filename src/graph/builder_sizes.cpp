@@ -32,6 +32,16 @@ std::optional<int64_t> fixed_position(const Expr& load, const Shape& shape) {
   return te::simplify(te::flat_index(load.args(), shape), {}).as_integer();
 }
 
+/// The value to pick schedules for. Where symbols alone decide a size, that follows from theirs.
+int64_t usual_value_of(const Expr& size, const std::optional<Dim>& most) {
+  const auto typical = [](const Expr& x) {
+    return x.op() == te::Op::Symbol ? Expr(Dim(x.atom()).typical()) : x;
+  };
+  if (const auto value = te::simplify(te::rewrite(size, typical), {}).as_integer())
+    return std::clamp<int64_t>(*value, 1, most ? most->most() : limits::kSize);
+  return most ? middle_of({0, std::max<int64_t>(most->typical(), 0)}) : kUsualSize;
+}
+
 }  // namespace
 
 /// Looks through small nodes that reduce nothing, as far as the expression stays small.
@@ -117,7 +127,7 @@ Dim Builder::size_from(const Expr& value, const std::optional<Dim>& most) {
   if (formula) return *formula;
   if (most && most->most() <= 0) return 0;
 
-  std::optional<int64_t> usual = most ? middle_of({0, std::max<int64_t>(most->typical(), 0)}) : kUsualSize;
+  std::optional<int64_t> usual = usual_value_of(size, most);
   if (most && !most->is_open()) usual.reset();
   const int symbol = add_symbol({0, most ? most->most() : limits::kSize}, usual);
   add_effect(own, {.segment = script_.segment(), .symbol = symbol});

@@ -186,8 +186,6 @@ def test_the_advice_for_saved_models_and_keras_files_works(tmp_path, monkeypatch
         with pytest.raises(sureshot.Error) as caught:
             sureshot.compile(path)
         exec("\n".join(line.strip() for line in str(caught.value).replace("FILE", path).splitlines()[1:]), {})
-        with pytest.raises(sureshot.Error, match="--shape") as caught:
-            sureshot.compile("frozen.pb")
-        name = str(caught.value).split("--shape ")[1].split("=")[0]
-        (y,) = sureshot.compile("frozen.pb", shapes={name: (2, 5)}).run({name: floats(2, 5)}).values()
+        compiled = sureshot.compile("frozen.pb")
+        (y,) = compiled.run({compiled.info["inputs"][0]["name"]: floats(2, 5)}).values()
         assert_same(y, model(floats(2, 5)).numpy(), atol=1e-5)
