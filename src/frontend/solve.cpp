@@ -138,8 +138,7 @@ class Solver {
   bool tie_namesakes(const Requirement& needed) {
     const Dim gap = gap_of(needed);
     const std::set<int> symbols = symbols_in(gap);
-    const bool takes_a_kernel =
-        std::ranges::any_of(symbols, [&](int i) { return !is_input(i) && symbols_[i].is_open(); });
+    const bool takes_a_kernel = !has_only_inputs(gap);
     if (gap.is_open() && !takes_a_kernel) return false;
     std::map<int, int> earlier;
     for (const int b : symbols) {

@@ -77,8 +77,18 @@ Results col2im(Call& node) {
   return ops::overlap_add(node.input(0), node.input_shape(1), given_windows(node, node.known_integers(2)));
 }
 
+/// ONNX Runtime rounds towards zero, so a window that overhangs the image by less than its stride is taken
+/// once. An open side does not go so low, as every position would then need a test for the end.
 std::vector<ops::Window> pool_windows(Call& node) {
-  return windows_over(node, node.input(0), node.required<Integers>("kernel_shape"), node.flag("ceil_mode"));
+  const Tensor x = node.input(0);
+  std::vector<ops::Window> windows =
+      windows_over(node, x, node.required<Integers>("kernel_shape"), node.flag("ceil_mode"));
+  int axis = 2;
+  for (ops::Window& window : windows) {
+    const Dim room = x.dim(axis++) + window.pad_before + window.pad_after - ops::span_of(window);
+    if (room.is_constant() && room.value() < 0) window.round_up = true;
+  }
+  return windows;
 }
 
 Results max_pool(Call& node) {

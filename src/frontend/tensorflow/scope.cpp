@@ -4,6 +4,7 @@
 
 #include "frontend/tensorflow/control_call.h"
 #include "frontend/tensorflow/converters.h"
+#include "frontend/tensorflow/unsupported.h"
 #include "ops/logic.h"
 #include "ops/require.h"
 #include "ops/view.h"
@@ -95,10 +96,7 @@ void Scope::walk(const std::vector<std::string>& tensors) {
       states_.emplace(node.name, State{.branch = branch_of(node)});
       continue;
     }
-    const bool is_supported = is_switch(node) || is_merge(node) || faults_.contains(node.name) ||
-                              find_converter(node.op) != nullptr ||
-                              find_control_converter(node.op) != nullptr;
-    walk.convert(position, is_supported, [&] {
+    walk.convert(position, is_supported(node) || faults_.contains(node.name), [&] {
       builder_.set_source(path_ + std::string(node.name));
       std::vector<Flow> outputs = is_switch(node)  ? route(node)
                                   : is_merge(node) ? merge(node)
@@ -107,14 +105,16 @@ void Scope::walk(const std::vector<std::string>& tensors) {
       states_[node.name] = {.outputs = std::move(outputs), .branch = branch};
     });
   }
-  walk.finish([&](const Edge& edge) {
+  const auto is_computed = [&](const Edge& edge) {
     const Reference reference = parse_reference(edge.name);
     const std::vector<Flow>& outputs = states_.at(reference.node).outputs;
     if (depth_ > 0 || reference.output >= outputs.size()) return false;
     const Flow& flow = outputs[reference.output];
     const Typed* value = flow.value && !flow.when ? std::get_if<Typed>(&*flow.value) : nullptr;
     return value != nullptr && !builder_.is_known(value->tensor);
-  });
+  };
+  UnsupportedFinder finder(graph_);
+  walk.finish(is_computed, [&](size_t position) { return finder.inside(nodes_[position]); });
 }
 
 frontend::Walk Scope::plan(const std::vector<std::string>& tensors) const {

@@ -90,8 +90,6 @@ def test_shapes_that_disagree_leave_a_third_input_open():
         "y = Add(a, b)",
         "s = Shape(a) y = Reshape(b, s)",
         "n = Shape<end = 1>(a) s = Concat<axis = 0>(n, rest) r = Reshape(b, s) y = Add(a, r)",
-        "s = Shape(a) t = Shape(b) e = Equal(s, t) c = ReduceMin<keepdims = 0>(e)"
-        " y = If(c) <then_branch = p () => (u) { u = Neg(a) }, else_branch = q () => (v) { v = Neg(b) }>",
     ],
 )
 def test_sizes_that_an_operator_needs_equal_are_one_dimension(body):
@@ -99,6 +97,27 @@ def test_sizes_that_an_operator_needs_equal_are_one_dimension(body):
     model = sureshot.compile(source, dims={"m": (1, 4), "n": (1, 9)})
     assert shapes_of(model) == [["m", "n"], ["m", "n"]]
     compare(model, source, {"a": floats(3, 5), "b": floats(3, 5) + 1})
+
+
+def test_namesakes_that_the_model_only_compares_may_differ():
+    source = parse(
+        """g (float[m, n] a, float[m, n] b) => (y) {
+        s = Shape(a) t = Shape(b) e = Equal(s, t) c = ReduceMin<keepdims = 0>(e)
+        y = If(c) <then_branch = p () => (u) { u = Neg(a) }, else_branch = q () => (v) { v = Neg(b) }> }"""
+    )
+    model = sureshot.compile(source, dims={"m": (1, 4), "n": (1, 9)})
+    for rows in (3, 4):
+        compare(model, source, {"a": floats(3, 5), "b": floats(rows, 5) + 1})
+
+
+def test_namesakes_are_tied_where_a_node_needs_their_difference_fixed():
+    source = parse(
+        """g (float[n, 3] a, float[n] b) => (y) {
+        s = Shape<end = 1>(a) t = Shape(b) d = Sub(s, t) y = ReduceSum(a, d) }"""
+    )
+    model = sureshot.compile(source)
+    assert shapes_of(model) == [["n", 3], ["n"]]
+    compare(model, source, {"a": floats(4, 3), "b": floats(4)})
 
 
 def test_a_side_that_layers_narrow_is_still_one_dimension():

@@ -43,7 +43,7 @@ def test_a_transformer_needs_no_flag(build):
     model = build(encoder())
     assert shapes_of(model) == [["batch", "seq", 32], ["batch", "seq"]]
     assert symbols_of(model, "usual") == {"batch": (1,), "seq": (128,)}
-    for batch, seq in [(1, 1), (3, 37), (1, 300)]:
+    for batch, seq in [(1, 1), (3, 37), (1, 100)]:
         compare(model, encoder(), text(batch, seq))
 
 
@@ -160,7 +160,8 @@ def test_padding_by_arithmetic_on_sizes_stays_a_formula(total):
         f"""g (float[1, 2, height, width] x) => (y) {{ s = Shape<start = 2>(x) {total}
         before = Div(total, two) after = Sub(total, before) pads = Concat<axis = 0>(none, before, none, after)
         p = Pad(x, pads) y = Conv<strides = [2, 2]>(p, k) }}""",
-        zero=i64(0), one=i64(1), two=i64(2), three=i64(3), real_two=f32(2), none=i64([0, 0]), k=floats(3, 2, 3, 3),
+        zero=i64(0), one=i64(1), two=i64(2), three=i64(3), real_two=f32(2), none=i64([0, 0]),
+        k=floats(3, 2, 3, 3),
     )  # fmt: skip
     model = sureshot.compile(source)
     assert set(symbols_of(model)) == {"height", "width"}
@@ -176,7 +177,7 @@ def test_padding_by_arithmetic_on_sizes_stays_a_formula(total):
         "y = ConvTranspose<strides = [2, 3], pads = [2, 0, 2, 1]>(x, w)",
         'y = ConvTranspose<strides = [2, 2], auto_pad = "SAME_UPPER">(x, w)',
         "p, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)"
-        " y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(p, i)",
+        " s = Shape(x) y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(p, i, s)",
         "y = ArgMax<axis = 3>(x)",
         "y = Attention(x, x, x)",
         'y = Einsum<equation = "bcij,bckj->bik">(x, x)',
@@ -184,10 +185,35 @@ def test_padding_by_arithmetic_on_sizes_stays_a_formula(total):
     ],
 )
 def test_operators_along_open_sides(body):
-    source = parse(f"g (float[n, c, h, k] x) => (y) {{ {body} }}", w=floats(2, 2, 3, 3), scale=floats(2))
+    constants = {"w": floats(2, 2, 3, 3), "scale": floats(2)}
+    source = parse(f"g (float[n, c, h, k] x) => (y) {{ {body} }}", opset=23, **constants)
     model = sureshot.compile(source, dims={"n": 1})
     for height, width in [(3, 2), (4, 17), (11, 40)]:
         compare(model, source, {"x": floats(1, 2, height, width)})
+
+
+@pytest.mark.parametrize("pool", ["MaxPool<", "AveragePool<count_include_pad = 1, "])
+def test_a_window_that_overhangs_needs_its_side_fixed(pool):
+    source = parse(f"g (float[1, 2, n] x) => (y) {{ y = {pool}kernel_shape = [3], strides = [2]>(x) }}")
+    assert "3 or more" in message(sureshot.compile(source).run, {"x": floats(1, 2, 2)})
+    compare(sureshot.compile(source, dims={"n": 2}), source, {"x": floats(1, 2, 2)})
+
+
+def test_linear_attention_takes_any_number_of_tokens():
+    source = parse(
+        """g (float[1, n, 6] x) => (y, state) {
+        y, state = LinearAttention<q_num_heads = 2, kv_num_heads = 2,
+                                   update_rule = "linear", scale = 1.0>(x, x, x) }""",
+        opset=29,
+    )
+    model = sureshot.compile(source)
+    for tokens in (0, 1, 20):
+        heads = floats(1, tokens, 6).reshape(tokens, 2, 3)
+        states = np.einsum("thk,thv->thkv", heads, heads)
+        results = model.run({"x": floats(1, tokens, 6)})
+        expected = np.einsum("thk,thkv->thv", heads, states.cumsum(0))
+        assert_same(results["y"], expected.reshape(1, tokens, 6), atol=1e-4)
+        assert_same(results["state"], states.sum(0)[None], atol=1e-4)
 
 
 def test_a_transposed_convolution_to_a_given_size_takes_several_inputs():

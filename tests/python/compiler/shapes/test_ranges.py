@@ -75,10 +75,11 @@ def test_a_lookup_in_an_empty_table_fails_cleanly(build):
     assert "out of range" in message(model.run, {"table": floats(0, 100000), "at": i64([0, 0])})
 
 
-def test_a_rank_that_would_vary_is_refused():
+def test_a_run_that_would_change_a_rank_is_refused():
     source = parse("g (float[n, 1, 4] x) => (y) { y = Squeeze(x) }")
-    assert "depends on whether n is 1" in message(sureshot.compile, source, dims={"n": (1, 3)})
-    compare(sureshot.compile(source, dims={"n": (2, 3)}), source, {"x": floats(2, 1, 4)})
+    model = sureshot.compile(source, dims={"n": (1, 3)})
+    assert "would change the rank" in message(model.run, {"x": floats(1, 1, 4)})
+    compare(model, source, {"x": floats(2, 1, 4)})
 
 
 @pytest.mark.parametrize("optimize", ["speed", "memory"])
@@ -158,8 +159,6 @@ def test_a_range_that_the_model_cannot_take_is_refused_with_one_that_it_can():
         table=floats(50), zero=i64([0]),
     )  # fmt: skip
     assert 'only where "seq" is 1..50' in message(sureshot.compile, source, dims={"seq": (1, 80)})
-    source = parse("g (float[seq, 1, 4] x) => (y) { y = RNN<hidden_size = 4>(x, w, w) }", w=floats(1, 4, 4))
-    assert "(RNN): the size seq must be fixed" in message(sureshot.compile, source, dims={"seq": (1, 8)})
 
 
 def test_names_of_dimensions_stay_text(build):

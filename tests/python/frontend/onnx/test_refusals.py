@@ -16,8 +16,8 @@ def test_a_size_that_must_be_fixed_gets_the_flag_for_its_dimension():
 
 def test_a_size_that_the_data_sets_is_named_after_its_node():
     source = parse(
-        """g (float[3] x) => (y) { found = NonZero(x) f = Cast<to = 1>(found) t = Transpose(f) m = MatMul(t, f)
-        y = Det(m) }"""
+        """g (float[3] x) => (y) { found = NonZero(x) f = Cast<to = 1>(found) t = Transpose(f)
+        m = MatMul(t, f) y = Det(m) }"""
     )
     refusal = message(sureshot.compile, source)
     assert 'the node "found" sets it as the model runs' in refusal
@@ -34,7 +34,8 @@ def test_a_setting_that_must_be_known_gets_the_flag_for_its_value():
 def test_operators_are_listed_from_subgraphs_that_were_never_reached():
     source = parse(
         """g (float[2] x, bool c) => (y) { a = Frobnicate(x)
-        y = If(c) <then_branch = p () => (u) { u = Twiddle(a) }, else_branch = q () => (v) { v = Wobble(a) }> }"""
+        y = If(c) <then_branch = p () => (u) { u = Twiddle(a) },
+                   else_branch = q () => (v) { v = Wobble(a) }> }"""
     )
     refusal = message(sureshot.compile, source)
     assert all(refusal.count(f"{op} (1 node") == 1 for op in ("Frobnicate", "Twiddle", "Wobble"))
@@ -52,3 +53,10 @@ def test_a_fault_of_many_nodes_hides_no_other_and_floods_nothing():
     assert "and 17 more like it" in refusal
     assert "has no axis 4" in refusal
     assert refusal.count("--output") == 1
+
+
+def test_inputs_of_unknown_rank_are_listed_with_the_rest():
+    source = parse("g (float[] a, float[] b) => (y) { c = Neg(a) d = Add(c, b) y = Frobnicate(d) }")
+    refusal = message(sureshot.compile, source)
+    assert "add --shape a=NxNx... --shape b=NxNx...," in refusal
+    assert "Frobnicate (1 node" in refusal

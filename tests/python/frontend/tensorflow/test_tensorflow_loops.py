@@ -132,3 +132,15 @@ def test_a_functional_branch_on_an_input():
     model = sureshot.compile(graph)
     assert_array_equal(model.run({"p": True, "x": floats(3)})["y:0"], np.tile(floats(3), 2))
     assert_array_equal(model.run({"p": False, "x": floats(3)})["y:0"], -floats(3))
+
+
+def test_a_refusal_lists_operators_in_functions_that_were_never_reached():
+    graph = Graph()
+    arms = {
+        "then_branch": graph.function(lambda graph, x: [graph.add("Twiddle", x)], 1),
+        "else_branch": graph.function(lambda graph, x: [graph.add("Wobble", x)], 1),
+    }
+    x = graph.add("Frobnicate", graph.placeholder("x", [2]))
+    graph.add("If", graph.placeholder("c", [], np.bool_), x, **arms)
+    with pytest.raises(sureshot.Error, match=r"(?s)Frobnicate \(1 node.*Twiddle \(1 node.*Wobble \(1 node"):
+        sureshot.compile(graph)
