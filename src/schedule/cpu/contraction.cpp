@@ -15,6 +15,7 @@ namespace contraction {
 namespace {
 
 constexpr int64_t kFewestRowsToDecode = 16;  // about two bands
+constexpr int64_t kMostStreams = 32;         // rows that a processor can fetch ahead along, all at once
 constexpr int64_t kStagedSteps = 256;        // in a block of a depth that varies: a panel of them fits in L1
 
 loop::Grid panel_grid(const Problem& problem, const Knobs& knobs, int64_t width) {
@@ -76,14 +77,15 @@ class ContractionSpace : public KnobSpace<Knobs> {
         {{"rows", &Knobs::rows,
           up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, problem_.has_few_open_rows() ? rows * 3 / 2 : rows)},
          {"vectors", &Knobs::vectors, up_to({1, 2, 3, 4, 5, 6, 8, 12}, vectors)},
-         {"box_rows", &Knobs::box_rows, doublings(16, rows, 2048)},
+         {"box_rows", &Knobs::box_rows,
+          doublings(16, rows, problem_.has_batch_inner() ? kMostStreams : 2048)},
          {"panels", &Knobs::panels, doublings(1, vectors, 64)},
          {"depth", &Knobs::depth,
           up_to({0, 128, 256, 512, 1024}, problem_.has_fixed_depth() ? depth * 2 / 3 : 0)},
          {"unroll", &Knobs::unroll,
           doublings(1, problem_.steps(std::span(problem_.form.reduced).last(1)), 8)},
          {"panels_inner", &Knobs::panels_inner, optional_switch(rows > 1)},
-         {"boxes_inner", &Knobs::boxes_inner, optional_switch(rows > 1)},
+         {"boxes_inner", &Knobs::boxes_inner, optional_switch(rows > 1 && !problem_.has_batch_inner())},
          {"stage", &Knobs::stage, optional_switch(problem_.left_in_place && rows > 1)},
          {"prefetch", &Knobs::prefetch, optional_switch(problem_.right_packed())},
          {"decode", &Knobs::decode, optional_switch(problem_.can_decode() && rows >= kFewestRowsToDecode)}});
@@ -178,6 +180,13 @@ double Problem::right_step_bytes() const {
     bytes += share * size_of(load.type());
   }
   return bytes;
+}
+
+bool Problem::has_batch_inner() const {
+  if (form.batch.empty() || form.rows.empty() || is_fixed(kernel.program.extents_of(form.rows))) return false;
+  const bool is_interleaved = form.rows.back() < form.batch.front();
+  return is_interleaved && right_packed() && !can_decode() &&
+         2 * footprint.constants <= static_cast<double>(target.l2_bytes);
 }
 
 int64_t Problem::padding_bytes(int64_t vectors) const {

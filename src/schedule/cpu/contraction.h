@@ -68,6 +68,9 @@ struct Problem {
     constexpr int64_t kFew = 24;
     return !is_fixed(kernel.program.extents_of(form.rows)) && count(form.rows) <= kFew;
   }
+  /// Whether a box should go through the whole batch before the next begins. That is so where each row holds
+  /// a little of every product, as in Winograd's algorithm with few channels, and no strips bound the rows.
+  bool has_batch_inner() const;
   /// What packed weights take in panels of this many vectors, beyond what they take in panels of one.
   int64_t padding_bytes(int64_t vectors) const;
 

@@ -84,7 +84,11 @@ class Lowering {
     Shape counts = program_.extents_of(form_.batch);
     counts.push_back(knobs_.boxes_inner ? blocks : boxes);
     counts.push_back(knobs_.boxes_inner ? boxes : blocks);
+    const auto outer =
+        problem_.has_batch_inner() ? std::ssize(form_.batch) : 0;  // axes that follow the boxes'
+    std::rotate(counts.begin(), counts.begin() + outer, counts.begin() + outer + 1);
     te::Indices place = te::unflatten(loop::Writer::task(), counts);
+    std::rotate(place.begin(), place.begin() + 1, place.begin() + outer + 1);
     for (Expr& index : place) index = writer_.hoist(index);
 
     at_ = te::pair_up(form_.batch, std::span(place).first(form_.batch.size()));
