@@ -29,8 +29,12 @@ Claim claim_of(const Storage& storage, const Tenant& tenant) {
   return claim;
 }
 
-/// Whether each segment that writes it needs all of it. Else its size might be that of an arm not taken.
-bool is_always_filled(const Storage& storage, std::span<const Room> rooms) {
+/// Whether a run needs all of it, whichever way it takes. Else its size might be that of an arm not taken.
+bool is_always_filled(const Storage& storage, const Tenant& tenant, std::span<const Room> rooms) {
+  // A variable that is no loop's rows has two assignments, but that of an empty tensor takes no launch.
+  if (storage.is_variable && !rooms.empty() && tenant.writers.front()->shift == 0 &&
+      rooms.front().segment == rooms.back().segment)
+    return false;
   return std::ranges::all_of(rooms, [&](const Room& room) {
     return std::ranges::count(rooms, Room{room.segment, storage.bytes}) > 0;
   });
@@ -118,7 +122,7 @@ class OpenPlanner {
     const Storage& storage = pipeline_.storages[tenant.storage];
     std::vector<Room> rooms = rooms_of(storage, tenant.writers);
     while (!ends_.empty() && ends_.top() < tenant.life.first_step) ends_.pop();
-    if (stage && is_always_filled(storage, rooms) && ends_.size() < kMostLiveBlocks) {
+    if (stage && is_always_filled(storage, tenant, rooms) && ends_.size() < kMostLiveBlocks) {
       plan_.block_of.emplace(tenant.storage, plan_.lives.size());
       add_block(storage.bytes, tenant.life, *stage);
       ends_.push(tenant.life.last_step);

@@ -41,6 +41,21 @@ def test_a_size_that_memory_cannot_hold_gives_its_bytes_and_the_next_run_is_fine
         compare(model, squares(), {"x": floats(9, 1)})
 
 
+@pytest.mark.parametrize("other", ["Identity(none)", "Identity(x)"])
+def test_an_arm_that_is_not_taken_costs_no_memory(other):
+    source = parse(
+        f"""g (float[n, 1] x, bool wide) => (y) {{
+        r = If(wide) <then_branch = a () => (square) {{ t = Transpose(x) square = Add(x, t) }},
+                      else_branch = b () => (small) {{ small = {other} }}>
+        y = ReduceL1(r) }}""",
+        none=floats(0, 0),
+    )
+    model = sureshot.compile(source)
+    x = np.ones((10**6, 1), np.float32)
+    assert model.run({"x": x, "wide": np.array(False)})["y"].item() == (10**6 if "(x)" in other else 0)
+    assert model.run({"x": x[:5], "wide": np.array(True)})["y"].item() == 50
+
+
 def test_shapes_that_recur_stay_right_after_memory_has_moved(build):
     model = build(squares())
     for n in [*[5] * 10, 90, *[5] * 10, 200, 5]:
