@@ -21,13 +21,12 @@ struct Converter {
   Takes takes = Takes::Plain;
 };
 
-/// Null if the node's operator is not supported.
+/// Null if the node's operator is not supported, or is among those of control_call.h.
 const Converter* find_converter(const NodeProto& node);
 
 // The table, by family. Each part stands in convert_<family>.cpp.
 std::span<const Converter> attention_converters();
 std::span<const Converter> block_weight_converters();
-std::span<const Converter> control_converters();
 std::span<const Converter> elementwise_converters();
 std::span<const Converter> index_converters();
 std::span<const Converter> layer_converters();
