@@ -23,6 +23,12 @@ bool are_same(const Object& a, const Object& b) {
 
 }  // namespace
 
+bool may_fix_size(const Tensor& x) {
+  const Dim count = element_count(x.shape());
+  const bool is_small = count.is_constant() && count.value() <= kMostFormulas;
+  return count != 0 && (is_small || !is_float(x.type())) && !x.builder().depends_on_inputs(x);
+}
+
 std::optional<Dim> unwrapped_formula(const te::Expr& value) {
   using te::Op;
   if (!is_index(value.type()) || value.varies()) return std::nullopt;
@@ -35,12 +41,16 @@ std::optional<Dim> unwrapped_formula(const te::Expr& value) {
   return value.op() == Op::Add ? *a + *b : value.op() == Op::Sub ? *a - *b : *a * *b;
 }
 
+Carried::Carried(Builder& builder, Object initial) : builder_(&builder), initial_(std::move(initial)) {
+  if (const auto* typed = std::get_if<Typed>(&initial_)) start_ = formula_in(typed->tensor);
+}
+
 Object Carried::in_variable(const Object& object) const { return in_form(*builder_, object, shape_); }
 
 Object Carried::on_trip(const Dim& trip) const {
   if (kind_ == Kind::Counter) {
     const Tensor& first = std::get<Typed>(initial_).tensor;
-    const Dim value = formula_in(first).value() + trip * step_;
+    const Dim value = start_.value() + trip * step_;
     return Typed(
         builder_->compute(first.shape(), [&](const te::Indices&) { return te::cast(first.type(), value); }));
   }
@@ -56,6 +66,12 @@ Object Carried::on_trip(const Dim& trip) const {
 
 bool Carried::confirm(const Object& before, const Object& after, const Dim& trip, size_t first_symbol) {
   if (are_same(before, after) && (kind_ == Kind::Unchanged || kind_ == Kind::Variable)) return true;
+  if (kind_ == Kind::Unchanged) {
+    const Tensors old = parts_of(before);
+    is_known_at_first_ = std::ranges::any_of(parts_of(after), [&](const Tensor& part) {
+      return std::ranges::count(old, part.id(), &Tensor::id) == 0 && may_fix_size(part);
+    });
+  }
   if (std::holds_alternative<Sequence>(before)) return confirm_sequence(before, after, trip, first_symbol);
   return confirm_tensor(std::get<Typed>(before).tensor, std::get<Typed>(after).tensor);
 }
@@ -63,12 +79,10 @@ bool Carried::confirm(const Object& before, const Object& after, const Dim& trip
 bool Carried::confirm_tensor(const Tensor& before, const Tensor& after) {
   if (kind_ == Kind::Variable) return true;
   const bool is_alike = before.type() == after.type() && before.shape() == after.shape();
-  const std::optional<Dim> from = formula_in(before);
+  const std::optional<Dim> from = start_ ? formula_in(before) : std::nullopt;
   const std::optional<Dim> to = is_alike ? formula_in(after) : std::nullopt;
   const std::optional<Dim> step = from && to ? std::optional(*to - *from) : std::nullopt;
   if (kind_ == Kind::Counter && step == Dim(step_)) return true;
-  if (kind_ == Kind::Unchanged)
-    is_known_at_first_ = !is_float(after.type()) && !builder_->depends_on_inputs(after);
   if (kind_ == Kind::Unchanged && step && step->is_constant() && std::abs(step->value()) <= INT16_MAX) {
     kind_ = Kind::Counter;
     step_ = step->value();

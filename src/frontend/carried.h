@@ -15,11 +15,11 @@ class Carried {
     Variable,
   };
 
-  Carried(Builder& builder, Object initial) : builder_(&builder), initial_(std::move(initial)) {}
+  Carried(Builder& builder, Object initial);
 
   Kind kind() const { return kind_; }
-  /// Whether it is a variable of integers that would be known, were the loop unrolled.
-  bool hides_integers() const { return kind_ == Kind::Variable && is_known_at_first_; }
+  /// Whether it holds numbers that would be known, and so might fix a size, were the loop unrolled.
+  bool hides_numbers() const { return kind_ != Kind::Counter && is_known_at_first_; }
 
   /// An object in the form that a variable holds.
   Object in_variable(const Object& object) const;
@@ -43,9 +43,13 @@ class Carried {
   Object initial_;
   Kind kind_ = Kind::Unchanged;
   bool is_known_at_first_ = false;
+  std::optional<Dim> start_;        // its initial value, if that is a formula before the loop
   int64_t step_ = 0;                // of a counter; or 1 if a collected sequence grows
   std::optional<ItemShape> shape_;  // of a sequence that is packed
 };
+
+/// Whether a tensor depends on no input's values, and holds integers or a few floats, as sizes are made of.
+bool may_fix_size(const Tensor& x);
 
 /// An int32 or int64 as a formula that equals it unless it has wrapped round.
 std::optional<Dim> unwrapped_formula(const te::Expr& value);

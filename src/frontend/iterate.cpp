@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "frontend/choose.h"
 #include "frontend/parts.h"
 #include "frontend/rolled_loop.h"
 #include "ops/concat.h"
+#include "ops/create.h"
 #include "ops/require.h"
 #include "ops/view.h"
 #include "support/limits.h"
@@ -21,6 +23,10 @@ struct Budget {
 /// Within this, the passes gain more from seeing all trips than the compile loses.
 constexpr Budget kShort{8, 1000};
 
+/// Each first trip that is compiled apart lets the sizes settle of values that are computed from the last
+/// ones.
+constexpr int kMostPeeledTrips = 3;
+
 Dim count_of(Builder& builder, const std::optional<Tensor>& count) {
   if (!count) return limits::kSize;
   ops::require_integer(*count);
@@ -30,12 +36,41 @@ Dim count_of(Builder& builder, const std::optional<Tensor>& count) {
   return builder.size_from(clamp(given, 0, limits::kSize));
 }
 
+/// The first trip's row, and then those of the others. If there are none, their sizes say nothing.
+Tensor prepend(const Tensor& first, const Tensor& others) {
+  Builder& builder = first.builder();
+  const Dim count = others.dim(0);
+  if (count == 0) return ops::unsqueeze(first, {0});
+  ops::require_rank(others, first.rank() + 1);
+  Shape shape{count + 1};
+  for (int axis = 0; axis < first.rank(); ++axis) {
+    shape.push_back(first.dim(axis));
+    builder.require_equal(count * first.dim(axis), count * others.dim(axis + 1),
+                          "its trips give results of different shapes");
+  }
+  return builder.compute(shape, [&](const te::Indices& at) {
+    te::Indices earlier = at;
+    earlier[0] = at[0] - 1;
+    return guard(at[0] > 0, others(earlier), first(te::Indices(at.begin() + 1, at.end())));
+  });
+}
+
+Objects results_of(Yield yield) {
+  yield.carried.insert(yield.carried.end(), yield.rows.begin(), yield.rows.end());
+  return std::move(yield.carried);
+}
+
 class Importer {
  public:
-  Importer(Builder& builder, const Iteration& loop)
-      : builder_(builder), loop_(loop), start_(builder.mark()), source_(builder.source()) {}
+  Importer(Builder& builder, Guesses& guesses, const Iteration& loop, int peeled = 0)
+      : builder_(builder),
+        guesses_(guesses),
+        loop_(loop),
+        peeled_(peeled),
+        start_(builder.mark()),
+        source_(builder.source()) {}
 
-  Yield run(Guesses& guesses) && {
+  Yield run() && {
     const Dim count = count_of(builder_, loop_.count);
     const bool may_be_known = count.is_constant();
     if (may_be_known && count.value() <= kShort.trips) {
@@ -49,14 +84,17 @@ class Importer {
       if (std::optional<Yield> unrolled = unroll_for_values()) return *std::move(unrolled);
       throw;
     }
-    if (!may_be_known || !rolled.count().is_constant() || rolled.ends_by_data()) return *std::move(results);
-
-    // What follows may yet need one of the results when compiling.
-    const bool must_unroll = rolled.hides_sizes() || guesses.is_reversed("loops are repeated");
-    const Budget budget = must_unroll ? most() : kShort;
-    if (!rolled.has_condition() && rolled.count().value() > budget.trips) return *std::move(results);
-    if (std::optional<Yield> unrolled = unroll(budget)) return *std::move(unrolled);
-    return rolled.build();
+    if (may_be_known && rolled.count().is_constant() && !rolled.ends_by_data()) {
+      // What follows may yet need one of the results when compiling.
+      const bool must_unroll = rolled.hides_sizes() || guesses_.is_reversed("loops are repeated");
+      const Budget budget = must_unroll ? most() : kShort;
+      if (rolled.has_condition() || rolled.count().value() <= budget.trips) {
+        if (std::optional<Yield> unrolled = unroll(budget)) return *std::move(unrolled);
+        results.reset();
+      }
+    }
+    if (rolled.may_broadcast() && peeled_ < kMostPeeledTrips) return peel();
+    return results ? *std::move(results) : rolled.build();
   }
 
  private:
@@ -70,6 +108,35 @@ class Importer {
   void start_over() {
     builder_.rewind(start_);
     builder_.set_source(source_);
+  }
+
+  /// Compiles the first trip by itself, under a branch, so that the loop starts from the sizes that it gives.
+  Yield peel() {
+    start_over();
+    const Dim count = count_of(builder_, loop_.count);
+    const Dim starts = lesser(count, truth(loop_.condition));
+    const Objects results = Chooser(guesses_).choose(
+        builder_.compute({}, [&](const te::Indices&) { return te::Expr(starts) > 0; }),
+        [&] { return results_of(first_trip_and_others(count)); },
+        [&] { return results_of({loop_.carried, Importer(builder_, guesses_, loop_).no_rows()}); });
+    Yield all{Objects(results.begin(), results.begin() + std::ssize(loop_.carried))};
+    for (size_t i = all.carried.size(); i < results.size(); ++i)
+      all.rows.push_back(std::get<Typed>(results[i]));
+    return all;
+  }
+
+  Yield first_trip_and_others(const Dim& count) {
+    const Yield first = loop_.body(0, loop_.carried);
+    builder_.set_source(source_);
+    Iteration others = loop_;
+    if (count != limits::kSize) others.count = ops::sizes(builder_, {greater(count - 1, 0)});
+    others.condition = first.condition;
+    others.carried = first.carried;
+    others.body = [&](const Dim& trip, const Objects& carried) { return loop_.body(trip + 1, carried); };
+    Yield all = Importer(builder_, guesses_, others, peeled_ + 1).run();
+    for (size_t i = 0; i < all.rows.size(); ++i)
+      all.rows[i].tensor = prepend(first.rows[i].tensor, all.rows[i].tensor);
+    return all;
   }
 
   /// For a body that cannot be compiled for all trips at once.
@@ -130,7 +197,9 @@ class Importer {
   }
 
   Builder& builder_;
+  Guesses& guesses_;
   const Iteration& loop_;
+  int peeled_;  // the trips before this loop's first
   Builder::Mark start_;
   std::string source_;
   bool specializes_ = false;
@@ -139,7 +208,7 @@ class Importer {
 }  // namespace
 
 Yield iterate(Builder& builder, Guesses& guesses, const Iteration& loop) {
-  return Importer(builder, loop).run(guesses);
+  return Importer(builder, guesses, loop).run();
 }
 
 }  // namespace sureshot::frontend

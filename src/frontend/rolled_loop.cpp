@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/parts.h"
+#include "ops/axes.h"
 #include "support/limits.h"
 #include "te/symbols.h"
 
@@ -42,14 +43,32 @@ Dim least_of(const Shape& sizes) {
   return least;
 }
 
-bool is_needed_for(const Graph& graph, ValueId value, std::vector<ValueId> pending) {
-  for (std::set<ValueId> seen; !pending.empty();) {
+/// These values and all that they are computed from, as far back as `first`.
+std::set<ValueId> needed_for(const Graph& graph, std::vector<ValueId> pending, ValueId first) {
+  std::set<ValueId> needed;
+  while (!pending.empty()) {
     const ValueId id = pending.back();
     pending.pop_back();
-    if (id == value) return true;
-    const Node* node = graph[id].node();
-    if (id > value && node != nullptr && seen.insert(id).second)
+    if (id < first || !needed.insert(id).second) continue;
+    if (const Node* node = graph[id].node())
       pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+  }
+  return needed;
+}
+
+bool share_symbol(const Dim& a, const Dim& b) {
+  const std::set<int> symbols = symbols_in(b);
+  return std::ranges::any_of(symbols_in(a), [&](int symbol) { return symbols.contains(symbol); });
+}
+
+/// Whether a tensor that enters a loop as `initial`, and that its body takes and gives so, has an axis that
+/// settles after a change from or to 1.
+bool settles(const Tensor& initial, const Tensor& taken, const Tensor& given) {
+  for (int axis = 0; axis < std::min(initial.rank(), given.rank()); ++axis) {
+    const Dim size = taken.dim(axis);
+    const Dim next = given.dim(axis);
+    if (size == initial.dim(axis) || (next != size && share_symbol(next, size))) continue;
+    if (ops::is_stretchable(initial.dim(axis)) || ops::is_stretchable(next)) return true;
   }
   return false;
 }
@@ -91,22 +110,37 @@ Objects RolledLoop::in_variables(const Objects& objects) const {
   return variables;
 }
 
-Trip RolledLoop::run_body(const Dim& trip, const Tensors& variables) {
+/// The tighter range proves, for one, that `x[trip : trip + 1]` has one element.
+Dim RolledLoop::add_trip() {
+  if (done_.is_open() || done_.most() <= 1) return done_;
+  const int symbol = builder_.add_symbol({0, done_.most() - 1});
+  SetSymbols set;
+  set.values.emplace_back(symbol, done_);
+  builder_.script().add({std::move(set)});
+  return builder_.dim_of(symbol);
+}
+
+Trip RolledLoop::run_body(const Dim& done, const Tensors& variables) {
+  done_ = done;
+  trip_ = add_trip();
+  first_value_ = builder_.graph().size();
   const size_t first_effect = builder_.script().effects().size();
   const Objects taken = with_parts(variables_, variables);
   Objects before;
   auto next = taken.begin();
   for (const Carried& each : carried_)
-    before.push_back(each.kind() == Kind::Variable ? *next++ : each.on_trip(trip));
-  trip_ = trip;
-  yield_ = loop_.body(trip, before);
+    before.push_back(each.kind() == Kind::Variable ? *next++ : each.on_trip(trip_));
+  yield_ = loop_.body(trip_, before);
   const Dim goes_on = has_condition_ ? truth_of(yield_.condition.value()) : 1;
   if (has_condition_) margins_ = margins_of(yield_.condition.value());
-  if (!ends_by_data_)
+  if (!ends_by_data_) {
     ends_by_data_ = !goes_on.is_constant() && builder_.depends_on_inputs(yield_.condition.value());
+    has_known_rows_ = std::ranges::any_of(yield_.rows, may_fix_size, &Typed::tensor);
+  }
 
   is_confirmed_ = confirm(before, first_effect);
   if (!is_confirmed_) return {variables};
+  may_broadcast_ = has_settling_size(before);
   Trip given{parts_of(in_variables(yield_.carried)), {}, goes_on};
   for (size_t i = 0; i < carried_.size(); ++i) {
     if (carried_[i].kind() == Kind::Collected)
@@ -122,24 +156,41 @@ bool RolledLoop::confirm(const Objects& before, size_t first_effect) {
     holds = carried_[i].confirm(before[i], yield_.carried.at(i), trip_, first_symbol_) && holds;
   if (!holds) return false;
 
-  std::vector<ValueId> needed;
-  for (const Port& port : builder_.script().effects().subspan(first_effect)) needed.push_back(port.value);
-  for (const Typed& row : yield_.rows) needed.push_back(row.tensor.id());
+  const std::set<ValueId> needed = needed_for(builder_.graph(), results_of_body(first_effect), first_value_);
+  for (size_t i = 0; i < carried_.size(); ++i) {
+    if (carried_[i].kind() != Kind::Collected || !needed.contains(parts_of(before[i]).front().id())) continue;
+    carried_[i].make_variable();
+    holds = false;
+  }
+  sizes_follow_trip_ = std::ranges::any_of(needed, [&](ValueId id) {
+    return std::ranges::any_of(Tensor(builder_, id).shape(),
+                               [&](const Dim& size) { return share_symbol(size, trip_); });
+  });
+  return holds;
+}
+
+std::vector<ValueId> RolledLoop::results_of_body(size_t first_effect) const {
+  std::vector<ValueId> results;
+  for (const Port& port : builder_.script().effects().subspan(first_effect)) results.push_back(port.value);
+  for (const Typed& row : yield_.rows) results.push_back(row.tensor.id());
   for (size_t i = 0; i < carried_.size(); ++i) {
     const Object& after = yield_.carried[i];
     const bool is_collected = carried_[i].kind() == Kind::Collected;
     for (const Tensor& part :
          is_collected ? Tensors{std::get<Sequence>(after).last_write.value().item} : parts_of(after))
-      needed.push_back(part.id());
+      results.push_back(part.id());
   }
+  return results;
+}
+
+bool RolledLoop::has_settling_size(const Objects& before) const {
   for (size_t i = 0; i < carried_.size(); ++i) {
-    if (carried_[i].kind() != Kind::Collected ||
-        !is_needed_for(builder_.graph(), parts_of(before[i]).front().id(), needed))
-      continue;
-    carried_[i].make_variable();
-    holds = false;
+    const auto* initial = std::get_if<Typed>(&carried_[i].initial());
+    if (initial != nullptr && settles(initial->tensor, std::get<Typed>(before[i]).tensor,
+                                      std::get<Typed>(yield_.carried[i]).tensor))
+      return true;
   }
-  return holds;
+  return false;
 }
 
 Yield RolledLoop::results_from(const Tensors& tensors) {
@@ -151,7 +202,7 @@ Yield RolledLoop::results_from(const Tensors& tensors) {
     switch (each.kind()) {
       case Kind::Variable: results.carried.push_back(*variable++); break;
       case Kind::Collected: results.carried.emplace_back(each.with_rows(*rows++)); break;
-      default: results.carried.push_back(each.on_trip(has_condition_ ? trip_ : count_));
+      default: results.carried.push_back(each.on_trip(has_condition_ ? done_ : count_));
     }
   }
   for (const Typed& row : yield_.rows) results.rows.emplace_back(*rows++, row.type);
@@ -162,7 +213,8 @@ Yield RolledLoop::results_from(const Tensors& tensors) {
              return is_local(size, first_symbol_);
            });
   };
-  hides_sizes_ = has_condition_ || std::ranges::any_of(carried_, &Carried::hides_integers) ||
+  hides_sizes_ = has_condition_ || has_known_rows_ || sizes_follow_trip_ ||
+                 std::ranges::any_of(carried_, &Carried::hides_numbers) ||
                  std::ranges::any_of(results.carried, has_new_size) ||
                  std::ranges::any_of(results.rows, has_new_size);
   return results;

@@ -18,13 +18,20 @@ class RolledLoop {
   bool has_condition() const { return has_condition_; }
   /// Whether the inputs' values decide on a second trip, so that the loop cannot be unrolled.
   bool ends_by_data() const { return ends_by_data_.value_or(false); }
-  /// Whether unrolling might make known what is now left to a run: a result's size, or integers.
+  /// Whether unrolling might make known what is now left to a run: a size, or numbers that may fix one.
   bool hides_sizes() const { return hides_sizes_; }
+  /// Whether a carried size changes from or to 1, and does not go on growing, as that of `sum + x` does if
+  /// the sum starts as one zero. The body may then broadcast along that axis, which it cannot do along a
+  /// symbol.
+  bool may_broadcast() const { return may_broadcast_; }
 
  private:
   std::optional<Yield> attempt(const Dim& starts);
-  Trip run_body(const Dim& trip, const Tensors& variables);
+  Trip run_body(const Dim& done, const Tensors& variables);
+  Dim add_trip();
   bool confirm(const Objects& before, size_t first_effect);
+  std::vector<ValueId> results_of_body(size_t first_effect) const;
+  bool has_settling_size(const Objects& before) const;
   Objects in_variables(const Objects& objects) const;
   Yield results_from(const Tensors& tensors);
   bool find_count(const Dim& starts);
@@ -34,16 +41,21 @@ class RolledLoop {
   Dim count_;
   bool has_condition_;
   bool hides_sizes_ = false;
+  bool has_known_rows_ = false;
   std::optional<bool> ends_by_data_;  // the first attempt tells, as its body takes the initial values
   size_t first_symbol_;
   std::vector<Carried> carried_;
 
   // Of the latest attempt:
-  Objects variables_;  // as they enter the loop; what is of another kind is left out
-  Dim trip_;
+  Objects variables_;        // as they enter the loop; what is of another kind is left out
+  Dim done_;                 // the trips made so far; after the loop, all of them
+  Dim trip_;                 // the same in the body, where it stays below the count
+  ValueId first_value_ = 0;  // of the body
   Yield yield_;
   std::optional<Shape> margins_;  // all positive if the condition holds
   bool is_confirmed_ = false;
+  bool sizes_follow_trip_ = false;
+  bool may_broadcast_ = false;
 };
 
 }  // namespace sureshot::frontend

@@ -78,6 +78,13 @@ class Attempt {
     next_.values.emplace_back(symbol, next);
   }
 
+  /// Of a size that changes: its symbol's range takes this for granted.
+  void require_in_range(const Dim& size) {
+    builder_.require_at_most(
+        size, limits::kSize,
+        fmt::format("a size that it carries is too large: the most is {}", limits::kSize));
+  }
+
   Tensors carry_in() {
     Tensors carried;
     for (const Tensor& initial : loop_.carried) {
@@ -85,6 +92,7 @@ class Attempt {
       for (int axis = 0; axis < initial.rank(); ++axis) {
         const Axis which(carried.size(), axis);
         if (!changing_.contains(which)) continue;
+        require_in_range(shape[axis]);
         symbols_[which] =
             builder_.add_symbol({0, limits::kSize}, std::max(shape[axis].typical(), kUsualSize));
         shape[axis] = builder_.dim_of(symbols_[which]);
@@ -110,6 +118,7 @@ class Attempt {
     }
     for (const auto& [which, symbol] : symbols_) {
       const auto [i, axis] = which;
+      require_in_range(next[i].dim(axis));
       set(symbol, loop_.carried[i].dim(axis), next[i].dim(axis));
     }
     return changing_.size() == symbols_.size();

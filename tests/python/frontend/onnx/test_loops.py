@@ -106,6 +106,104 @@ def test_a_loop_of_known_length_unrolls_where_sizes_or_its_body_need_that():
     agree(known_loop("axis = Mod(i, two) next = CumSum(v, axis)", 12), {"x": floats(2, 3)})
 
 
+def test_a_counter_that_starts_at_an_input_sets_a_size():
+    text = """
+        g (int64 most, int64 start) => (int64 end, float[?] sums) {
+            end, sums = Loop(most, yes, start) <body = step (int64 i, bool go, int64 k)
+                    => (bool more, int64 next, float sum) {
+                more = Identity(go) shape = Unsqueeze(k, axis0) next = Add(k, one)
+                ones = ConstantOfShape<value = float[1] {1}>(shape)
+                sum = ReduceSum<keepdims = 0>(ones) }> }"""
+    agree(model_of(text), *({"most": i64(most), "start": i64(start)} for most, start in [(1, 0), (11, 3)]))
+
+
+def test_a_slice_at_the_trip_has_one_element():
+    def model(trips, body):
+        text = f"""
+            g (float[{trips}] x, float[4] z) => (y) {{
+                y = Loop(trips, yes, z) <body = step (int64 i, bool go, float[4] sum) => (bool more, next) {{
+                    more = Identity(go) at = Unsqueeze(i, axis0) end = Add(at, one) {body}
+                    next = Add(sum, item) }}> }}"""
+        return model_of(text, trips=i64(trips)), {"x": floats(trips), "z": floats(4)}
+
+    assert launches(agree(*model(10, "part = Slice(x, at, end) item = Squeeze(part)"))) <= 4
+    # The first trip alone broadcasts its one element.
+    agree(
+        *model(
+            10,
+            "size = Mul(at, end) wide = Add(size, size) stop = Max(wide, one) "
+            "part = Slice(z, axis0, stop) item = Mul(part, z)",
+        )
+    )
+
+
+def test_a_counter_ends_at_the_count_if_the_condition_lets_it(build):
+    text = """
+        g (float[10] x) => (int64 end, float[?] rows) {
+            end, rows = Loop(ten, yes, zero) <body = step (int64 i, bool go, int64 k)
+                    => (bool more, int64 next, float item) {
+                item = Gather(x, i) more = Less(item, half) next = Add(k, two) }> }"""
+    ramp = np.arange(10, dtype=np.float32)
+    agree(model_of(text, ten=i64(10)), {"x": -ramp}, {"x": ramp}, {"x": ramp - 8}, build=build)
+
+
+BROADCASTS = {
+    "from one": ((1, 3), "a2 = Add(a, x) b2 = Neg(b)"),
+    "one after the other": ((1, 3), "a2 = Add(a, x) b2 = Add(b, a)"),
+    "to one": ((4, 3), "all = Add(a, x) a2 = ReduceSum(all, axis0) b2 = Neg(b)"),
+}
+
+
+@pytest.mark.parametrize(
+    ("case", "count", "condition"),
+    [
+        ("from one", "most", "passed through"),
+        ("from one", "", "on the data"),
+        ("one after the other", "most", "on the trip"),
+        ("to one", "most", "true"),
+    ],
+)
+def test_a_carried_value_broadcasts_on_some_trips(case, count, condition):
+    shape, body = BROADCASTS[case]
+    text = f"""
+        g (float[4, 3] x, int64 most, float bound) => (p, q, rows) {{
+            p, q, rows = Loop({count}, yes, start, start) <body = step (int64 i, bool go,
+                    float[?, 3] a, float[?, 3] b) => (bool more, a2, b2, float[3] next) {{
+                {body} number = Cast<to = 1>(i) sum = ReduceSum<keepdims = 0>(a2, axis0)
+                next = Add(sum, number) {CONDITIONS[condition]} }}> }}"""
+    model = model_of(text, start=floats(*shape))
+    feeds = [{"x": abs(floats(4, 3)), "most": i64(most), "bound": f32(10 * most - 19)} for most in (1, 2, 9)]
+    compiled = agree(model, *feeds)
+    if count:
+        results = compiled.run({**feeds[0], "most": i64(0)})
+        assert (results["p"].shape, results["rows"].shape) == (shape, (0, 3))
+
+
+@pytest.mark.parametrize("size", ["Gather(rows, last)", "Cast<to = 7>(total)"])
+def test_a_size_from_a_loop_over_constants_is_fixed(size):
+    carried, row = ("Add(sum, half)", "Neg(x)") if "total" in size else ("Add(sum, x)", "Mul(i, two)")
+    text = f"""
+        g (float x) => (y) {{
+            total, rows = Loop(ten, yes, nought) <body = step (int64 i, bool go, float sum)
+                    => (more, next, row) {{
+                more = Identity(go) next = {carried} row = {row} }}>
+            size = {size} shape = Unsqueeze(size, axis0) y = Expand(x, shape) }}"""
+    compiled = agree(model_of(text, ten=i64(10)), {"x": f32(3)})
+    assert compiled.info["outputs"][0]["shape"] == [5 if "total" in size else 18]
+
+
+def test_a_carried_size_beyond_the_limit_fails_the_run():
+    text = """
+        g (float[n, m] x, int64 most) => (int64[2] shape) {
+            y = Loop(most, yes, x) <body = step (int64 i, bool go, float[?, ?] v)
+                    => (bool more, float[?, ?] next) {
+                more = Identity(go) next = Concat<axis = 0>(v, v) }>
+            shape = Shape(y) }"""
+    compiled = agree(model_of(text), {"x": floats(2, 3), "most": i64(3)})
+    with pytest.raises(sureshot.Error, match="a size that it carries is too large"):
+        compiled.run({"x": floats(2, 0), "most": i64(30)})
+
+
 def test_rows_of_different_shapes_fail_the_run():
     text = """
         g (float[9] x, int64 most) => (float[?, ?] rows) {
