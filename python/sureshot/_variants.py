@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sureshot import _native
 from sureshot._error import Error
 from sureshot._gate import compiling
 from sureshot._model import Model
@@ -47,7 +48,7 @@ class Variants:
             each["name"]: each for each in source.outline["inputs"] if each["name"] not in source.built_in
         }
         self._exact: list[_Exact] = []  # the latest first
-        self._refusals: dict[_Shapes, str] = {}
+        self._refusals: dict[object, str] = {}  # by call, the latest last
         self._lock = threading.Lock()
 
         known = {word for name in self._declared for axis in self._open_axes(name).values() for word in axis}
@@ -93,17 +94,17 @@ class Variants:
 
     def _compile_exact(self, inputs: list[Input]) -> _Exact:
         shapes = self._shapes_of(inputs)
-        if shapes in self._refusals:
-            raise Error(self._refusals[shapes])
+        values = {name: tensor for name, _, tensor in inputs if isinstance(tensor, np.ndarray)}
+        # A model that has compiled without values is refused for its shapes alone.
+        call = (shapes, *(_native.digest(values[name]) for name in sorted(values) if self._general is None))
+        if call in self._refusals:
+            raise Error(self._refusals[call])
         with suppress(Error):
             return _Exact(self._source.compile_exact(dict(shapes)), shapes)
-
-        values = {name: tensor for name, _, tensor in inputs if isinstance(tensor, np.ndarray)}
         try:
             model, specialized = self._source.specialize(dict(shapes), values)
         except Error as error:
-            if self._general is not None:  # the model needs no values, so these shapes are at fault
-                self._refusals = dict([*self._refusals.items(), (shapes, str(error))][-_MOST_REFUSALS:])
+            self._refusals = dict([*self._refusals.items(), (call, str(error))][-_MOST_REFUSALS:])
             raise
         return _Exact(model, shapes, {name: values[name].tobytes() for name in specialized})
 

@@ -166,6 +166,13 @@ def test_sizes_that_do_not_fit_are_put_to_the_compiler_once(monkeypatch):
     agree(ours, theirs, {"x": floats(3), "z": floats(3)})
 
 
+def test_a_refused_value_does_not_bar_another():
+    ours, theirs = both(parse("g (float[n, 3] x, int64[1] axes) => (y) { y = Unsqueeze(x, axes) }"))
+    with pytest.raises(sureshot.Error, match="Unsqueeze"):
+        ours.run(None, {"x": floats(2, 3), "axes": i64([7])})
+    agree(ours, theirs, {"x": floats(2, 3), "axes": i64([1])})
+
+
 def test_an_index_out_of_range_compiles_nothing(compiles):
     ours, _ = both(parse("g (int64[n] ids) => (y) { y = Gather(table, ids) }", table=floats(5, 2)))
     with pytest.raises(sureshot.Error, match="out of range"):

@@ -151,6 +151,24 @@ def test_the_branch_for_training_is_not_read(flag):
     assert_array_equal(results["y:0"], floats(3) * 2)
 
 
+@pytest.mark.parametrize(
+    "flag",
+    [
+        lambda graph: graph.placeholder("training", [], bool),
+        lambda graph: graph.add(
+            "PlaceholderWithDefault", np.array(False), name="training", shape=(), dtype=np.dtype(bool)
+        ),
+    ],
+    ids=["placeholder", "default"],
+)
+def test_a_flag_may_be_built_in(flag):
+    model = sureshot.compile(conditional(flag, "Neg"), values={"training": True})
+    for given in ({}, {"training": True}, {"training:0": True}):
+        assert_array_equal(model.run({"x": floats(3), **given})["y:0"], 1 - floats(3))
+    with pytest.raises(sureshot.Error, match="was built in as 1"):
+        model.run({"x": floats(3), "training": False})
+
+
 def test_a_flag_that_is_an_input_chooses_when_running():
     model = sureshot.compile(conditional(lambda graph: graph.placeholder("training", [], bool), "Neg"))
     for training, expected in ((False, floats(3) * 2), (True, 1 - floats(3))):
