@@ -57,7 +57,7 @@ class Lister {
   void operator()(const SetSymbols& set) {
     std::vector<std::string> parts;
     for (const auto& [symbol, value] : set.values)
-      parts.push_back(fmt::format("{} = {}", manifest_.symbols[symbol].name, to_string(value)));
+      parts.push_back(fmt::format("{} = {}", to_string(dim_of(manifest_.symbols, symbol)), to_string(value)));
     if (!parts.empty()) add(fmt::format("set {}", fmt::join(parts, ", ")));
   }
 

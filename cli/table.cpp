@@ -35,8 +35,9 @@ std::string label_of(const artifact::Kernel& kernel, const artifact::Manifest& m
   if (kernel.target > 0) label += " on " + manifest.better_targets[kernel.target - 1].name;
   if (const std::optional<Case>& when = kernel.when) {
     const bool has_top = !when->size.is_open() || when->range.max < when->size.most();
-    label += fmt::format(" for {} in {}..{}", printable(to_string(when->size)), when->range.min,
-                         has_top ? std::to_string(when->range.max) : "");
+    label +=
+        fmt::format(" for {} in {}..{}", printable(to_string(when->size)),
+                    std::max<int64_t>(when->range.min, 0), has_top ? std::to_string(when->range.max) : "");
   }
   return label;
 }

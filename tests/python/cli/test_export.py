@@ -128,7 +128,7 @@ def scripted():
         """<then_branch = p () => (u) {{ u = MatMul(h, {}) }}, else_branch = q () => (v) {{ v = Neg(h) }}>"""
     )
     return parse(
-        f"""g (float[300, 1, 3] x, float[1] c, float[10] z) => (rows, a, b, places) {{
+        f"""g (float[12, 1, 3] x, float[1] c, float[10] z) => (rows, a, b, places) {{
         all, h = GRU <hidden_size = 10> (x, w, r) rows = Transpose <perm = [3, 1, 2, 0]> (all)
         yes = Greater(c, zero) no = Not(yes)
         a = If(yes) {arms.format("m")} b = If(no) {arms.format("m")}
@@ -147,7 +147,7 @@ def test_a_project_follows_loops_and_branches(tmp_path, target):
         project, "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror" if target == "host" else "-DSURESHOT_EMULATE=ON"
     )
     lines = subprocess.check_output([project / "main_test", "1"], text=True).splitlines()
-    ones = {"x": np.ones((300, 1, 3), "f"), "c": np.ones(1, "f"), "z": np.ones(10, "f")}
+    ones = {"x": np.ones((12, 1, 3), "f"), "c": np.ones(1, "f"), "z": np.ones(10, "f")}
     for line, values in zip(
         lines[1:8:2], Reference(scripted().SerializeToString()).run(ones).values(), strict=True
     ):

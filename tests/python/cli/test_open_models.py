@@ -89,10 +89,10 @@ def test_inspect_shows_the_script_and_names_stay_text():
         r'dimension +"length" (any size|1 or more); usually \d+',
         r"while rnn\S* < length:\n  run step",
         r'run step.*, to find "<img>"',
-        r"if <img> > 0:\n  run step.*\nelse:\n  run step",
+        r'if "<img>" > 0:\n  run step.*\nelse:\n  run step',
         r'require .* # or else node "y"',
     ):
         assert re.search(f"^{line}", text, re.M), text
     command("inspect", "m.sshot", "--html", "m.html")
-    assert "if &#60;img&#62; &#62; 0:" in Path("m.html").read_text()
+    assert "if &#34;&#60;img&#62;&#34; &#62; 0:" in Path("m.html").read_text()
     assert "<img>" not in Path("m.html").read_text()

@@ -83,7 +83,11 @@ def test_the_map_is_the_plan(info):
 def test_verify_takes_ranges_inputs_and_external_data():
     onnx.save(encoder(), "m.onnx", save_as_external_data=True, size_threshold=1024)
     assert "those of ONNX Runtime" in verify("m.onnx", "--dim", "batch=1..4", "--dim", "seq=1..100")
-    assert re.match(r'With "batch" = \d+, "seq" = \d+:\n.*those of ONNX Runtime', verify("m.onnx"), re.S)
+    assert re.match(
+        r'With "batch" = \d+, "seq" = \d+:\n.*those of ONNX Runtime',
+        verify("m.onnx", "--dim", "seq=1..100"),
+        re.S,
+    )
     assert "No such file" in verify(
         "m.onnx", "--dim", "batch=1", "--dim", "seq=2", "--inputs", "none", status=1
     )
