@@ -58,6 +58,7 @@ struct Model : std::enable_shared_from_this<Model> {
   explicit Model(client::Model model) : loaded(std::move(model)) {}
 
   client::Model loaded;
+  bool has_unbounded_outputs = false;  // as far as a run has shown
 };
 
 /// A name, NumPy's name for the type, and a tensor that is contiguous, aligned and in native byte order.
@@ -103,8 +104,7 @@ py::object adopt(const Model& model, client::Output output) {
   return py::cast(GpuTensor{{owner, tensor.data}, tensor.dtype, shape, tensor.bytes});
 }
 
-py::dict run(const Model& model, const std::vector<Input>& given, bool on_gpu) {
-  const std::vector<sureshot_tensor> inputs = tensors_of(given);
+py::dict run_allocating(const Model& model, std::span<const sureshot_tensor> inputs, bool on_gpu) {
   std::vector<client::Output> outputs;
   {
     const Unlocked unlocked;
@@ -115,6 +115,52 @@ py::dict run(const Model& model, const std::vector<Input>& given, bool on_gpu) {
     const py::str name(output->name);
     results[name] = adopt(model, std::move(output));
   }
+  return results;
+}
+
+/// `room` has the most that the outputs' sizes can be, end to end.
+py::dict run_into_arrays(const Model& model, std::span<const sureshot_tensor> inputs,
+                         const std::vector<int64_t>& room) {
+  std::vector<py::array> arrays;
+  std::vector<sureshot_tensor> outputs;
+  const int64_t* next = room.data();
+  for (sureshot_tensor output : client::outputs_of(model.loaded)) {
+    output.shape = std::exchange(next, next + output.rank);
+    py::array& array = arrays.emplace_back(dlpack::numpy_type(output.dtype), std::vector(output.shape, next));
+    output.data = array.mutable_data();
+    output.bytes = array.nbytes();
+    outputs.push_back(output);
+  }
+
+  std::vector<int64_t> dims(room.size());
+  {
+    const Unlocked unlocked;
+    client::run(model.loaded, inputs, outputs, dims);
+  }
+  py::dict results;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::span shape = std::span(dims).subspan(outputs[i].shape - room.data(), outputs[i].rank);
+    if (!std::equal(shape.begin(), shape.end(), outputs[i].shape))
+      arrays[i].resize(std::vector(shape.begin(), shape.end()), /*refcheck=*/false);
+    results[outputs[i].name] = arrays[i];
+  }
+  return results;
+}
+
+/// NumPy allocates the results if it can, since only arrays of its own can be resized. If the outputs' shapes
+/// are refused because the inputs are wrong, the other call refuses alike.
+py::dict run(Model& model, const std::vector<Input>& given, bool on_gpu) {
+  const std::vector<sureshot_tensor> inputs = tensors_of(given);
+  if (on_gpu || model.has_unbounded_outputs) return run_allocating(model, inputs, on_gpu);
+
+  std::vector<int64_t> room;
+  for (const sureshot_tensor& output : client::outputs_of(model.loaded))
+    room.resize(room.size() + output.rank);
+  if (sureshot_output_shapes(model.loaded.get(), inputs.data(), inputs.size(), room.data(), room.size()) ==
+      SURESHOT_OK)
+    return run_into_arrays(model, inputs, room);
+  py::dict results = run_allocating(model, inputs, on_gpu);
+  model.has_unbounded_outputs = true;
   return results;
 }
 
