@@ -147,6 +147,17 @@ py::dict run_into_arrays(const Model& model, std::span<const sureshot_tensor> in
   return results;
 }
 
+/// NumPy takes more memory than there is, and the process is then killed. The library refuses that.
+bool suits_numpy(const Model& model, std::span<const int64_t> room) {
+  constexpr double kMostElements = 1 << 26;
+  return std::ranges::all_of(client::outputs_of(model.loaded), [&](const sureshot_tensor& output) {
+    const std::span shape = std::exchange(room, room.subspan(output.rank)).first(output.rank);
+    double elements = 1;
+    for (const int64_t size : shape) elements *= static_cast<double>(size);
+    return elements <= kMostElements;
+  });
+}
+
 /// NumPy allocates the results if it can, since only arrays of its own can be resized. If the outputs' shapes
 /// are refused because the inputs are wrong, the other call refuses alike.
 py::dict run(Model& model, const std::vector<Input>& given, bool on_gpu) {
@@ -156,11 +167,11 @@ py::dict run(Model& model, const std::vector<Input>& given, bool on_gpu) {
   std::vector<int64_t> room;
   for (const sureshot_tensor& output : client::outputs_of(model.loaded))
     room.resize(room.size() + output.rank);
-  if (sureshot_output_shapes(model.loaded.get(), inputs.data(), inputs.size(), room.data(), room.size()) ==
-      SURESHOT_OK)
-    return run_into_arrays(model, inputs, room);
+  const bool has_shapes = sureshot_output_shapes(model.loaded.get(), inputs.data(), inputs.size(),
+                                                 room.data(), room.size()) == SURESHOT_OK;
+  if (has_shapes && suits_numpy(model, room)) return run_into_arrays(model, inputs, room);
   py::dict results = run_allocating(model, inputs, on_gpu);
-  model.has_unbounded_outputs = true;
+  model.has_unbounded_outputs = !has_shapes;
   return results;
 }
 

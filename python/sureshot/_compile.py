@@ -26,7 +26,7 @@ from sureshot._arguments import (
 from sureshot._error import Error
 from sureshot._gate import compiling
 from sureshot._model import Model
-from sureshot._options import Keywords, Options, keyword_options, options_of
+from sureshot._options import Keywords, Options, keyword_options, options_of, with_values
 from sureshot.tuner._picker import Picker, speaking_json
 
 
@@ -74,8 +74,9 @@ def compile(
             or "int8". Every target takes each, and uses what it has.
     """
     given = keyword_options("compile", options) | options_of(
-        target=target, shapes=shapes, dims=dims, values=values, outputs=outputs, predictor=predictor
+        target=target, shapes=shapes, dims=dims, outputs=outputs, predictor=predictor
     )
+    given = with_values(given, values)
     if not isinstance(model, TorchModule):
         if example_inputs is not None:
             raise Error("example_inputs is for a PyTorch module")

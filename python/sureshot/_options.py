@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from sureshot._arguments import checked_dims, checked_shapes, checked_values, encode_path
+from sureshot._arguments import Shapes, Values, checked_dims, checked_shapes, checked_values, encode_path
 from sureshot._error import Error
 
 
@@ -39,6 +39,19 @@ def options_of(**fields: object) -> Options:
         for name, value in fields.items()
         if value is not None
     }
+
+
+def with_shapes(options: Options, shapes: Shapes) -> Options:
+    """For the inputs that have none yet."""
+    return options | {"shapes": options_of(shapes=shapes)["shapes"] | options.get("shapes", {})}
+
+
+def with_values(options: Options, values: Values | None) -> Options:
+    """A list or an array says its input's shape too. A lone number suits any input of one element."""
+    if values is None:
+        return options
+    given = options | options_of(values=values)
+    return with_shapes(given, {name: np.shape(value) for name, value in values.items() if np.ndim(value) > 0})
 
 
 def keyword_options(function: str, keywords: Mapping[str, object]) -> Options:

@@ -1,5 +1,6 @@
-"""What a compiled model requires of its inputs' sizes, as its manifest says."""
+"""Which of a compiled model's requirements a run has failed, as its manifest tells."""
 
+import enum
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -8,12 +9,24 @@ from sureshot._error import Error
 from sureshot._model import Model
 
 
-def is_about_sizes(error: Error, model: Model, shapes: Mapping[str, Sequence[int]]) -> bool:
-    """Whether a run has failed on something that a compile for just these shapes might not require."""
+class Remedy(enum.Enum):
+    """What another compile must be given, to have a chance."""
+
+    SHAPES = enum.auto()
+    VALUES = enum.auto()  # as well as the shapes
+
+
+def remedy_for(error: Error, model: Model, shapes: Mapping[str, Sequence[int]]) -> Remedy | None:
+    """None unless the run has failed on a requirement."""
     info = model.info
-    return not _symbols_fit(info, shapes) or any(
-        each in str(error) for each in _reasons_in(info.get("script"))
-    )
+    if not _symbols_fit(info, shapes):
+        return Remedy.SHAPES
+    failed = [each for each in _requirements_in(info.get("script", [])) if each["reason"] in str(error)]
+    if not failed:
+        return None
+    used = {name for each in failed for key in each.keys() - {"reason"} for name in _names_in(each[key])}
+    is_from_data = any(symbol["from_data"] and symbol["name"] in used for symbol in info["symbols"])
+    return Remedy.VALUES if is_from_data else Remedy.SHAPES
 
 
 def _symbols_fit(info: Mapping[str, Any], shapes: Mapping[str, Sequence[int]]) -> bool:
@@ -30,9 +43,17 @@ def _symbols_fit(info: Mapping[str, Any], shapes: Mapping[str, Sequence[int]]) -
     )
 
 
-def _reasons_in(script: object) -> Iterator[str]:
-    if isinstance(script, dict) and "reason" in script:
-        yield script["reason"]
-    elif isinstance(script, dict | list):
-        for part in script.values() if isinstance(script, dict) else script:
-            yield from _reasons_in(part)
+def _requirements_in(script: Sequence[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
+    for statement in script:
+        if "require" in statement:
+            yield statement
+        for block in ("then", "else", "do"):
+            yield from _requirements_in(statement.get(block, []))
+
+
+def _names_in(formula: object) -> Iterator[str]:
+    if isinstance(formula, str):
+        yield formula
+    elif isinstance(formula, list):
+        for operand in formula[1:]:
+            yield from _names_in(operand)

@@ -11,7 +11,7 @@ import numpy as np
 from sureshot._arguments import Dims, StrPath, Values, checked_dims
 from sureshot._cache import Cache
 from sureshot._error import Error
-from sureshot._options import Keywords, keyword_options, options_of
+from sureshot._options import Keywords, keyword_options, options_of, with_values
 from sureshot._providers import CPU, Provider, start_on_first
 from sureshot._source import Loading, Source
 from sureshot._tensors import prepare_input
@@ -107,7 +107,7 @@ class InferenceSession:
         max_concurrency: int | None = None,
         **options: Unpack[Keywords],
     ) -> None:
-        given = keyword_options("InferenceSession.__init__", options) | options_of(values=values)
+        given = with_values(keyword_options("InferenceSession.__init__", options), values)
         if not isinstance(path_or_bytes, str | os.PathLike | bytes):
             raise Error(f"a session takes a path or bytes, not {type(path_or_bytes).__name__}")
         self._options = sess_options or SessionOptions()

@@ -18,7 +18,7 @@ from sureshot._compile import ModelSource, build, write_artifact
 from sureshot._error import Error
 from sureshot._gate import compiling
 from sureshot._model import Model, load
-from sureshot._options import Options, built_in_by, options_of
+from sureshot._options import Options, built_in_by, options_of, with_shapes
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ class Source:
         return self._through_cache(self._options | options_of(dims=dims), is_fresh=True)
 
     def compile_exact(self, shapes: Shapes) -> Model:
-        return self._through_cache(self._options | options_of(shapes=shapes), is_fresh=False)
+        return self._through_cache(with_shapes(self._options, shapes), is_fresh=False)
 
     def specialize(self, shapes: Shapes, values: Mapping[str, NDArray[Any]]) -> tuple[Model, list[str]]:
         """Builds in those of the values that decide a shape, and names them. The result is not cached."""
         self._check_unchanged()
-        return self._build(self._options | options_of(shapes=shapes), values)
+        return self._build(with_shapes(self._options, shapes), values)
 
     def _through_cache(self, options: Options, is_fresh: bool) -> Model:
         path = self._cache.path_of(artifact_key(self._digests, options), ".sshot")

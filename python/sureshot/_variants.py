@@ -4,7 +4,7 @@ import threading
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from sureshot import _native
 from sureshot._error import Error
 from sureshot._gate import compiling
 from sureshot._model import Model
-from sureshot._requirements import is_about_sizes
+from sureshot._requirements import Remedy, remedy_for
 from sureshot._source import Source
 from sureshot._tensors import Input
 
@@ -24,18 +24,19 @@ _Shapes = tuple[tuple[str, tuple[int, ...]], ...]  # of the inputs, sorted by na
 
 
 @dataclass(frozen=True)
-class _Exact:
-    """A compile for one call's shapes."""
+class _Variant:
+    """A compile, and what it has taken for granted."""
 
     model: Model
-    shapes: _Shapes
-    values: dict[str, bytes] = field(default_factory=dict)  # of the inputs that decide a shape
+    shapes: _Shapes | None = None
+    values: dict[str, bytes] | None = None  # if it was offered them, those of the inputs that decide a shape
 
     def takes(self, shapes: _Shapes, inputs: list[Input]) -> bool:
+        values = self.values or {}
         return shapes == self.shapes and all(
-            isinstance(tensor, np.ndarray) and tensor.tobytes() == self.values[name]
+            isinstance(tensor, np.ndarray) and tensor.tobytes() == values[name]
             for name, _, tensor in inputs
-            if name in self.values
+            if name in values
         )
 
 
@@ -47,7 +48,7 @@ class Variants:
         self._declared = {
             each["name"]: each for each in source.outline["inputs"] if each["name"] not in source.built_in
         }
-        self._exact: list[_Exact] = []  # the latest first
+        self._exact: list[_Variant] = []  # the latest first
         self._refusals: dict[object, str] = {}  # by call, the latest last
         self._lock = threading.Lock()
 
@@ -64,55 +65,64 @@ class Variants:
         return self._general is not None or bool(self._exact)
 
     def run(self, inputs: list[Input]) -> dict[str, Any]:
-        model = self._find_exact(inputs) if self._exact else None
-        if model is None and self._general is not None:
+        """Each failure leads to a compile that knows more, up to one that knows the call's values."""
+        variant = self._find(inputs) or self._general
+        if variant is None:
+            self._check(inputs)
+            variant = self._variant_for(inputs, Remedy.SHAPES, failed=None)
+        while True:
             try:
-                return self._general._run(inputs)
+                return variant.model._run(inputs)
             except Error as error:
                 self._check(inputs)
-                if self._is_fixed or not is_about_sizes(error, self._general, dict(self._shapes_of(inputs))):
+                remedy = remedy_for(error, variant.model, dict(self._shapes_of(inputs)))
+                if remedy is None or variant.values is not None:
                     raise
-        if model is None:
-            self._check(inputs)
-            with compiling(), self._lock:  # so that no fork finds the lock held
-                model = self._find_exact(inputs) or self._add(self._compile_exact(inputs))
-        return model._run(inputs)
+            has_shapes = self._is_fixed or variant.shapes is not None
+            variant = self._variant_for(inputs, Remedy.VALUES if has_shapes else remedy, failed=variant)
 
-    def _compile_general(self) -> Model | None:
+    def _compile_general(self) -> _Variant | None:
         """None if the model may yet compile, once a call has given it sizes and values."""
         try:
-            return self._source.compile(self._dims)
+            return _Variant(self._source.compile(self._dims))
         except (Error, MemoryError):
             may_decide = any(each["dtype"] in ("int32", "int64", "bool") for each in self._declared.values())
             if not self._source.outline["knows_operators"] or (self._is_fixed and not may_decide):
                 raise
             return None
 
-    def _find_exact(self, inputs: list[Input]) -> Model | None:
-        shapes = self._shapes_of(inputs)
-        return next((each.model for each in self._exact if each.takes(shapes, inputs)), None)
+    def _find(self, inputs: list[Input]) -> _Variant | None:
+        shapes = self._shapes_of(inputs) if self._exact else ()
+        return next((each for each in self._exact if each.takes(shapes, inputs)), None)
 
-    def _compile_exact(self, inputs: list[Input]) -> _Exact:
+    def _variant_for(self, inputs: list[Input], remedy: Remedy, failed: _Variant | None) -> _Variant:
+        with compiling(), self._lock:  # so that no fork finds the lock held
+            if (found := self._find(inputs)) is not None and found is not failed:
+                return found
+            variant = self._compile_exact(inputs, remedy)
+            if len(self._exact) == 2:
+                warnings.warn(
+                    "no range of shapes serves this model, so each new one is compiled", stacklevel=4
+                )
+            self._exact = [variant, *self._exact][:_MOST_VARIANTS]
+            return variant
+
+    def _compile_exact(self, inputs: list[Input], remedy: Remedy) -> _Variant:
         shapes = self._shapes_of(inputs)
         values = {name: tensor for name, _, tensor in inputs if isinstance(tensor, np.ndarray)}
-        # A model that has compiled without values is refused for its shapes alone.
-        call = (shapes, *(_native.digest(values[name]) for name in sorted(values) if self._general is None))
+        values_matter = remedy is Remedy.VALUES or self._general is None
+        call = (shapes, *(_native.digest(values[name]) for name in sorted(values) if values_matter))
         if call in self._refusals:
             raise Error(self._refusals[call])
-        with suppress(Error):
-            return _Exact(self._source.compile_exact(dict(shapes)), shapes)
+        if remedy is Remedy.SHAPES:
+            with suppress(Error):
+                return _Variant(self._source.compile_exact(dict(shapes)), shapes)
         try:
             model, specialized = self._source.specialize(dict(shapes), values)
         except Error as error:
             self._refusals = dict([*self._refusals.items(), (call, str(error))][-_MOST_REFUSALS:])
             raise
-        return _Exact(model, shapes, {name: values[name].tobytes() for name in specialized})
-
-    def _add(self, variant: _Exact) -> Model:
-        if len(self._exact) == 2:
-            warnings.warn("no range of shapes serves this model, so each new one is compiled", stacklevel=4)
-        self._exact = [variant, *self._exact][:_MOST_VARIANTS]
-        return variant.model
+        return _Variant(model, shapes, {name: values[name].tobytes() for name in specialized})
 
     def _shapes_of(self, inputs: list[Input]) -> _Shapes:
         return tuple(sorted((name, tuple(x.shape)) for name, _, x in inputs if name in self._declared))

@@ -104,7 +104,7 @@ std::vector<Lines> segment_lines(const Manifest& manifest, const artifact::Comma
   for (size_t i = 0; i < segments.size() && !manifest.symbols.empty(); ++i) {
     if (!segments[i].empty()) lines[i].insert(lines[i].begin(), "TRY(send_symbols(stream));");
     if (std::ranges::any_of(segments[i], &artifact::Kernel::sets_symbol))
-      lines[i].emplace_back("TRY(fetch_symbols(stream));");
+      lines[i].emplace_back("if (const int failure = fetch_symbols(stream)) return failure;");
   }
   return lines;
 }

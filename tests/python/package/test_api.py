@@ -72,8 +72,7 @@ def test_compile_leaves_no_temporary_file(tmp_path: Path, monkeypatch: pytest.Mo
 
 def test_keywords_fix_shapes_and_choose_outputs() -> None:
     model = small_models.dense(WEIGHTS, rows="batch")
-    with refused("batch"):
-        sureshot.compile(model)
+    assert sureshot.compile(model).info["outputs"][0]["shape"] == ["batch", 8]
     assert sureshot.compile(model, dims={"batch": 3}).info["outputs"][0]["shape"] == [3, 8]
     results = sureshot.compile(model, shapes={"x": X.shape}, outputs=["y", "product"]).run({"x": X})
     assert list(results) == ["y", "product"]

@@ -166,6 +166,18 @@ def test_sizes_that_do_not_fit_are_put_to_the_compiler_once(monkeypatch):
     agree(ours, theirs, {"x": floats(3), "z": floats(3)})
 
 
+@pytest.mark.parametrize("rows", ["3", "n"])
+def test_a_size_that_a_value_sets_may_broadcast(rows, compiles):
+    ours, theirs = both(
+        parse(f"g (float[{rows}, 4] x, int64[2] s) => (y) {{ z = ConstantOfShape(s) y = Add(z, x) }}")
+    )
+    for shape in ([3, 4], [1, 4], [3, 4], [1, 4]):
+        agree(ours, theirs, {"x": floats(3, 4), "s": i64(shape)})
+    with pytest.raises(sureshot.Error, match="Add"):
+        ours.run(None, {"x": floats(3, 4), "s": i64([2, 4])})
+    assert len(compiles) <= 2
+
+
 def test_a_refused_value_does_not_bar_another():
     ours, theirs = both(parse("g (float[n, 3] x, int64[1] axes) => (y) { y = Unsqueeze(x, axes) }"))
     with pytest.raises(sureshot.Error, match="Unsqueeze"):

@@ -55,8 +55,11 @@ def test_a_session_takes_the_same_value_and_compiles_for_no_other(compiles):
         ("int32[2, 2]", np.array([[1.0, -2], [3, 4]]), np.int32([[1, -2], [3, 4]])),
         ("float[3]", [0.667, -np.inf, 1e-30], np.float32([0.667, -np.inf, 1e-30])),
         ("float16", 0.1, np.array(0.1, np.float16)),
-        ("double[n, 2]", [1, 2, 3, 0.1], np.array([[1, 2], [3, 0.1]])),
+        ("double[n, 2]", [[1, 2], [3, 0.1]], np.array([[1, 2], [3, 0.1]])),
         ("float[a, b]", 7, np.float32([[7]])),
+        ("float[]", [[1], [2]], np.float32([[1], [2]])),
+        ("float[]", [1], np.float32([1])),
+        ("float[]", 1, np.array(1, np.float32)),
         ("int64[n]", [], np.int64([])),
     ],
 )
@@ -75,7 +78,7 @@ def test_a_value_takes_the_inputs_type_and_shape(declared, value, expected):
         ("float16", {"v": 1e6}, "does not fit"),
         ("float[3]", {"v": 1}, "float32 [3]"),
         ("float[n, 2]", {"v": [1, 2, 3]}, "does not fit"),
-        ("float[a, b]", {"v": [1, 2]}, "--shape"),
+        ("float[3, 2]", {"v": np.ones((2, 3))}, "does not fit the shape"),
         ("float", {"v": "1"}, "must be a number"),
         ("float", {"w": 1}, 'no input "w"'),
         ("float", [1], "a dict"),
@@ -96,6 +99,15 @@ def test_the_command_takes_values():
     assert "those of ONNX Runtime" in verify("m.onnx", "--artifact", "m.sshot")
     for flags in (["sr"], ["sr=fast"], ["sr=1,"], ["sr=1", "--value", "sr=1"]):
         assert "--value" in refusal("compile", "m.onnx", "--value", *flags, status=2)
+
+
+def test_the_count_of_numbers_gives_one_open_axis_its_size():
+    onnx.save(copy_of("float[n, 2]"), "m.onnx")
+    command("compile", "m.onnx", "--value", "v=1,2,3,4")
+    assert_same(sureshot.load("m.sshot").run({})["y"], np.float32([[1, 2], [3, 4]]))
+    assert "does not fit" in refusal("compile", "m.onnx", "--value", "v=1,2,3")
+    onnx.save(copy_of("float[a, b]"), "m.onnx")
+    assert "--shape" in refusal("compile", "m.onnx", "--value", "v=1,2")
 
 
 def test_a_seed_repeats_the_runs_after_it():
