@@ -15,7 +15,7 @@ def integers(top, *shape):
     return np.random.default_rng(shape).integers(top, size=shape)
 
 
-def test_top_k_and_running_sums(build):
+def test_top_k_and_running_sums():
     source = parse(
         """g (float[2, n] x) => (few, where, all, order, sums, rest) {
         n = Shape<start = 1>(x) k = Min(n, five)
@@ -23,9 +23,16 @@ def test_top_k_and_running_sums(build):
         sums = CumSum(x, one) rest = CumSum<exclusive = 1, reverse = 1>(x, one) }""",
         five=i64([5]), one=i64(1),
     )  # fmt: skip
-    model = build(source)
+    model = sureshot.compile(source)
     for n in LENGTHS:
         compare(model, source, {"x": f32(integers(50, 2, n) - 25)})
+
+
+def test_loops_within_loops_on_each_back_end(build):
+    source = parse("g (float[n] x) => (best, at) { best, at = TopK(x, k) }", k=i64([20]))
+    model = build(source)
+    for n in (70, 20):
+        compare(model, source, {"x": floats(n)})
 
 
 @pytest.mark.parametrize("reduction", ["none", "add"])

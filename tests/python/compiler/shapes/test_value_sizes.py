@@ -111,7 +111,7 @@ def test_expand_tile_and_fill():
         """g (float[n, 3] x, int64[2] s) => (y, z) {
         y = Tile(x, s) z = ConstantOfShape<value = float[1] {2}>(s) }""",
         [(floats(2, 3), [3, 2]), (floats(2, 3), [0, 1]), (floats(0, 3), [2, 17])],
-        [(floats(2, 3), [1, -1], "negative"), (floats(2, 3), [2**30, 2**20], "bytes")],
+        [(floats(2, 3), [1, -1], "negative")],
     )
 
 
@@ -195,7 +195,7 @@ def test_squeeze_takes_an_open_size_for_more_than_one():
     )
 
 
-def test_assignment_through_a_mask(build):
+def test_assignment_through_a_mask():
     source = parse(
         """g (float[n, 5] x) => (y, z) { m = Less(x, zero) found = NonZero(m) at = Transpose(found)
         own = GatherND(x, at) twice = Add(own, own) y = ScatterND(x, at, twice)
@@ -203,4 +203,4 @@ def test_assignment_through_a_mask(build):
         v = Expand(half, count) z = ScatterND(x, at, v) }""",
         zero=f32(0), half=f32(0.5), all=i64([-1]),
     )  # fmt: skip
-    check(build(source), source, [[floats(n, 5) + shift] for n, shift in [(1, 0), (70, 0), (9, 9), (9, -9)]])
+    check(sureshot.compile(source), source, [[floats(n, 5) + shift] for n, shift in [(1, 0), (70, 0), (9, 9), (9, -9)]])

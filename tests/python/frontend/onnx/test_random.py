@@ -97,7 +97,7 @@ def test_bernoulli_and_multinomial():
     assert_shares(ups.sum(0), chances, COUNT)
     for row, drawn in zip(np.exp(logits.astype(np.float64)), classes, strict=True):
         assert_shares(np.bincount(drawn, minlength=40), row / math.fsum(row), COUNT)
-    assert "no class" in message(model.run, {"p": floats(1, 4), "logits": floats(2, 0)})
+    assert "logits" in message(model.run, {"p": floats(1, 4), "logits": floats(2, 0)})
 
 
 def test_dropout_trains_when_a_run_says_so():
