@@ -1,5 +1,7 @@
 #include "ops/concat.h"
 
+#include <algorithm>
+
 #include "ops/axes.h"
 #include "ops/require.h"
 #include "ops/view.h"
@@ -27,6 +29,39 @@ Shape cross_section(const std::vector<Tensor>& parts, int axis) {
   return shape;
 }
 
+/// A detector joins what it has found of each of its classes. A sum of a hundred symbols would then stand in
+/// every index that follows, so every so many of them get one symbol for their sum.
+constexpr int64_t kMostSummed = 8;
+
+int64_t count_found(const Builder& builder, const Dim& size) {
+  return std::ranges::count_if(symbols_in(size), [&](int i) { return builder.graph().symbols[i].from_data; });
+}
+
+Tensor with_own_symbol(const Tensor& x, int axis) {
+  Builder& builder = x.builder();
+  const Dim size = x.dim(axis);
+  const int symbol =
+      builder.add_symbol({0, size.most()}, size.is_open() ? std::optional(size.typical()) : std::nullopt);
+  builder.script().add({SetSymbols{{{symbol, size}}}});
+  return builder.compute(with_axis(x.shape(), axis, builder.dim_of(symbol)), x);
+}
+
+std::vector<Tensor> in_groups(const std::vector<Tensor>& parts, int axis) {
+  std::vector<Tensor> groups;
+  std::vector<Tensor> pending;
+  Dim length = 0;
+  for (const Tensor& part : parts) {
+    pending.push_back(part);
+    length = length + part.dim(axis);
+    if (count_found(part.builder(), length) < kMostSummed) continue;
+    groups.push_back(with_own_symbol(pending.size() == 1 ? part : part.builder().join(pending, axis), axis));
+    pending.clear();
+    length = 0;
+  }
+  groups.insert(groups.end(), pending.begin(), pending.end());
+  return groups;
+}
+
 }  // namespace
 
 Tensor concat(const std::vector<Tensor>& parts, int axis) {
@@ -43,8 +78,9 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
   if (kept.size() <= 1) return kept.empty() ? parts.front() : kept.front();
 
   shape[axis] = total;
-  return element_count(shape) == 0 ? builder.constant(kept.front().type(), shape, {})
-                                   : builder.join(kept, axis);
+  if (element_count(shape) == 0) return builder.constant(kept.front().type(), shape, {});
+  return count_found(builder, total) > kMostSummed ? concat(in_groups(kept, axis), axis)
+                                                   : builder.join(kept, axis);
 }
 
 Tensor stack(const std::vector<Tensor>& parts, int axis) {

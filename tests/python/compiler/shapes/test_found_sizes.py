@@ -71,3 +71,16 @@ def test_two_counts_that_only_the_data_can_make_equal_are_checked_by_the_run():
     model = sureshot.compile(source)
     compare(model, source, {"x": f32([1, 0, 1, 0, 0]), "z": f32([0, 0, 0, 1, 1])})
     assert "do not broadcast" in message(model.run, {"x": f32([1, 0, 1, 0, 0]), "z": f32([0, 0, 1, 1, 1])})
+
+
+def test_what_is_found_of_many_classes_is_joined():
+    classes = range(19)
+    found = " ".join(f"m{i} = Greater(x, c{i}) p{i} = Compress(x, m{i})" for i in classes)
+    source = parse(
+        f"g (float[9] x) => (y) {{ {found} y = Concat<axis = 0>({', '.join(f'p{i}' for i in classes)}) }}",
+        **{f"c{i}": f32(i / 9 - 1) for i in classes},
+    )
+    model = sureshot.compile(source)
+    assert model.info["outputs"][0]["shape"][0].count("+") < 8
+    for shift in (0, -9, 9):
+        compare(model, source, {"x": floats(9) + shift})
