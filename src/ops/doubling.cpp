@@ -36,9 +36,15 @@ Expr advance(const Search& search, const te::Indices& at, Expr found, int64_t lo
 
 Expr two_to_the(const Expr& level) { return te::apply(te::Op::ShiftLeft, {1, level}); }
 
+bool takes_loop(const Builder& builder, const Dim& size) {
+  constexpr int64_t kFew = 256;
+  const auto is_found = [&](int symbol) { return builder.graph().symbols[symbol].from_data; };
+  return size.is_open() || (size.most() > kFew && std::ranges::any_of(symbols_in(size), is_found));
+}
+
 Tensor by_doubling(const Tensor& start, const Dim& extent,
                    const std::function<Tensor(const Tensor&, const Dim&)>& step) {
-  if (extent.is_open()) {
+  if (takes_loop(start.builder(), extent)) {
     const auto body = [&](const Dim& level, const Tensors& carried) {
       return Trip{{step(carried[0], level)}};
     };

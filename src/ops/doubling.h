@@ -2,11 +2,14 @@
 
 #include "graph/builder.h"
 
-/// Algorithms whose steps are as many as a size has digits. For a bounded size they are unrolled. For an open
-/// one they are loops, so that the work follows the size at hand.
+/// Algorithms whose steps are as many as a size has digits. They are unrolled, or are loops where the size
+/// may lie far below its bound, so that the work follows the size at hand.
 namespace sureshot::ops {
 
 te::Expr two_to_the(const te::Expr& level);
+
+/// Whether its bound says little of a size: it is open, or is what a run finds among many candidates.
+bool takes_loop(const Builder& builder, const Dim& size);
 
 /// Applies `step` for the levels 0, 1 and so on, as long as `two_to_the(level)` may be less than `extent`.
 Tensor by_doubling(const Tensor& start, const Dim& extent,

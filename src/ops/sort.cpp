@@ -122,8 +122,8 @@ Tensor first_positions(const Tensor& x, int axis, Order order, const Dim& count)
   if (count.most() <= 0 || x.dim(axis).most() <= 1 || element_count(x.shape()).most() == 0) {
     return x.builder().compute(with_axis(x.shape(), axis, count), [](const te::Indices&) { return Expr(0); });
   }
-  const Tensor merged = x.dim(axis).is_open() ? merge_in_loop(x, axis, order, count)
-                                              : merge_unrolled(x, axis, order, count.most());
+  const Tensor merged = takes_loop(x.builder(), x.dim(axis)) ? merge_in_loop(x, axis, order, count)
+                                                             : merge_unrolled(x, axis, order, count.most());
   return slice(merged, {{axis, 0, count}});
 }
 

@@ -89,15 +89,19 @@ Tensor squeeze(const Tensor& x, const Axes& axes) {
 }
 
 Tensor squeeze_all(const Tensor& x) {
-  Shape shape = x.shape();
-  std::erase(shape, Dim(1));
-  for (const Dim& size : shape) {
-    x.builder().require_at_most(
-        1, greater(size - 1, 1 - size),
-        fmt::format("{} is 1, which would change the rank of its result; export it with the axes named",
-                    to_string(size)));
+  Axes axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Dim size = x.dim(axis);
+    if (size != 0 && never_exceeds(size, 1)) {
+      axes.push_back(axis);
+    } else {
+      x.builder().require_at_most(
+          1, greater(size - 1, 1 - size),
+          fmt::format("{} is 1, which would change the rank of its result; export it with the axes named",
+                      to_string(size)));
+    }
   }
-  return reshape(x, shape);
+  return squeeze(x, axes);
 }
 
 Tensor unsqueeze(const Tensor& x, const Axes& axes) {
@@ -157,7 +161,9 @@ Slice clamped_slice(int axis, const Dim& extent, const Dim& start, const Dim& en
   const Dim first = step > 0 ? greater(position(start), 0) : lesser(greater(position(start), 0), extent - 1);
   const Dim length = step > 0 ? lesser(position(end), extent) - first : first - greater(position(end), -1);
   step = std::clamp(step, 1 - far, far - 1);
-  return {axis, first, greater(ceil_div(length, std::abs(step)), 0), step};
+  const Dim count = greater(ceil_div(length, std::abs(step)), 0);
+  const bool is_single = step > 0 && !start.is_constant() && end == start + 1;
+  return {axis, first, is_single ? lesser(count, 1) : count, step};
 }
 
 Tensor slice(const Tensor& x, const std::vector<Slice>& slices) {

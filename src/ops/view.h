@@ -11,7 +11,7 @@ Tensor reshape(const Tensor& x, const Shape& shape);
 Tensor reshape_inferring(const Tensor& x, Shape shape);
 /// Removes axes of extent 1.
 Tensor squeeze(const Tensor& x, const Axes& axes);
-/// Without any axis whose extent is always 1. A run in which another is 1 fails, as the rank would differ.
+/// Without the axes that cannot be longer than 1. A run in which the rank would be another fails.
 Tensor squeeze_all(const Tensor& x);
 /// Inserts axes of extent 1. `axes` are those of the result.
 Tensor unsqueeze(const Tensor& x, const Axes& axes);

@@ -4,11 +4,37 @@
 
 #include "ops/require_values.h"
 #include "ops/view.h"
+#include "te/simplify.h"
 
 namespace sureshot::ops {
 namespace {
 
 using te::Expr;
+
+/// Whether a formula has a symbol that the run sets, and that a tensor's shape lacks. It is then a number
+/// from the data, which some other node happens to have taken as a size.
+bool is_foreign(const Dim& size, const Tensor& x) {
+  const std::set<int> own = symbols_in(element_count(x.shape()));
+  return std::ranges::any_of(symbols_in(size), [&](int symbol) {
+    return x.builder().graph().symbols[symbol].from_data && !own.contains(symbol);
+  });
+}
+
+/// Gives a reshape's size for an axis the meaning of 0, and returns it as a formula if it is one. A formula
+/// of shapes stands for itself, which keeps sizes provably equal; so it may be 0 only if the old size is.
+std::optional<Dim> keep_if_zero(const Tensor& x, int axis, Expr& size) {
+  std::optional<Dim> formula = x.builder().formula_for(size);
+  const Dim old = x.dim(axis);
+  if (formula && (formula->most() < 0 || never_exceeds(1, *formula) || *formula == old)) return formula;
+  if (formula && *formula != 0 && !is_foreign(*formula, x)) {
+    x.builder().require_at_most(lesser(old, 1), *formula,
+                                fmt::format("the size {} is 0, which would stand for axis {} of {}",
+                                            to_string(*formula), axis, to_string(x.shape())));
+    return formula;
+  }
+  size = select(equal(size, 0), old, size);
+  return formula == Dim(0) ? std::optional(old) : std::nullopt;
+}
 
 /// What a reshape's -1 stands for; or -1 again, which fails the run, if there are several.
 Expr size_left(const Tensor& x, const std::vector<Expr>& sizes) {
@@ -41,6 +67,13 @@ Tensor take_every(const Tensor& x, int axis, const Expr& first, const Dim& count
   });
 }
 
+/// `x[p:p + 1]` has one element at most, so it may broadcast or be squeezed.
+Dim most_taken(const Bounds& bounds, const Dim& extent) {
+  const int64_t length = te::simplify(bounds.end - bounds.start, {}).as_integer().value_or(-1);
+  const bool is_short = bounds.start.varies() && length >= 0 && length < extent.most();
+  return is_short && bounds.step.as_integer().value_or(0) > 0 ? length : extent;
+}
+
 /// Only the count needs a symbol. The kernel that copies works out where to start.
 Tensor slice_by_data(const Tensor& x, const Bounds& bounds) {
   Builder& builder = x.builder();
@@ -55,7 +88,8 @@ Tensor slice_by_data(const Tensor& x, const Bounds& bounds) {
   const Expr first = position(bounds.start, 0);
   const Expr last = position(bounds.end, -back);
   const Expr length = select(step < 0, first - last, last - first);
-  const Dim count = builder.size_from(max(floor_div(length + abs(step) - 1, abs(step)), 0), extent);
+  const Dim count =
+      builder.size_from(max(floor_div(length + abs(step) - 1, abs(step)), 0), most_taken(bounds, extent));
   return take_every(x, bounds.axis, first, count, step);
 }
 
@@ -67,11 +101,9 @@ Tensor reshape_to(const Tensor& x, const std::vector<Expr>& sizes, Zero zero) {
   Shape shape;
   Axes from_data;
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
-    std::optional<Dim> formula = builder.formula_for(sizes[axis]);
-    if (zero == Zero::OldSize && axis < x.rank() && (!formula || *formula == 0)) {
-      wanted[axis] = select(equal(sizes[axis], 0), x.dim(axis), sizes[axis]);
-      if (formula) formula = x.dim(axis);
-    }
+    const std::optional<Dim> formula = zero == Zero::OldSize && axis < x.rank()
+                                           ? keep_if_zero(x, axis, wanted[axis])
+                                           : builder.formula_for(sizes[axis]);
     if (!formula) from_data.push_back(axis);
     shape.push_back(formula.value_or(-1));
   }
@@ -96,7 +128,9 @@ Tensor expand_to(const Tensor& x, const std::vector<Expr>& sizes) {
   Tensor y = x;
   Shape shape;
   for (int axis = x.rank() - static_cast<int>(sizes.size()); const Expr& size : sizes) {
-    if (axis >= 0 && x.dim(axis) != 1 && !builder.formula_for(size)) {
+    const std::optional<Dim> formula = builder.formula_for(size);
+    if (axis >= 0 && x.dim(axis) != 1 &&
+        (!formula || (x.dim(axis).is_constant() && is_foreign(*formula, x)))) {
       y = expand_axis(y, axis, size);
       shape.push_back(y.dim(axis));
     } else {

@@ -92,6 +92,30 @@ def test_a_size_that_has_no_choice_stays_a_constant():
     check(model, source, [(floats(24), [6]), (floats(24), [-1])], [(floats(24), [3], "cannot reshape")])
 
 
+def test_zero_and_one_keep_their_meaning_in_a_size_that_another_node_has_used():
+    check_text(
+        """g (float[2, 3] x, int64[2] s, int64[2] t) => (a, b, c, d) {
+        a = ConstantOfShape(s) b = Reshape(x, s) c = ConstantOfShape(t) d = Expand(x, t) }""",
+        [(floats(2, 3), [0, 3], [1, 3]), (floats(2, 3), [3, 2], [2, 1])],
+    )
+    check_text(
+        """g (float[2, n, 4] x) => (y) {
+        n = Shape<start = 1, end = 2>(x) s = Concat<axis = 0>(n, rest) y = Reshape(x, s) }""",
+        [[floats(2, 3, 4)]],
+        [(floats(2, 0, 4), '"n"')],
+        rest=i64([-1]),
+    )
+
+
+def test_a_slice_of_one_row_broadcasts_and_is_squeezed():
+    check_text(
+        """g (float[16, 4] table, float[5, 4] x, int64[1] p) => (y, z) {
+        q = Add(p, one) row = Slice(table, p, q) y = Add(row, x) z = Squeeze(row) }""",
+        [(floats(16, 4), floats(5, 4), [p]) for p in (0, 15, -3)],
+        one=i64([1]),
+    )
+
+
 def test_a_quotient_of_two_open_sizes():
     check_text(
         "g (float[n] x, float[m] z) => (y) { a = Shape(z) s = Concat<axis = 0>(a, rest) y = Reshape(x, s) }",
@@ -203,4 +227,8 @@ def test_assignment_through_a_mask():
         v = Expand(half, count) z = ScatterND(x, at, v) }""",
         zero=f32(0), half=f32(0.5), all=i64([-1]),
     )  # fmt: skip
-    check(sureshot.compile(source), source, [[floats(n, 5) + shift] for n, shift in [(1, 0), (70, 0), (9, 9), (9, -9)]])
+    check(
+        sureshot.compile(source),
+        source,
+        [[floats(n, 5) + shift] for n, shift in [(1, 0), (70, 0), (9, 9), (9, -9)]],
+    )
