@@ -5,14 +5,16 @@
 #include "ops/resize.h"
 #include "ops/scan.h"
 #include "ops/sort.h"
+#include "support/limits.h"
 #include "tests/common/random_graph.h"
 
 namespace sureshot::test {
 
 /// Small networks on images [n, channels, h, w], each of whose other sizes is a symbol more often than not.
+/// With an odd seed the symbols are open, and their usual value is the largest that a test should try.
 class RandomOpenGraph {
  public:
-  explicit RandomOpenGraph(uint64_t seed) : random_(seed) {}
+  explicit RandomOpenGraph(uint64_t seed) : random_(seed), is_open_(seed % 2 == 1) {}
 
   Graph build() && {
     const Dim n = size("n", random_.between(0, 1), 3);
@@ -31,7 +33,8 @@ class RandomOpenGraph {
  private:
   Dim size(const std::string& name, int64_t least, int64_t most) {
     if (random_.one_in(4)) return random_.between(std::max<int64_t>(least, 1), most);
-    symbols_.push_back({name, {least, most}});
+    symbols_.push_back({name, {least, is_open_ ? limits::kSize : most}});
+    if (is_open_) symbols_.back().usual = most;
     return dim_of(symbols_, static_cast<int>(symbols_.size()) - 1);
   }
 
@@ -61,7 +64,7 @@ class RandomOpenGraph {
     const Shape shape = x.shape();
     const int64_t taps = random_.among({1, 3, 3});
     const int axis = static_cast<int>(random_.between(1, 3));
-    const bool is_small = element_count(shape).most() < 8000;
+    const bool is_small = element_count(shape).planned() < 8000;
     switch (random_.between(0, 12)) {
       case 0:
       case 1:
@@ -111,6 +114,7 @@ class RandomOpenGraph {
   }
 
   Random random_;
+  bool is_open_;
   Builder builder_;
   std::vector<Symbol> symbols_;
 };

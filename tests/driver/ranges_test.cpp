@@ -5,7 +5,6 @@
 
 #include <bit>
 #include <deque>
-#include <ranges>
 
 #include "codegen/cuda/nvrtc.h"
 #include "driver/compile.h"
@@ -100,10 +99,13 @@ std::set<std::string> check_graphs(int count, Target target) {
     const auto context = engine->make_context();
     for (int run = 0; run < 5 && !testing::Test::HasFailure(); ++run) {
       std::vector<int64_t> symbols;
-      for (const auto& [least, most] : std::views::transform(graph.symbols, &Symbol::range))
-        symbols.push_back(run == 0   ? least
-                          : run == 1 ? most
-                                     : random.between(std::max<int64_t>(least, 1), most));
+      for (const Symbol& symbol : graph.symbols) {
+        const int64_t least = symbol.range.min;
+        const int64_t most = symbol.usual.value_or(symbol.range.max);
+        symbols.push_back(run == 0 || symbol.from_data ? least
+                          : run == 1                   ? most
+                                                       : random.between(std::max<int64_t>(least, 1), most));
+      }
       check_at(graph, symbols, *context, device.get(), random);
     }
   }

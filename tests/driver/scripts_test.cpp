@@ -1,0 +1,59 @@
+// Random programs with branches, loops and sizes that values set. Each is compiled once, with random
+// schedules, and checked for many inputs against a graph in which all that is decided.
+
+#include <fmt/ranges.h>
+#include <gtest/gtest.h>
+
+#include "codegen/cuda/nvrtc.h"
+#include "driver/compile.h"
+#include "runtime/model.h"
+#include "runtime/results.h"
+#include "support/temporary_folder.h"
+#include "tests/common/compare.h"
+#include "tests/common/pickers.h"
+#include "tests/common/random_script.h"
+
+namespace sureshot::test {
+namespace {
+
+void check_run(const runtime::Model& model, RandomScript& script) {
+  RandomScript::Inputs inputs = script.draw_inputs();
+  SCOPED_TRACE(fmt::format("{} rows, and the knobs {}", inputs.rows, fmt::join(inputs.knobs, ", ")));
+  const std::array<int64_t, 3> dims{inputs.rows, RandomScript::kWidth, RandomScript::kKnobs};
+  const std::array<sureshot_tensor, 2> given{
+      {{"x", "float32", 2, dims.data(), inputs.matrix.size(), const_cast<std::byte*>(inputs.matrix.data())},
+       {"knobs", "int64", 1, &dims[2], inputs.knobs.size() * sizeof(int64_t), inputs.knobs.data()}}};
+  std::array<sureshot_tensor, 2> outputs{};
+  model.run_allocating(given, outputs, nullptr);
+
+  const std::vector<Bytes> expected = script.expected(inputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::span got(static_cast<const std::byte*>(outputs[i].data), outputs[i].bytes);
+    EXPECT_TRUE(got.size() == expected[i].size() && are_close(DType::F32, got, expected[i].span(), 1e-4));
+    runtime::free_result(outputs[i]);
+  }
+}
+
+void check_scripts(int count, const Target& target) {
+  for (int seed = GTEST_FLAG_GET(random_seed) * count, end = seed + count; seed < end; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    RandomScript script(seed);
+    Random random(seed);
+    RandomPicker picker(random);
+    const TemporaryFolder folder;
+    compile(script.build(), {.target = target}, picker, folder / "model.sshot");
+    const runtime::Model model(folder / "model.sshot", {.threads = 2, .emulate = target.gpu.has_value()});
+    for (int run = 0; run < 6 && !testing::Test::HasFailure(); ++run) check_run(model, script);
+  }
+}
+
+// --gtest_random_seed=N draws other programs.
+TEST(Scripts, OnTheCpu) { check_scripts(40, host_target()); }
+
+TEST(Scripts, InEmulatedCuda) {
+  if (!codegen::cuda::has_nvrtc()) GTEST_SKIP() << "the CUDA toolkit is not installed";
+  check_scripts(3, find_target("cuda:sm_90"));
+}
+
+}  // namespace
+}  // namespace sureshot::test
