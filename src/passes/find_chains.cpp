@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "graph/segments.h"
 #include "passes/regions.h"
 #include "support/arithmetic.h"
 #include "target/imbalance.h"
@@ -72,7 +73,7 @@ Region middle_strip(const Shape& shape, const std::vector<int64_t>& strip) {
 class Finder {
  public:
   Finder(const Graph& graph, const Lifetimes& lifetimes, const StripCosts& costs)
-      : graph_(graph), lifetimes_(lifetimes), costs_(costs) {}
+      : graph_(graph), lifetimes_(lifetimes), segments_(segments_of(graph)), costs_(costs) {}
 
   std::vector<Stretch> run() && {
     for (int last = 0; last < lifetimes_.size(); ++last) {
@@ -164,7 +165,7 @@ class Finder {
       const Node& definition = *value_at(node).node();
       if (node < last) {
         if (entry.last_reader > last || !can_cut(node) || !demand.has(entry.value) ||
-            element_count(value_at(node).shape) == 0)
+            segments_[entry.value] != segments_[result.value] || element_count(value_at(node).shape) == 0)
           return;
         demand.add(entry.value);
       }
@@ -193,6 +194,7 @@ class Finder {
 
   const Graph& graph_;
   const Lifetimes& lifetimes_;
+  std::vector<int> segments_;
   StripCosts costs_;
   std::vector<double> flops_;
   std::vector<Stretch> found_;

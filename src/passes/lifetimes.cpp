@@ -70,8 +70,7 @@ Lifetimes::Lifetimes(const Graph& graph) {
     nodes.push_back(std::move(entry));
   }
   for (const Port& port : graph.outputs) {
-    if (port.effect) continue;
-    blocks[port.value].bytes = 0;
+    if (!port.effect) blocks[port.value].bytes = 0;
     if (positions[port.value] >= 0) nodes[positions[port.value]].last_reader = size();
   }
   for (int position = 0; position < size(); ++position) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <unordered_set>
+#include <utility>
 
 namespace sureshot {
 namespace {
@@ -59,7 +60,23 @@ std::optional<std::vector<Expr>> whole_if(const Expr& root) {
 
 }  // namespace
 
+/// A variable counts as whole until something that is not is found to be assigned to it.
 WholeNumbers::WholeNumbers(const Graph& graph) : is_whole_(graph.size()), has_exact_sum_(graph.size()) {
+  for (ValueId id = 0; id < graph.size(); ++id) is_whole_[id] = graph[id].is_variable();
+  for (bool changed = true; std::exchange(changed, false);) {
+    judge_nodes(graph);
+    for (const Port& port : graph.outputs) {
+      const std::optional<ValueId> variable = port.effect ? port.effect->variable : std::nullopt;
+      const Value& value = graph[port.value];
+      if (!variable || !is_whole_[*variable] || !is_float(value.type)) continue;
+      if (value.constant() != nullptr ? has_whole_elements(value) : is_whole(port.value)) continue;
+      is_whole_[*variable] = false;
+      changed = true;
+    }
+  }
+}
+
+void WholeNumbers::judge_nodes(const Graph& graph) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     const Node* node = graph[id].node();
     if (node == nullptr) continue;

@@ -19,6 +19,8 @@ class WholeNumbers {
   bool has_exact_sum(ValueId id) const { return id < has_exact_sum_.size() && has_exact_sum_[id]; }
 
  private:
+  void judge_nodes(const Graph& graph);
+
   std::vector<bool> is_whole_;
   std::vector<bool> has_exact_sum_;
 };

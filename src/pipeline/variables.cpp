@@ -1,12 +1,34 @@
 #include "pipeline/variables.h"
 
 #include <algorithm>
+#include <set>
 
 namespace sureshot {
 namespace {
 
 bool reads(const Value& value, ValueId input) {
   return value.node() != nullptr && std::ranges::count(value.node()->inputs, input) > 0;
+}
+
+/// Whether a value, or a part that may be computed inside it, is needed after its segment.
+bool outlasts(const Graph& graph, std::span<const int> segments, ValueId value, int segment) {
+  std::set<ValueId> inside;
+  for (std::vector<ValueId> pending{value}; !pending.empty();) {
+    const ValueId id = pending.back();
+    pending.pop_back();
+    const Node* node = graph[id].node();
+    if (node == nullptr || segments[id] != segment || !inside.insert(id).second) continue;
+    if (node->joins_along) pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+  }
+  const auto is_inside = [&](ValueId id) { return inside.contains(id); };
+  for (ValueId id = *inside.begin(); id < graph.size(); ++id) {
+    const Node* node = graph[id].node();
+    if (node != nullptr && segments[id] != segment && std::ranges::any_of(node->inputs, is_inside))
+      return true;
+  }
+  return std::ranges::any_of(graph.outputs, [&](const Port& port) {
+    return is_inside(port.value) && (!port.effect || port.effect->segment != segment);
+  });
 }
 
 }  // namespace
@@ -36,14 +58,8 @@ bool can_compute_in_variable(const Graph& graph, std::span<const int> segments,
   const auto needs_old_contents = [&](ValueId id) {  // the parts of a concatenation are written before it
     return (id >= port.value || node->joins_along) && reads(graph[id], effect.variable.value());
   };
-  const auto is_used_later = [&](const Port& other) {
-    return other.value == port.value && (!other.effect || other.effect->segment != effect.segment);
-  };
-  for (ValueId id = port.value; id < graph.size(); ++id) {
-    if (segments[id] != effect.segment && reads(graph[id], port.value)) return false;
-  }
   return std::ranges::none_of(nodes, needs_old_contents) &&
-         std::ranges::none_of(graph.outputs, is_used_later);
+         !outlasts(graph, segments, port.value, effect.segment);
 }
 
 }  // namespace sureshot

@@ -167,11 +167,12 @@ Dim floor_div(const Dim& a, int64_t divisor) {
 
   const bool is_bare = lone_atom(rest) != nullptr && rest.constant_ == 0;
   const std::string numerator = is_bare ? to_string(rest) : "(" + to_string(rest) + ")";
-  return whole + make_atom({Kind::Quotient,
-                            fmt::format("floor({} / {})", numerator, divisor),
-                            {floor_div(rest.range().min, divisor), floor_div(rest.most(), divisor)},
-                            rest,
-                            divisor});
+  // An end that was cut short at the size of memory may have lain much further out, so it is not divided.
+  const auto [least, most] = rest.range();
+  const Interval range{least <= -Dim::kBeyondMemory ? least : floor_div(least, divisor),
+                       most >= Dim::kBeyondMemory ? most : floor_div(most, divisor)};
+  return whole +
+         make_atom({Kind::Quotient, fmt::format("floor({} / {})", numerator, divisor), range, rest, divisor});
 }
 
 Dim ceil_div(const Dim& a, int64_t divisor) { return floor_div(a + (divisor - 1), divisor); }

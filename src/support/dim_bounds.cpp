@@ -5,6 +5,7 @@
 
 #include "support/dim.h"
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace sureshot {
 namespace {
@@ -198,7 +199,10 @@ Interval Dim::range() const {
   if (may_cancel && std::ranges::none_of(terms_, is_product) && outermost_compound(*this) != nullptr &&
       has_small_numbers(*this))
     sum = {-Ceiling().of(*this * -1), Ceiling().of(*this)};
-  if (is_open()) {
+  const auto fits_memory = [](const Term& term) {
+    return term.coefficient < limits::kBytes && term.coefficient > -limits::kBytes;
+  };
+  if (is_open() && std::ranges::all_of(terms_, fits_memory)) {
     // Where even the nearer end lies beyond, as that of `n + INT64_MAX` does, it still holds.
     sum = {std::max(sum.min, std::min<Wide>(sum.max, 0) - kBeyondMemory),
            std::min(sum.max, std::max<Wide>(sum.min, 0) + kBeyondMemory)};

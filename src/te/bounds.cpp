@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "support/arithmetic.h"
+#include "support/limits.h"
 #include "te/linear.h"
 #include "te/symbols.h"
 #include "te/visit.h"
@@ -41,6 +42,8 @@ Bounds combine(Op op, Interval a, Interval b, bool is_open = false) {
     case Op::FloorDiv:
       if (b.min == 0 && b.max > 0) return Interval{std::min<int64_t>(a.min, 0), std::max<int64_t>(a.max, 0)};
       if (b.min <= 0) return std::nullopt;
+      if (a.max > kLimit / 2 || a.min < -kLimit / 2)  // it may have been cut short
+        return Interval{std::min<int64_t>(a.min, 0), std::max<int64_t>(a.max, 0)};
       return spanning({sureshot::floor_div(a.min, b.min), sureshot::floor_div(a.min, b.max),
                        sureshot::floor_div(a.max, b.min), sureshot::floor_div(a.max, b.max)});
     case Op::Mod:
@@ -92,7 +95,10 @@ Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<E
     return done[index] = divide_by_formula(index, *a, *b);
   if (!a || !b) return done[index] = std::nullopt;
   const Bounds exact = combine(index.op(), *a, *b);
-  return done[index] = exact ? exact : combine(index.op(), *a, *b, has_open_size(index, ranges));
+  // No stride is that large, but the multiplier of a hash is, and its product wraps.
+  const auto is_huge = [](Interval x) { return x.min >= limits::kBytes || x.max <= -limits::kBytes; };
+  if (exact || is_huge(*a) || is_huge(*b)) return done[index] = exact;
+  return done[index] = combine(index.op(), *a, *b, has_open_size(index, ranges));
 }
 
 std::optional<Expr> extreme_of(const Expr& index, bool greatest, const Ranges& ranges);

@@ -122,7 +122,10 @@ class RandomScript {
         case Kind::Gated: return {ops::multiply(ops::tanh(product(x, 0)), ops::sigmoid(product(x, 1))), y};
         case Kind::Mix: return {ops::add(x, summary(other)), ops::subtract(y, summary(x))};
         case Kind::Softmax: return {ops::softmax(x, {static_cast<int>(step.variant % 2)}), y};
-        case Kind::Grow: return {ops::concat({x, summary(other)}, 0), y};
+        case Kind::Grow: {
+          const Tensor row = earlier_.emplace_back(summary(other));  // a part that may outlast the whole
+          return {step.variant % 2 == 0 ? ops::concat({x, row}, 0) : ops::concat({row, x}, 0), y};
+        }
         case Kind::Crop: {
           const Dim size = builder_.size_from(min(knob(step.knob) + 1, x.dim(0)),
                                               step.variant % 2 == 0 ? std::optional(x.dim(0)) : std::nullopt);

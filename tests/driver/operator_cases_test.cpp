@@ -112,7 +112,8 @@ const std::vector<Case> kCases{
      [](Operands& o) { return keep_triangle(o.x({2, 6, 9}), Triangle::Upper, o.x({}, DType::I64)); }},
     {"Resize",
      [](Operands& o) {
-       return resize(o.x({1, 4, 5, 6}), {{2, 12, 2.5}, {3, 12, 2}}, {.filter = {Filter::Kind::Nearest}});
+       return resize(o.x({1, 4, 5, 6}), {{2, 12, te::constant(DType::F32, 2.5)}, {3, 12}},
+                     {.filter = {Filter::Kind::Nearest}});
      }},
     {"DepthToSpace",
      [](Operands& o) { return depth_to_space(o.x({1, 12, 3, 5}), 2, BlockOrder::Innermost); }},
@@ -126,7 +127,7 @@ const std::vector<Case> kCases{
      }},
     {"CubicResize",
      [](Operands& o) {
-       return resize(o.x({1, 4, 9, 6}), {{2, 4, 0.5}, {3, 15, 2.5}},
+       return resize(o.x({1, 4, 9, 6}), {{2, 4, te::constant(DType::F32, 0.5)}, {3, 15}},
                      {.filter = {Filter::Kind::Cubic}, .antialias = true});
      }},
     {"Sample",

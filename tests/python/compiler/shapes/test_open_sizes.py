@@ -258,3 +258,24 @@ def test_tensorflow_computes_open_sizes_in_32_bits():
         expected = np.zeros((shape[0], 2 * shape[1], 2 * shape[2], 2), np.float32)
         expected[:, ::2, ::2] = floats(*shape) @ w[0, 0].T
         assert_same(model.run({"x": floats(*shape)})["y:0"], expected, atol=1e-5)
+
+
+def test_integer_arithmetic_on_open_sizes_is_exact_far_past_any_tensors_size():
+    source = parse(
+        """g (uint8[n] x) => (int64 capped, int64[n] hashed) {
+            n = Size(x)
+            scaled = Mul(n, fraction) part = Div(scaled, unit) capped = Min(part, cap)
+            i = Range(zero, n, one)
+            spread = Mul(i, multiplier) high = Div(spread, divisor) hashed = Mod(high, modulus)
+        }""",
+        fraction=i64(3006477107),
+        unit=i64(2**32),
+        cap=i64(100_000),
+        zero=i64(0),
+        one=i64(1),
+        multiplier=i64(2**39 + 1),
+        divisor=i64(2**40),
+        modulus=i64(2**17),
+    )
+    feeds = [{"x": np.zeros(n, np.uint8)} for n in (5, 300_000)]
+    assert count_taken(sureshot.compile(source.SerializeToString()), source, feeds) == 2

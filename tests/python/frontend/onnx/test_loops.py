@@ -56,6 +56,23 @@ def test_carried_values_grow_and_change_places(build):
     agree(model_of(text), *feeds, build=build)
 
 
+def test_a_part_of_the_initial_value_outlasts_the_loop():
+    text = """
+        g (float[3] x, int64 most) => (float[6] y, float[3] z) {
+            a = Relu(x) b = Neg(x)
+            both = Concat<axis = 0>(a, b)
+            y = Loop(most, yes, both) <body = step (int64 i, bool go, float[6] h) => (bool go2, float[6] h2) {
+                go2 = Identity(go)
+                twice = Concat<axis = 0>(a, a)
+                turned = Cos(h)
+                h2 = Add(turned, twice)
+            }>
+            total = ReduceSum(y)
+            z = Add(a, total)
+        }"""
+    agree(model_of(text), *({"x": f32([1, -2, 3]), "most": i64(most)} for most in (0, 1, 4)))
+
+
 def test_loops_and_branches_nest():
     text = """
         g (float[3] x, int64 most) => (float[3] y) {
