@@ -505,7 +505,7 @@ def test_nan_passes_through_extremes():
         ("MaxPool", [floats(1, 1, 4)], {"kernel_shape": [2], "strides": [0]}, "must be positive"),
         ("Relu", [floats(2)], {"slope": 0.5}, 'attribute "slope" is not supported'),
         ("Relu", [floats(2), floats(2)], {}, 'input 1, "x1", is not supported'),
-        ("Reshape", [floats(2), i64([2])], {}, '"x1" must be known when compiling'),
+        ("Unsqueeze", [floats(2), i64([0])], {}, '"x1" must be known when compiling'),
         ("Resize", [floats(2)], {"mode": "lanczos"}, 'mode = "lanczos" is not supported'),
         ("Softmax", [floats(2)], {"axis": 1}, "rank 1 has no axis 1"),
     ],
