@@ -1,8 +1,8 @@
 #include "pipeline/plan_open.h"
 
 #include <algorithm>
-#include <queue>
 #include <random>
+#include <set>
 
 #include "memory/choose_orders.h"
 #include "pipeline/prove_plan.h"
@@ -17,9 +17,9 @@ namespace {
 
 using Tenant = Tenancy::Tenant;
 
-/// Placing takes time and memory for each pair of blocks that live at once. Past this many, more stay
-/// outside.
-constexpr size_t kMostLiveBlocks = 1024;
+/// Placing takes time for each pair of blocks that live at once, and a detector may keep hundreds of small
+/// ones.
+constexpr size_t kMostLiveBlocks = 48;
 constexpr size_t kProvedSamples = 16;
 
 Claim claim_of(const Storage& storage, const Tenant& tenant) {
@@ -38,6 +38,19 @@ bool is_always_filled(const Storage& storage, const Tenant& tenant, std::span<co
   return std::ranges::all_of(rooms, [&](const Room& room) {
     return std::ranges::count(rooms, Room{room.segment, storage.bytes}) > 0;
   });
+}
+
+/// The tenants that stay outside the arena, so that few blocks live at once. They are those that live
+/// longest, and so have least to gain from sharing memory.
+std::set<const Tenant*> crowded_out(std::span<const Tenant> tenants) {
+  std::set<const Tenant*> outside;
+  std::set<std::pair<int, const Tenant*>> live;  // by their last steps
+  for (const Tenant& tenant : tenants) {
+    while (!live.empty() && live.begin()->first < tenant.life.first_step) live.erase(live.begin());
+    live.emplace(tenant.life.last_step, &tenant);
+    if (live.size() > kMostLiveBlocks) outside.insert(live.extract(std::prev(live.end())).value().second);
+  }
+  return outside;
 }
 
 /// The usual values of the symbols, those scaled all alike, and those scaled each by a factor of its own.
@@ -85,8 +98,11 @@ class OpenPlanner {
   OpenStoragePlan run(std::span<const Symbol> symbols) && {
     const std::vector<std::optional<int>> stages = choose_stages(pipeline_, claims());
     for (size_t i = 0; i < others_.size(); ++i) add_block(others_[i].size, others_[i], stages[i].value());
-    for (size_t i = 0; i < tenancy_.tenants.size(); ++i)
-      add_tenant(tenancy_.tenants[i], stages[others_.size() + i]);
+    const std::set<const Tenant*> outside = crowded_out(tenancy_.tenants);
+    for (size_t i = 0; i < tenancy_.tenants.size(); ++i) {
+      const Tenant& tenant = tenancy_.tenants[i];
+      add_tenant(tenant, outside.contains(&tenant) ? std::nullopt : stages[others_.size() + i]);
+    }
     for (const auto& [storage, tenant] : tenancy_.tenant_of) {
       const int owner = tenancy_.tenants[tenant].storage;
       std::map<int, int>& numbers = plan_.block_of.contains(owner) ? plan_.block_of : plan_.growing_of;
@@ -121,11 +137,9 @@ class OpenPlanner {
   void add_tenant(const Tenant& tenant, std::optional<int> stage) {
     const Storage& storage = pipeline_.storages[tenant.storage];
     std::vector<Room> rooms = rooms_of(storage, tenant.writers);
-    while (!ends_.empty() && ends_.top() < tenant.life.first_step) ends_.pop();
-    if (stage && is_always_filled(storage, tenant, rooms) && ends_.size() < kMostLiveBlocks) {
+    if (stage && is_always_filled(storage, tenant, rooms)) {
       plan_.block_of.emplace(tenant.storage, plan_.lives.size());
       add_block(storage.bytes, tenant.life, *stage);
-      ends_.push(tenant.life.last_step);
     } else {
       plan_.growing_of.emplace(tenant.storage, plan_.growing.size());
       plan_.growing.push_back(std::move(rooms));
@@ -157,7 +171,6 @@ class OpenPlanner {
   const Pipeline& pipeline_;
   std::span<const memory::Buffer> others_;
   Tenancy tenancy_;
-  std::priority_queue<int, std::vector<int>, std::greater<>> ends_;  // of the blocks that still live
   OpenStoragePlan plan_;
 };
 

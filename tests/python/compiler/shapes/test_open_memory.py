@@ -56,6 +56,18 @@ def test_an_arm_that_is_not_taken_costs_no_memory(other):
     assert model.run({"x": x[:5], "wide": np.array(True)})["y"].item() == 50
 
 
+def test_more_tensors_live_at_once_than_the_arena_takes():
+    ups = " ".join(f"u{i + 1} = Softmax<axis = {i % 2}>(u{i})" for i in range(60))
+    downs = " ".join(
+        f"s{i} = Softmax<axis = {i % 2}>(d{i + 1}) d{i} = Add(s{i}, u{i})" for i in range(59, -1, -1)
+    )
+    source = parse(f"g (float[n, 3] u0) => (d0) {{ {ups} d60 = Neg(u60) {downs} }}")
+    model = sureshot.compile(source)
+    assert model.info["open_plan"]["growing_buffers"] > 0
+    for n in (4, 70, 2):
+        compare(model, source, {"u0": floats(n, 3)})
+
+
 def test_shapes_that_recur_stay_right_after_memory_has_moved(build):
     model = build(squares())
     for n in [*[5] * 10, 90, *[5] * 10, 200, 5]:
