@@ -39,7 +39,7 @@ class Solver {
   Solution run() && {
     // The surest and simplest conclusions come first, and each one may make more of them possible.
     while (apply(&Solver::tie) || apply(&Solver::define) || apply(&Solver::tie_namesakes) ||
-           bound_open_symbols() || apply(&Solver::thin_out_ranges)) {
+           apply(&Solver::tie_batches) || bound_open_symbols() || apply(&Solver::thin_out_ranges)) {
     }
     std::vector<std::string> faults = find_faults();
     symbols_.resize(axes_.symbols().size());
@@ -133,25 +133,44 @@ class Solver {
     return best.has_value();
   }
 
-  /// Where it is only likely that namesakes are equal. The user has given them one range, and that closes the
-  /// gap. Or a kernel has to work out a size from them, as for a reshape of [batch, n] to [batch#2, -1].
+  /// Where the user has given namesakes one range, and making them equal closes the gap.
   bool tie_namesakes(const Requirement& needed) {
     const Dim gap = gap_of(needed);
+    if (gap.is_open() || !has_only_inputs(gap)) return false;
     const std::set<int> symbols = symbols_in(gap);
-    const bool takes_a_kernel = !has_only_inputs(gap);
-    if (gap.is_open() && !takes_a_kernel) return false;
-    std::map<int, int> earlier;
-    for (const int b : symbols) {
-      const auto twin = std::ranges::find_if(symbols, [&](int a) {
-        return a < b && is_input(b) && axes_.are_namesakes(a, b) &&
-               (!takes_a_kernel || axes_.owner_of(a).position == axes_.owner_of(b).position);
-      });
-      if (twin != symbols.end()) earlier[b] = *twin;
-    }
-    const auto tied = [&](int i) { return dim_of(symbols_, earlier.contains(i) ? earlier.at(i) : i); };
-    if (earlier.empty() || (!takes_a_kernel && substitute(gap, tied) != 0)) return false;
-    set_equal(earlier.begin()->second, earlier.begin()->first);
+    const auto first_namesake = [&](int symbol) {
+      return *std::ranges::find_if(symbols, [&](int other) { return axes_.are_namesakes(other, symbol); });
+    };
+    const auto loose = std::ranges::find_if(symbols, [&](int i) { return first_namesake(i) != i; });
+    if (loose == symbols.end() ||
+        substitute(gap, [&](int i) { return dim_of(symbols_, first_namesake(i)); }) != 0)
+      return false;
+    set_equal(first_namesake(*loose), *loose);
     return true;
+  }
+
+  /// Where one batch is divided by its namesake, as for a reshape of [batch, n] to [batch#2, -1]. Unless they
+  /// are tied, a kernel has to work out the quotient, and nothing is known of it.
+  bool tie_batches(const Requirement& needed) {
+    const auto is_batch = [&](int symbol) {
+      if (!is_input(symbol)) return false;
+      const OpenAxis& axis = axes_.owner_of(symbol);
+      return axis.position == 0 && (axis.range || (axis.name != "None" && axis.name != "-1"));
+    };
+    const auto divides = [&](int a, const Dim& product, int b, const Dim& total) {
+      const std::optional<Dim> quotient = exact_div(product, formula(a));
+      return quotient && !has_only_inputs(*quotient) && has_only_inputs(total) &&
+             exact_div(total, formula(b));
+    };
+    for (const int a : symbols_in(needed.a)) {
+      for (const int b : symbols_in(needed.b)) {
+        if (a == b || !is_batch(a) || !is_batch(b) || !axes_.are_namesakes(a, b)) continue;
+        if (!divides(a, needed.a, b, needed.b) && !divides(b, needed.b, a, needed.a)) continue;
+        set_equal(a, b);
+        return true;
+      }
+    }
+    return false;
   }
 
   bool thin_out_ranges(const Requirement& needed) {

@@ -120,6 +120,14 @@ def test_namesakes_are_tied_where_a_node_needs_their_difference_fixed():
     compare(model, source, {"a": floats(4, 3), "b": floats(4)})
 
 
+def test_namesakes_that_are_joined_and_split_by_values_may_differ():
+    source = parse(
+        """g (float[n] a, float[n] b, int64[2] sizes) => (y, z) {
+        c = Concat<axis = 0>(a, b) y, z = Split(c, sizes) }"""
+    )
+    compare(sureshot.compile(source), source, {"a": floats(3), "b": floats(5), "sizes": i64([2, 6])})
+
+
 def test_a_side_that_layers_narrow_is_still_one_dimension():
     source = parse(
         """g (float[1, 1, h] x, float[1, 1, h] mask) => (y) {
