@@ -62,6 +62,7 @@ void check_at(const Graph& graph, const std::vector<int64_t>& symbols, runtime::
   for (size_t i = 0; i < context.outputs().size(); ++i) {
     const std::vector room(context.sizes().outputs()[i].bytes, kPoison);
     context.outputs()[i] = buffers.emplace_back(room, gpu, random).binding();
+    if (room.empty()) context.outputs()[i] = {};  // its size may have no top, so the run allocates it
   }
   ASSERT_EQ(context.run(nullptr), -1);
 
@@ -70,7 +71,8 @@ void check_at(const Graph& graph, const std::vector<int64_t>& symbols, runtime::
     const Operand& got = buffers[inputs.size() + i];
     ASSERT_TRUE(got.is_intact());
     ASSERT_EQ(context.sizes().outputs()[i].bytes, expected[i].size());
-    ASSERT_TRUE(are_close(DType::F32, got.bytes().first(expected[i].size()), expected[i].span(), 1e-4));
+    const std::span result(static_cast<const std::byte*>(context.outputs()[i].data), expected[i].size());
+    ASSERT_TRUE(are_close(DType::F32, result, expected[i].span(), 1e-4));
   }
 }
 

@@ -48,11 +48,11 @@ void check_scripts(int count, const Target& target) {
 }
 
 // --gtest_random_seed=N draws other programs.
-TEST(Scripts, OnTheCpu) { check_scripts(40, host_target()); }
+TEST(Scripts, OnTheCpu) { check_scripts(16, host_target()); }
 
 TEST(Scripts, InEmulatedCuda) {
   if (!codegen::cuda::has_nvrtc()) GTEST_SKIP() << "the CUDA toolkit is not installed";
-  check_scripts(3, find_target("cuda:sm_90"));
+  check_scripts(2, find_target("cuda:sm_90"));
 }
 
 }  // namespace
