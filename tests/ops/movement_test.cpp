@@ -91,12 +91,12 @@ TEST_F(Pad, FillsOrContinuesTheBorder) {
 
 TEST_F(Resize, TakesTheNearestElement) {
   const Tensor x = counting({2});
-  expect(resize(x, {{0, 4, 2}}, {Coordinates::Asymmetric, {Filter::Kind::Nearest}, Rounding::Down}), {4},
+  expect(resize(x, {{0, 4}}, {Coordinates::Asymmetric, {Filter::Kind::Nearest}, Rounding::Down}), {4},
          {1, 1, 2, 2});
-  expect(resize(x, {{0, 4, 2}}, {Coordinates::Asymmetric, {Filter::Kind::Nearest}, Rounding::HalfUp}), {4},
+  expect(resize(x, {{0, 4}}, {Coordinates::Asymmetric, {Filter::Kind::Nearest}, Rounding::HalfUp}), {4},
          {1, 2, 2, 2});
-  expect(resize(x, {{0, 3, 1.5}}, {Coordinates::AlignCorners, {Filter::Kind::Nearest}, Rounding::HalfDown}),
-         {3}, {1, 1, 2});
+  expect(resize(x, {{0, 3}}, {Coordinates::AlignCorners, {Filter::Kind::Nearest}, Rounding::HalfDown}), {3},
+         {1, 1, 2});
 }
 
 }  // namespace
