@@ -39,7 +39,10 @@ int64_t usual_value_of(const Expr& size, const std::optional<Dim>& most) {
   };
   if (const auto value = te::simplify(te::rewrite(size, typical), {}).as_integer())
     return std::clamp<int64_t>(*value, 1, most ? most->most() : limits::kSize);
-  return most ? middle_of({0, std::max<int64_t>(most->typical(), 0)}) : kUsualSize;
+  if (!most) return kUsualSize;
+  // Boxes pass one filter after another, and a root for each would leave none.
+  const int64_t candidates = std::max<int64_t>(most->typical(), 0);
+  return std::max(middle_of({0, candidates}), std::min(candidates, kUsualSize));
 }
 
 }  // namespace

@@ -278,4 +278,4 @@ def test_integer_arithmetic_on_open_sizes_is_exact_far_past_any_tensors_size():
         modulus=i64(2**17),
     )
     feeds = [{"x": np.zeros(n, np.uint8)} for n in (5, 300_000)]
-    assert count_taken(sureshot.compile(source.SerializeToString()), source, feeds) == 2
+    assert count_taken(sureshot.compile(source), source, feeds) == 2
