@@ -36,7 +36,7 @@ class OpTest : public testing::Test {
     Graph graph = builder.graph();
     graph.outputs.push_back({"y", result.id()});
     verify(graph);
-    const Bytes bytes = evaluate(std::move(graph), feed_).front();
+    const Bytes bytes = evaluate(graph, feed_).front();
     std::vector<double> values;
     for (size_t offset = 0; offset < bytes.size(); offset += size_of(result.type())) {
       values.push_back(te::Scalar::read(result.type(), bytes.data() + offset).cast(DType::F64).real);
