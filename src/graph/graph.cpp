@@ -136,9 +136,9 @@ std::string to_string(const Graph& graph) {
     }
   }
   for (const Port& port : graph.outputs) {
-    text += fmt::format("{} = %{}\n",
-                        port.effect ? describe(*port.effect) : fmt::format("output {:?}", port.name),
-                        port.value);
+    text +=
+        fmt::format("{} = %{}\n",
+                    port.effect ? describe(*port.effect) : fmt::format("output {:?}", port.name), port.value);
   }
   return graph.script.size() > 1 ? text + to_string(graph.script) : text;
 }
