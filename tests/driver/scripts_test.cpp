@@ -6,8 +6,8 @@
 
 #include "codegen/cuda/nvrtc.h"
 #include "driver/compile.h"
-#include "runtime/model.h"
-#include "runtime/results.h"
+#include "emulator/driver.h"
+#include "runtime/engine.h"
 #include "support/temporary_folder.h"
 #include "tests/common/compare.h"
 #include "tests/common/pickers.h"
@@ -16,21 +16,23 @@
 namespace sureshot::test {
 namespace {
 
-void check_run(const runtime::Model& model, RandomScript& script) {
+void check_run(runtime::Context& context, RandomScript& script) {
   RandomScript::Inputs inputs = script.draw_inputs();
   SCOPED_TRACE(fmt::format("{} rows, and the knobs {}", inputs.rows, fmt::join(inputs.knobs, ", ")));
   const std::array<int64_t, 3> dims{inputs.rows, RandomScript::kWidth, RandomScript::kKnobs};
   const std::array<sureshot_tensor, 2> given{
       {{"x", "float32", 2, dims.data(), inputs.matrix.size(), const_cast<std::byte*>(inputs.matrix.data())},
        {"knobs", "int64", 1, &dims[2], inputs.knobs.size() * sizeof(int64_t), inputs.knobs.data()}}};
-  std::array<sureshot_tensor, 2> outputs{};
-  model.run_allocating(given, outputs, nullptr);
+  context.sizes().read_from(given);
+  for (size_t i = 0; i < given.size(); ++i) context.inputs()[i] = {given[i].data};
+  std::ranges::fill(context.outputs(), runtime::Binding());  // the run allocates them
+  ASSERT_EQ(context.run(nullptr), -1);
 
   const std::vector<Bytes> expected = script.expected(inputs);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::span got(static_cast<const std::byte*>(outputs[i].data), outputs[i].bytes);
-    EXPECT_TRUE(got.size() == expected[i].size() && are_close(DType::F32, got, expected[i].span(), 1e-4));
-    runtime::free_result(outputs[i]);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    ASSERT_EQ(context.sizes().outputs()[i].bytes, expected[i].size());
+    const std::span got(static_cast<const std::byte*>(context.outputs()[i].data), expected[i].size());
+    EXPECT_TRUE(are_close(DType::F32, got, expected[i].span(), 1e-4));
   }
 }
 
@@ -42,8 +44,11 @@ void check_scripts(int count, const Target& target) {
     RandomPicker picker(random);
     const TemporaryFolder folder;
     compile(script.build(), {.target = target}, picker, folder / "model.sshot");
-    const runtime::Model model(folder / "model.sshot", {.threads = 2, .emulate = target.gpu.has_value()});
-    for (int run = 0; run < 6 && !testing::Test::HasFailure(); ++run) check_run(model, script);
+    const artifact::Artifact artifact = artifact::read_artifact(folder / "model.sshot");
+    const auto engine = target.gpu ? runtime::cuda_engine(artifact, *sureshot_emulated_driver())
+                                   : runtime::cpu_engine(artifact, 2);
+    const auto context = engine->make_context();
+    for (int run = 0; run < 6 && !testing::Test::HasFailure(); ++run) check_run(*context, script);
   }
 }
 
