@@ -9,6 +9,7 @@
 
 #include "support/dtype.h"
 #include "support/script.h"
+#include "support/state_layout.h"
 #include "support/symbol.h"
 #include "target/target.h"
 
@@ -43,7 +44,7 @@ struct Buffer {
   Space space = Space::Arena;
   int64_t index = 0;   ///< of the input, the output, the block or the growing buffer; else 0
   int64_t offset = 0;  ///< in bytes
-  Dim shift;           ///< further bytes, which lead to the row of a loop's present trip
+  Dim shift;           ///< further bytes, which lead to the row of a loop's present trip, or past a length
 
   bool operator==(const Buffer&) const = default;
 };
@@ -196,6 +197,7 @@ struct Manifest {
   std::vector<Growth> growths;  ///< of the growing buffers, and of the outputs whose sizes a run decides
   /// The inputs that `--value` has built in, each as in support/literal.h. A caller may still give them.
   std::map<std::string, std::string> values;
+  StateLayout state;  ///< of the last inputs and outputs, which the caller neither gives nor gets
 
   bool operator==(const Manifest&) const = default;
 };

@@ -112,11 +112,6 @@ std::optional<Shape> Builder::known_sizes(const Tensor& tensor) {
   return sizes;
 }
 
-void Builder::count_trips(int64_t trips) {
-  if (exceeds(trips_, trips, limits::kTrips))
-    refuse("loops are unrolled, and the model's have more than {} trips", limits::kTrips);
-}
-
 void Builder::count_unrolled_nodes(int64_t nodes) {
   if (exceeds(unrolled_nodes_, nodes, limits::kUnrolledNodes))
     refuse("loops and calls are unrolled, and the model's come to more than {} nodes",

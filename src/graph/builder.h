@@ -126,8 +126,7 @@ class Builder {
   /// Makes a tensor known by building in the inputs that it depends on, if all their values were offered.
   void specialize(const Tensor& tensor);
 
-  /// Count towards the model's limits, and refuse past them.
-  void count_trips(int64_t trips);
+  /// Counts towards the model's limit, and refuses past it.
   void count_unrolled_nodes(int64_t nodes);
 
   Origin& origin() { return graph_.origin; }
@@ -163,7 +162,6 @@ class Builder {
   std::map<ValueId, Bytes> offers_;
   std::set<ValueId> strict_weights_;
   std::string source_;
-  int64_t trips_ = 0;
   int64_t unrolled_nodes_ = 0;
   int64_t shape_steps_ = 0;
 };

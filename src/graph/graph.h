@@ -106,6 +106,9 @@ struct Port {
   std::optional<Shape>
       declared;  ///< an input's shape in plain symbols, where its value's has formulas for them
   std::optional<Effect> effect;  ///< such outputs come last, and are named after the model's nodes
+  /// It lies in a state. Such ports follow the caller's, and the first such output feeds the first such
+  /// input.
+  bool is_kept = false;
 };
 
 /// What an importer has to say beside the graph.

@@ -10,4 +10,8 @@ Tensor concat(const std::vector<Tensor>& parts, int axis);
 /// Likewise along a new axis.
 Tensor stack(const std::vector<Tensor>& parts, int axis);
 
+/// `x` with `rows` in place of its own from position `first` on, which is not negative. They may reach past
+/// its end. It is a concatenation of them and what stays, so a state takes it in place.
+Tensor overwrite_rows(const Tensor& x, int axis, const Dim& first, const Tensor& rows);
+
 }  // namespace sureshot::ops

@@ -32,6 +32,9 @@ struct CompileOptions {
   /// Keeps layers at their own sizes: none is trimmed, moved, cut into strips or given another algorithm.
   bool as_written = false;
   bool untimed = false;  ///< on a GPU, allows code that no GPU has timed yet
+  /// The inputs that outputs feed, by the outputs' names. A `*` stands for the same text on both sides.
+  std::map<std::string, std::string> state;
+  std::string last_row;  ///< an output of which only the last position is wanted; empty for none
 
   bool operator==(const CompileOptions&) const = default;
 };
@@ -44,7 +47,8 @@ inline constexpr std::tuple kOptionFields{
     std::pair{"precision", &CompileOptions::precision}, std::pair{"predictor", &CompileOptions::predictor},
     std::pair{"optimizer", &CompileOptions::optimizer}, std::pair{"trials", &CompileOptions::trials},
     std::pair{"dump", &CompileOptions::dump},           std::pair{"as_written", &CompileOptions::as_written},
-    std::pair{"untimed", &CompileOptions::untimed},
+    std::pair{"untimed", &CompileOptions::untimed},     std::pair{"state", &CompileOptions::state},
+    std::pair{"last_row", &CompileOptions::last_row},
 };
 
 inline constexpr std::array<std::string_view, 2> kGoals{"speed", "memory"};  ///< in the order of `Goal`

@@ -64,7 +64,7 @@ void verify(const Pipeline& pipeline) {
 }
 
 std::string to_string(const Pipeline& pipeline) {
-  constexpr std::array kKinds{"input", "output", "constant", "symbol", "arena", "scratch"};
+  constexpr std::array kKinds{"input", "state", "output", "constant", "symbol", "arena", "scratch"};
   std::string text;
   for (size_t i = 0; i < pipeline.storages.size(); ++i) {
     const auto& [kind, index, bytes, is_variable] = pipeline.storages[i];

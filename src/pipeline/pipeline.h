@@ -4,14 +4,15 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "support/state_layout.h"
 #include "support/symbol.h"
 
 namespace sureshot {
 
 /// A block of memory that holds one tensor, or several side by side.
 struct Storage {
-  /// Scratch is that of the thread which runs a strip.
-  enum class Kind : uint8_t { Input, Output, Constant, Symbol, Arena, Scratch };
+  /// A state is an input that launches update in place. Scratch is that of the thread which runs a strip.
+  enum class Kind : uint8_t { Input, State, Output, Constant, Symbol, Arena, Scratch };
 
   Kind kind = Kind::Arena;
   int index = 0;  ///< of the graph's input, output, constant value or symbol
@@ -41,7 +42,7 @@ struct Launch {
       overwrites;            ///< an input that dies here, and whose memory the result's storage takes over
   std::optional<Case> when;  ///< if other launches of its step do the same for other sizes
   int segment = 0;           ///< of the script; it never decreases, and no step spans two
-  Dim shift;  ///< in bytes: how much further than `output` says it writes on this trip of a loop
+  Dim shift;  ///< in bytes: how much further than `output` says it writes, by a loop's trip or a length
 };
 
 /// A graph as kernels in the order that they run, and the memory between them.
@@ -49,6 +50,7 @@ struct Pipeline {
   std::vector<Storage> storages;
   std::vector<Launch> launches;
   Script script{{RunSegment()}};
+  StateLayout state;
 };
 
 /// For each storage, the first that has its memory: itself, unless it overwrites another.
