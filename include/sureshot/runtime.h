@@ -28,6 +28,7 @@ extern "C" {
 #endif
 
 typedef struct sureshot_model sureshot_model;
+typedef struct sureshot_state sureshot_state;
 
 typedef enum sureshot_status {
   SURESHOT_OK = 0,
@@ -72,8 +73,8 @@ SURESHOT_API void sureshot_free(sureshot_model* model);
 SURESHOT_API const char* sureshot_last_error(void);
 
 /* The model's tensors in its order, with null `data` and, where a size has a range, at their largest; valid
- * until it is freed. An open size, which has no range, reads -1, and `bytes` is then 0. `count` may be null.
- */
+ * until it is freed. An open size, which has no range, reads -1, and `bytes` is then 0. Tensors that a state
+ * keeps are left out. `count` may be null. */
 SURESHOT_API const sureshot_tensor* sureshot_inputs(const sureshot_model* model, size_t* count);
 SURESHOT_API const sureshot_tensor* sureshot_outputs(const sureshot_model* model, size_t* count);
 
@@ -120,6 +121,36 @@ SURESHOT_API sureshot_status sureshot_profile(const sureshot_model* model, const
                                               size_t input_count, const sureshot_tensor* outputs,
                                               size_t output_count, int64_t* kernel_nanoseconds,
                                               size_t kernel_count);
+
+/* Whether the model was compiled with --state. It then runs only through the two calls that take a state. */
+SURESHOT_API bool sureshot_has_state(const sureshot_model* model);
+
+/* A state holds the tensors that one run passes on to the next, such as a decoder's cache. They lie where the
+ * model runs. At first a tensor with a length is empty, and any other is zeros. Each state serves one call at
+ * a time, except that any number may copy it; another call is refused. On failure `*state` is null. */
+SURESHOT_API sureshot_status sureshot_new_state(const sureshot_model* model, sureshot_state** state);
+SURESHOT_API sureshot_status sureshot_copy_state(const sureshot_state* state, sureshot_state** copy);
+
+/* Keeps the first `length` positions of each tensor that has a length. It refuses a state that is shorter,
+ * that has no length, or that also holds a recurrent tensor, which cannot be taken back. */
+SURESHOT_API sureshot_status sureshot_truncate_state(sureshot_state* state, int64_t length);
+
+/* Makes it as it was at first. Like truncating, this keeps its memory for later runs. */
+SURESHOT_API sureshot_status sureshot_reset_state(sureshot_state* state);
+
+/* No other call on the state may be in progress. It may outlive its model. Null is allowed. */
+SURESHOT_API void sureshot_free_state(sureshot_state* state);
+
+/* Runs as sureshot_run_allocating does, and updates the state; a run that fails leaves it as it was. The
+ * state is one of this model's, or null if the model has none. */
+SURESHOT_API sureshot_status sureshot_run_with_state(const sureshot_model* model, sureshot_state* state,
+                                                     const sureshot_tensor* inputs, size_t input_count,
+                                                     sureshot_tensor* outputs, size_t output_count);
+
+/* The same, but it times the kernels as sureshot_profile does, and drops the outputs. */
+SURESHOT_API sureshot_status sureshot_profile_with_state(const sureshot_model* model, sureshot_state* state,
+                                                         const sureshot_tensor* inputs, size_t input_count,
+                                                         int64_t* kernel_nanoseconds, size_t kernel_count);
 
 /* The bytes that the intermediate tensors took in this thread's latest successful run, and the least that any
  * plan would take. With open sizes both follow that run's; else they are the manifest's. Either may be null.
