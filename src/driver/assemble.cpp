@@ -55,7 +55,7 @@ void add_open_plan(const OpenStoragePlan& plan, artifact::Manifest& manifest) {
   }
 }
 
-/// Those whose sizes the run decides. Any other is allocated before it.
+/// Those of the caller's whose sizes the run decides. Any other is allocated before it.
 void add_growing_outputs(const Pipeline& pipeline, artifact::Manifest& manifest) {
   const auto is_from_data = [&](const Dim& size) {
     return std::ranges::any_of(symbols_in(size), [&](int i) { return manifest.symbols[i].from_data; });
@@ -64,6 +64,7 @@ void add_growing_outputs(const Pipeline& pipeline, artifact::Manifest& manifest)
   for (const Launch& launch : pipeline.launches) {
     const Storage& result = pipeline.storages[launch.output.storage];
     if (result.kind == Storage::Kind::Output &&
+        result.index + pipeline.state.tensors.size() < manifest.outputs.size() &&
         std::ranges::any_of(manifest.outputs[result.index].shape, is_from_data))
       writers[launch.output.storage].push_back(&launch);
   }
@@ -281,7 +282,8 @@ class Assembler {
     const auto [number, offset] = argument.location;
     const Storage& storage = pipeline_.storages[number];
     switch (storage.kind) {
-      case Storage::Kind::Input: return {artifact::Space::Input, storage.index, offset};
+      case Storage::Kind::Input:
+      case Storage::Kind::State: return {artifact::Space::Input, storage.index, offset};
       case Storage::Kind::Output: return {artifact::Space::Output, storage.index, offset};
       case Storage::Kind::Symbol:
         return {artifact::Space::Symbols, 0, storage.index * artifact::kSymbolBytes};
@@ -341,7 +343,8 @@ Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, c
                      .cuda = variants.front().code.cuda,
                      .symbols = graph.symbols,
                      .script = prepared.pipeline.script,
-                     .values = job.options.values}};
+                     .values = job.options.values,
+                     .state = prepared.pipeline.state}};
   for (const Variant& better : variants.subspan(1)) assembly.manifest.better_targets.push_back(better.target);
   Places places;
   for (int target = 0; target < variants.size(); ++target)

@@ -17,6 +17,7 @@
 #include "passes/fold_scales.h"
 #include "passes/fuse.h"
 #include "passes/inline_views.h"
+#include "passes/keep_state.h"
 #include "passes/lay_out.h"
 #include "passes/merge_constants.h"
 #include "passes/narrow_weights.h"
@@ -28,6 +29,7 @@
 #include "passes/share_inputs.h"
 #include "passes/share_weights.h"
 #include "passes/slice_weights.h"
+#include "passes/store_caches.h"
 #include "passes/store_halves.h"
 #include "passes/tabulate.h"
 #include "passes/trim_work.h"
@@ -79,6 +81,10 @@ Graph fuse_layers(Graph graph, const CompileJob& job) {
 
   stages.on_graph("import", prune, std::span<const ValueId>());
   stages.on_graph("inline-views", inline_views);
+  if (!job.options.state.empty()) {
+    stages.on_graph("keep-state", keep_state, job.options.state);
+    stages.on_graph("store-caches", store_caches, cache_type_for(job.options));
+  }
   stages.on_graph("quantize-early", quantize_early);
   stages.on_graph("dequantize-late", dequantize_late);
   stages.on_graph("fold-constants", fold_constants);

@@ -25,6 +25,12 @@ te::Precision precision_on(const Target& target, te::Precision allowed, const Re
   return allowed == Tf32 || lacks_bytes ? tf32_on(target) : allowed;
 }
 
+std::optional<DType> cache_type_for(const CompileOptions& options) {
+  const te::Precision allowed = te::precision_named(options.precision).value();
+  if (allowed == Fp32 || allowed == Tf32) return std::nullopt;
+  return allowed == Fp16 ? DType::F16 : DType::BF16;
+}
+
 te::Precision rounding_of(const CompileJob& job) {
   const Target& target = job.target;
   if (!target.gpu || job.precision == Fp32) return Fp32;

@@ -14,4 +14,7 @@ te::Precision precision_on(const Target& target, te::Precision allowed, const Re
 /// do; on a CPU, all rounding is written in the expressions.
 te::Precision rounding_of(const CompileJob& job);
 
+/// The 16-bit type of a state's caches, if one is allowed. It is the same for all variants of an artifact.
+std::optional<DType> cache_type_for(const CompileOptions& options);
+
 }  // namespace sureshot

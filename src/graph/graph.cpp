@@ -20,7 +20,7 @@ std::string describe(const Effect& effect) {
   return fmt::format("in segment {}, {}", effect.segment,
                      effect.symbol     ? fmt::format("symbol {}", *effect.symbol)
                      : effect.variable ? fmt::format("%{}{}", *effect.variable, row)
-                                       : "kept");
+                                       : "an invariant");
 }
 
 }  // namespace

@@ -2,9 +2,11 @@
 
 #include <numeric>
 #include <ranges>
+#include <set>
 
 #include "graph/operands.h"
 #include "graph/segments.h"
+#include "pipeline/plan_state.h"
 #include "pipeline/variables.h"
 #include "support/cache_line.h"
 #include "te/flatten.h"
@@ -79,25 +81,28 @@ class ViewAssigner {
         options_(options),
         segments_(segments_of(graph)),
         nodes_(nodes_by_segment(graph)),
+        readers_(count_readers(graph)),
+        assignments_(nodes_.size()),
         views_(graph.size()) {}
 
   Pipeline run() && {
-    for (int i = 0; i < graph_.inputs.size(); ++i) {
+    for (int i = 0; i < graph_.inputs.size() && !graph_.inputs[i].is_kept; ++i) {
       views_[graph_.inputs[i].value] = row_major(graph_.inputs[i].value, Storage::Kind::Input, i);
     }
     for (ValueId id = 0; id < graph_.size(); ++id) {
       if (graph_[id].constant() != nullptr) views_[id] = row_major(id, Storage::Kind::Constant, id);
     }
+    place_state();
     std::vector<View> outputs;
-    for (int i = 0; i < graph_.outputs.size() && !graph_.outputs[i].effect; ++i) {
+    for (int i = 0; i < graph_.outputs.size() && !graph_.outputs[i].effect && !graph_.outputs[i].is_kept;
+         ++i) {
       outputs.push_back(row_major(graph_.outputs[i].value, Storage::Kind::Output, i));
       offer(graph_.outputs[i].value, outputs.back());
     }
     place_variables();
-    std::vector<std::vector<std::pair<const Port*, View>>> effects(nodes_.size());
     for (const Port& port : graph_.outputs) {
       if (const std::optional<View> destination = destination_of(port))
-        effects[port.effect.value().segment].emplace_back(&port, *destination);
+        assignments_[port.effect.value().segment].push_back({port.value, *destination, port.name});
     }
     // Later concatenations go first, since they are the ones that hold the earlier.
     for (ValueId id = graph_.size() - 1; id >= 0; --id) place(id);
@@ -105,7 +110,7 @@ class ViewAssigner {
     for (size_t segment = 0; segment < nodes_.size(); ++segment) {
       segment_ = static_cast<int>(segment);
       for (const ValueId id : nodes_[segment]) launch(id);
-      for (const auto& [port, destination] : effects[segment]) copy(port->value, destination, {port->name});
+      for (const auto& [id, destination, name] : assignments_[segment]) copy(id, destination, {name});
     }
     for (size_t i = 0; i < outputs.size(); ++i)
       copy(graph_.outputs[i].value, outputs[i], {graph_.outputs[i].name});
@@ -114,13 +119,60 @@ class ViewAssigner {
   }
 
  private:
+  struct Assignment {
+    ValueId value;
+    View destination;
+    std::string name;
+  };
+
   View new_storage(const te::Operand& operand, Storage::Kind kind, int index) {
     pipeline_.storages.push_back({kind, index, operand.exact_span() * size_of(operand.type)});
     return {{static_cast<int>(pipeline_.storages.size()) - 1}, operand};
   }
 
+  void place_state() {
+    const std::vector<KeptPlan> plans = plan_state(graph_, segments_);
+    for (const KeptPlan& plan : plans) {
+      const ValueId id = graph_.inputs[plan.ports.input].value;
+      views_[id] = new_storage(kept_operand(graph_[id], plan.tensor), Storage::Kind::State, plan.ports.input);
+      needless_.insert(plan.variables.begin(), plan.variables.end());
+    }
+    for (const KeptPlan& plan : plans) {
+      for (const KeptPlan::Write& write : plan.writes)
+        pipeline_.state.writes.push_back(write.in_place ? update_in_place(plan, write)
+                                                        : replace(plan, write));
+      pipeline_.state.tensors.push_back(plan.tensor);
+    }
+  }
+
+  int next_tensor() const { return static_cast<int>(pipeline_.state.tensors.size()); }
+
+  StateWrite update_in_place(const KeptPlan& plan, const KeptPlan::Write& write) {
+    if (!write.update) return {write.segment, next_tensor(), true};
+    const Location home = views_[graph_.inputs[plan.ports.input].value]->location;
+    const te::Operand operand = kept_operand(graph_[write.value], plan.tensor);
+    views_[write.value] = {home, operand};
+    Dim& bytes = pipeline_.storages[home.storage].bytes;
+    bytes = greater(bytes, operand.exact_span() * size_of(operand.type));
+
+    const auto& [axis, begin, end, own_parts] = *write.update;
+    needless_.insert(own_parts.begin(), own_parts.end());
+    if (!write.only_appends) overwriting_.insert(write.value);
+    const Dim row_bytes = operand.strides[axis] * size_of(operand.type);
+    return {write.segment, next_tensor(), true, begin * row_bytes, end * row_bytes};
+  }
+
+  StateWrite replace(const KeptPlan& plan, const KeptPlan::Write& write) {
+    const Value& value = graph_[write.value];
+    const View view = new_storage(kept_operand(value, plan.tensor), Storage::Kind::Output, plan.ports.output);
+    if (value.node() != nullptr && segments_[write.value] == write.segment) offer(write.value, view);
+    assignments_[write.segment].push_back({write.value, view, graph_.outputs[plan.ports.output].name});
+    return {write.segment, next_tensor(), false, 0, element_count(value.shape) * size_of(value.type)};
+  }
+
   void place_variables() {
     for (const auto& [id, bytes] : bytes_of_variables(graph_)) {
+      if (needless_.contains(id)) continue;
       if (!views_[id]) views_[id] = row_major(id, Storage::Kind::Arena, 0);
       Storage& storage = pipeline_.storages[views_[id]->location.storage];
       storage.bytes = bytes;
@@ -137,7 +189,7 @@ class ViewAssigner {
       offer(port.value, view);
       return view;
     }
-    if (!variable) return std::nullopt;
+    if (!variable || needless_.contains(*variable)) return std::nullopt;
     const Value& value = graph_[port.value];
     View view{views_[*variable]->location, te::dense_operand(value.type, value.shape)};
     if (row) view.shift = *row * element_count(value.shape) * size_of(value.type);
@@ -154,16 +206,24 @@ class ViewAssigner {
     if (!views_[id]) views_[id] = view;
   }
 
-  /// Where each part of a concatenation belongs, if the whole lies at `whole`. Nothing if a part would begin
-  /// where a symbol decides; the concatenation is then computed like any node.
+  /// Where each part of a concatenation belongs, if the whole lies at `whole`. Nothing if many parts, or
+  /// those of a variable, would begin where symbols decide; the concatenation is then computed like any node.
   std::vector<View> slots(const Node& join, View whole) const {
+    constexpr size_t kMostShifted = 3;  // a cache with rows put into it
+    const Storage& storage = pipeline_.storages[whole.location.storage];
+    const bool may_shift =
+        storage.kind == Storage::Kind::State || (join.inputs.size() <= kMostShifted && !storage.is_variable);
     const int axis = *join.joins_along;
     std::vector<View> parts;
-    Dim offset = whole.location.offset;
+    Dim offset = whole.shift + whole.location.offset;
     for (const ValueId part : join.inputs) {
-      if (!offset.is_constant()) return {};
+      if (offset.is_constant()) {
+        whole.location.offset = offset.value();
+      } else if (!may_shift) {
+        return {};
+      }
+      whole.shift = offset - whole.location.offset;
       whole.operand.shape = graph_[part].shape;
-      whole.location.offset = offset.value();
       parts.push_back(whole);
       offset = offset + whole.operand.shape[axis] * whole.operand.strides[axis] * size_of(whole.operand.type);
     }
@@ -187,7 +247,7 @@ class ViewAssigner {
   void place(ValueId id) {
     const Value& value = graph_[id];
     const Node* node = value.node();
-    if (node == nullptr) return;
+    if (node == nullptr || needless_.contains(id)) return;
     if (!views_[id] && node->joins_along) views_[id] = view_of_parts(value);
     if (!views_[id]) {
       const auto kind =
@@ -195,19 +255,26 @@ class ViewAssigner {
       views_[id] =
           new_storage(options_.pad_rows ? with_padded_rows(value) : operand_in_order(value), kind, 0);
     }
-    if (!node->joins_along) return;
+    if (!node->joins_along || overwriting_.contains(id)) return;
     const std::vector<View> parts = slots(*node, *views_[id]);
     for (size_t i = 0; i < parts.size(); ++i) {
       // In an earlier segment, the whole may not have its size yet.
-      if (segments_[node->inputs[i]] == segments_[id]) offer(node->inputs[i], parts[i]);
+      const ValueId part = node->inputs[i];
+      if (segments_[part] == segments_[id] && (parts[i].shift == 0 || readers_[part] == 1))
+        offer(part, parts[i]);
     }
   }
 
   void launch(ValueId id) {
+    if (needless_.contains(id)) return;
     const Node* node = graph_[id].node();
     const std::vector<View> parts = node->joins_along ? slots(*node, *views_[id]) : std::vector<View>();
     if (parts.empty()) return add_launch(*node, *views_[id]);
-    for (size_t i = 0; i < parts.size(); ++i) copy(node->inputs[i], parts[i], node->sources, node->strip);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      const ValueId part = node->inputs[i];
+      const bool is_there = graph_[part].node() != nullptr && needless_.contains(part);
+      if (!is_there) copy(part, parts[i], node->sources, node->strip);
+    }
   }
 
   void copy(ValueId id, const View& destination, std::vector<std::string> sources,
@@ -252,7 +319,12 @@ class ViewAssigner {
   ViewOptions options_;
   std::vector<int> segments_;
   std::vector<std::vector<ValueId>> nodes_;  // of each segment
+  std::vector<int> readers_;
+  std::vector<std::vector<Assignment>> assignments_;  // at the end of each segment
   std::vector<std::optional<View>> views_;
+  std::set<ValueId> needless_;  // a state's rows that stay where they are, and what only leads to a state
+  std::set<ValueId>
+      overwriting_;  // updates of a state whose new rows may be computed from those they replace
   int segment_ = 0;  // whose launches are being made
   Pipeline pipeline_;
 };

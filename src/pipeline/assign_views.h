@@ -20,6 +20,7 @@ struct ViewOptions {
 ///
 /// Outputs are computed in the caller's buffers, and the parts of a concatenation inside it. A concatenation
 /// of parts that already lie side by side is a view of them. What would have to be in two places is copied.
+/// A state's tensors are updated as `plan_state` says.
 Pipeline assign_views(const Graph& graph, const ViewOptions& options);
 
 }  // namespace sureshot

@@ -43,7 +43,7 @@ std::vector<Unit> units_of(Pipeline& pipeline) {
         unit.inputs.insert(owners[input.storage]);
       if (!is_shared(launch.output)) continue;
       unit.result = owners[launch.output.storage];
-      unit.overwrites = launch.overwrites || pipeline.storages[unit.result].is_variable;
+      unit.overwrites = launch.overwrites || pipeline.storages[unit.result].is_carried();
     }
   }
   return units;

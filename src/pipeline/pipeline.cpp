@@ -41,7 +41,7 @@ void verify(const Pipeline& pipeline) {
   std::vector<int64_t> first_written(pipeline.storages.size(), INT64_MAX);  // the step
   std::vector<std::optional<Strip>> last_written(pipeline.storages.size());
   const auto is_ready = [&](int storage, const Launch& reader) {
-    if (!is_written(pipeline.storages[storage]) || pipeline.storages[storage].is_variable ||
+    if (!is_written(pipeline.storages[storage]) || pipeline.storages[storage].is_carried() ||
         (reader.strip && last_written[storage] == reader.strip))
       return true;
     return pipeline.storages[storage].kind != Storage::Kind::Scratch && first_written[storage] < reader.step;

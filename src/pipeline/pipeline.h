@@ -11,7 +11,8 @@ namespace sureshot {
 
 /// A block of memory that holds one tensor, or several side by side.
 struct Storage {
-  /// A state is an input that launches update in place. Scratch is that of the thread which runs a strip.
+  /// A state is a kept input, which launches may update in place. Scratch is that of the thread which runs a
+  /// strip.
   enum class Kind : uint8_t { Input, State, Output, Constant, Symbol, Arena, Scratch };
 
   Kind kind = Kind::Arena;
@@ -20,6 +21,9 @@ struct Storage {
   /// tensor, or in an arm that the run does not take.
   Dim bytes;
   bool is_variable = false;  ///< a loop may read it before it writes it, so it lasts from trip to trip
+
+  /// Whether it may be read before the write that follows, which must then wait.
+  bool is_carried() const { return is_variable || kind == Kind::State; }
 };
 
 /// Where an operand's first element lies.

@@ -116,6 +116,11 @@ std::vector<Interval> loops_of(const Script& script) {
   return loops;
 }
 
+bool is_in_loop(const Script& script, int segment) {
+  return std::ranges::any_of(
+      loops_of(script), [&](const Interval& loop) { return loop.min <= segment && segment <= loop.max; });
+}
+
 bool follow(const Script& script, std::span<int64_t> symbols, const std::function<bool(int segment)>& run) {
   FormulaTable table(symbols.size());
   ScriptRunner runner(script, table, &Requirement::reason);

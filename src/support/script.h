@@ -81,6 +81,7 @@ std::vector<int> dominators_of(const Script& script);
 
 /// The first and the last segment of each loop's body, with inner loops before those that hold them.
 std::vector<Interval> loops_of(const Script& script);
+bool is_in_loop(const Script& script, int segment);
 
 /// Follows a script. `run` runs a segment, and may set symbols; if it returns false, so does this, at once.
 /// Refuses where a requirement fails.

@@ -59,6 +59,8 @@ class Simplifier {
       const auto condition = node.arg(0).as_integer();
       return condition ? node.arg(*condition != 0 ? 1 : 2) : node;
     }
+    if (node.op() == Op::Reinterpret && node.arg(0).op() == Op::Reinterpret)
+      return reinterpret(node.type(), node.arg(0).arg(0));
     if (node.op() == Op::And || node.op() == Op::Or) return simplify_logic(node);
     if (node.arg(0).type() == DType::I64) return simplify_index(node);
     const bool scales = node.op() == Op::Mul || node.op() == Op::Div;
