@@ -67,13 +67,13 @@ struct Prefetch {
 /// No later load is made before it, and no earlier one is reused after it. That bounds the registers in use.
 struct Fence {};
 
-/// What a back end provides: all but the first are what the threads of a GPU do together. An argument that is
+/// What a back end provides. A CPU has only `Run` and `Arrive`, and a GPU all but `Run`. An argument that is
 /// a load stands for its place.
 enum class Intrinsic : uint8_t {
   Run,  ///< function, tasks, scratch, buffers...: on a CPU, all of another function that is compiled with it
   Barrier,            ///< for the whole block
   ShuffleXor,         ///< to, value, distance: takes the value of the warp's thread `own ^ distance`
-  Arrive,             ///< is_last, counter, blocks: the last of the blocks may read what the others wrote
+  Arrive,             ///< is_last, counter, tasks: the last of the tasks may read what the others wrote
   ClearFragment,      ///< fragment
   LoadFragment,       ///< fragment, first element, pitch
   MultiplyFragments,  ///< totals, left, right
@@ -109,8 +109,8 @@ struct Statement : std::variant<For, Vector, Let, If, Store, Prefetch, Fence, Ca
 struct Buffer {
   enum class Place : uint8_t {
     Argument,   ///< the kernel's inputs, then its output
-    Workspace,  ///< on a GPU: in the arena, for one launch
-    Counters,   ///< on a GPU: zero before and after a launch
+    Workspace,  ///< in the arena, for one launch
+    Counters,   ///< zero before and after a launch; on a CPU just one, in the launch's status word
     Scratch,    ///< a CPU thread's, which keeps its contents between the tasks of one call; a block's shared
                 ///< memory
     Local,      ///< on a GPU: a thread's own memory, which takes none of its registers
