@@ -45,6 +45,10 @@ std::optional<std::string> parse_numbers(std::string_view text) {
   return is_literal ? std::optional(std::string(text)) : std::nullopt;
 }
 
+std::optional<std::string> parse_name(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(std::string(text));
+}
+
 template <typename Value>
 void add_named(std::map<std::string, Value>& values, std::string_view argument,
                std::optional<Value> (*parse)(std::string_view), std::string_view flag,
@@ -68,6 +72,10 @@ void add_shape(CompileOptions& options, const std::string& argument) {
 
 void add_value(CompileOptions& options, const std::string& argument) {
   add_named(options.values, argument, parse_numbers, "--value", "the form NAME=16000 or NAME=0.5,1,2");
+}
+
+void add_state(CompileOptions& options, const std::string& argument) {
+  add_named(options.state, argument, parse_name, "--state", "the form OUTPUT=INPUT or present.*=past.*");
 }
 
 void add_size(std::map<std::string, int64_t>& sizes, const std::string& argument) {

@@ -22,6 +22,9 @@ void add_dim(CompileOptions& options, const std::string& argument);
 /// `--value sr=16000` or `--value scales=0.667,1,0.8`.
 void add_value(CompileOptions& options, const std::string& argument);
 
+/// `--state present.*=past_key_values.*`. Whether the patterns match is for the compiler to say.
+void add_state(CompileOptions& options, const std::string& argument);
+
 /// For `bench --dim`.
 void add_size(std::map<std::string, int64_t>& sizes, const std::string& argument);
 

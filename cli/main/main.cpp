@@ -83,6 +83,11 @@ void add_request(CLI::App& command, Request& request) {
                [&](const std::string& value) { add_value(options, value); });
   add_repeated(command, "--output", "TENSOR", "Returns this tensor in place of the model's own; may repeat",
                [&](const std::string& value) { options.outputs.push_back(value); });
+  add_repeated(command, "--state", "OUTPUT=INPUT",
+               "Keeps an output as the next run's input; a * is the same text on both sides; may repeat",
+               [&](const std::string& value) { add_state(options, value); });
+  command.add_option("--last-row", options.last_row, "Computes and gives only this output's last position")
+      ->type_name("OUTPUT");
   add_choice(command, "--optimize", kGoals, "What to favour (default: speed)",
              [&](const std::string& value) { options.optimize = goal_named(value); });
   add_choice(command, "--precision", kPrecisions, "The least precision allowed (default: fp32)",

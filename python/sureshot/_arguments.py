@@ -60,6 +60,14 @@ def checked_values(values: Values) -> dict[str, str]:
     return {name: _literal_of(name, value) for name, value in values.items()}
 
 
+def checked_state(state: Mapping[str, str]) -> Mapping[str, str]:
+    if isinstance(state, Mapping) and all(isinstance(name, str) for pair in state.items() for name in pair):
+        return state
+    raise Error(
+        f'state: a dict from outputs to inputs is needed, such as {{"present.*": "past.*"}}, not {state!r}'
+    )
+
+
 def _literal_of(name: str, value: ArrayLike) -> str:
     numbers = [np.asarray(each).tolist() for each in np.asarray(value, object).flat]
     if not all(isinstance(each, int | float) for each in numbers):

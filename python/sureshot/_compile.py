@@ -71,7 +71,9 @@ def compile(
         example_inputs: For a PyTorch module: a tensor, a tuple of them, or a dict of its arguments.
         options: The other flags of `sureshot compile`, which a session takes too. Among them are `optimize`,
             "speed" or "memory", and `precision`, the least that is allowed: "fp32", "tf32", "fp16", "bf16"
-            or "int8". Every target takes each, and uses what it has.
+            or "int8". Every target takes each, and uses what it has. `state` pairs outputs with the inputs
+            that they feed in the next run, as in `{"present.*": "past_key_values.*"}`; see `Model.new_state`.
+            `last_row` names an output of which only the last position is computed.
     """
     given = keyword_options("compile", options) | options_of(
         target=target, shapes=shapes, dims=dims, outputs=outputs, predictor=predictor

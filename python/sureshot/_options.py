@@ -6,7 +6,15 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from sureshot._arguments import Shapes, Values, checked_dims, checked_shapes, checked_values, encode_path
+from sureshot._arguments import (
+    Shapes,
+    Values,
+    checked_dims,
+    checked_shapes,
+    checked_state,
+    checked_values,
+    encode_path,
+)
 from sureshot._error import Error
 
 
@@ -16,6 +24,8 @@ class Keywords(TypedDict, total=False):
     optimize: str
     precision: str
     untimed: bool
+    state: Mapping[str, str]
+    last_row: str
 
 
 # Some fields of `CompileOptions`, ready for `json.dumps`. C++ gives the others their defaults.
@@ -29,6 +39,7 @@ _CONVERSIONS: dict[str, Callable[[Any], object]] = {
     "values": checked_values,
     "outputs": lambda names: [names] if isinstance(names, str) else list(names),
     "predictor": encode_path,
+    "state": checked_state,
 }
 
 
