@@ -22,6 +22,7 @@ from sureshot._torch.symbols import Values, hint_of, symbols_in
 from sureshot._torch.weights import Steady, digest_of, is_weight
 
 _MOST_BUILDS = 128  # equal layers may share one graph, each with weights of its own
+_NAME_TENSORS = ("state", "last_row")  # keywords that need names, which a graph's tensors lack
 
 _exporting = threading.RLock()  # PyTorch's export sets flags for the whole process
 
@@ -32,11 +33,15 @@ def backend(
     mode: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Any:
-    """`options` may have `cache_dir`, `threads`, and any of `Keywords`. All modes are alike here."""
+    """`options` may have `cache_dir`, `threads`, and most of `Keywords`. All modes are alike here."""
     if mode is not None and mode not in (modes := list(torch._inductor.list_mode_options())):
         raise Error(f"mode: there is no {mode!r}; there are {', '.join(modes)}")
     given = dict(options or {})
-    known = ["cache_dir", "threads", *Keywords.__annotations__]
+    known = [
+        "cache_dir",
+        "threads",
+        *(name for name in Keywords.__annotations__ if name not in _NAME_TENSORS),
+    ]
     if unknown := sorted(given.keys() - set(known)):
         raise Error(f"options: there is no {unknown[0]!r}; there are {', '.join(known[:-1])} and {known[-1]}")
     cache, loading = Cache(given.pop("cache_dir", None)), Loading(given.pop("threads", 0))
@@ -47,20 +52,22 @@ def backend(
     runners: list[_Runner] = []
     written: set[int] = set()
 
-    def compile_forward(functional: Any, _: Any) -> _Runner:
-        graph = Graph(functional)
+    def compile_forward(functional: Any, _: Any, is_inference: bool = False) -> _Runner:
+        graph = Graph(functional, is_inference)
         written.update(graph.written_among(len(example_inputs)))
         runners.append(_Runner(graph, example_inputs, source_of))
         return runners[-1]
 
     keep_resizes_whole(module)
-    compiled = aot_autograd(fw_compiler=compile_forward, bw_compiler=_compile_backward)(
-        module, example_inputs
-    )
+    compiled = aot_autograd(
+        fw_compiler=compile_forward,
+        bw_compiler=_compile_backward,
+        inference_compiler=functools.partial(compile_forward, is_inference=True),
+    )(module, example_inputs)
     # Dynamo falls back only on an error from here. It would wrap one, so otherwise the first call raises it.
     if torch._dynamo.config.suppress_errors:
         for runner in runners:
-            runner(runner.examples(example_inputs))
+            runner.run_model(runner.examples(example_inputs))
     return guard_overlaps(compiled, example_inputs, written) if written else compiled
 
 
@@ -87,16 +94,20 @@ class _Runner:
         self._builds: list[Build] = []  # the latest first
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
+        return self._graph.results(arguments, self._graph.values_in(arguments), self.run_model(arguments))
+
+    def run_model(self, arguments: Sequence[Any]) -> list[Any]:
+        """Gives the model's outputs, and changes no argument."""
         if self._graph.refusal:
             raise Error(self._graph.refusal)
-        values = self._graph.values_in(arguments)
         if not self._graph.outputs:
-            return self._graph.results(arguments, values, [])
+            return []
+        values = self._graph.values_in(arguments)
         build = self._find(arguments, values)
         if build is None:
             with _exporting:
                 build = self._find(arguments, values) or self._add(arguments)
-        return self._graph.results(arguments, values, build.run(arguments, values))
+        return build.run(arguments, values)
 
     def examples(self, given: Sequence[Any]) -> list[Any]:
         """The graph's arguments, from Dynamo's. Zeros stand in for those that AOTAutograd makes."""

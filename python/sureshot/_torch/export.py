@@ -1,8 +1,10 @@
 """Writes ONNX through PyTorch's own exporter, and refuses what that would get wrong."""
 
 import importlib.util
+import logging
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +32,7 @@ def export(
     from sureshot._torch.translations import TRANSLATIONS
 
     try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        with _quietly(), torch.no_grad():
             # Left to trace by itself, the exporter would silently narrow a range that does not fit.
             sizes = (tuple(dynamic),) if any(dynamic) else None
             traced = torch.export.export(module, tuple(examples.values()), dynamic_shapes=sizes, strict=False)
@@ -49,6 +51,19 @@ def export(
     program.save(path)
     inputs = traced.graph_signature.user_inputs
     return [node.meta["val"] for node in traced.graph.find_nodes(op="placeholder") if node.name in inputs]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns of its own affairs, such as a result that is a constant."""
+    logger = logging.getLogger("onnx_ir")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def _check(program: Any) -> None:

@@ -1,6 +1,7 @@
 """Divides a graph of AOTAutograd's between a compiled model and Python.
 
 The graph changes nothing: new values of its inputs are among its results, and AOTAutograd copies them back.
+Where only a part is new, Python writes that part instead, and the result is the input itself.
 The model computes the tensors that own a storage. Python works out the numbers that follow from the
 arguments, and lays each result over its base's storage, so strides and aliases are eager's.
 """
@@ -15,6 +16,7 @@ from torch._functorch._aot_autograd import descriptors
 
 from sureshot._torch.layouts import Layout, base_of
 from sureshot._torch.symbols import SYMBOLIC, Values, evaluate, symbol_of, symbols_in
+from sureshot._torch.writes import Write, apply, operands_of, writes_between
 
 aten = torch.ops.aten
 
@@ -25,7 +27,7 @@ _REMEMBERED_SIZES = 256  # working out the results' layouts takes longer than a 
 
 
 class Graph:
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: Any, is_inference: bool) -> None:
         self.module = module
         self.arguments = module.graph.find_nodes(op="placeholder")
         output = module.graph.output_node()
@@ -41,7 +43,7 @@ class Graph:
         ]
         self.changed = {i for i, node in enumerate(self.arguments) if node.meta.get("desc") in changed}
         count = sum(not type(role).__name__.startswith("SavedForBackwards") for role in roles)
-        self._results, self._saved = output.args[0][:count], output.args[0][count:]
+        self._results, self._saved = list(output.args[0][:count]), output.args[0][count:]
 
         #: Where each symbol's value is: the argument, and its axis if it is a tensor.
         self._places: dict[Any, tuple[int, int | None]] = {}
@@ -51,8 +53,14 @@ class Graph:
                 if (symbol := symbol_of(number)) is not None:
                     self._places.setdefault(symbol, (i, axis))
 
+        #: By the argument. Autograd would need the whole of its new value.
+        self._writes = self._take_writes(roles) if is_inference else {}
+        operands = dict.fromkeys(node for writes in self._writes.values() for node in operands_of(writes))
+        self._operands = {node: self._copy_of(node) for node in operands}
         nodes = [
-            each for each in self._results if isinstance(each, torch.fx.Node) and not self._is_number(each)
+            each
+            for each in (*self._results, *self._operands.values())
+            if isinstance(each, torch.fx.Node) and not self._is_number(each)
         ]
         self._bases = {node: base_of(node) if self._has_layout(node) else node for node in nodes}
         #: The model's outputs, and the order that each has its axes in.
@@ -64,6 +72,29 @@ class Graph:
         self._find_steps()
         self.refusal = self._find_refusal()
         self._layouts_at = functools.lru_cache(_REMEMBERED_SIZES)(self._work_out_layouts)
+
+    def _take_writes(self, roles: Sequence[Any]) -> dict[int, list[Write]]:
+        """Puts arguments in the place of their new values, where writes to parts of them give those."""
+        effects = torch._guards.TracingContext.get().fw_metadata.input_info
+        changed = {self.arguments[i].meta["desc"]: i for i in self.changed}
+        taken = {}
+        for position, role in enumerate(roles):
+            if isinstance(role, descriptors.InputMutationAOTOutput):
+                i = changed[role.mutated_input]
+                writes = writes_between(self.arguments[i], self._results[position])
+                if writes and not effects[i].mutates_metadata:
+                    taken[i], self._results[position] = writes, self.arguments[i]
+        return taken
+
+    def _copy_of(self, operand: Any) -> Any:
+        """A write's operand may view a whole cache, or one that an earlier write changes. Not so its copy."""
+        traced = operand.meta["val"]
+        if not torch.is_tensor(traced):
+            return operand
+        with self.module.graph.inserting_before(self.module.graph.output_node()):
+            copy = self.module.graph.call_function(aten.clone.default, (operand,))
+        copy.meta["val"] = traced.new_empty(traced.shape)
+        return copy
 
     def _is_number(self, node: Any) -> bool:
         """Whether it is one that follows from the arguments, whatever their elements."""
@@ -83,9 +114,10 @@ class Graph:
         }
 
     def results(self, arguments: Sequence[Any], values: Values, outputs: Sequence[Any]) -> list[Any]:
-        """The graph's, from the model's."""
+        """The graph's, from the model's. This writes to the arguments."""
         layouts = self._layouts_at(tuple(values.values()))
-        made, storages = {}, {}
+        made = {self.arguments[i]: arguments[i] for i in self._writes}  # so AOTAutograd has nothing to copy
+        storages = {}
         for (node, order), output in zip(self.outputs.items(), outputs, strict=True):
             traced = node.meta["val"]
             if not torch.is_tensor(traced):
@@ -100,7 +132,7 @@ class Graph:
         for node, base in self._bases.items():
             if base in storages:
                 made[node] = layouts[node].over(storages[base], node.meta["val"].dtype)
-            elif base not in made:
+            elif node not in made:
                 given = arguments[self.arguments.index(base)]
                 offset = layouts[node].offset - layouts[base].offset + given.storage_offset()
                 layout = layouts[node]._replace(offset=offset)
@@ -108,6 +140,9 @@ class Graph:
 
         def result(node: Any) -> Any:
             return made[node] if node in made else evaluate(node.meta["val"], values)
+
+        for i, writes in self._writes.items():
+            apply(writes, arguments[i], lambda node: result(self._operands[node]))
 
         unused = [torch.empty(0) if torch.is_tensor(node.meta["val"]) else 0 for node in self._saved]
         return [*torch.fx.map_arg(self._results, result), *unused]

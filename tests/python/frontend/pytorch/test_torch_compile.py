@@ -1,6 +1,7 @@
 """torch.compile gives eager's answer, or a refusal."""
 
 import copy
+import math
 
 import pytest
 
@@ -101,6 +102,73 @@ def test_inputs_and_buffers_are_updated_in_place(artifacts):
         close(fast(x, position), other(y, position))
         close((x, module.state_dict()), (y, other.state_dict()))
     assert artifacts() == 1
+
+
+def largest_output(folder):
+    """Of the latest compile, in elements."""
+    latest = max(folder.rglob("*.sshot"), key=lambda path: path.stat().st_mtime_ns)
+    return max(math.prod(each["shape"]) for each in sureshot.load(latest).info["outputs"])
+
+
+@torch.no_grad()
+def test_only_the_written_part_of_a_cache_comes_back(tmp_path):
+    def function(copied, put, sliced, stacked, x, position):
+        before = copied.sum()
+        copied.index_copy_(1, position, x + 1)
+        put[:, position] = x * 2
+        put.index_put_((position % 2, position), x[:, 0], accumulate=True)
+        sliced[:, 3:5] = x.double()
+        sliced[1, 7] += 1
+        for layer in (0, 1):
+            stacked[layer][:, position] = x + stacked.sum()
+        return before, *(each.sum() for each in (copied, put, sliced, stacked))
+
+    ours = [
+        torch.randn(2, 50, 3),
+        torch.randn(2, 3, 50).mT,
+        torch.randn(3, 50, 3)[1:],
+        torch.rand(2, 2, 50, 3),
+    ]
+    theirs = copy.deepcopy(ours)
+    with torch._dynamo.config.patch(suppress_errors=True):  # which tries the model out, and must not write
+        fast = compiled(function)
+        for position in torch.tensor([[4, 9], [9, 48]]):
+            x = torch.randn(2, 2, 3)
+            close(fast(*ours, x, position), function(*theirs, x, position))
+            close(ours, theirs)
+    assert largest_output(tmp_path) == x.numel()
+
+
+@torch.no_grad()
+def test_caches_that_are_written_from_each_other():
+    def function(a, b, position):
+        a.index_copy_(0, position, b[:1])
+        b.index_copy_(0, position - 1, a[2:3])
+        a[2] = 5
+        return a
+
+    ours = [torch.randn(4, 3), torch.randn(4, 3), torch.tensor([1])]
+    theirs = copy.deepcopy(ours)
+    assert compiled(function)(*ours) is ours[0]
+    function(*theirs)
+    close(ours, theirs)
+
+
+def test_generate_with_a_static_cache_compiles_for_the_prompt_and_for_a_token(artifacts, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    config = transformers.LlamaConfig(
+        vocab_size=50, hidden_size=32, intermediate_size=16, num_hidden_layers=1, num_attention_heads=4,
+        num_key_value_heads=2, initializer_range=0.3,
+    )  # fmt: skip
+    model, prompt = transformers.LlamaForCausalLM(config).eval(), torch.randint(3, 50, (1, 5))
+    settings = {"min_new_tokens": 12, "max_new_tokens": 12, "do_sample": False, "pad_token_id": 0}
+    settings |= {"output_logits": True, "return_dict_in_generate": True}
+    expected = model.generate(prompt, **settings)
+    model.forward = compiled(model.forward)
+    result = model.generate(prompt, cache_implementation="static", **settings)
+    close((result.sequences, result.logits), (expected.sequences, expected.logits))
+    assert artifacts() == 2
+    assert largest_output(tmp_path) == config.vocab_size
 
 
 @torch.no_grad()
