@@ -25,6 +25,11 @@ if(SURESHOT_XXHASH_DISPATCH)
   target_compile_definitions(sureshot_artifact PRIVATE SURESHOT_XXHASH_DISPATCH)
 endif()
 
+# These run once for a model, and are much of the library's size: mostly JSON, and tables that it never reads.
+foreach(cold sureshot_artifact sureshot_target)
+  target_compile_options(${cold} PRIVATE $<$<CONFIG:Release>:-Os> -ffunction-sections -fdata-sections)
+endforeach()
+
 # libsureshot_runtime.so, which exports the C API and nothing else.
 set(exports ${PROJECT_SOURCE_DIR}/src/runtime/exports.map)
 add_library(sureshot_runtime_library SHARED ${PROJECT_SOURCE_DIR}/include/sureshot/runtime.h)
@@ -87,6 +92,9 @@ set_target_properties(sureshot PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Sureshot)
 install(TARGETS sureshot)
 install(TARGETS sureshot_runtime_library EXPORT SureshotConfig INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# The names of its inner functions are a quarter of the file. The build keeps them, for profilers.
+install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${CMAKE_STRIP}\"
+  \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_LIBDIR}/$<TARGET_FILE_NAME:sureshot_runtime_library>\")")
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/sureshot TYPE INCLUDE)
 install(EXPORT SureshotConfig NAMESPACE Sureshot:: DESTINATION ${package_folder})
 write_basic_package_version_file(SureshotConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "artifact/state.h"
 #include "support/arithmetic.h"
 
 namespace sureshot::artifact {
@@ -21,8 +22,8 @@ DeviceLayout::DeviceLayout(const Manifest& manifest) {
   counters = take(manifest.cuda.value().counters_bytes);
   arena_end = bytes;
   symbols = take(kSymbolBytes * std::ssize(manifest.symbols));
-  for (const Tensor& tensor : manifest.inputs) inputs.push_back(take(byte_size(tensor)));
-  for (const Tensor& tensor : manifest.outputs) outputs.push_back(take(byte_size(tensor)));
+  for (const Tensor& tensor : callers_inputs(manifest)) inputs.push_back(take(byte_size(tensor)));
+  for (const Tensor& tensor : callers_outputs(manifest)) outputs.push_back(take(byte_size(tensor)));
 }
 
 int64_t DeviceLayout::offset_of(const Buffer& buffer) const {

@@ -7,6 +7,7 @@
 #include "artifact/formula_json.h"
 #include "artifact/manifest.h"
 #include "artifact/script_json.h"
+#include "artifact/state.h"
 #include "support/error.h"
 #include "support/json.h"
 #include "support/runs.h"
@@ -89,6 +90,43 @@ void read(const json& object, Symbols symbols, OpenPlan& plan) {
   read(object.at("blocks"), symbols, plan.blocks);
   object.at("orders").get_to(plan.orders);
   object.at("growing_buffers").get_to(plan.growing_buffers);
+}
+
+json write(const KeptTensor& tensor, Symbols /*symbols*/) {
+  return {{"row_axis", tensor.row_axis},
+          {"has_length", tensor.has_length},
+          {"is_recurrent", tensor.is_recurrent}};
+}
+
+void read(const json& object, Symbols /*symbols*/, KeptTensor& tensor) {
+  object.at("row_axis").get_to(tensor.row_axis);
+  object.at("has_length").get_to(tensor.has_length);
+  object.at("is_recurrent").get_to(tensor.is_recurrent);
+}
+
+json write(const StateWrite& change, Symbols symbols) {
+  return {{"segment", change.segment},
+          {"tensor", change.tensor},
+          {"in_place", change.in_place},
+          {"begin", formula_to_json(change.begin, symbols)},
+          {"end", formula_to_json(change.end, symbols)}};
+}
+
+void read(const json& object, Symbols symbols, StateWrite& change) {
+  object.at("segment").get_to(change.segment);
+  object.at("tensor").get_to(change.tensor);
+  object.at("in_place").get_to(change.in_place);
+  change.begin = formula_from_json(object.at("begin"), symbols);
+  change.end = formula_from_json(object.at("end"), symbols);
+}
+
+json write(const StateLayout& state, Symbols symbols) {
+  return {{"tensors", write(state.tensors, symbols)}, {"writes", write(state.writes, symbols)}};
+}
+
+void read(const json& object, Symbols symbols, StateLayout& state) {
+  read(object.at("tensors"), symbols, state.tensors);
+  read(object.at("writes"), symbols, state.writes);
 }
 
 json write(const Tensor& tensor, Symbols symbols) {
@@ -215,6 +253,7 @@ json write_variant(const Manifest& manifest) {
   if (manifest.open_plan) object["open_plan"] = write(*manifest.open_plan, manifest.symbols);
   if (!manifest.growths.empty()) object["growths"] = write(manifest.growths, manifest.symbols);
   if (!manifest.values.empty()) object["values"] = manifest.values;
+  if (has_state(manifest)) object["state"] = write(manifest.state, manifest.symbols);
   if (manifest.cuda) {
     object["cuda"] = *manifest.cuda;
     object["device_bytes"] = device_bytes(manifest);
@@ -255,6 +294,7 @@ void read_variant(const json& object, Manifest& manifest) {
                                               : cut_into_segments(manifest.kernels);
   if (object.contains("open_plan")) read(object["open_plan"], manifest.symbols, manifest.open_plan.emplace());
   read(object.value("growths", json::array()), manifest.symbols, manifest.growths);
+  if (object.contains("state")) read(object["state"], manifest.symbols, manifest.state);
   if (manifest.target.gpu) manifest.cuda = object.at("cuda").get<CudaCode>();
 }
 

@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "artifact/manifest.h"
+#include "artifact/state.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -15,6 +16,8 @@ void require_among(int64_t index, size_t count, std::string_view what) {
   if (index < 0 || index >= static_cast<int64_t>(count))
     refuse("there is no {} {}, of {}", what, index, count);
 }
+
+int64_t most_bytes(const Tensor& tensor) { return is_open(tensor) ? kAnySize : byte_size(tensor); }
 
 int64_t size_in_open_plan(const Manifest& manifest, const Buffer& buffer) {
   if (!manifest.open_plan) refuse("a buffer lies in a space that only an open plan has");
@@ -42,7 +45,9 @@ int64_t size_of_space(const Manifest& manifest, const Buffer& buffer) {
   if (buffer.index < 0 || buffer.index >= std::ssize(tensors)) {
     refuse("a buffer lies in tensor {} of {}", buffer.index, tensors.size());
   }
-  return is_open(tensors[buffer.index]) ? kAnySize : byte_size(tensors[buffer.index]);
+  const int64_t bytes = most_bytes(tensors[buffer.index]);
+  const std::optional<size_t> kept = kept_tensor_of(manifest, buffer);  // its input may become its output
+  return kept ? std::max(bytes, most_bytes(kept_outputs(manifest)[*kept])) : bytes;
 }
 
 void verify_kernel(const Manifest& manifest, const Kernel& kernel, int64_t code_bytes) {
@@ -125,7 +130,7 @@ void verify_alternatives(const Manifest& manifest, int64_t code_bytes) {
   for (const Manifest& other : manifest.alternatives) {
     if (!manifest.cuda || !other.cuda) refuse("there are alternatives, which only CUDA has");
     if (other.inputs != manifest.inputs || other.outputs != manifest.outputs ||
-        other.symbols != manifest.symbols)
+        other.symbols != manifest.symbols || other.state.tensors != manifest.state.tensors)
       refuse("the alternative for {} has other tensors or symbols", in_quotes(other.target.name));
     verify(other, code_bytes);
   }
@@ -199,6 +204,41 @@ void verify_growths(const Manifest& manifest, size_t segments) {
     if (growth.space != Space::Output && growth.space != Space::Growing)
       refuse("something grows that is neither an output nor a growing buffer");
     size_of_space(manifest, {growth.space, growth.index});
+    if (kept_tensor_of(manifest, {growth.space, growth.index}))
+      refuse("a kept output grows, though the state's writes give its size");
+  }
+}
+
+void verify_kept_tensors(const Manifest& manifest) {
+  const std::vector<KeptTensor>& tensors = manifest.state.tensors;
+  if (tensors.size() > std::min(manifest.inputs.size(), manifest.outputs.size()))
+    refuse("the state keeps {} tensors, which is more than there are inputs or outputs", tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Tensor& input = kept_inputs(manifest)[i];
+    const Tensor& output = kept_outputs(manifest)[i];
+    if (input.dtype != output.dtype || input.shape.size() != output.shape.size())
+      refuse("the state pairs {} with {}, of another type or rank", in_quotes(input.name),
+             in_quotes(output.name));
+    if (tensors[i].row_axis != 0 || tensors[i].has_length)
+      require_among(tensors[i].row_axis, input.shape.size(), "axis");
+  }
+}
+
+/// A kept output has memory only from a write on. A run checks the bytes of each write.
+void verify_state_writes(const Manifest& manifest, size_t segments) {
+  std::vector<int> first_replaced(manifest.state.tensors.size(), INT32_MAX);
+  for (const StateWrite& write : manifest.state.writes) {
+    require_among(write.segment, segments, "segment");
+    require_among(write.tensor, first_replaced.size(), "kept tensor");
+    if (!write.in_place) first_replaced[write.tensor] = std::min(first_replaced[write.tensor], write.segment);
+  }
+  for (const Kernel& kernel : manifest.kernels) {
+    for (const Buffer& buffer : kernel.buffers) {
+      const std::optional<size_t> kept = kept_tensor_of(manifest, buffer);
+      if (kept && buffer.space == Space::Output && kernel.segment < first_replaced[*kept])
+        refuse("the kernel {} uses the output of kept tensor {} before any write", in_quotes(kernel.name),
+               *kept);
+    }
   }
 }
 
@@ -222,6 +262,7 @@ void verify(const Manifest& manifest, int64_t code_bytes) {
   }
   for (const Tensor& tensor : manifest.inputs) byte_size(tensor);
   for (const Tensor& tensor : manifest.outputs) byte_size(tensor);
+  verify_kept_tensors(manifest);
   for (const Kernel& kernel : manifest.kernels) verify_kernel(manifest, kernel, code_bytes);
   if (manifest.cuda) {
     verify_modules(*manifest.cuda, code_bytes);
@@ -236,6 +277,7 @@ void verify(const Manifest& manifest, int64_t code_bytes) {
   verify_segments(manifest.kernels, segments);
   if (manifest.open_plan) verify_open_plan(manifest, *manifest.open_plan, segments);
   verify_growths(manifest, segments);
+  verify_state_writes(manifest, segments);
   verify_alternatives(manifest, code_bytes);
 }
 

@@ -7,6 +7,7 @@
 
 #include "artifact/checksum.h"
 #include "artifact/gpu_variants.h"
+#include "artifact/state.h"
 #include "export/forms.h"
 #include "support/atomic_file.h"
 #include "support/error.h"
@@ -106,6 +107,10 @@ void check(const Options& options) {
 
 void write(const artifact::Artifact& artifact, const Options& options) {
   const artifact::Manifest& manifest = artifact.manifest;
+  if (has_state(manifest)) {
+    refuse("a project has no states; export without --state and pass those outputs back as inputs, or {}",
+           kUseLibrary);
+  }
   require_fixed_inputs(manifest);
   require_static_plan(manifest);
   if (!std::ranges::all_of(manifest.alternatives,

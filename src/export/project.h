@@ -16,7 +16,7 @@ struct Options {
 void check(const Options& options);
 
 /// Writes an artifact as a CMake project that depends on libc alone, or on the CUDA runtime. Refuses inputs
-/// and outputs whose sizes vary, an open plan, random operators, and several GPUs.
+/// and outputs whose sizes vary, an open plan, a state, random operators, and several GPUs.
 void write(const artifact::Artifact& artifact, const Options& options);
 
 }  // namespace sureshot::project

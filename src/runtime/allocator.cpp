@@ -42,13 +42,10 @@ std::shared_ptr<std::byte> from_heap(int64_t bytes) {
   return {data, [](std::byte* own) { std::free(own); }};
 }
 
-/// Linux promises more memory than it has, and kills a process that takes it at its word. So a large request
-/// is first compared with what is left. Its pages are then taken at once, so that the next one sees them
-/// gone.
+/// The pages of a large request are taken at once, so that the next one sees them gone.
 template <auto kSource>
 std::shared_ptr<std::byte> allocate_honestly(int64_t bytes, std::string_view purpose) {
-  if (const int64_t left = bytes < kLargeBytes ? bytes : available_memory(); left < bytes)
-    refuse_memory(purpose, bytes, fmt::format("{} are available", describe_bytes(left)));
+  require_available(purpose, bytes);
   try {
     std::shared_ptr<std::byte> data = kSource(bytes);
     if (bytes >= kLargeBytes) advise(data.get(), bytes, MADV_POPULATE_WRITE);
@@ -78,6 +75,11 @@ void refuse_memory(std::string_view purpose, int64_t bytes, std::string_view obs
                                  : fmt::format("{} bytes ({})", bytes, describe_bytes(bytes));
   throw Failure(Failure::Kind::OutOfMemory,
                 fmt::format("out of memory: at these sizes {} needs {}, and {}", purpose, amount, obstacle));
+}
+
+void require_available(std::string_view purpose, int64_t bytes) {
+  if (const int64_t left = bytes < kLargeBytes ? bytes : available_memory(); left < bytes)
+    refuse_memory(purpose, bytes, fmt::format("{} are available", describe_bytes(left)));
 }
 
 void require_possible(std::string_view purpose, int64_t bytes) {

@@ -8,6 +8,10 @@
 
 namespace sureshot::runtime {
 
+/// Follows a buffer that grows. A load that is guarded off may still touch the first element of an empty
+/// tensor.
+constexpr int64_t kMarginBytes = 64;
+
 /// A source of memory whose size a run decides: the host's, or a GPU's.
 struct Allocator {
   /// Gives at least 64 bytes of alignment. Throws a `Failure` for lack of memory, in which `purpose` stands.
@@ -26,5 +30,9 @@ const Allocator& heap_allocator();
 
 /// The same for more than any tensor or arena may have.
 void require_possible(std::string_view purpose, int64_t bytes);
+
+/// The same for a large request that exceeds what the host has left. Linux promises more memory than it has,
+/// and kills a process that takes it at its word.
+void require_available(std::string_view purpose, int64_t bytes);
 
 }  // namespace sureshot::runtime

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "artifact/state.h"
 #include "runtime/model.h"
 #include "runtime/results.h"
 #include "runtime/seed.h"
@@ -12,6 +13,10 @@
 
 struct sureshot_model : sureshot::runtime::Model {
   using Model::Model;
+};
+
+struct sureshot_state : sureshot::runtime::State {
+  using State::State;
 };
 
 namespace {
@@ -66,6 +71,12 @@ int64_t* room_for_dims(const sureshot_model* model, int64_t* dims, size_t count)
   return array(dims, count, "dims").data();
 }
 
+int64_t* room_for_times(const sureshot_model* model, int64_t* nanoseconds, size_t count) {
+  const size_t kernels = required(model, "model")->manifest().kernels.size();
+  if (count != kernels) refuse("the model has {} kernels to time, not {}", kernels, count);
+  return array(nanoseconds, count, "kernel_nanoseconds").data();
+}
+
 const sureshot_tensor* with_count(std::span<const sureshot_tensor> tensors, size_t* count) {
   if (count != nullptr) *count = tensors.size();
   return tensors.data();
@@ -116,11 +127,17 @@ sureshot_status sureshot_run(const sureshot_model* model, const sureshot_tensor*
 
 sureshot_status sureshot_run_allocating(const sureshot_model* model, const sureshot_tensor* inputs,
                                         size_t input_count, sureshot_tensor* outputs, size_t output_count) {
+  return sureshot_run_with_state(model, nullptr, inputs, input_count, outputs, output_count);
+}
+
+sureshot_status sureshot_run_with_state(const sureshot_model* model, sureshot_state* state,
+                                        const sureshot_tensor* inputs, size_t input_count,
+                                        sureshot_tensor* outputs, size_t output_count) {
   return guarded([&] {
     const std::span<sureshot_tensor> results = array(outputs, output_count, "outputs");
     for (sureshot_tensor& result : results) result = {.on_gpu = result.on_gpu};
-    last_arena =
-        required(model, "model")->run_allocating(array(inputs, input_count, "inputs"), results, nullptr);
+    last_arena = required(model, "model")
+                     ->run_allocating(state, array(inputs, input_count, "inputs"), results, nullptr);
   });
 }
 
@@ -149,20 +166,51 @@ sureshot_status sureshot_run_shaped(const sureshot_model* model, const sureshot_
 sureshot_status sureshot_profile(const sureshot_model* model, const sureshot_tensor* inputs,
                                  size_t input_count, const sureshot_tensor* outputs, size_t output_count,
                                  int64_t* kernel_nanoseconds, size_t kernel_count) {
+  if (output_count == 0)
+    return sureshot_profile_with_state(model, nullptr, inputs, input_count, kernel_nanoseconds, kernel_count);
   return guarded([&] {
-    const size_t kernels = required(model, "model")->manifest().kernels.size();
-    if (kernel_count != kernels) refuse("the model has {} kernels to time, not {}", kernels, kernel_count);
-    const std::span<const sureshot_tensor> given = array(inputs, input_count, "inputs");
-    int64_t* const times = array(kernel_nanoseconds, kernel_count, "kernel_nanoseconds").data();
-    if (output_count > 0) {
-      last_arena = model->run(given, array(outputs, output_count, "outputs"), times);
-    } else {
-      std::vector<sureshot_tensor> results(model->outputs().size());
-      last_arena = model->run_allocating(given, results, times);
-      std::ranges::for_each(results, sureshot::runtime::free_result);
-    }
+    int64_t* const times = room_for_times(model, kernel_nanoseconds, kernel_count);
+    last_arena =
+        model->run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"), times);
   });
 }
+
+sureshot_status sureshot_profile_with_state(const sureshot_model* model, sureshot_state* state,
+                                            const sureshot_tensor* inputs, size_t input_count,
+                                            int64_t* kernel_nanoseconds, size_t kernel_count) {
+  return guarded([&] {
+    int64_t* const times = room_for_times(model, kernel_nanoseconds, kernel_count);
+    std::vector<sureshot_tensor> results(model->outputs().size());
+    last_arena = model->run_allocating(state, array(inputs, input_count, "inputs"), results, times);
+    std::ranges::for_each(results, sureshot::runtime::free_result);
+  });
+}
+
+bool sureshot_has_state(const sureshot_model* model) { return has_state(model->manifest()); }
+
+sureshot_status sureshot_new_state(const sureshot_model* model, sureshot_state** state) {
+  return guarded([&] {
+    *required(state, "state") = nullptr;
+    *state = new sureshot_state(required(model, "model")->state_kind());
+  });
+}
+
+sureshot_status sureshot_copy_state(const sureshot_state* state, sureshot_state** copy) {
+  return guarded([&] {
+    *required(copy, "copy") = nullptr;
+    *copy = new sureshot_state(*required(state, "state"));
+  });
+}
+
+sureshot_status sureshot_truncate_state(sureshot_state* state, int64_t length) {
+  return guarded([&] { required(state, "state")->truncate(length); });
+}
+
+sureshot_status sureshot_reset_state(sureshot_state* state) {
+  return guarded([&] { required(state, "state")->reset(); });
+}
+
+void sureshot_free_state(sureshot_state* state) { delete state; }
 
 void sureshot_last_arena(size_t* bytes, size_t* lower_bound_bytes) {
   if (bytes != nullptr) *bytes = last_arena.bytes;

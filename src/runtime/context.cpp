@@ -1,5 +1,6 @@
 #include "runtime/context.h"
 
+#include "artifact/state.h"
 #include "support/runs.h"
 #include "support/text.h"
 
@@ -9,14 +10,16 @@ using artifact::Kernel;
 using artifact::Space;
 using Op = FormulaTable::Op;
 
-Context::Context(const artifact::Manifest& manifest, int64_t target, Allocator allocator)
+Context::Context(const artifact::Manifest& manifest, int64_t target, Allocator allocator,
+                 std::unique_ptr<StateMemory> state_memory)
     : manifest_(manifest),
       sizes_(manifest),
       script_(manifest.script, sizes_.formulas(),
               [this](const Requirement& requirement) { return sizes_.explain(requirement); }),
       buffers_(std::move(allocator)),
-      inputs_(manifest.inputs.size()),
-      outputs_(manifest.outputs.size()) {
+      state_update_(manifest, sizes_, buffers_, std::move(state_memory)),
+      inputs_(callers_inputs(manifest).size()),
+      outputs_(callers_outputs(manifest).size()) {
   if (manifest.open_plan) arena_.emplace(manifest, sizes_.formulas(), buffers_);
   for (const std::span<const Kernel> kernels : segments_of(manifest)) add_segment(kernels, target);
   for (const artifact::Growth& growth : manifest.growths) add_growth(growth);
@@ -67,7 +70,13 @@ FormulaTable::Cell Context::add_tasks(const Kernel& kernel) {
   return table.add(Op::Multiply, tasks, runs);
 }
 
+bool Context::is_movable(const artifact::Buffer& buffer) const {
+  return buffer.space == Space::Block || buffer.space == Space::Growing || kept_tensor_of(manifest_, buffer);
+}
+
 void* const& Context::base_of(const artifact::Buffer& buffer) {
+  if (const std::optional<size_t> kept = kept_tensor_of(manifest_, buffer))
+    return state_update_.base_of(buffer.space, *kept);
   OpenArena& arena = arena_.value();
   return buffer.space == Space::Block ? arena.address_of(buffer.index)
                                       : arena.growing_buffer(buffer.index).data();
@@ -83,6 +92,7 @@ void Context::begin_run(int64_t* nanoseconds) {
   script_.restart();
   segment_ = -1;
   buffers_.begin_run();
+  state_update_.begin_run();
   if (arena_) arena_->begin_run();
 }
 
@@ -114,6 +124,7 @@ void Context::prepare(int segment) {
            in_quotes(kernel->nodes.empty() ? kernel->name : kernel->nodes.front()),
            artifact::kMostTasksInStep);
   }
+  state_update_.prepare(segment);
 }
 
 }  // namespace sureshot::runtime

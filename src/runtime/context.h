@@ -8,12 +8,13 @@
 #include "artifact/manifest.h"
 #include "runtime/open_arena.h"
 #include "runtime/sizes.h"
+#include "runtime/state_update.h"
 #include "runtime/tensors.h"
 #include "support/script_runner.h"
 
 namespace sureshot::runtime {
 
-/// All that a run writes to, apart from its results. It serves one run at a time.
+/// All that a run writes to, apart from its results and its state. It serves one run at a time.
 ///
 /// This part follows the script, and has memory ready for each segment. A subclass launches the kernels.
 class Context {
@@ -27,6 +28,8 @@ class Context {
   /// data, the run allocates it, and gives the binding its owner.
   std::span<Binding> inputs() { return inputs_; }
   std::span<Binding> outputs() { return outputs_; }
+  /// The caller attaches a state before each run, and commits or rolls back after it.
+  StateUpdate& state_update() { return state_update_; }
 
   bool has_tensors_on_gpu() const {
     return std::ranges::any_of(inputs_, &Binding::on_gpu) || std::ranges::any_of(outputs_, &Binding::on_gpu);
@@ -43,7 +46,8 @@ class Context {
 
  protected:
   /// Only the kernels of that one of the manifest's targets run.
-  Context(const artifact::Manifest& manifest, int64_t target, Allocator allocator);
+  Context(const artifact::Manifest& manifest, int64_t target, Allocator allocator,
+          std::unique_ptr<StateMemory> state_memory);
 
   void begin_run(int64_t* nanoseconds);
   /// Follows the script to the next segment that has kernels, once the last has set its symbols. At the end
@@ -57,7 +61,9 @@ class Context {
   /// Its number of tasks in the table of formulas: 0 if it is for other sizes.
   FormulaTable::Cell add_tasks(const artifact::Kernel& kernel);
 
-  /// Where a block or a growing buffer lies. The reference stays valid, and up to date.
+  /// Whether it is a block, a growing buffer or a state's tensor, which may move as a segment begins.
+  bool is_movable(const artifact::Buffer& buffer) const;
+  /// Where such a one lies. The reference stays valid, and up to date.
   void* const& base_of(const artifact::Buffer& buffer);
   /// Goes up whenever a block moves.
   int64_t block_moves() const { return arena_ ? arena_->moves() : 0; }
@@ -89,6 +95,7 @@ class Context {
   Sizes sizes_;
   ScriptRunner script_;
   KeptBuffers buffers_;
+  StateUpdate state_update_;
   std::optional<OpenArena> arena_;
   std::vector<Segment> segments_;
   int segment_ = -1;  // the one that runs

@@ -1,5 +1,6 @@
 #include "runtime/cpu_context.h"
 
+#include "artifact/state.h"
 #include "runtime/core/steps.h"
 #include "support/arithmetic.h"
 #include "support/text.h"
@@ -17,7 +18,7 @@ int64_t scratch_stride(const artifact::Manifest& manifest) {
   return checked_mul(ceil_div(manifest.scratch_bytes_per_thread, kScratchAlignment), kScratchAlignment);
 }
 
-int64_t largest_that_may_be_empty(const std::vector<artifact::Tensor>& tensors) {
+int64_t largest_that_may_be_empty(std::span<const artifact::Tensor> tensors) {
   int64_t bytes = 0;
   for (const artifact::Tensor& tensor : tensors) {
     if (element_count(tensor.shape).range().min == 0) bytes = std::max(bytes, byte_size(tensor));
@@ -51,10 +52,10 @@ class Turn {
 class CpuContext : public Context {
  public:
   explicit CpuContext(const CpuProgram& program)
-      : Context(program.artifact.manifest, program.target, page_allocator()),
+      : Context(program.artifact.manifest, program.target, page_allocator(), host_state_memory()),
         program_(program),
         manifest_(program.artifact.manifest),
-        blank_(largest_that_may_be_empty(manifest_.inputs)),
+        blank_(largest_that_may_be_empty(callers_inputs(manifest_))),
         segments_(segments_of(manifest_).size()) {
     const int64_t stride = scratch_stride(manifest_);
     const int64_t scratch_bytes = checked_mul(stride, program.threads);
@@ -70,7 +71,7 @@ class CpuContext : public Context {
       segment.program.scratch_stride = stride;
     }
 
-    for (const artifact::Tensor& output : manifest_.outputs)
+    for (const artifact::Tensor& output : callers_outputs(manifest_))
       results_.push_back({GrowingBuffer(heap_allocator(), "the output " + in_quotes(output.name))});
     for (const artifact::Growth& growth : manifest_.growths) {
       if (growth.space == Space::Output) results_[growth.index].grows = true;
@@ -139,13 +140,13 @@ class CpuContext : public Context {
       return {&pointer, &base, buffer.offset, sizes().formulas().add(buffer.shift)};
     };
     const bool is_shifted = buffer.shift != 0;
+    if (is_movable(buffer)) {
+      const bool moves_with_blocks = buffer.space == Space::Block && !is_shifted;
+      return (moves_with_blocks ? segment.block_patches : segment.patches).push_back(patch(base_of(buffer)));
+    }
     switch (buffer.space) {
       case Space::Input: segment.patches.push_back(patch(inputs()[buffer.index].data)); break;
       case Space::Output: segment.patches.push_back(patch(outputs()[buffer.index].data)); break;
-      case Space::Growing: segment.patches.push_back(patch(base_of(buffer))); break;
-      case Space::Block:
-        (is_shifted ? segment.patches : segment.block_patches).push_back(patch(base_of(buffer)));
-        break;
       case Space::Weights:
         pointer = const_cast<std::byte*>(program_.artifact.weights.data()) + buffer.offset;
         break;

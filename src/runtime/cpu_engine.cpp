@@ -21,6 +21,7 @@ class CpuEngine : public Engine {
 
   std::unique_ptr<Context> make_context() const override { return cpu_context(program_); }
   const artifact::Manifest& manifest() const override { return program_.artifact.manifest; }
+  StateMemorySource state_memory() const override { return host_state_memory; }
   TensorPool& gpu_memory() const override { refuse_gpu(); }
 
  private:

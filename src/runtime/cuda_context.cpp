@@ -4,8 +4,10 @@
 #include <bit>
 #include <optional>
 
+#include "artifact/state.h"
 #include "runtime/cuda/graph_cache.h"
 #include "runtime/cuda/symbol_mirror.h"
+#include "runtime/device_memory.h"
 #include "runtime/device_tensors.h"
 #include "runtime/uploader.h"
 
@@ -16,13 +18,14 @@ using artifact::Kernel;
 using artifact::Space;
 using cuda::DevicePointer;
 
-/// One allocation holds all that a run writes, the copies of its inputs and outputs too, but for what has an
-/// open size. So for one shape every pointer is fixed, and the launches of the first segment can be one
-/// graph: unless the host has to feed them their weights, or they are a loop's.
+/// One allocation holds all that a run writes, the copies of its inputs and outputs too, but for a state and
+/// what has an open size. So for one shape every pointer is fixed, and the launches of the first segment can
+/// be one graph: unless the host has to feed them their weights, or they are a loop's.
 class CudaContext : public Context {
  public:
   CudaContext(const CudaProgram& program, TensorPool& pool, const std::shared_ptr<const cuda::Stream>& stream)
-      : Context(program.artifact.manifest, 0, device_allocator(program.device, stream)),
+      : Context(program.artifact.manifest, 0, device_allocator(program.device, stream),
+                device_state_memory(program.device, stream)),
         program_(program),
         manifest_(program.artifact.manifest),
         loops_(loops_of(manifest_.script)),
@@ -31,13 +34,14 @@ class CudaContext : public Context {
         memory_(program.device.allocate(layout_.bytes, "the arena")),
         stream_(*stream),
         symbols_(stream_, sizes().symbols(), memory_.address + layout_.symbols),
-        inputs_("input", manifest_.inputs, memory_.address, layout_.inputs, kept_buffers()),
-        outputs_("output", manifest_.outputs, memory_.address, layout_.outputs, kept_buffers()),
+        inputs_("input", callers_inputs(manifest_), memory_.address, layout_.inputs, kept_buffers()),
+        outputs_("output", callers_outputs(manifest_), memory_.address, layout_.outputs, kept_buffers()),
         status_(layout_.status_bytes / sizeof(uint32_t)),
         ready_(stream_.make_event(cuda::kUntimedEvent)) {
     if (!manifest_.cuda.value().uploads.empty()) {
       uploader_.emplace(program.device, program.artifact, memory_.address);
-    } else if (manifest_.symbols.empty() && !manifest_.open_plan && !manifest_.kernels.empty()) {
+    } else if (manifest_.symbols.empty() && !manifest_.open_plan && !has_state(manifest_) &&
+               !manifest_.kernels.empty()) {
       const int first = manifest_.kernels.front().segment;
       graphs_.foresee(graph_key(first), capture(first));
     }
@@ -74,6 +78,7 @@ class CudaContext : public Context {
       std::ranges::copy(tensors->addresses(), std::back_inserter(key));
     for (const GrowingBuffer& buffer : kept_buffers().all())
       key.push_back(std::bit_cast<int64_t>(buffer.data()));
+    state_update().list_addresses(key);
     for (size_t i = 0; i < manifest_.symbols.size(); ++i) {
       if (!manifest_.symbols[i].is_seed) key.push_back(sizes().symbols()[i]);
     }
@@ -182,12 +187,11 @@ class CudaContext : public Context {
   }
 
   DevicePointer address_of(const artifact::Buffer& buffer) {
+    if (is_movable(buffer)) return on_device(base_of(buffer)) + buffer.offset;
     switch (buffer.space) {
       case Space::Input: return inputs_.addresses()[buffer.index] + buffer.offset;
       case Space::Output: return outputs_.addresses()[buffer.index] + buffer.offset;
       case Space::Weights: return program_.weights.address + buffer.offset;
-      case Space::Block:
-      case Space::Growing: return std::bit_cast<DevicePointer>(base_of(buffer)) + buffer.offset;
       default: return memory_.address + layout_.offset_of(buffer);
     }
   }
@@ -205,9 +209,11 @@ class CudaContext : public Context {
   void launch_and_time(std::span<const Kernel> kernels, const cuda::Resource& graph, int64_t* nanoseconds) {
     const std::vector<cuda::Resource> marks = make_marks(kernels.size() + 1);
 
-    // Queueing a launch takes the host longer than most kernels run, so it gets a head start.
+    // Queueing a launch takes the host longer than most kernels run, so it gets a head start. But a state
+    // must be updated only once.
     constexpr int kHeadStartRuns = 8;
-    for (int i = 0; i < kHeadStartRuns && graph && !program_.device.is_emulated(); ++i) stream_.replay(graph);
+    const bool may_repeat = graph && !has_state(manifest_) && !program_.device.is_emulated();
+    for (int i = 0; i < kHeadStartRuns && may_repeat; ++i) stream_.replay(graph);
     stream_.record(marks.front());
     for (size_t i = 0; i < kernels.size(); ++i) {
       launch(kernels[i]);

@@ -1,9 +1,11 @@
 #include <algorithm>
 
 #include "artifact/gpu_variants.h"
+#include "artifact/state.h"
 #include "runtime/choose_variant.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/cuda_context.h"
+#include "runtime/device_memory.h"
 #include "runtime/engine.h"
 #include "runtime/tensor_pool.h"
 
@@ -48,17 +50,17 @@ CudaProgram load_program(const cuda::Device& device, const artifact::Artifact& a
 }
 
 std::vector<int64_t> result_bytes(const artifact::Manifest& manifest) {
-  std::vector<int64_t> sizes(manifest.outputs.size());
-  std::ranges::transform(manifest.outputs, sizes.begin(), artifact::byte_size);
+  std::vector<int64_t> sizes(callers_outputs(manifest).size());
+  std::ranges::transform(callers_outputs(manifest), sizes.begin(), artifact::byte_size);
   return sizes;
 }
 
 class CudaEngine : public Engine {
  public:
   CudaEngine(const artifact::Artifact& artifact, const cuda::Driver& driver)
-      : device_(driver, artifact.manifest.target.gpu.value()),
-        program_(load_program(device_, artifact)),
-        tensors_(new TensorPool(device_, result_bytes(artifact.manifest))) {}
+      : device_(std::make_shared<const cuda::Device>(driver, artifact.manifest.target.gpu.value())),
+        program_(load_program(*device_, artifact)),
+        tensors_(new TensorPool(*device_, result_bytes(artifact.manifest))) {}
   CudaEngine(const CudaEngine&) = delete;
   CudaEngine& operator=(const CudaEngine&) = delete;
   ~CudaEngine() override {
@@ -67,10 +69,15 @@ class CudaEngine : public Engine {
 
   const artifact::Manifest& manifest() const override { return program_.artifact.manifest; }
   std::unique_ptr<Context> make_context() const override { return cuda_context(program_, *tensors_); }
+  StateMemorySource state_memory() const override {
+    return [device = device_] {
+      return device_state_memory(*device, std::make_shared<const cuda::Stream>(*device));
+    };
+  }
   TensorPool& gpu_memory() const override { return *tensors_; }
 
  private:
-  cuda::Device device_;
+  std::shared_ptr<const cuda::Device> device_;  // states share it
   CudaProgram program_;
   TensorPool* tensors_;
 };

@@ -1,7 +1,6 @@
 #include "runtime/device_tensors.h"
 
-#include <bit>
-
+#include "runtime/device_memory.h"
 #include "support/text.h"
 
 namespace sureshot::runtime {
@@ -9,40 +8,13 @@ namespace {
 
 using cuda::DevicePointer;
 
-DevicePointer on_device(const void* data) { return std::bit_cast<DevicePointer>(data); }
-
-/// A full GPU refuses to load a model. In a run, it is the sizes that are too large for it.
-template <typename Allocate>
-auto with_room(std::string_view purpose, int64_t bytes, const Allocate& allocate) {
-  try {
-    return allocate();
-  } catch (const cuda::DeviceFull& full) {
-    refuse_memory(purpose, bytes, fmt::format("the GPU has {} free", describe_bytes(full.free_bytes)));
-  }
-}
-
 std::shared_ptr<void> allocate_result(TensorPool& pool, const sureshot_tensor& tensor, bool on_gpu) {
   const auto bytes = static_cast<int64_t>(tensor.bytes);
   const std::string purpose = "the output " + in_quotes(tensor.name);
-  if (!on_gpu) return heap_allocator().allocate(bytes, purpose);
-  const DevicePointer address = with_room(purpose, bytes, [&] { return pool.allocate(bytes); });
-  return {std::bit_cast<void*>(address), [&pool](void* data) { pool.free(on_device(data)); }};
+  return on_gpu ? allocate_from(pool, bytes, purpose) : heap_allocator().allocate(bytes, purpose);
 }
 
 }  // namespace
-
-Allocator device_allocator(const cuda::Device& device, std::shared_ptr<const cuda::Stream> stream) {
-  const auto allocate = [&device](int64_t bytes, std::string_view purpose) {
-    const cuda::Allocation memory =
-        with_room(purpose, bytes, [&] { return device.allocate(bytes, std::string(purpose)); });
-    return std::shared_ptr<std::byte>(memory.owner, std::bit_cast<std::byte*>(memory.address));
-  };
-  const auto copy = [stream = std::move(stream)](std::byte* to, const std::byte* from, int64_t bytes) {
-    stream->copy(on_device(to), on_device(from), bytes);
-    stream->wait();
-  };
-  return {allocate, copy};
-}
 
 DeviceTensors::DeviceTensors(std::string_view role, std::span<const artifact::Tensor> tensors,
                              DevicePointer memory, std::span<const int64_t> offsets, KeptBuffers& buffers) {

@@ -11,9 +11,6 @@
 
 namespace sureshot::runtime {
 
-/// For the buffers of a context that works on this stream. The device outlives it.
-Allocator device_allocator(const cuda::Device& device, std::shared_ptr<const cuda::Stream> stream);
-
 /// Where the kernels find a run's inputs, or its outputs. A tensor that lies on the GPU already is used
 /// there. Any other has a copy: in the context's one allocation, or in a growing buffer if its size is open.
 class DeviceTensors {

@@ -18,6 +18,8 @@ class Engine {
   /// The artifact's, led by the variant that runs here.
   virtual const artifact::Manifest& manifest() const = 0;
   virtual std::unique_ptr<Context> make_context() const = 0;
+  /// For the work on states between runs. It may outlive the engine.
+  virtual StateMemorySource state_memory() const = 0;
   /// For the caller's tensors. Refuses if the model is for a CPU.
   virtual TensorPool& gpu_memory() const = 0;
 };

@@ -7,9 +7,6 @@
 namespace sureshot::runtime {
 namespace {
 
-/// A load that is guarded off may still touch the first element of an empty tensor.
-constexpr int64_t kMargin = 64;
-
 /// With this much to spare, inputs that grow little by little seldom move a buffer.
 int64_t with_slack(int64_t capacity) { return capacity + capacity / 8; }
 
@@ -43,11 +40,11 @@ void GrowingBuffer::resize(int64_t bytes, int64_t wished_capacity, std::span<con
 
 std::shared_ptr<std::byte> GrowingBuffer::allocate(int64_t least, int64_t& capacity) const {
   try {
-    return allocator_->allocate(capacity + kMargin, purpose_);
+    return allocator_->allocate(capacity + kMarginBytes, purpose_);
   } catch (const Failure& failure) {
     if (capacity == least || failure.kind() != Failure::Kind::OutOfMemory) throw;
   }
-  return allocator_->allocate((capacity = least) + kMargin, purpose_);
+  return allocator_->allocate((capacity = least) + kMarginBytes, purpose_);
 }
 
 std::shared_ptr<void> GrowingBuffer::release() {

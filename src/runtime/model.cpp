@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "artifact/state.h"
 #include "runtime/built_in.h"
 #include "runtime/core/cpu_count.h"
 #include "runtime/cuda/device.h"
@@ -72,6 +73,8 @@ Model::Model(const std::filesystem::path& path, const sureshot_options& options)
     engine_ = make_engine(artifact_, threads_, options.emulate);
     if (manifest().target != artifact_.manifest.target) info_ = to_json_text(manifest());
     contexts_ = std::make_unique<ContextPool>(*engine_, concurrency, contexts_to_keep(artifact_.manifest));
+    if (has_state(manifest()))
+      state_kind_ = std::make_shared<const StateKind>(manifest(), engine_->state_memory());
   } catch (const UserError& error) {
     if (!options.allow_foreign_target) refuse("{}: {}", path.string(), error.what());
     obstacle_ = error.what();
@@ -87,7 +90,25 @@ const Engine& Model::engine() const {
   return *engine_;
 }
 
+std::shared_ptr<const StateKind> Model::state_kind() const {
+  require_runnable();
+  if (!state_kind_)
+    refuse("this model keeps no state; to pair its outputs with inputs, compile it with --state");
+  return state_kind_;
+}
+
+void Model::require_own(const State* state) const {
+  if (state == nullptr && has_state(artifact_.manifest)) {
+    refuse(
+        "this model was compiled with --state, so each run needs one: give it state=model.new_state(), or in "
+        "C use sureshot_new_state and sureshot_run_with_state");
+  }
+  if (state != nullptr && state->kind() != state_kind_.get())
+    refuse("this state belongs to another model; a state serves only the loaded model that made it");
+}
+
 void Model::require_bounded_outputs() const {
+  require_own(nullptr);
   if (largest_.has_unbounded_outputs())
     refuse("only a run can tell how large this model's outputs are, so it needs sureshot_run_allocating");
 }
@@ -103,11 +124,12 @@ void Model::find_output_dims(std::span<const sureshot_tensor> given, int64_t* di
   delete spare_sizes_.exchange(sizes.release());
 }
 
-ContextPool::Lease Model::context_for(std::span<const sureshot_tensor> given) const {
+ContextPool::Lease Model::context_for(std::span<const sureshot_tensor> given, State* state) const {
   require_runnable();
   const UsedInputs inputs(artifact_.manifest, given, /*has_data=*/true);
   ContextPool::Lease context = contexts_->borrow();
-  context->sizes().read_from(inputs);
+  context->sizes().read_from(inputs, state);
+  context->state_update().attach(state);
   bind_tensors("input", context->sizes().inputs(), inputs, context->inputs());
   return context;
 }
@@ -120,29 +142,34 @@ void Model::run(Context& context, int64_t* nanoseconds) const {
 memory::Height Model::run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
                           int64_t* nanoseconds, int64_t* dims) const {
   require_bounded_outputs();
-  const ContextPool::Lease context = context_for(inputs);
+  const ContextPool::Lease context = context_for(inputs, nullptr);
   bind_tensors("output", context->sizes().outputs(), outputs, context->outputs());
   run(*context, nanoseconds);
   if (dims != nullptr) std::ranges::copy(context->sizes().output_dims(), dims);
   return context->arena_height();
 }
 
-memory::Height Model::run_allocating(std::span<const sureshot_tensor> inputs,
+memory::Height Model::run_allocating(State* state, std::span<const sureshot_tensor> inputs,
                                      std::span<sureshot_tensor> outputs, int64_t* nanoseconds) const {
+  require_own(state);
   if (outputs.size() != this->outputs().size())
     refuse("the model has {} outputs, not {}", this->outputs().size(), outputs.size());
-  const ContextPool::Lease context = context_for(inputs);
+  const auto claim = state != nullptr ? state->claim() : std::unique_lock<std::shared_mutex>();
+  const ContextPool::Lease context = context_for(inputs, state);
   const std::span<Binding> bindings = context->outputs();
   for (size_t i = 0; i < outputs.size(); ++i) bindings[i] = {.on_gpu = outputs[i].on_gpu};
   try {
     run(*context, nanoseconds);
+    context->state_update().check();
     for (size_t i = 0; i < outputs.size(); ++i)
       outputs[i] = make_result(context->sizes().outputs()[i], std::move(bindings[i]));
   } catch (...) {
     std::ranges::fill(bindings, Binding());
     std::ranges::for_each(outputs, free_result);
+    context->state_update().roll_back();
     throw;
   }
+  context->state_update().commit();
   return context->arena_height();
 }
 

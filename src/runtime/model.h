@@ -32,8 +32,11 @@ class Model {
   /// Refuses if this machine cannot run the code.
   const Engine& engine() const;
 
+  /// Refuses if the model has no states.
+  std::shared_ptr<const StateKind> state_kind() const;
+
   bool data_decides_outputs() const { return largest_.data_decides_outputs(); }
-  /// Refuses if nobody can allocate them before the run.
+  /// Refuses if nobody can allocate them before the run, or if that needs a state.
   void require_bounded_outputs() const;
   /// Of all outputs, end to end.
   size_t output_dim_count() const { return largest_.output_dims().size(); }
@@ -43,13 +46,14 @@ class Model {
   /// Returns what the arena came to.
   memory::Height run(std::span<const sureshot_tensor> inputs, std::span<const sureshot_tensor> outputs,
                      int64_t* nanoseconds, int64_t* dims = nullptr) const;
-  /// The outputs come clear, as `free_result` leaves them, and stay so if it fails.
-  memory::Height run_allocating(std::span<const sureshot_tensor> inputs, std::span<sureshot_tensor> outputs,
-                                int64_t* nanoseconds) const;
+  /// The outputs come clear, as `free_result` leaves them, and stay so if it fails. The state may be null.
+  memory::Height run_allocating(State* state, std::span<const sureshot_tensor> inputs,
+                                std::span<sureshot_tensor> outputs, int64_t* nanoseconds) const;
 
  private:
   void require_runnable() const;
-  ContextPool::Lease context_for(std::span<const sureshot_tensor> given) const;
+  void require_own(const State* state) const;
+  ContextPool::Lease context_for(std::span<const sureshot_tensor> given, State* state) const;
   void run(Context& context, int64_t* nanoseconds) const;
 
   int threads_;
@@ -61,6 +65,7 @@ class Model {
   std::string info_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<ContextPool> contexts_;
+  std::shared_ptr<const StateKind> state_kind_;
 };
 
 }  // namespace sureshot::runtime

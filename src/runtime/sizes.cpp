@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "artifact/state.h"
 #include "runtime/allocator.h"
 #include "runtime/seed.h"
 #include "runtime/tensors.h"
@@ -23,6 +24,13 @@ Sizes::Sizes(const artifact::Manifest& manifest)
   for (const artifact::Tensor& output : manifest.outputs) add_tensor(output);
   const int64_t* shape = dims_.data();
   for (sureshot_tensor& tensor : tensors_) tensor.shape = std::exchange(shape, shape + tensor.rank);
+  inputs_ = std::span(tensors_).first(callers_inputs(manifest).size());
+  kept_inputs_ = std::span(tensors_).subspan(inputs_.size(), manifest.state.tensors.size());
+  outputs_ = std::span(tensors_).subspan(manifest.inputs.size(), callers_outputs(manifest).size());
+  kept_outputs_ = std::span(tensors_).last(kept_inputs_.size());
+  size_t output_dims = 0;
+  for (const sureshot_tensor& output : outputs_) output_dims += output.rank;
+  output_dims_ = std::span(dims_).subspan(input_dims_, output_dims);
 
   for (int i = 0; i < manifest.symbols.size(); ++i) {
     if (const std::optional<Dim>& equals = manifest.symbols[i].equals)
@@ -55,15 +63,21 @@ void Sizes::add_tensor(const artifact::Tensor& tensor) {
                       .bytes = static_cast<size_t>(byte_size(tensor))});
 }
 
-void Sizes::read_from(std::span<const sureshot_tensor> given) {
-  if (sources_.empty()) return;
-  const bool knows_all = take_symbols(given);
+void Sizes::read_from(std::span<const sureshot_tensor> given, const State* state) {
+  if (sources_.empty() && state == nullptr) return;
+  bool knows_all = take_symbols(given);
+  if (state != nullptr) take_symbols(*state);
+  const bool has_free_symbols = state != nullptr && take_free_symbols(*state);
   for (int index = 0; index < sources_.size(); ++index) {
-    if (sources_[index].input == nullptr) continue;
+    if (sources_[index].input == nullptr) {
+      knows_all = knows_all && manifest_.symbols[index].from_data;
+      continue;
+    }
     check_range(index);
     formulas_.refresh(index);
   }
   if (knows_all) {
+    if (has_free_symbols) fit_free_symbols();
     check_relations();
     return evaluate(/*knows_data=*/false);
   }
@@ -83,35 +97,105 @@ bool Sizes::take_symbols(std::span<const sureshot_tensor> given) {
   for (size_t i = 0; i < given.size(); ++i) {
     const size_t position =
         given[i].name == nullptr ? inputs().size() : position_of(given[i].name, inputs(), i);
+    if (position == inputs().size() && given[i].name != nullptr &&
+        position_of(given[i].name, kept_inputs_, 0) < kept_inputs_.size())
+      refuse("the input {} is kept in the state, so leave it out", in_quotes(given[i].name));
     const bool fits = position < inputs().size() && given[i].rank == inputs()[position].rank &&
                       (given[i].rank == 0 || given[i].shape != nullptr);
     knows_all = knows_all && fits;
     for (size_t axis = 0; fits && axis < given[i].rank; ++axis) {
-      const int index = symbol_of_dim_[inputs()[position].shape + axis - dims_.data()];
+      const int index = symbol_at(inputs()[position], axis);
       if (index >= 0) take(index, given[i].shape[axis], {inputs()[position].name, axis});
     }
   }
-  for (size_t i = 0; i < sources_.size(); ++i)
-    knows_all = knows_all && (sources_[i].input != nullptr || manifest_.symbols[i].from_data);
   return knows_all;
+}
+
+/// All that a fresh tensor knows of its shape is that its length is 0.
+void Sizes::take_symbols(const State& state) {
+  for (size_t i = 0; i < kept_inputs_.size(); ++i) {
+    const sureshot_tensor& input = kept_inputs_[i];
+    const State::Tensor& tensor = state.tensors()[i];
+    const KeptTensor& traits = manifest_.state.tensors[i];
+    for (size_t axis = 0; axis < input.rank; ++axis) {
+      if (tensor.is_fresh && !(traits.has_length && axis == traits.row_axis)) continue;
+      if (const int index = symbol_at(input, axis); index >= 0) {
+        take(index, tensor.shape[axis], {input.name, axis, /*is_kept=*/true});
+      } else if (tensor.shape[axis] != input.shape[axis]) {
+        refuse("{} is {}, and the model was compiled for {}", describe({input.name, axis, /*is_kept=*/true}),
+               tensor.shape[axis], input.shape[axis]);
+      }
+    }
+  }
+}
+
+/// Gives the symbols that only fresh tensors have their least values. Returns whether there are any.
+bool Sizes::take_free_symbols(const State& state) {
+  bool has_any = false;
+  for (size_t i = 0; i < kept_inputs_.size(); ++i) {
+    const sureshot_tensor& input = kept_inputs_[i];
+    for (size_t axis = 0; state.tensors()[i].is_fresh && axis < input.rank; ++axis) {
+      const int index = symbol_at(input, axis);
+      if (index < 0 || sources_[index].input != nullptr) continue;
+      take(index, manifest_.symbols[index].range.min, {input.name, axis, /*is_kept=*/true, /*is_free=*/true});
+      has_any = true;
+    }
+  }
+  return has_any;
+}
+
+/// Raises them where the model needs them to equal other sizes, as a recurrent state's batch equals the
+/// input's. One may follow from another, so it takes up to as many rounds as there are symbols.
+void Sizes::fit_free_symbols() {
+  bool has_changed = true;
+  for (size_t round = 0; has_changed && round < sources_.size(); ++round) {
+    has_changed = false;
+    for (int index = 0; index < sources_.size(); ++index) {
+      if (!sources_[index].is_free) continue;
+      for (const auto& [defined, cell] : definitions_) has_changed |= raise_to_equate(index, defined, cell);
+      for (const auto& [requirement, a, b] : preconditions_)
+        has_changed |= requirement->is_equality && raise_to_equate(index, a, b);
+      check_range(index);
+    }
+  }
+}
+
+/// Adds the difference of two cells to a symbol, if that makes them equal. A symbol's cell is its index.
+bool Sizes::raise_to_equate(int index, Cell a, Cell b) {
+  const int64_t value = symbols()[index];
+  const int64_t low = std::min(formulas_[a], formulas_[b]);
+  const int64_t high = std::max(formulas_[a], formulas_[b]);
+  int64_t difference = 0;
+  if (low == high || __builtin_sub_overflow(high, low, &difference) || difference > INT64_MAX - value)
+    return false;
+  formulas_.set(index, value + difference);
+  if (formulas_[a] == formulas_[b]) return true;
+  formulas_.set(index, value);
+  return false;
 }
 
 void Sizes::take(int index, int64_t value, const Source& source) {
   const Symbol& symbol = manifest_.symbols[index];
   if (const Source& first = sources_[index]; first.input != nullptr && symbols()[index] != value) {
-    refuse("the inputs disagree on the dimension {} ({}): axis {} of {} is {}, and axis {} of {} is {}",
-           in_quotes(shared_name(symbol, manifest_.symbols)), describe_values(symbol), first.axis,
-           in_quotes(first.input), symbols()[index], source.axis, in_quotes(source.input), value);
+    refuse("the inputs {}disagree on the dimension {} ({}): axis {} of {} is {}, and axis {} of {}{} is {}",
+           source.is_kept ? "and the state " : "", in_quotes(shared_name(symbol, manifest_.symbols)),
+           describe_values(symbol), first.axis, in_quotes(first.input), symbols()[index], source.axis,
+           source.is_kept ? "the state's " : "", in_quotes(source.input), value);
   }
   symbols()[index] = value;
-  sources_[index] = source;
+  if (!source.is_kept || sources_[index].input == nullptr) sources_[index] = source;
+}
+
+std::string Sizes::describe(const Source& source) {
+  return fmt::format("axis {} of the {} {}", source.axis, source.is_kept ? "state's" : "input",
+                     in_quotes(source.input));
 }
 
 std::string Sizes::describe_fault(int index) const {
   const Symbol& symbol = manifest_.symbols[index];
-  return fmt::format("axis {} of the input {} is {}, but the dimension {} is {}", sources_[index].axis,
-                     in_quotes(sources_[index].input), formulas_.symbols()[index],
-                     in_quotes(shared_name(symbol, manifest_.symbols)), describe_values(symbol));
+  return fmt::format("{} is {}, but the dimension {} is {}", describe(sources_[index]),
+                     formulas_.symbols()[index], in_quotes(shared_name(symbol, manifest_.symbols)),
+                     describe_values(symbol));
 }
 
 void Sizes::check_range(int index) const {
@@ -151,8 +235,7 @@ std::string Sizes::explain(const Requirement& requirement) const {
   for (const int index : used) {
     values.push_back(
         fmt::format("{} is {}", in_quotes(manifest_.symbols[index].name), formulas_.symbols()[index]));
-    if (const auto& [input, axis] = sources_[index]; input != nullptr)
-      values.back() += fmt::format(" (axis {} of the input {})", axis, in_quotes(input));
+    if (sources_[index].input != nullptr) values.back() += fmt::format(" ({})", describe(sources_[index]));
   }
   return fmt::format("{}{}{}", requirement.reason, used.empty() ? "" : "; in this run, ",
                      fmt::join(values, ", and "));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "artifact/manifest.h"
+#include "runtime/state.h"
 #include "support/formula_table.h"
 
 namespace sureshot::runtime {
@@ -19,9 +20,10 @@ class Sizes {
   Sizes(const Sizes&) = delete;
   Sizes& operator=(const Sizes&) = delete;
 
-  /// Takes the symbols from the inputs' shapes, and refuses values that the model does not take. Other faults
-  /// of the inputs are left to `bind_tensors`. A size that the run decides stays as it was at first.
-  void read_from(std::span<const sureshot_tensor> inputs);
+  /// Takes the symbols from the shapes of the inputs and of the state, and refuses values that the model does
+  /// not take. Other faults of the inputs are left to `bind_tensors`. A size that the run decides stays as it
+  /// was at first. The state is one of this model's, or null if that has none.
+  void read_from(std::span<const sureshot_tensor> inputs, const State* state = nullptr);
   /// Gives the other symbols their first values, and draws the seed.
   void begin_run();
   /// Works out the outputs anew, now that the run has set those.
@@ -30,14 +32,13 @@ class Sizes {
   /// Whoever has more formulas over these symbols adds them here.
   FormulaTable& formulas() { return formulas_; }
   std::span<int64_t> symbols() { return formulas_.symbols(); }
-  std::span<const sureshot_tensor> inputs() const {
-    return std::span(tensors_).first(manifest_.inputs.size());
-  }
-  std::span<const sureshot_tensor> outputs() const {
-    return std::span(tensors_).subspan(manifest_.inputs.size());
-  }
-  /// Those of all outputs, end to end.
-  std::span<const int64_t> output_dims() const { return std::span(dims_).subspan(input_dims_); }
+  /// The caller's.
+  std::span<const sureshot_tensor> inputs() const { return inputs_; }
+  std::span<const sureshot_tensor> outputs() const { return outputs_; }
+  std::span<const sureshot_tensor> kept_inputs() const { return kept_inputs_; }
+  std::span<const sureshot_tensor> kept_outputs() const { return kept_outputs_; }
+  /// Those of the caller's outputs, end to end.
+  std::span<const int64_t> output_dims() const { return output_dims_; }
   bool data_decides_outputs() const { return data_decides_outputs_; }
   /// Whether it decides an open size, so that nobody can allocate the outputs before the run.
   bool has_unbounded_outputs() const { return has_unbounded_outputs_; }
@@ -59,6 +60,8 @@ class Sizes {
   struct Source {
     const char* input = nullptr;
     size_t axis = 0;
+    bool is_kept = false;
+    bool is_free = false;  // only a fresh tensor has it, which takes any shape
   };
   /// A requirement that every run meets, and that the inputs' shapes decide.
   struct Precondition {
@@ -69,8 +72,16 @@ class Sizes {
 
   bool is_from_data(const Dim& dim) const;
   void add_tensor(const artifact::Tensor& tensor);
+  int symbol_at(const sureshot_tensor& input, size_t axis) const {
+    return symbol_of_dim_[input.shape + axis - dims_.data()];
+  }
   bool take_symbols(std::span<const sureshot_tensor> given);
+  void take_symbols(const State& state);
+  bool take_free_symbols(const State& state);
+  void fit_free_symbols();
+  bool raise_to_equate(int index, Cell a, Cell b);
   void take(int index, int64_t value, const Source& source);
+  static std::string describe(const Source& source);
   std::string describe_fault(int index) const;
   void check_range(int index) const;
   void check_relations() const;
@@ -87,6 +98,11 @@ class Sizes {
   std::vector<Formula> varying_;
   size_t input_dims_ = 0;
   std::vector<sureshot_tensor> tensors_;
+  std::span<const sureshot_tensor> inputs_;  // these four are its parts
+  std::span<const sureshot_tensor> kept_inputs_;
+  std::span<const sureshot_tensor> outputs_;
+  std::span<const sureshot_tensor> kept_outputs_;
+  std::span<const int64_t> output_dims_;
   bool data_decides_outputs_ = false;
   bool has_unbounded_outputs_ = false;
 };
