@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.16)
-project(classify LANGUAGES C)
+project(examples LANGUAGES C)
 
 find_package(Sureshot REQUIRED)
-add_executable(classify classify.c)
-target_link_libraries(classify PRIVATE Sureshot::runtime)
+foreach(example classify generate)
+  add_executable(${example} ${example}.c)
+  target_link_libraries(${example} PRIVATE Sureshot::runtime)
+endforeach()
