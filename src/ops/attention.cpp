@@ -56,6 +56,10 @@ Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional
              [&](const Expr& v) { return v / te::apply(te::Op::Sqrt, {te::cast(v.type(), width)}); });
 }
 
+Tensor cap_scores(const Tensor& scores, double cap) {
+  return cap > 0 ? scale(tanh(scale(scores, 1 / cap)), cap) : scores;
+}
+
 Tensor mask_padding(const Tensor& scores, const Tensor& lengths, double penalty) {
   require_indices(lengths);
   require_shape(lengths, {scores.dim(0)});
@@ -77,41 +81,19 @@ Tensor mask_distant(const Tensor& scores, const std::function<Expr(const Expr& b
 }
 
 // `te::match_attention` knows these expressions.
-Tensor attention_weights(const Tensor& scores) {
+Tensor attention_weights(const Tensor& scores, const std::optional<Tensor>& sinks) {
   const double least = scores.type() == DType::F32 ? std::numeric_limits<float>::lowest()
                                                    : std::numeric_limits<double>::lowest();
   const Tensor peak =
       map_floats(reduce_max(scores, {3}), [&](const Expr& v) { return max(v, like(v, least)); });
   const Tensor powers = exp(subtract(scores, peak));
-  return multiply(powers, map(reduce_sum(powers, {3}), te::Attention::reciprocal_or_zero));
+  const Tensor mass = reduce_sum(powers, {3});
+  return multiply(
+      powers, map(sinks ? add(mass, exp(subtract(*sinks, peak))) : mass, te::Attention::reciprocal_or_zero));
 }
 
 Tensor attend(const Tensor& weights, const Tensor& values) {
   return matmul(weights, share_heads(values, weights.dim(1)));
-}
-
-Tensor rotate_pairs(const Tensor& x, const Tensor& cosines, const Tensor& sines, bool interleaved) {
-  require_float(x);
-  require_rank(x, 4);
-  require_rank(cosines, 3);
-  const Dim pairs = cosines.dim(2);
-  const std::string reason =
-      fmt::format("the heads of {} do not have {} pairs", to_string(x.shape()), to_string(pairs));
-  x.builder().require_at_most(1, pairs, reason);
-  x.builder().require_at_most(pairs * 2, x.dim(3), reason);
-  for (const Tensor& table : {cosines, sines}) {
-    require_same_type(x, table);
-    require_broadcasts_to(table, {x.dim(0), x.dim(2), pairs});
-  }
-  return x.builder().compute(x.shape(), [&](const te::Indices& at) {
-    const Expr pair = interleaved ? floor_div(at[3], 2) : mod(at[3], pairs);
-    const Expr side = interleaved ? mod(at[3], 2) : floor_div(at[3], pairs);
-    const Expr other = x(with_axis(at, 3, interleaved ? pair * 2 + 1 - side : (1 - side) * pairs + pair));
-    const te::Indices angle{at[0], at[2], pair};
-    const Expr turned = x(at) * broadcast_load(cosines, angle) +
-                        select(equal(side, 0), -other, other) * broadcast_load(sines, angle);
-    return guard(at[3] < pairs * 2, turned, x(at));
-  });
 }
 
 }  // namespace sureshot::ops

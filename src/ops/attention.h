@@ -14,6 +14,8 @@ Tensor share_heads(const Tensor& x, const Dim& heads);
 
 /// The product of each query with each key, times `factor`, or else over the square root of D.
 Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional<double> factor);
+/// `cap * tanh(scores / cap)`, if the cap is positive.
+Tensor cap_scores(const Tensor& scores, double cap);
 /// Adds `penalty` to the scores of the keys from `lengths[b]` on.
 Tensor mask_padding(const Tensor& scores, const Tensor& lengths, double penalty);
 
@@ -28,12 +30,11 @@ Tensor mask_distant(const Tensor& scores, const std::function<te::Expr(const te:
                     const Reach& reach);
 
 /// A softmax over the keys, but a row whose scores are all -inf has the weights 0. A NaN still fills its row.
-Tensor attention_weights(const Tensor& scores);
+///
+/// A sink is the score of one more key, which takes its share and has no value. `sinks` broadcasts to a
+/// column.
+Tensor attention_weights(const Tensor& scores, const std::optional<Tensor>& sinks = {});
 /// Weighs the values.
 Tensor attend(const Tensor& weights, const Tensor& values);
-
-/// Turns pairs of each head's first elements by angles whose cosines and sines are [B, S, pairs]. A pair is
-/// two neighbours if `interleaved`, and else one element from each half.
-Tensor rotate_pairs(const Tensor& x, const Tensor& cosines, const Tensor& sines, bool interleaved);
 
 }  // namespace sureshot::ops

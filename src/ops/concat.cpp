@@ -83,12 +83,13 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
                                                    : builder.join(kept, axis);
 }
 
-Tensor overwrite_rows(const Tensor& x, int axis, const Dim& first, const Tensor& rows) {
+Tensor overwrite_rows(const Tensor& x, int axis, const Dim& first, const Tensor& rows,
+                      const std::optional<Dim>& length) {
   const Dim end = first + rows.dim(axis);
   x.builder().require_at_most(
       first, x.dim(axis),
       fmt::format("position {} is past axis {} of {}", to_string(first), axis, to_string(x.shape())));
-  const Dim rest = greater(x.dim(axis) - end, 0);
+  const Dim rest = length ? *length - end : greater(x.dim(axis) - end, 0);
   return concat({slice(x, {{axis, 0, first}}), rows, slice(x, {{axis, end, rest}})}, axis);
 }
 

@@ -19,22 +19,6 @@ void require_in_range(const Dim& index, const Tensor& x, int axis) {
   if (!never_exceeds(0, index)) x.builder().require_at_most(0 - index, extent, reason);
 }
 
-/// Of the indices for one axis, which are every `step`th from `first` on. Constants are checked here. Others
-/// are checked by the kernel, which reads position 0 in place of a bad one.
-void check_indices(const Tensor& x, const Tensor& indices, int axis, size_t first = 0, size_t step = 1) {
-  require_indices(indices);
-  require_something_to_read(
-      x.builder(), x.dim(axis), indices.shape(),
-      fmt::format("an index is out of range: axis {} of {} is empty", axis, to_string(x.shape())));
-  const std::optional<std::vector<te::Scalar>> known = x.builder().known_elements(indices);
-  if (!known || known->empty()) return;
-  Interval all{INT64_MAX, INT64_MIN};
-  for (size_t i = first; i < known->size(); i += step)
-    all = {std::min(all.min, (*known)[i].integer), std::max(all.max, (*known)[i].integer)};
-  require_in_range(all.max, x, axis);
-  require_in_range(all.min, x, axis);
-}
-
 void require_same_batch(const Tensor& x, const Tensor& indices, int batch, int most) {
   if (batch == 0 && most >= 0) return;
   const std::string reason = fmt::format("the data {} and the indices {} do not share {} batch axes",
@@ -53,6 +37,20 @@ std::optional<Dim> only_position(const Tensor& x, const Tensor& indices, int axi
 }
 
 }  // namespace
+
+void check_indices(const Tensor& x, const Tensor& indices, int axis, size_t first, size_t step) {
+  require_indices(indices);
+  require_something_to_read(
+      x.builder(), x.dim(axis), indices.shape(),
+      fmt::format("an index is out of range: axis {} of {} is empty", axis, to_string(x.shape())));
+  const std::optional<std::vector<te::Scalar>> known = x.builder().known_elements(indices);
+  if (!known || known->empty()) return;
+  Interval all{INT64_MAX, INT64_MIN};
+  for (size_t i = first; i < known->size(); i += step)
+    all = {std::min(all.min, (*known)[i].integer), std::max(all.max, (*known)[i].integer)};
+  require_in_range(all.max, x, axis);
+  require_in_range(all.min, x, axis);
+}
 
 te::Expr position_of(const te::Expr& given, const Dim& extent) {
   const te::Expr index = te::cast(DType::I64, given);

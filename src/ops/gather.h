@@ -6,6 +6,10 @@
 /// it is a constant, and otherwise fails the run.
 namespace sureshot::ops {
 
+/// Of the indices for one axis, which are every `step`th from `first` on. Constants are checked here. Others
+/// are checked by `position_of`, which gives position 0 in place of a bad one.
+void check_indices(const Tensor& x, const Tensor& indices, int axis, size_t first = 0, size_t step = 1);
+
 /// The position in an axis that an index from the data stands for.
 te::Expr position_of(const te::Expr& given, const Dim& extent);
 

@@ -75,8 +75,12 @@ Tensor mean_variance_normalize(const Tensor& x, const Axes& axes, double epsilon
   return divide(centre.deviations(), add(deviation, scalar_like(x, epsilon)));
 }
 
+Tensor inverse_rms(const Tensor& x, const Axes& axes, double epsilon) {
+  return inverse_root(reduce_mean(square(x), axes), epsilon);
+}
+
 Tensor rms_normalize(const Tensor& x, const Axes& axes, double epsilon) {
-  return multiply(x, inverse_root(reduce_mean(square(x), axes), epsilon));
+  return multiply(x, inverse_rms(x, axes, epsilon));
 }
 
 Tensor batch_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, const Tensor& mean,

@@ -17,7 +17,8 @@ struct Standardized {
 Standardized standardize(const Tensor& x, const Axes& axes, double epsilon);
 /// Likewise, but with `epsilon` added to the deviation and not to the variance.
 Tensor mean_variance_normalize(const Tensor& x, const Axes& axes, double epsilon);
-/// `x / sqrt(mean(x * x) + epsilon)`.
+/// `1 / sqrt(mean(x * x) + epsilon)`, and `x` times that.
+Tensor inverse_rms(const Tensor& x, const Axes& axes, double epsilon);
 Tensor rms_normalize(const Tensor& x, const Axes& axes, double epsilon);
 
 // The rest take `x` as [N, C, ...], and parameters as [C].

@@ -1,7 +1,10 @@
 #include "frontend/onnx/call.h"
 
+#include <algorithm>
+
 #include "frontend/onnx/converters.h"
 #include "frontend/onnx/scope.h"
+#include "support/namesake.h"
 
 namespace sureshot::onnx {
 
@@ -45,6 +48,29 @@ ops::Axes Call::axes(const Tensor& x) {
 std::optional<Integers> Call::moved_integers(std::string_view name, int64_t since, size_t i) {
   if (opset() < since) return find<Integers>(name);
   return optional_input(i) ? std::optional(known_integers(i)) : std::nullopt;
+}
+
+bool Call::is_kept(size_t i) const {
+  if (i >= node_.inputs.size() || node_.inputs[i].empty()) return false;
+  const std::string_view name = node_.inputs[i];
+  return std::ranges::any_of(scope_.shared().kept_inputs, [&](std::string_view pattern) {
+    const size_t star = pattern.find('*');
+    if (star == std::string_view::npos) return name == pattern;
+    return name.starts_with(pattern.substr(0, star)) && name.substr(star).ends_with(pattern.substr(star + 1));
+  });
+}
+
+void Call::tie_cache_lengths(const Dim& length, int64_t kind) {
+  const std::span<const Symbol> symbols = builder().graph().symbols;
+  const std::set<int> own = symbols_in(length);
+  if (own.empty()) return;
+  const int symbol = *own.begin();
+  if (length != builder().dim_of(symbol) || symbols[symbol].from_data) return;
+  for (const auto& [other_kind, other] : scope_.shared().cache_lengths) {
+    if (other_kind == kind && shared_name(symbols[other], symbols) == shared_name(symbols[symbol], symbols))
+      return builder().require_equal(length, builder().dim_of(other), "the layers' caches differ in length");
+  }
+  scope_.shared().cache_lengths.emplace_back(kind, symbol);
 }
 
 std::vector<Typed> Call::apply(const GraphProto& subgraph, const std::vector<Typed>& arguments) {

@@ -12,11 +12,13 @@
 #include "ops/create.h"
 #include "ops/gather.h"
 #include "ops/logic.h"
+#include "ops/map.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
 #include "ops/pad.h"
 #include "ops/recurrent.h"
 #include "ops/require.h"
+#include "ops/rotary.h"
 #include "ops/view.h"
 
 namespace sureshot::onnx {
@@ -80,8 +82,7 @@ Results attention(Call& node) {
   const Tensor values = with_past(2, 5);
 
   std::vector stages{ops::attention_scores(queries, keys, node.find<float>("scale"))};
-  const double cap = node.real("softcap", 0);
-  stages.push_back(cap > 0 ? ops::scale(ops::tanh(ops::scale(stages[0], 1 / cap)), cap) : stages[0]);
+  stages.push_back(ops::cap_scores(stages[0], node.real("softcap", 0)));
   Tensor scores = stages[1];
   if (const auto mask = node.optional_input(3)) scores = add_mask(scores, *mask);
   scores = mask_by_position(node, scores);
@@ -185,19 +186,28 @@ Results linear_attention(Call& node) {
   return outputs;
 }
 
+/// The tables have a row for each position, or else for each token.
 Results rotary_embedding(Call& node) {
   const Tensor x = heads_of(node, 0, "num_heads");
+  const Tensor cosines = node.input(1);
+  const std::optional<Tensor> positions = node.optional_input(3);
   const int64_t turned = node.integer("rotary_embedding_dim", 0);
-  const auto table = [&](size_t i) {
-    ops::require_rank(node.input(i), node.optional_input(3) ? 2 : 3);
-    const Tensor angles =
-        node.optional_input(3) ? ops::gather(node.input(i), node.input(3), 0) : node.input(i);
-    ops::require_rank(angles, 3);
-    ops::require_shape(angles,
-                       ops::with_axis(angles.shape(), 2, floor_div(turned != 0 ? turned : x.dim(3), 2)));
-    return angles;
+  ops::require_rank(cosines, positions ? 2 : 3);
+  ops::require_shape(cosines, ops::with_axis(cosines.shape(), cosines.rank() - 1,
+                                             floor_div(turned != 0 ? turned : x.dim(3), 2)));
+  if (positions) {
+    ops::require_rank(*positions, 2);
+    ops::check_indices(cosines, *positions, 0);
+    ops::require_broadcasts_to(*positions, {x.dim(0), x.dim(2)});
+  } else {
+    ops::require_broadcasts_to(cosines, {x.dim(0), x.dim(2), cosines.dim(2)});
+  }
+  const auto row_of = [&](const te::Expr& entry, const te::Expr& token) {
+    const te::Indices at{entry, token};
+    if (positions) return te::Indices{ops::position_of(ops::broadcast_load(*positions, at), cosines.dim(0))};
+    return ops::broadcast_indices({cosines.dim(0), cosines.dim(1)}, at);
   };
-  const Tensor y = ops::rotate_pairs(x, table(1), table(2), node.flag("interleaved"));
+  const Tensor y = ops::rotate(x, {cosines, node.input(2), row_of, node.flag("interleaved")});
   return node.input(0).rank() == 3 ? ops::merge_heads(y) : y;
 }
 

@@ -4,6 +4,7 @@
 
 #include "frontend/onnx/converters.h"
 #include "ops/arithmetic.h"
+#include "ops/cache.h"
 #include "ops/compact.h"
 #include "ops/create.h"
 #include "ops/gather.h"
@@ -56,27 +57,37 @@ Results tensor_scatter(Call& node) {
   const Tensor update = node.input(1);
   const int axis = node.axis(cache, -2);
   const bool wraps = node.choice<bool>("mode", {{"linear", false}, {"circular", true}});
-  const Tensor starts =
-      node.optional_input(2).value_or(ops::full(node.builder(), {cache.dim(0)}, {DType::I64}));
+  const std::optional<Tensor> starts = node.optional_input(2);
   ops::require_same_type(cache, update);
   ops::require_rank(update, cache.rank());
   ops::require_shape(update, ops::with_axis(cache.shape(), axis, update.dim(axis)));
-  ops::require_type(starts, DType::I64);
-  ops::require_shape(starts, {cache.dim(0)});
+  if (starts) ops::require_type(*starts, DType::I64);
+  if (starts) ops::require_shape(*starts, {cache.dim(0)});
   const Dim room = cache.dim(axis) - update.dim(axis);
   const std::string reason =
       fmt::format("{} does not fit axis {} of {}", to_string(update.shape()), axis, to_string(cache.shape()));
   if (axis == 0) refuse("{}", reason);
   node.builder().require_at_most(0, room, reason);
-  if (update.dim(axis) == 0) return cache;
+  const Dim count = update.dim(axis);
+  if (count == 0) return cache;
 
-  return node.builder().compute(cache.shape(), [&](const te::Indices& at) {
-    const Expr start = starts({at[0]});
-    const Expr offset =
-        wraps ? mod(at[axis] - start, cache.dim(axis)) : at[axis] - te::checked(start, room + 1);
-    const Expr within = clamp(offset, 0, update.dim(axis) - 1);
-    const Expr element = select(equal(offset, within), update(ops::with_axis(at, axis, within)), cache(at));
-    return guard(Expr(update.dim(axis)) > 0, element, cache(at));
+  const auto start = [&](const Expr& entry) {
+    const Expr given = starts ? (*starts)({entry}) : Expr(0);
+    return wraps ? mod(given, cache.dim(axis)) : given;
+  };
+  const auto claim = [&](const Expr& entry) -> ops::Claim {
+    const Expr fits = wraps ? start(entry) <= room : te::boolean(true);  // else its rows lie at both ends
+    return {select(fits, start(entry), 0), select(fits, start(entry), room), te::boolean(true)};
+  };
+  const ops::Starts bounds = starts
+                                 ? ops::bound_starts(node.builder(), cache.dim(0), claim, room,
+                                                     fmt::format("a write index is out of range: {}", reason))
+                                 : ops::Starts();
+  const bool has_one_start = bounds.least == bounds.greatest && !(wraps && starts);
+  return ops::update_cache(cache, axis, bounds, count, cache.dim(axis), [&](const te::Indices& at) {
+    if (has_one_start) return update(ops::with_axis(at, axis, at[axis] - bounds.least));
+    const Expr row = wraps ? mod(at[axis] - start(at[0]), cache.dim(axis)) : at[axis] - start(at[0]);
+    return guard(row >= 0 && row < count, update(ops::with_axis(at, axis, row)), cache(at));
   });
 }
 

@@ -143,6 +143,16 @@ Results rms_normalization(Call& node) {
   return Typed{ops::multiply(ops::cast(normal, scale.type()), scale), node.typed_input(1).type};
 }
 
+Results simplified_layer_normalization(Call& node) {
+  node.ignore({"stash_type"});  // as ONNX Runtime does
+  const Tensor x = node.input(0);
+  const Tensor scale = parameter_for(x, node, 1);
+  const Tensor inverse = ops::inverse_rms(x, ops::axes_between(node.axis(x, -1), x.rank()), epsilon(node));
+  return std::vector<Typed>{
+      {ops::multiply(ops::cast(ops::multiply(x, inverse), scale.type()), scale), node.typed_input(1).type},
+      ops::cast(inverse, DType::F32)};
+}
+
 Results lrn(Call& node) {
   return ops::local_response_norm(node.input(0), node.required<int64_t>("size"), node.real("alpha", 1e-4F),
                                   node.real("beta", 0.75F), node.real("bias", 1));
@@ -196,7 +206,7 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"MatMul", matmul},
     {"MeanVarianceNormalization", mean_variance_normalization},
     {"RMSNormalization", rms_normalization},
-    {"SimplifiedLayerNormalization", rms_normalization},
+    {"SimplifiedLayerNormalization", simplified_layer_normalization},
     {"Softmax", softmax<ops::softmax>},
 });
 

@@ -1,19 +1,15 @@
 // What ONNX Runtime's optimiser leaves in a model's file, and the quantised forms of those layers.
 
 #include <array>
-#include <limits>
 
 #include "frontend/onnx/activations.h"
 #include "frontend/onnx/converters.h"
 #include "frontend/onnx/windows.h"
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
-#include "ops/attention.h"
-#include "ops/concat.h"
 #include "ops/create.h"
 #include "ops/gather.h"
 #include "ops/logic.h"
-#include "ops/map.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
 #include "ops/quantize.h"
@@ -107,8 +103,7 @@ Results skip_simplified_layer_normalization(Call& node) {
   const double epsilon = node.real("epsilon", 1e-12F);
   ops::require_broadcasts_to(node.input(2), sum.shape());
   const Tensor y = ops::multiply(ops::rms_normalize(sum, last, epsilon), node.input(2));
-  const Tensor inverse_rms = ops::cast(
-      ops::reciprocal(ops::sqrt(affine(ops::reduce_mean(ops::square(sum), last), 1, epsilon))), DType::F32);
+  const Tensor inverse_rms = ops::cast(ops::inverse_rms(sum, last, epsilon), DType::F32);
   const Tensor no_mean = ops::broadcast_to(ops::scalar_like(inverse_rms, 0), inverse_rms.shape());
   const DType type = node.typed_input(0).type;
   return std::vector<Typed>{{y, type}, no_mean, inverse_rms, {sum, type}};
@@ -147,119 +142,9 @@ Results quantized_embed_layer_normalization(Call& node) {
   });
 }
 
-/// Whether a mask hides the score at [b, head, query, key].
-te::Expr is_hidden(const Tensor& mask, const Shape& scores, const te::Indices& at) {
-  ops::require_integer(mask);
-  const auto entry = [&](const te::Indices& place) {
-    return te::cast(DType::I64, ops::broadcast_load(mask, place));
-  };
-  if (mask.rank() == 2) {  // a flag for each key
-    ops::require_broadcasts_to(mask, {scores[0], scores[3]});
-    return entry({at[0], at[3]}) <= 0;
-  }
-  if (mask.rank() == 3) {  // one for each query and key
-    ops::require_broadcasts_to(mask, {scores[0], scores[2], scores[3]});
-    return entry({at[0], at[2], at[3]}) <= 0;
-  }
-  if (mask.rank() != 1) refuse("a mask of the shape {} is not supported", to_string(mask.shape()));
-
-  // Where each sequence ends. Then may come where each starts, or offsets that serve only packed inputs.
-  const Dim& batch = scores[0];
-  if (mask.dim(0) == batch * 2) return at[3] >= entry({at[0]}) || at[3] < entry({at[0] + batch});
-  if (mask.dim(0) != batch * 3 + 2) ops::require_shape(mask, {batch});
-  return at[3] >= entry({at[0]});
-}
-
-/// Queries, keys and values in heads. The bias is added to the scores.
-Tensor attend(Call& node, const std::vector<Tensor>& qkv, const std::optional<Tensor>& mask,
-              const std::optional<Tensor>& bias) {
-  const double scale = node.real("scale", 0);
-  const Tensor scores =
-      plus(ops::attention_scores(qkv[0], qkv[1], scale != 0 ? std::optional(scale) : std::nullopt), bias);
-
-  const double penalty = node.real("mask_filter_value", -10000);
-  const bool is_causal = node.flag("unidirectional");
-  const Dim past = qkv[1].dim(2) - qkv[0].dim(2);
-  const auto penalised = [&](const te::Indices& at) {
-    const te::Expr score = scores(at);
-    te::Expr added = ops::like(score, 0);
-    if (mask) added = select(is_hidden(*mask, scores.shape(), at), ops::like(score, penalty), added);
-    // In place of the mask's penalty and not on top of it, which matters to a query that has no key left.
-    if (is_causal)
-      added = select(at[3] > at[2] + past, ops::like(score, std::numeric_limits<float>::lowest()), added);
-    return score + added;
-  };
-  const Tensor masked = mask || is_causal ? node.builder().compute(scores.shape(), penalised) : scores;
-  return ops::merge_heads(ops::attend(ops::softmax(masked, {3}), qkv[2]));
-}
-
-/// `product` holds the queries, the keys and the values side by side. Their bias is input 2.
-Results self_attention(Call& node, const Tensor& product, std::optional<Tensor> mask,
-                       const std::optional<Tensor>& past, const std::optional<Tensor>& bias) {
-  if (node.flag("do_rotary") || node.flag("past_present_share_buffer"))
-    refuse("do_rotary and past_present_share_buffer are not supported");
-  node.ignore({"rotary_embedding_dim"});
-  ops::require_rank(node.input(0), 3);
-  const Tensor projected = plus_optional(node, product, 2);
-  ops::require_rank(projected, 3);
-  const Integers widths = node.list("qkv_hidden_sizes", 3, projected.dim(2).value() / 3);
-  std::vector<Tensor> qkv = ops::split(projected, 2, frontend::as_shape(widths));
-  for (Tensor& part : qkv) part = ops::split_heads(part, node.required<int64_t>("num_heads"));
-  if (past) {
-    ops::require_rank(*past, 5);
-    const std::vector<Tensor> halves = ops::split_evenly(*past, 0, 2);
-    for (const int i : {1, 2}) qkv[i] = ops::concat({ops::squeeze(halves[i - 1], {0}), qkv[i]}, 2);
-  }
-  if (mask && mask->rank() == 2 && mask->dim(1) == 1) mask.reset();  // ONNX Runtime takes this for no mask
-  std::vector results{attend(node, qkv, mask, bias)};
-  if (node.has_output(1)) results.push_back(ops::stack({qkv[1], qkv[2]}, 0));
-  return results;
-}
-
-Results attention(Call& node) {
-  return self_attention(node, ops::matmul(node.input(0), node.input(1)), node.optional_input(3),
-                        node.optional_input(4), node.optional_input(5));
-}
-
-/// Only the first product is of integers. The weights' scale and zero point may vary by column.
-Results quantized_attention(Call& node) {
-  const Tensor weights = ops::centre(node.input(1), node.optional_input(7));
-  const Tensor scale = ops::multiply(ops::reshape(node.input(3), {}), node.input(4));
-  ops::require_rank(weights, 2);
-  ops::require_broadcasts_to(scale, {weights.dim(1)});
-  return self_attention(
-      node, ops::scaled_matmul(ops::centre(node.input(0), node.optional_input(6)), weights, scale),
-      node.optional_input(5), node.optional_input(8), std::nullopt);
-}
-
-Results multi_head_attention(Call& node) {
-  std::vector qkv{node.input(0), node.input(1), node.input(2)};
-  Shape widths;
-  for (const Tensor& part : qkv) {
-    if (part.rank() != 4) ops::require_rank(part, 3);
-    widths.push_back(part.rank() == 3 ? part.dim(2) : part.dim(1) * part.dim(3));
-  }
-  const std::optional<Tensor> bias = node.optional_input(3);
-  if (bias) ops::require_rank(*bias, 1);
-  // With other lengths, ONNX Runtime starts the diagonal at the first key but lets the last query see all.
-  const Dim queries = qkv[0].dim(qkv[0].rank() - 2);
-  const Dim keys = qkv[1].dim(qkv[1].rank() - 2);
-  if (node.flag("unidirectional") && queries != 1 && queries != keys)
-    node.builder().require_equal(
-        queries, keys, "unidirectional needs as many new keys as queries; give earlier keys as past_key");
-  for (size_t i = 0; i < qkv.size(); ++i) {
-    if (qkv[i].rank() == 3)  // else it comes from a cache, in heads and with its bias
-      qkv[i] = ops::split_heads(bias ? ops::add(qkv[i], ops::split(*bias, 0, widths)[i]) : qkv[i],
-                                node.required<int64_t>("num_heads"));
-    if (i > 0 && node.optional_input(5 + i)) qkv[i] = ops::concat({node.input(5 + i), qkv[i]}, 2);
-  }
-  return std::vector{attend(node, qkv, node.optional_input(4), node.optional_input(5)), qkv[1], qkv[2]};
-}
-
 constexpr std::string_view kBlockedLayout = "com.microsoft.nchwc";
 
 constexpr auto kConverters = std::to_array<Converter>({
-    {"Attention", attention, kMicrosoft},
     {"BiasGelu", biased<ops::gelu>, kMicrosoft},
     {"BiasSoftmax", bias_softmax, kMicrosoft},
     {"EmbedLayerNormalization", embed_layer_normalization, kMicrosoft},
@@ -269,8 +154,6 @@ constexpr auto kConverters = std::to_array<Converter>({
     {"Gelu", biased<ops::gelu>, kMicrosoft},
     {"MemcpyFromHost", copy},
     {"MemcpyToHost", copy},
-    {"MultiHeadAttention", multi_head_attention, kMicrosoft},
-    {"QAttention", quantized_attention, kMicrosoft},
     {"QEmbedLayerNormalization", quantized_embed_layer_normalization, kMicrosoft},
     {"QuickGelu", quick_gelu, kMicrosoft},
     {"SkipLayerNormalization", skip_layer_normalization, kMicrosoft},

@@ -72,6 +72,7 @@ Graph import_model(const Bytes& model, const std::filesystem::path& path, const 
     const ModelProto parsed = parse_model(model);
     return frontend::import_narrowing([&](Builder& builder, frontend::OpenAxes& axes) {
       Scope::Shared shared(parsed, options.has_file ? path : std::filesystem::path(), builder);
+      for (const auto& [outputs, inputs] : options.state) shared.kept_inputs.push_back(inputs);
       builder.origin().name = path.string();
       Scope scope(shared, parsed.graph, parsed.opset);
       add_inputs(parsed.graph, options, axes, scope);

@@ -26,6 +26,8 @@ class Scope {
     frontend::Chooser chooser{guesses};
     std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FunctionProto*>
         functions;
+    std::vector<std::string> kept_inputs;                ///< names, or patterns with a `*`
+    std::vector<std::pair<int64_t, int>> cache_lengths;  ///< kinds of caches, and symbols of the inputs
   };
 
   Scope(Shared& shared, const GraphProto& graph, int64_t opset);

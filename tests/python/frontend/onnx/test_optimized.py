@@ -11,7 +11,7 @@ from onnxruntime import quantization
 import sureshot
 from eval_tuner.checking.accuracy import worst_error
 from eval_tuner.checking.reference import Reference
-from helpers.one_node import assert_same, check, f32, floats, i64, parse, run
+from helpers.one_node import assert_same, check, check_model, f32, floats, i64, one_node, parse, run
 
 MICROSOFT = {"domain": "com.microsoft", "atol": 1e-4}
 LENGTHS = np.array([5, 3], np.int32)
@@ -192,16 +192,83 @@ def test_attention_with_a_cache():
     check("MultiHeadAttention", [x, -x, 2 * x], [floats(24), mask, bias, *past], outputs=3, **settings)
 
 
+def test_attention_gives_its_scores():
+    x = [floats(2, 3, 8), floats(2, 5, 8), floats(2, 5, 6)]
+    rest = [None, FLAGS, floats(2, 2, 3, 5)]
+    model, feed = one_node("MultiHeadAttention", x, rest, outputs=4, num_heads=2, domain="com.microsoft")
+    model.graph.output[3].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    check_model(model, feed)
+
+
+def test_attention_with_packed_operands():
+    """ONNX Runtime takes them only on a GPU."""
+    packed, settings = floats(2, 5, 2, 3, 4), {"num_heads": 2, "domain": "com.microsoft"}
+    apart = [packed[:, :, :, i].reshape(2, 5, 8) for i in range(3)]
+    model, feed = one_node("MultiHeadAttention", apart, [floats(24)], **settings)
+    expected = Reference(model.SerializeToString()).run(feed)["y0"]
+    assert_same(run("MultiHeadAttention", [packed], [None, None, floats(24)], **settings), expected)
+    both = [apart[0], packed[:, :, :, 1:]]
+    assert_same(run("MultiHeadAttention", both, [None, floats(24)], **settings), expected)
+
+
+@pytest.mark.parametrize("op", ["Attention", "MultiHeadAttention"])
+def test_attention_with_a_cache_of_a_fixed_capacity(op):
+    """It is as one that is cut to its length."""
+    x, buffers, count = floats(2, 3, 8), floats(2, 2, 2, 9, 4), np.array([4], np.int32)
+
+    def node(past, *length, **settings):
+        settings |= {"num_heads": 2, "unidirectional": 1, "domain": "com.microsoft"}
+        if op == "Attention":
+            rest = [floats(8, 24) / 3, floats(24), None, past, None, *length]
+            return one_node(op, [x], rest, outputs=2, past_present_share_buffer=len(length), **settings)
+        return one_node(op, [x, -x, 2 * x], [None, None, None, *past, *length], outputs=3, **settings)
+
+    model, feed = node(buffers[..., :4, :])
+    y, *grown = Reference(model.SerializeToString()).run(feed).values()
+    result, *present = sureshot.compile(node(buffers, count)[0]).run(feed).values()
+    assert_same(result, y, atol=1e-5)
+    buffers[..., :7, :] = np.reshape(grown, (2, 2, 2, 7, 4))
+    assert_same(np.reshape(present, buffers.shape), buffers, atol=1e-5)
+
+
+def test_attention_in_a_beam_search():
+    x, past = floats(6, 1, 32), floats(2, 6, 2, 9, 16)
+    origins = np.random.default_rng(0).integers(0, 3, (2, 3, 9), np.int32)
+    inputs = [x, -x, 2 * x, floats(96), *past, np.array([5], np.int32), origins]
+    model, feed = one_node("MultiHeadAttention", inputs, outputs=3, num_heads=2, domain="com.microsoft")
+    model.graph.node[0].input[4:4] = ["", ""]
+    check_model(model, feed)
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_rotary_embedding(interleaved):
+    settings = {"interleaved": interleaved, **MICROSOFT}
+    tables, positions = floats(2, 12, 4), i64([[3, 0, 11], [7, 8, 2]])
+    check("RotaryEmbedding", [floats(2, 3, 24), positions], tables, **settings)
+    check("RotaryEmbedding", [floats(2, 5, 3, 8), i64([9])], tables, **settings)
+    check(
+        "RotaryEmbedding",
+        [floats(2, 3, 20), positions],
+        tables,
+        num_heads=2,
+        rotary_embedding_dim=8,
+        **settings,
+    )
+    with pytest.raises(sureshot.Error, match="out of range"):
+        run("RotaryEmbedding", [floats(2, 3, 24), i64([10])], tables, domain="com.microsoft")
+
+
+def test_a_simplified_norm_gives_its_factor():
+    check("SimplifiedLayerNormalization", [floats(2, 3, 8)], [floats(8)], outputs=2, stash_type=1)
+
+
 @pytest.mark.parametrize(
     ("op", "rest", "settings", "message"),
     [
         ("Attention", [], {"do_rotary": 1}, "do_rotary"),
         ("Attention", [], {"past_present_share_buffer": 1}, "past_present_share_buffer"),
         ("Attention", [np.ones((2, 1, 5, 5), np.int32)], {}, r"mask of the shape \[2, 1, 5, 5\]"),
-        ("Attention", [None] * 3 + [LENGTHS[:1]], {}, 'input 6, "c3"'),
-        ("MultiHeadAttention", [None] * 5 + [LENGTHS[:1]], {}, 'input 8, "c5"'),
-        ("MultiHeadAttention", [None] * 6 + [FLAGS[:, None]], {}, 'input 9, "c6"'),
-        ("MultiHeadAttention", [], {"outputs": 4}, 'output 3, "y3"'),
+        ("MultiHeadAttention", [None] * 3 + [floats(2, 2, 9, 4)] * 2 + [LENGTHS[:1]], {}, "leaves no room"),
     ],
 )
 def test_what_attention_lacks_is_refused_by_name(op, rest, settings, message):

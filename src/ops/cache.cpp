@@ -1,0 +1,39 @@
+#include "ops/cache.h"
+
+#include "graph/joint_sizes.h"
+#include "ops/axes.h"
+#include "ops/concat.h"
+#include "ops/map.h"
+
+namespace sureshot::ops {
+
+using te::Expr;
+
+Starts bound_starts(Builder& builder, const Dim& batch, const std::function<Claim(const Expr& entry)>& claim,
+                    const Dim& room, const std::string& reason) {
+  // A bad claim counts as the first position that has no room, so that checking needs no symbol of its own.
+  const auto extreme = [&](te::Reducer reducer, Expr Claim::* bound) {
+    const auto of_entry = [&](const Expr& entry) {
+      const Claim own = claim(entry);
+      return select(own.is_valid && own.low >= 0 && own.high <= room, own.*bound, room + 1);
+    };
+    if (batch == 1) return builder.compute({}, [&](const te::Indices&) { return of_entry(0); });
+    const Tensor total = builder.reduce(
+        {}, reducer, {batch}, [&](const te::Indices&, const te::Indices& r) { return of_entry(r[0]); });
+    return map(total, [&](const Expr& value) { return select(Expr(batch) > 0, value, 0); });
+  };
+  const Shape bounds = joint_sizes(
+      {extreme(te::Reducer::Min, &Claim::low), extreme(te::Reducer::Max, &Claim::high)}, room + 1);
+  builder.require_at_most(bounds[1], room, reason);
+  return {bounds[0], bounds[1]};
+}
+
+Tensor update_cache(const Tensor& cache, int axis, const Starts& starts, const Dim& count, const Dim& length,
+                    const Builder::Element& element) {
+  const Tensor rows = cache.builder().compute(
+      with_axis(cache.shape(), axis, starts.greatest - starts.least + count),
+      [&](const te::Indices& at) { return element(with_axis(at, axis, at[axis] + starts.least)); });
+  return overwrite_rows(cache, axis, starts.least, rows, length);
+}
+
+}  // namespace sureshot::ops

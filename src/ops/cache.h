@@ -1,0 +1,34 @@
+#pragma once
+
+#include "graph/builder.h"
+
+/// Caches: tensors with a row for each position of a sequence, and the batch as their first axis. Each entry
+/// of the batch may take its new rows at a position of its own, which only a run knows.
+namespace sureshot::ops {
+
+/// Bounds on the positions at which a batch's new rows begin.
+struct Starts {
+  Dim least;
+  Dim greatest;
+};
+
+/// What an entry asks of those bounds: they must include `low` and `high`.
+struct Claim {
+  te::Expr low;
+  te::Expr high;
+  te::Expr is_valid;
+};
+
+/// The tightest bounds, as symbols that all layers which claim alike share. A run fails for `reason` unless
+/// each claim is valid, and lies in [0, room].
+Starts bound_starts(Builder& builder, const Dim& batch,
+                    const std::function<Claim(const te::Expr& entry)>& claim, const Dim& room,
+                    const std::string& reason);
+
+/// `cache`, with the length `length` along `axis`, after `count` new rows have been written at some starts.
+/// `element` gives the rows from the least start to the greatest end, by their indices in the cache; it
+/// includes the old ones among them.
+Tensor update_cache(const Tensor& cache, int axis, const Starts& starts, const Dim& count, const Dim& length,
+                    const Builder::Element& element);
+
+}  // namespace sureshot::ops
