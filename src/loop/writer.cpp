@@ -20,6 +20,16 @@ Expr without_tables(const Expr& value) {
   });
 }
 
+/// What is clamped has bounds, even if it comes from the data.
+std::optional<Interval> range_of(const Expr& value, const te::Ranges& ranges) {
+  const std::optional<Interval> known = te::bounds_of(value, ranges);
+  if (known || value.op() != te::Op::Min || value.arg(0).op() != te::Op::Max) return known;
+  const std::optional<Interval> least = te::bounds_of(value.arg(0).arg(1), ranges);
+  const std::optional<Interval> most = te::bounds_of(value.arg(1), ranges);
+  if (!least || !most) return std::nullopt;
+  return Interval{std::min(least->min, most->min), most->max};
+}
+
 }  // namespace
 
 Writer::Writer(const te::Kernel& kernel, const Dim& tasks, int64_t threads) {
@@ -151,7 +161,7 @@ void Writer::call(Intrinsic intrinsic, std::vector<Expr> args, const DotInstruct
 Expr Writer::let(const std::string& name, const Expr& index) {
   Expr value = simplify(index);
   if (value.args().empty()) return value;
-  const int variable = new_variable(te::bounds_of(value, function_.ranges), name);
+  const int variable = new_variable(range_of(value, function_.ranges), name);
   block_.emplace_back(Let{variable, value});
   return te::var(variable);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "driver/compile.h"
 #include "ops/attention.h"
 #include "te/attention.h"
@@ -7,6 +9,14 @@
 #include "tests/common/random_graph.h"
 
 namespace sureshot::test {
+
+/// The first queries see no key, and so weigh all alike.
+inline Tensor with_finite_window(const Tensor& scores) {
+  return scores.builder().compute(scores.shape(), [&](const te::Indices& at) {
+    const te::Expr lowest = te::constant(DType::F32, std::numeric_limits<float>::lowest());
+    return select(at[3] + 2 <= at[2] && at[2] < at[3] + 14, scores(at), lowest);
+  });
+}
 
 /// With awkward sizes, shared heads, masks of each shape, and prologues and epilogues.
 inline Graph random_attention(Random& random) {
@@ -37,7 +47,9 @@ inline Graph random_attention(Random& random) {
   if (!random.one_in(4))
     scores = ops::add(
         scores, operand({random.among<int64_t>({1, heads}), random.among<int64_t>({1, queries}), keys}));
-  if (random.one_in(3)) scores = ops::mask_distant(scores, [](const te::Expr&) { return 0; }, {.after = 0});
+  if (random.one_in(3))
+    scores = keys % 2 == 0 ? ops::mask_distant(scores, [](const te::Expr&) { return 0; }, {.after = 0})
+                           : with_finite_window(scores);
 
   // The first queries lie before all keys, and so see none.
   const auto windowed = [&] {

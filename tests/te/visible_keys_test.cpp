@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <limits>
 
 #include "te/simplify.h"
 
@@ -38,8 +39,61 @@ TEST(VisibleKeys, AreAllUnlessAScoreIsSurelyMinusInfinity) {
   EXPECT_EQ(keys_seen(select(kKey <= kQuery || flag, kProduct, kNever)), all);
   EXPECT_EQ(keys_seen(select(kKey <= kQuery, kProduct, kNever) * constant(DType::F32, -1)), all);
   EXPECT_EQ(keys_seen(apply(Op::Tanh, {select(kKey <= kQuery, kProduct, kNever)})), all);
-  EXPECT_EQ(keys_seen(select(kKey <= load(1, DType::I64, {0}), kProduct, kNever)), all);
-  EXPECT_EQ(keys_seen(select(kKey <= cast(DType::I64, load(1, DType::U8, {0})), kProduct, kNever)), all);
+}
+
+const Expr kLowest = constant(DType::F32, std::numeric_limits<float>::lowest());
+const Expr kZero = constant(DType::F32, 0);
+
+PositionMask mask_of(const Expr& score) {
+  return {{.extents = {100, 100}, .query = 0, .key = 1, .score = score}, /*takes_finite=*/true};
+}
+
+/// Where each load gives this.
+Range values_of(const KeyRange& range, int64_t loaded = 0) {
+  const auto given = [&](const Expr& node) {
+    return node.op() == Op::Load ? Expr(Scalar::of_integer(node.type(), loaded)) : node;
+  };
+  const auto value = [&](const Expr& index) {
+    return simplify(rewrite(index, given), {}).as_integer().value();
+  };
+  return {value(range.begin), value(range.end)};
+}
+
+TEST(PositionMask, FollowsLengthsOfAnySize) {
+  const PositionMask mask = mask_of(select(kKey <= load(1, DType::I64, {0}), kProduct, kNever));
+  EXPECT_EQ(values_of(mask.visible({}, 32, 47), 9), Range(0, 10));
+  EXPECT_EQ(values_of(mask.visible({}, 32, 47), INT64_MAX), Range(0, 100));
+  EXPECT_EQ(values_of(mask.visible({}, 32, 47), INT64_MIN), Range(0, 0));
+  EXPECT_FALSE(mask.doubtful_peak());
+}
+
+TEST(PositionMask, KnowsWhichKeysNeedNoComparing) {
+  const Expr padding = select(load(0, DType::Bool, {kKey}), kZero, kLowest);
+  const PositionMask mask =
+      mask_of(kProduct + select(kKey <= kQuery && kQuery - kKey < 20, padding, kLowest));
+  EXPECT_EQ(values_of(mask.visible({}, 32, 47)), Range(13, 48));
+  EXPECT_EQ(values_of(mask.clear({}, 32, 47)), Range(28, 33));
+  EXPECT_EQ(mask.clear_score(), kProduct + padding);
+  EXPECT_TRUE(mask.doubtful_peak());
+}
+
+TEST(PositionMask, SeesThroughProductsOfMasks) {
+  const Expr above = select(kKey - kQuery >= 1, kLowest, kZero) * cast(DType::F32, kKey > kQuery + 5);
+  EXPECT_EQ(values_of(mask_of(kProduct + above).visible({}, 32, 47)), Range(0, 53));
+  EXPECT_EQ(mask_of(kProduct + above).clear_score(), kProduct);
+
+  const PositionMask lifted = mask_of(kProduct + above * cast(DType::F32, !load(0, DType::Bool, {kQuery})));
+  EXPECT_FALSE(lifted.is_straight());
+  EXPECT_EQ(values_of(lifted.visible({}, 32, 32), 0), Range(0, 38));
+  EXPECT_EQ(values_of(lifted.visible({}, 32, 32), 1), Range(0, 100));
+}
+
+TEST(PositionMask, TakesNoBiasForAMask) {
+  const Expr data = load(0, DType::F32, {kKey});
+  EXPECT_FALSE(mask_of(kProduct + select(kKey <= kQuery, kZero, constant(DType::F32, -1e4))).hides_keys());
+  EXPECT_FALSE(mask_of(kProduct + select(kKey <= kQuery, kZero, kLowest) * data).hides_keys());
+  EXPECT_FALSE(mask_of(kProduct + (cast(DType::F32, kKey > kQuery) - data) * kLowest).hides_keys());
+  EXPECT_FALSE(mask_of(kProduct - select(kKey <= kQuery, kZero, kLowest)).hides_keys());
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 // them. The group's members share out first the keys, then the columns:
 //
 //     stage the queries in shared memory
-//     for each block of keys:
+//     for each block of keys, unless the mask hides it from the whole tile:
 //       stage its keys and values
 //       scores = score(sum over the depth), in registers; shuffles give each query's peak
 //       weights = exp(scores - peak), through shared memory
@@ -18,6 +18,7 @@
 #include "schedule/cuda/work.h"
 #include "schedule/footprint.h"
 #include "schedule/knob_space.h"
+#include "schedule/seen_keys.h"
 #include "support/arithmetic.h"
 
 namespace sureshot::cuda {
@@ -37,6 +38,7 @@ struct Problem {
   te::Kernel kernel;
   Attention form;
   Gpu gpu;
+  te::PositionMask mask{form, /*takes_finite=*/true};
 };
 
 struct Knobs {
@@ -98,21 +100,10 @@ class Lowering {
     member_ = writer_.let("member", mod(Writer::thread(), tiling_.group));
 
     stage(queries_, form_.queries, form_.query, first_query_, form_.depth, tiling_.depth);
-    each_row([&](const Expr& row) {
-      writer_.store(peak_, row, Attention::least_peak());
-      writer_.store(mass_, row, number(0));
-      each_column([&](const Expr& column) { set(mix_, row, column, number(0)); });
-    });
-    const AttentionSums::Slots slots{
-        .each_query = [&](const Writer::Body& body) { each_row(body); },
-        .each_mix =
-            [&](const Writer::Body& body) { writer_.unrolled("i", tiling_.rows * tiling_.columns, body); },
-        .query_of = [&](const Expr& slot) { return floor_div(slot, tiling_.columns); }};
-    AttentionSums(writer_, form_, {peak_, mass_, mix_.array}, tiling_.block)
-        .write(slots, [&](const loop::Range& turns) {
-          writer_.loop("turn", turns.begin, turns.end,
-                       [&](const Expr& turn) { take_keys(turn * tiling_.block); });
-        });
+    SeenKeys seen(writer_, form_, problem_.mask);
+    const Expr queries = clamp(Expr(problem_.extent(form_.query)) - first_query_, 1, tiling_.tile);
+    seen.write([&] { attend(seen.visible({at_, first_query_, queries})); },
+               [&](const Writer::Body& body) { each_peak(body); });
     each_row([&](const Expr& row) { conclude(row); });
     return finish(std::move(writer_), {});
   }
@@ -176,6 +167,39 @@ class Lowering {
   }
   Matrix fetch_rows(const Matrix& from, const Expr& run, std::string name) {
     return fetch(from, tiling_.rows, [&](const Expr& row) { return first_row_ + row; }, run, std::move(name));
+  }
+
+  loop::Range turns_within(const loop::Range& turns, const te::KeyRange& keys) const {
+    return {max(turns.begin, floor_div(keys.begin, tiling_.block)),
+            min(turns.end, floor_div(keys.end + (tiling_.block - 1), tiling_.block))};
+  }
+
+  void attend(const te::KeyRange& visible) {
+    each_row([&](const Expr& row) {
+      writer_.store(peak_, row, Attention::least_peak());
+      writer_.store(mass_, row, number(0));
+      each_column([&](const Expr& column) { set(mix_, row, column, number(0)); });
+    });
+    const AttentionSums::Slots slots{
+        .each_query = [&](const Writer::Body& body) { each_row(body); },
+        .each_mix =
+            [&](const Writer::Body& body) { writer_.unrolled("i", tiling_.rows * tiling_.columns, body); },
+        .query_of = [&](const Expr& slot) { return floor_div(slot, tiling_.columns); }};
+    AttentionSums(writer_, form_, {peak_, mass_, mix_.array}, tiling_.block)
+        .write(slots, [&](const loop::Range& turns) {
+          const auto [begin, end] = problem_.mask.hides_keys() ? turns_within(turns, visible) : turns;
+          writer_.loop("turn", begin, end, [&](const Expr& turn) { take_keys(turn * tiling_.block); });
+        });
+  }
+
+  /// Of the whole block, whose threads have to agree. The peaks pass through the place of the weights.
+  void each_peak(const Writer::Body& body) {
+    writer_.call(Intrinsic::Barrier);
+    writer_.when(equal(member_, 0),
+                 [&] { each_row([&](const Expr& row) { set(weights_, first_row_ + row, 0, peak_[row]); }); });
+    writer_.call(Intrinsic::Barrier);
+    writer_.repeat("row", tiling_.tile, [&](const Expr& row) { body(weights_(row, 0)); });
+    writer_.call(Intrinsic::Barrier);
   }
 
   void take_keys(const Expr& first) {

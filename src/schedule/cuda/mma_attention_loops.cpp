@@ -85,10 +85,11 @@ class Lowering {
   loop::Range visible_turns() {
     const Expr first = query_tile_ * geometry_.queries.lines;
     const auto [begin, end] = te::visible_keys(form_, at_, first, first + (geometry_.queries.lines - 1));
-    return {writer_.let("first_turn", floor_div(begin, knobs_.keys)),
-            writer_.let("end_turn", end == form_.extents[form_.key]
-                                        ? Expr(geometry_.turns)
-                                        : floor_div(end + (knobs_.keys - 1), knobs_.keys))};
+    return {writer_.let("first_turn", floor_div(writer_.let("first_key", begin), knobs_.keys)),
+            writer_.let("end_turn",
+                        end == form_.extents[form_.key]
+                            ? Expr(geometry_.turns)
+                            : floor_div(writer_.let("end_key", end) + (knobs_.keys - 1), knobs_.keys))};
   }
 
   void each_row(const Writer::Body& body) { writer_.unrolled("row", geometry_.mix.own_rows(), body); }
