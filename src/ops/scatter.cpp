@@ -1,5 +1,8 @@
 #include "ops/scatter.h"
 
+#include <algorithm>
+
+#include "graph/operands.h"
 #include "ops/arithmetic.h"
 #include "ops/create.h"
 #include "ops/doubling.h"
@@ -10,6 +13,7 @@
 #include "ops/sort.h"
 #include "ops/view.h"
 #include "support/error.h"
+#include "te/simplify.h"
 #include "te/visit.h"
 
 namespace sureshot::ops {
@@ -94,6 +98,36 @@ Tensor scatter_rows(const Tensor& x, int depth, const Tensor& places, const Tens
   });
 }
 
+/// An element as a formula of its indices, as far as maps lead to one.
+Expr traced(Builder& builder, Expr element, const te::Ranges& ranges) {
+  constexpr int kMostDepth = 16;
+  constexpr int kMostNodes = 64;
+  const auto expand = [&](const Expr& load) {
+    if (load.op() != te::Op::Load) return load;
+    const Tensor source(builder, load.id());
+    if (element_count(source.shape()) == 1 && builder.is_known(source)) return builder.element(source, 0);
+    const Node* node = builder.graph()[load.id()].node();
+    if (node == nullptr || node->program.stages.back().reducer != Reducer::None) return load;
+    const te::Stage stage = program_over_values(*node).stages.back();
+    return te::substitute(stage.body, te::pair_up(stage.axes, load.args()));
+  };
+  for (int depth = 0; depth < kMostDepth && te::count_nodes(element) <= kMostNodes; ++depth)
+    element = te::simplify(te::rewrite(element, expand), ranges);
+  return element;
+}
+
+/// Whether each update goes to its own position, as exporters write `x[:, :n] = updates`.
+bool fills_corner(const Tensor& x, const Tensor& indices, int depth) {
+  if (indices.rank() != depth + 1 || indices.type() != DType::I64 || x.builder().is_known(indices))
+    return false;
+  const te::Indices at = te::as_indices(axes_between(0, depth));
+  const te::Ranges ranges = te::ranges_of(indices.shape());
+  return std::ranges::all_of(axes_between(0, depth), [&](int axis) {
+    return never_exceeds(indices.dim(axis), x.dim(axis)) &&
+           traced(x.builder(), indices(appended(at, axis)), ranges) == te::simplify(at[axis], ranges);
+  });
+}
+
 }  // namespace
 
 Tensor scatter_elements(const Tensor& x, const Tensor& indices, const Tensor& updates, int axis,
@@ -120,6 +154,14 @@ Tensor scatter_slices(const Tensor& x, const Tensor& indices, const Tensor& upda
   const int depth = depth_of_tuples(indices, x, 0);
   Shape listed = indices.shape();
   listed.pop_back();
+  if (reducer == Reducer::None && element_count(updates.shape()) != 0 && fills_corner(x, indices, depth)) {
+    require_same_type(x, updates);
+    return x.builder().compute(x.shape(), [&](const te::Indices& at) {
+      std::vector<Expr> inside;
+      for (int axis = 0; axis < depth; ++axis) inside.push_back(at[axis] < listed[axis]);
+      return guard(te::conjunction(inside), updates(at), x(at));
+    });
+  }
   const Tensor places = x.builder().compute(listed, [&](const te::Indices& at) {
     Expr place = 0;
     for (int i = 0; i < depth; ++i)
