@@ -16,8 +16,10 @@
 #include "passes/fold_requantizing.h"
 #include "passes/fold_scales.h"
 #include "passes/fuse.h"
+#include "passes/inline_masks.h"
 #include "passes/inline_views.h"
 #include "passes/keep_state.h"
+#include "passes/last_row.h"
 #include "passes/lay_out.h"
 #include "passes/merge_constants.h"
 #include "passes/narrow_weights.h"
@@ -81,6 +83,8 @@ Graph fuse_layers(Graph graph, const CompileJob& job) {
 
   stages.on_graph("import", prune, std::span<const ValueId>());
   stages.on_graph("inline-views", inline_views);
+  stages.on_graph("inline-masks", inline_masks);
+  if (!job.options.last_row.empty()) stages.on_graph("last-row", keep_last_row, job.options.last_row);
   if (!job.options.state.empty()) {
     stages.on_graph("keep-state", keep_state, job.options.state);
     stages.on_graph("store-caches", store_caches, cache_type_for(job.options));
