@@ -6,6 +6,7 @@
 #include "artifact/device_layout.h"
 #include "artifact/gpu_variants.h"
 #include "artifact/read.h"
+#include "artifact/state.h"
 #include "cli/commands.h"
 #include "cli/page.h"
 #include "cli/script_lines.h"
@@ -53,20 +54,47 @@ Row row_of(const Symbol& symbol) {
                       symbol.usual && !symbol.equals ? fmt::format("; usually {}", *symbol.usual) : "")};
 }
 
+std::string describe(const artifact::Tensor& tensor) {
+  return fmt::format("{} {} {}", in_quotes(tensor.name), name_of(tensor.dtype),
+                     printable(to_string(tensor.shape)));
+}
+
+/// What runs do to one of the state's tensors. The arms of a branch may differ.
+std::string describe_writes(const StateLayout& state, int tensor) {
+  const KeptTensor& kept = state.tensors[tensor];
+  std::vector<std::string> ways;
+  for (const StateWrite& write : state.writes) {
+    if (write.tensor != tensor) continue;
+    const std::string way = write.begin == write.end ? "left as it is"
+                            : write.in_place
+                                ? fmt::format("{} in place along axis {}",
+                                              kept.has_length ? "extended" : "updated", kept.row_axis)
+                                : "written anew";
+    if (std::ranges::count(ways, way) == 0) ways.push_back(way);
+  }
+  return fmt::format("{}", fmt::join(ways, ", or "));
+}
+
+void add_state(std::vector<Row>& rows, const artifact::Manifest& manifest) {
+  for (int i = 0; i < manifest.state.tensors.size(); ++i) {
+    rows.push_back({"state", fmt::format("{}, from {}: {}", describe(kept_inputs(manifest)[i]),
+                                         in_quotes(kept_outputs(manifest)[i].name),
+                                         describe_writes(manifest.state, i))});
+  }
+}
+
 std::vector<Row> summary_of(const artifact::Artifact& artifact) {
   const artifact::Manifest& manifest = artifact.manifest;
   std::vector<Row> rows{{"target", describe_targets(manifest)}};
   for (const Symbol& symbol : manifest.symbols) rows.push_back(row_of(symbol));
-  const auto add_tensors = [&](const char* role, const std::vector<artifact::Tensor>& tensors) {
-    for (const auto& [name, dtype, shape] : tensors) {
-      rows.push_back(
-          {role, fmt::format("{} {} {}", in_quotes(name), name_of(dtype), printable(to_string(shape)))});
-    }
+  const auto add_tensors = [&](const char* role, std::span<const artifact::Tensor> tensors) {
+    for (const artifact::Tensor& tensor : tensors) rows.push_back({role, describe(tensor)});
   };
-  add_tensors("input", manifest.inputs);
+  add_tensors("input", callers_inputs(manifest));
   for (const auto& [name, literal] : manifest.values)
     rows.push_back({"built in", fmt::format("{} = {}", in_quotes(name), printable(literal))});
-  add_tensors("output", manifest.outputs);
+  add_tensors("output", callers_outputs(manifest));
+  add_state(rows, manifest);
   rows.push_back({"weights", describe_bytes(stored_weights_bytes(manifest))});
   rows.push_back({"code", describe_bytes(static_cast<int64_t>(artifact.code.size()))});
   add_plan(rows, manifest);

@@ -7,6 +7,7 @@
 #include "cli/spare.h"
 #include "cli/table.h"
 #include "runtime/client/outputs.h"
+#include "runtime/client/state.h"
 #include "support/error.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -72,9 +73,10 @@ void run(const RunOptions& options) {
   spare(options.expect, "expected results", options.output);
   const client::Model model =
       client::load(options.artifact, {.threads = options.threads, .emulate = options.emulate});
+  const client::State state = client::state_for(model);
   std::vector<Array> inputs = read_npz(options.inputs);
   std::vector<Array> outputs;
-  for (client::Output& output : client::run_allocating(model, as_tensors(inputs))) {
+  for (client::Output& output : client::run_allocating(model, as_tensors(inputs), state.get())) {
     outputs.push_back(copy_of(*output));
     output.reset();
   }

@@ -10,6 +10,7 @@
 #include "gil.h"
 #include "options/options.h"
 #include "runtime/client/outputs.h"
+#include "runtime/client/state.h"
 #include "support/external_data.h"
 #include "support/failure.h"
 #include "support/json.h"
@@ -61,6 +62,11 @@ struct Model : std::enable_shared_from_this<Model> {
   bool has_unbounded_outputs = false;  // as far as a run has shown
 };
 
+struct State {
+  std::shared_ptr<const Model> model;
+  client::State kept;
+};
+
 /// A name, NumPy's name for the type, and a tensor that is contiguous, aligned and in native byte order.
 using Input = std::tuple<std::string, std::string, py::object>;
 
@@ -104,11 +110,12 @@ py::object adopt(const Model& model, client::Output output) {
   return py::cast(GpuTensor{{owner, tensor.data}, tensor.dtype, shape, tensor.bytes});
 }
 
-py::dict run_allocating(const Model& model, std::span<const sureshot_tensor> inputs, bool on_gpu) {
+py::dict run_allocating(const Model& model, std::span<const sureshot_tensor> inputs, sureshot_state* state,
+                        bool on_gpu) {
   std::vector<client::Output> outputs;
   {
     const Unlocked unlocked;
-    outputs = client::run_allocating(model.loaded, inputs, on_gpu);
+    outputs = client::run_allocating(model.loaded, inputs, state, on_gpu);
   }
   py::dict results;
   for (client::Output& output : outputs) {
@@ -162,7 +169,7 @@ bool suits_numpy(const Model& model, std::span<const int64_t> room) {
 /// are refused because the inputs are wrong, the other call refuses alike.
 py::dict run(Model& model, const std::vector<Input>& given, bool on_gpu) {
   const std::vector<sureshot_tensor> inputs = tensors_of(given);
-  if (on_gpu || model.has_unbounded_outputs) return run_allocating(model, inputs, on_gpu);
+  if (on_gpu || model.has_unbounded_outputs) return run_allocating(model, inputs, nullptr, on_gpu);
 
   std::vector<int64_t> room;
   for (const sureshot_tensor& output : client::outputs_of(model.loaded))
@@ -170,9 +177,14 @@ py::dict run(Model& model, const std::vector<Input>& given, bool on_gpu) {
   const bool has_shapes = sureshot_output_shapes(model.loaded.get(), inputs.data(), inputs.size(),
                                                  room.data(), room.size()) == SURESHOT_OK;
   if (has_shapes && suits_numpy(model, room)) return run_into_arrays(model, inputs, room);
-  py::dict results = run_allocating(model, inputs, on_gpu);
+  py::dict results = run_allocating(model, inputs, nullptr, on_gpu);
   model.has_unbounded_outputs = !has_shapes;
   return results;
+}
+
+py::dict run_with_state(const Model& model, const std::vector<Input>& given, bool on_gpu,
+                        const State& state) {
+  return run_allocating(model, tensors_of(given), state.kept.get(), on_gpu);
 }
 
 /// Of a contiguous array's bytes.
@@ -190,6 +202,19 @@ void bind_tensors(py::module_& module) {
   module.def("digest", digest);
 }
 
+void bind_state(py::module_& module) {
+  const auto unlocked = py::call_guard<Unlocked>();
+  const auto copy = [](const State& state) { return State{state.model, client::copy_of(state.kept)}; };
+  const auto truncate = [](State& state, int64_t length) {
+    client::check(sureshot_truncate_state(state.kept.get(), length));
+  };
+  const auto reset = [](State& state) { client::check(sureshot_reset_state(state.kept.get())); };
+  py::class_<State>(module, "State")
+      .def("copy", copy, unlocked)
+      .def("truncate", truncate, unlocked)
+      .def("reset", reset, unlocked);
+}
+
 void bind_model(py::module_& module) {
   const auto load = [](const std::string& path, int32_t threads, bool verify, bool allow_foreign_target,
                        bool emulate, int32_t max_concurrency) {
@@ -201,10 +226,15 @@ void bind_model(py::module_& module) {
     const Unlocked unlocked;
     client::check(sureshot_save(model.loaded.get(), path.c_str()));
   };
+  const auto new_state = [](const Model& model) {
+    return State{model.shared_from_this(), client::new_state(model.loaded)};
+  };
   py::class_<Model, std::shared_ptr<Model>>(module, "Model")
       .def(py::init(load), py::arg("path"), py::arg("threads"), py::arg("verify"),
            py::arg("allow_foreign_target"), py::arg("emulate") = false, py::arg("max_concurrency") = 0)
       .def("run", run)
+      .def("run_with_state", run_with_state)
+      .def("new_state", new_state)
       .def("save", save)
       .def("info", [](const Model& model) { return sureshot_info(model.loaded.get()); });
   module.def("set_seed", sureshot_set_seed);
@@ -276,6 +306,7 @@ PYBIND11_MODULE(_native, module) {
   sureshot::bind_errors();
   module.attr("version") = SURESHOT_VERSION;
   sureshot::bind_tensors(module);
+  sureshot::bind_state(module);
   sureshot::bind_model(module);
   sureshot::bind_compiler(module);
 }

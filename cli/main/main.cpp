@@ -192,7 +192,8 @@ void add_bench(CLI::App& app) {
   command
       .add_option_function<std::vector<std::string>>(
           "--dim", add_sizes,
-          "The size of an open dimension, or of one with a range (default: its largest); may repeat")
+          "The size of an open dimension, or of one with a range (default: its largest); a state is first "
+          "filled to the length that this gives it; may repeat")
       ->type_name("NAME=128")
       ->allow_extra_args(false)
       ->excludes(inputs);

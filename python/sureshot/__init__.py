@@ -21,6 +21,7 @@ from sureshot._session import (
     SessionOptions,
     set_default_logger_severity,
 )
+from sureshot._state import State
 from sureshot._tensors import GpuTensor
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Model",
     "RunOptions",
     "SessionOptions",
+    "State",
     "compile",
     "get_available_providers",
     "get_device",

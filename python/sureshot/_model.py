@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sureshot import _native
 from sureshot._arguments import StrPath, encode_path
 from sureshot._error import Error
+from sureshot._state import State
 from sureshot._tensors import GpuTensor, Input, SupportsDLPack, prepare_input
 
 _MOST = 1024
@@ -22,7 +23,11 @@ class Model:
         self._native = native
 
     def run(
-        self, inputs: Mapping[str, ArrayLike | SupportsDLPack], on_gpu: bool | None = None
+        self,
+        inputs: Mapping[str, ArrayLike | SupportsDLPack],
+        on_gpu: bool | None = None,
+        *,
+        state: State | None = None,
     ) -> dict[str, Any]:
         """Returns a new array for each output, in the model's order. Other threads go on meanwhile.
 
@@ -31,16 +36,29 @@ class Model:
 
         Args:
             on_gpu: Whether the results stay there, each a `GpuTensor`. By default, if an input is there.
+            state: For a model compiled with `state=`. It gives the paired inputs and takes the paired
+                outputs. A run that fails leaves it as it was.
         """
         if not isinstance(inputs, Mapping):
             raise Error(f"run takes a dict from input names to arrays, not {type(inputs).__name__}")
-        return self._run([prepare_input(name, value) for name, value in inputs.items()], on_gpu)
+        return self._run([prepare_input(name, value) for name, value in inputs.items()], on_gpu, state)
 
-    def _run(self, inputs: list[Input], on_gpu: bool | None = None) -> dict[str, Any]:
+    def _run(
+        self, inputs: list[Input], on_gpu: bool | None = None, state: State | None = None
+    ) -> dict[str, Any]:
         if on_gpu is None:
             on_gpu = _native.GpuTensor in [type(tensor) for _, _, tensor in inputs]
-        results = self._native.run(inputs, on_gpu)
+        if state is None:
+            results = self._native.run(inputs, on_gpu)
+        elif isinstance(state, State):
+            results = self._native.run_with_state(inputs, on_gpu, state._native)
+        else:
+            raise Error(f"state: a run takes what new_state() has made, not {type(state).__name__}")
         return {name: GpuTensor(tensor) for name, tensor in results.items()} if on_gpu else results
+
+    def new_state(self) -> State:
+        """For a model compiled with `state=`. A cache with an open length is empty, and all else is zeros."""
+        return State(self._native.new_state())
 
     def save(self, path: StrPath) -> None:
         """Writes the model as a .sshot file, whole or not at all."""

@@ -78,7 +78,12 @@ def target_of(options: Options) -> bytes:
 
 def built_in_by(options: Options) -> set[str]:
     """The names of the inputs that are given values."""
-    return {name.encode("latin-1").decode(errors="surrogateescape") for name in options.get("values", {})}
+    return set(map(name_in, options.get("values", {})))
+
+
+def name_in(text: str) -> str:
+    """The name that one of the options' strings stands for."""
+    return text.encode("latin-1").decode(errors="surrogateescape")
 
 
 def _plain(field: str, value: object) -> Any:

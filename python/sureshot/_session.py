@@ -14,6 +14,7 @@ from sureshot._error import Error
 from sureshot._options import Keywords, keyword_options, options_of, with_values
 from sureshot._providers import CPU, Provider, start_on_first
 from sureshot._source import Loading, Source
+from sureshot._state import State, kept_among
 from sureshot._tensors import prepare_input
 from sureshot._variants import Variants
 
@@ -91,7 +92,8 @@ class InferenceSession:
         values: Inputs to build in, as for `compile`. `get_inputs` still lists them.
         cache_dir: Where compiled models are kept; by default, ~/.cache/sureshot/artifacts.
         max_concurrency: As for `load`.
-        options: As for `compile`, such as `optimize` and `precision`.
+        options: As for `compile`, such as `optimize` and `precision`. With `state`, the paired tensors are
+            no longer among the inputs and outputs, and each run takes a state from `new_state`.
     """
 
     def __init__(
@@ -125,6 +127,9 @@ class InferenceSession:
             return Variants(source, checked_dims({**overrides, **(dims or {})}))
 
         self._provider, self._model = start_on_first(providers or [], provider_options or [], start, given)
+        self._has_state = bool(given.get("state"))
+        if self._has_state:
+            self._outline = _without_kept(self._outline, self._model.stateful.info)
         self._types = {each["name"]: each["dtype"] for each in self._outline["inputs"]}
         self._outputs = [each["name"] for each in self._outline["outputs"]]
 
@@ -133,6 +138,8 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
+        *,
+        state: State | None = None,
     ) -> list[Any]:
         """The named outputs, or else all. An input is an array, a list, or anything that speaks DLPack."""
         if run_options is not None and run_options.terminate:
@@ -140,10 +147,16 @@ class InferenceSession:
         names = output_names or self._outputs
         if unknown := [name for name in names if name not in self._outputs]:
             raise Error(f'there is no output "{unknown[0]}"; the model has {self._outputs}')
-        results = self._model.run(
-            [prepare_input(name, self._typed(name, x)) for name, x in input_feed.items()]
-        )
+        inputs = [prepare_input(name, self._typed(name, x)) for name, x in input_feed.items()]
+        if self._has_state or state is not None:
+            results = self._model.stateful._run(inputs, None, state)
+        else:
+            results = self._model.run(inputs)
         return [results[name] for name in names]
+
+    def new_state(self) -> State:
+        """As `Model.new_state`, for a session that was made with `state=`."""
+        return self._model.stateful.new_state()
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(**each) for each in self._outline["inputs"]]
@@ -163,6 +176,14 @@ class InferenceSession:
     def _typed(self, name: str, value: Any) -> Any:
         """A list has no type of its own, so it takes the input's."""
         return np.array(value, self._types.get(name)) if isinstance(value, list) else value
+
+
+def _without_kept(outline: dict[str, Any], info: Mapping[str, Any]) -> dict[str, Any]:
+    def others(role: str) -> list[Any]:
+        kept = {each["name"] for each in kept_among(info, role)}
+        return [each for each in outline[role] if each["name"] not in kept]
+
+    return outline | {role: others(role) for role in ("inputs", "outputs")}
 
 
 def _node_arg(name: str, dtype: str, shape: list[int | str | None] | None) -> NodeArg:

@@ -41,6 +41,7 @@ class Source:
         self.outline: dict[str, Any] = cache.json(digest, self._read_outline)
         self._digests = [digest, *self._external_digests()]
         self.built_in = built_in_by(options)
+        self.has_state = bool(options.get("state"))
 
     def compile(self, dims: Dims) -> Model:
         """For a source that has just been opened."""

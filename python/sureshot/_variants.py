@@ -57,12 +57,19 @@ class Variants:
             raise Error(f"dims: the model has no open dimension {unknown[0]!r}; it has {sorted(known)}")
         has_ranks = all(each["shape"] is not None for each in self._declared.values())
         self._is_fixed = has_ranks and not known
-        self._general = self._compile_general() if has_ranks else None
+        self._general = self._compile_general() if has_ranks or source.has_state else None
 
     @property
     def is_compiled(self) -> bool:
         """If not, its first run will compile it."""
         return self._general is not None or bool(self._exact)
+
+    @property
+    def stateful(self) -> Model:
+        """A state is laid out for one compile, so a model that has one never gets another."""
+        if self._general is None or not self._source.has_state:
+            raise Error('the session has no state; make it with one, as in state={"present.*": "past.*"}')
+        return self._general.model
 
     def run(self, inputs: list[Input]) -> dict[str, Any]:
         """Each failure leads to a compile that knows more, up to one that knows the call's values."""
@@ -87,7 +94,8 @@ class Variants:
             return _Variant(self._source.compile(self._dims))
         except (Error, MemoryError):
             may_decide = any(each["dtype"] in ("int32", "int64", "bool") for each in self._declared.values())
-            if not self._source.outline["knows_operators"] or (self._is_fixed and not may_decide):
+            may_compile = self._source.outline["knows_operators"] and (may_decide or not self._is_fixed)
+            if self._source.has_state or not may_compile:
                 raise
             return None
 

@@ -20,22 +20,28 @@ from sureshot._compare import evaluate, relative_error
 from sureshot._compile import build, source_of
 from sureshot._error import Error
 from sureshot._model import Model, load
-from sureshot._options import options_of
+from sureshot._options import name_in, options_of
 from sureshot._source import external_file
+from sureshot._state import kept_among
 
 _Tensors = dict[str, NDArray[Any]]
 
-#: Compiles the model again, for these outputs and with this precision.
+#: Compiles the model again, for these outputs and with this precision. It has no state, and gives every row.
 _Compile = Callable[[Sequence[str], str], Model]
 
 
 def main(path: str, options: str, artifact: str, inputs: str, emulate: str) -> int:
-    def compile(outputs: Sequence[str] | None = None, precision: str | None = None) -> Model:
-        given = json.loads(options) | options_of(outputs=outputs, precision=precision)
-        return build(source_of(path), given, emulate=bool(emulate))[0]
+    given = json.loads(options)
+
+    def compile(**changes: object) -> Model:
+        return build(source_of(path), given | options_of(**changes), emulate=bool(emulate))[0]
+
+    def probe(outputs: Sequence[str], precision: str) -> Model:
+        return compile(outputs=outputs, precision=precision, state={}, last_row="")
 
     try:
-        _verify(path, load(artifact, emulate=bool(emulate)) if artifact else compile(), compile, inputs)
+        model = load(artifact, emulate=bool(emulate)) if artifact else compile()
+        _verify(path, model, probe, inputs, name_in(given["last_row"]))
     except (Error, MemoryError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -45,22 +51,24 @@ def main(path: str, options: str, artifact: str, inputs: str, emulate: str) -> i
     return 0
 
 
-def _verify(path: str, model: Model, compile: _Compile, inputs: str) -> None:
+def _verify(path: str, model: Model, compile: _Compile, inputs: str, last_row: str) -> None:
     reference = _Reference(path)
     feed = _read_npz(inputs) if inputs else _seeded_inputs(model.info)
     feed = reference.inputs_from(model.info.get("values", {})) | feed
     precision, tolerance = model.info["precision"], model.info["tolerance"]
     try:
-        results = model.run(feed)
+        results = model.run(feed, state=model.new_state() if "state" in model.info else None)
     except Error as refusal:
         advice = (
             "" if inputs else "; these inputs are seeded, so give some that the model takes with --inputs"
         )
         raise Error(f"{refusal}{advice}") from None
+    feed |= reference.zeros_of(_fresh_shapes(model.info, feed))
     expected = reference.run(list(results), feed)
-    errors = {name: relative_error(results[name], expected[name]) for name in results}
+    wanted = {name: each[..., -1:, :] if name == last_row else each for name, each in expected.items()}
+    errors = {name: relative_error(results[name], wanted[name]) for name in results}
     for name, error in errors.items():
-        likeness = "" if precision == "fp32" else _likeness(results[name], expected[name])
+        likeness = "" if precision == "fp32" else _likeness(results[name], wanted[name])
         print(f"{_quoted(name)}  relative L2 error {error:.2e}{likeness}")
     worst = max(errors, key=errors.__getitem__)
     if precision != "fp32":
@@ -83,8 +91,9 @@ def _verify(path: str, model: Model, compile: _Compile, inputs: str) -> None:
         return relative_error(compile([name], precision).run(feed)[name], reference.run([name], feed)[name])
 
     if error_of(worst) <= tolerance:
+        plainly = ", without --state and --last-row" if "state" in model.info or last_row else ""
         raise Error(
-            f"{_quoted(worst)} differs, but not in a new compile of it alone; was the artifact "
+            f"{_quoted(worst)} differs, but not in a new compile of it alone{plainly}; was the artifact "
             "compiled from this model, and with these options?"
         )
     blame = ""
@@ -183,6 +192,14 @@ class _Reference:
             feed[each.name] = numbers.reshape(shape) if shape or numbers.size == 1 else numbers
         return feed
 
+    def zeros_of(self, shapes: Mapping[str, Sequence[int]]) -> _Tensors:
+        """In the file's types, as a state may keep narrower ones."""
+        types = {each.name: each.type.tensor_type.elem_type for each in self.graph.input}
+        return {
+            name: np.zeros(shape, onnx.helper.tensor_dtype_to_np_dtype(types[name]))
+            for name, shape in shapes.items()
+        }
+
     def run(self, outputs: list[str], feed: _Tensors) -> _Tensors:
         del self.graph.output[:]
         self.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
@@ -238,17 +255,44 @@ def _size_to_try(symbol: Mapping[str, Any]) -> int:
     return size - int(size - symbol["min"]) % int(symbol["step"])
 
 
+def _callers_inputs(info: Mapping[str, Any]) -> list[Any]:
+    kept = kept_among(info, "inputs")
+    return [each for each in info["inputs"] if each not in kept]
+
+
+def _lengths_in(info: Mapping[str, Any]) -> list[str]:
+    """The symbols that count a state's rows."""
+    kept = zip(kept_among(info, "inputs"), info.get("state", {}).get("tensors", []), strict=True)
+    return [tensor["shape"][layout["row_axis"]] for tensor, layout in kept if layout["has_length"]]
+
+
+def _fresh_shapes(info: Mapping[str, Any], feed: _Tensors) -> dict[str, list[int]]:
+    """Of the inputs that a new state stands for, in a run that the model has taken."""
+    if "state" not in info:
+        return {}
+    sizes = {symbol["name"]: symbol["min"] for symbol in info["symbols"]}
+    for tensor in _callers_inputs(info):
+        axes = zip(tensor["shape"], feed[tensor["name"]].shape, strict=True)
+        sizes |= {axis: size for axis, size in axes if isinstance(axis, str)}
+    sizes |= {each["name"]: evaluate(each["equals"], sizes) for each in info["symbols"] if "equals" in each}
+    return {
+        tensor["name"]: [evaluate(size, sizes) for size in tensor["shape"]]
+        for tensor in kept_among(info, "inputs")
+    }
+
+
 def _seeded_inputs(info: Mapping[str, Any]) -> _Tensors:
     """Wide integers are 0 or 1, which suits both ids and masks."""
     symbols = [symbol for symbol in info["symbols"] if not symbol["from_data"]]
     sizes = {symbol["name"]: _size_to_try(symbol) for symbol in symbols}
+    sizes |= dict.fromkeys(_lengths_in(info), 0)
     sizes |= {each["name"]: evaluate(each["equals"], sizes) for each in symbols if "equals" in each}
     if sizes:
         print("With", ", ".join(f"{_quoted(name)} = {size}" for name, size in sizes.items()) + ":")
 
     random = np.random.default_rng(0)
     feed = {}
-    for tensor in info["inputs"]:
+    for tensor in _callers_inputs(info):
         shape, dtype = [evaluate(size, sizes) for size in tensor["shape"]], tensor["dtype"]
         if "float" in dtype:
             values = np.asarray(random.standard_normal(shape))

@@ -11,8 +11,8 @@ struct FreeOutput {
 /// A result in the library's memory. One on a GPU must go before its model.
 using Output = std::unique_ptr<sureshot_tensor, FreeOutput>;
 
-/// The model's outputs, in its order.
+/// The model's outputs, in its order. `state` is null for a model that has none.
 std::vector<Output> run_allocating(const Model& model, std::span<const sureshot_tensor> inputs,
-                                   bool on_gpu = false);
+                                   sureshot_state* state, bool on_gpu = false);
 
 }  // namespace sureshot::client
