@@ -18,7 +18,8 @@ std::vector<DType> dot_bytes_of(const CompileJob& job) {
   targets.insert(targets.begin(), job.target);
   for (const Target& target : targets) {
     for (const DotInstruction& dot : dots_of(target)) {
-      if (dot.second == DType::I8 && dot.largest_product == INT64_MAX) return {dot.first};
+      if (dot.second == DType::I8 && dot.total == DType::I32 && dot.largest_product == INT64_MAX)
+        return {dot.first};
     }
   }
   return {};
@@ -50,11 +51,15 @@ Algorithms algorithms_for(const CompileJob& job) {
 Narrowing narrowing_for(const CompileJob& job) {
   Narrowing allowed{.keeps_float16 = !job.target.gpu};
   if (job.precision == te::Precision::Fp16) allowed.round_to = DType::F16;
-  if (job.precision != te::Precision::Bf16) return allowed;
-  allowed.round_to = DType::BF16;
-  allowed.has_dot = algorithms_for(job).to_bf16;
   // float16 has three more bits, and one instruction widens it.
-  if (has_feature(job.target, "f16c") || has_feature(job.target, "neon")) allowed.finer = DType::F16;
+  const bool widens_float16 = has_feature(job.target, "f16c") || has_feature(job.target, "neon");
+  if (job.precision == te::Precision::Bf16) {
+    allowed.round_to = DType::BF16;
+    allowed.has_dot = algorithms_for(job).to_bf16;
+    if (widens_float16) allowed.finer = DType::F16;
+  }
+  if (!allowed.round_to && !job.target.gpu)
+    allowed.if_exact = widens_float16 ? std::vector{DType::F16, DType::BF16} : std::vector{DType::BF16};
   return allowed;
 }
 

@@ -40,54 +40,78 @@ std::vector<int64_t> judged_sizes(std::span<const Symbol> symbols) {
   return sizes;
 }
 
+/// The typical sizes, but the least values of the symbols in `rows`.
+std::vector<int64_t> sizes_for_one_row(std::span<const Symbol> symbols, const Dim& rows) {
+  std::vector<int64_t> sizes;
+  for (const Symbol& symbol : symbols) sizes.push_back(symbol.typical());
+  for (const int index : symbols_in(rows)) sizes[index] = std::max<int64_t>(symbols[index].range.min, 1);
+  return sizes;
+}
+
 /// The ways to compute some of a graph's values.
 class Market {
  public:
-  explicit Market(Graph& graph) : graph_(graph) {}
+  explicit Market(Graph& graph) : graph_(graph), usual_sizes_(judged_sizes(graph.symbols)) {}
 
   bool has_offer(ValueId id) const { return offers_.contains(id); }
 
+  /// Has the ways to compute a value judged at these sizes too, which then count as much as the usual ones.
+  void also_judge_at(ValueId id, std::vector<int64_t> sizes) { other_sizes_[id] = std::move(sizes); }
+
   /// `helpers` are the values that only this way needs.
   void offer(ValueId id, const Value& result, std::span<const ValueId> helpers = {}, double margin = 1) {
-    Offer offer{result, {number_of(result)}, margin};
-    for (const ValueId helper : helpers) {
-      if (graph_[helper].node() != nullptr) offer.kernels.push_back(number_of(graph_[helper]));
-    }
+    Offer offer{result, {kernels_of(result, helpers, usual_sizes_)}, margin};
+    if (other_sizes_.contains(id)) offer.runs.push_back(kernels_of(result, helpers, other_sizes_.at(id)));
     offers_[id].push_back(std::move(offer));
   }
 
   void settle(const Judge& judge) && {
-    const std::vector<int64_t> sizes = judged_sizes(graph_.symbols);
-    for (te::Kernel& kernel : kernels_) {
-      if (!te::is_fixed(kernel)) kernel.usual = sizes;
-    }
     const std::vector<double> times = judge(kernels_);
-    const auto total = [&](const Offer& offer) {
-      double sum = 0;
-      for (const size_t kernel : offer.kernels) sum += times[kernel];
-      return sum * offer.margin;
+    const auto geometric_mean = [&](const Offer& offer) {
+      double product = 1;
+      for (const std::vector<size_t>& run : offer.runs) {
+        double sum = 0;
+        for (const size_t kernel : run) sum += times[kernel];
+        product *= sum;
+      }
+      return std::pow(product, 1 / static_cast<double>(offer.runs.size())) * offer.margin;
     };
-    for (auto& [id, all] : offers_) graph_[id] = std::move(std::ranges::min_element(all, {}, total)->result);
+    for (auto& [id, all] : offers_)
+      graph_[id] = std::move(std::ranges::min_element(all, {}, geometric_mean)->result);
   }
 
  private:
+  using Sizes = std::vector<int64_t>;
+
   struct Offer {
     Value result;
-    std::vector<size_t> kernels;
+    std::vector<std::vector<size_t>> runs;  ///< its kernels, at each of the sizes that it is judged at
     double margin;
   };
 
-  size_t number_of(const Value& value) {
+  std::vector<size_t> kernels_of(const Value& result, std::span<const ValueId> helpers, const Sizes& sizes) {
+    std::vector<size_t> kernels{number_of(result, sizes)};
+    for (const ValueId helper : helpers) {
+      if (graph_[helper].node() != nullptr) kernels.push_back(number_of(graph_[helper], sizes));
+    }
+    return kernels;
+  }
+
+  size_t number_of(const Value& value, const Sizes& sizes) {
     te::Kernel kernel{{}, operand_in_order(value), value.node()->program};
     for (const ValueId input : value.node()->inputs) kernel.inputs.push_back(operand_in_order(graph_[input]));
-    const auto [entry, is_new] = numbers_.emplace(to_string(kernel), kernels_.size());
-    if (is_new) kernels_.push_back(flat_kernel(graph_, value));
+    const auto [entry, is_new] = numbers_.emplace(std::pair(to_string(kernel), sizes), kernels_.size());
+    if (!is_new) return entry->second;
+    te::Kernel& flat = kernels_.emplace_back(flat_kernel(graph_, value));
+    if (!te::is_fixed(flat)) flat.usual = sizes;
     return entry->second;
   }
 
   Graph& graph_;
+  Sizes usual_sizes_;
+  std::map<ValueId, Sizes> other_sizes_;
   std::vector<te::Kernel> kernels_;
-  std::map<std::string, size_t> numbers_;
+  std::map<std::pair<std::string, Sizes>, size_t> numbers_;
   std::map<ValueId, std::vector<Offer>> offers_;
 };
 
@@ -147,6 +171,9 @@ class Chooser {
   void offer_types(ValueId id) {
     const std::optional<WeightedSum> layer = match_weighted_sum(graph_, graph_[id]);
     if (!layer) return;
+    // A decoder runs a prompt once, and then many single rows, for which only the weights' bytes count.
+    if (layer->may_be_one_row(graph_.symbols) && !layer->rows().is_constant() && !market_.has_offer(id))
+      market_.also_judge_at(id, sizes_for_one_row(graph_.symbols, layer->rows()));
     offer(id, 1, [&] { return zero_points_.lift(layer->value); });
     if (allowed_.on_cpu) offer(id, 1, [&] { return blocks_.rewrite(*layer, /*in_bytes=*/false); });
     if (bytes_ || blocks_.model_allows_bytes(*layer))

@@ -1,6 +1,7 @@
 #include "passes/halves.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -12,6 +13,20 @@ namespace sureshot {
 
 using te::Expr;
 using te::Op;
+
+namespace {
+
+bool is_bfloat16(float number) { return (std::bit_cast<uint32_t>(number) & UINT16_MAX) == 0; }
+
+/// It has 11 digits, the last of which is worth at least 2^-24.
+bool is_float16(float number) {
+  constexpr uint32_t kLostDigits = (1 << 13) - 1;
+  if ((std::bit_cast<uint32_t>(number) & kLostDigits) != 0 || !(std::abs(number) <= 65504)) return false;
+  const float units = number * 0x1p24F;
+  return units == static_cast<float>(static_cast<int64_t>(units));
+}
+
+}  // namespace
 
 std::vector<bool> find_weights(const Graph& graph) {
   std::vector<bool> is_weight(graph.size());
@@ -46,6 +61,19 @@ bool fits_half(const Value& constant, DType half) {
     if (std::isfinite(element)) largest = std::max(largest, std::abs(element));
   }
   return largest == 0 || (largest >= least_normal && largest <= most);
+}
+
+bool is_exact_in(const Value& constant, DType half) {
+  if (constant.constant()->scale) return false;
+  if (const auto& join = constant.constant()->join)
+    return std::ranges::all_of(join->parts, [&](const Value& part) { return is_exact_in(part, half); });
+  const Bytes bytes = plain_bytes(constant);
+  for (size_t offset = 0; offset < bytes.size(); offset += sizeof(float)) {
+    float element = 0;
+    std::memcpy(&element, bytes.data() + offset, sizeof element);
+    if (!(half == DType::F16 ? is_float16(element) : is_bfloat16(element))) return false;
+  }
+  return true;
 }
 
 bool has_expression(const Node& node, const std::function<bool(const Expr&)>& matches) {

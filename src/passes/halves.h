@@ -14,6 +14,9 @@ std::vector<bool> find_weights(const Graph& graph);
 /// Whether a float32 constant's largest element neither overflows nor loses its digits in a 16-bit float.
 bool fits_half(const Value& constant, DType half);
 
+/// Whether a 16-bit float holds each element of a float32 constant exactly.
+bool is_exact_in(const Value& constant, DType half);
+
 bool has_expression(const Node& node, const std::function<bool(const te::Expr&)>& matches);
 
 /// A softmax's scores may be masked all along a row, and what becomes an integer has to be exact.

@@ -11,11 +11,13 @@ struct Narrowing {
   /// If set, weights that fit this type take it instead, unless a dot instruction needs them in `round_to`.
   std::optional<DType> finer;
   bool has_dot = false;
-  bool keeps_float16 = true;  ///< else a file's float16 weights are widened as they are packed
+  bool keeps_float16 = true;    ///< else a file's float16 weights are widened as they are packed
+  std::vector<DType> if_exact;  ///< for the float32 weights of single rows: the first that holds them exactly
 };
 
-/// Keeps weights and tables in 16 bits: those that the file has so, and those that may be rounded. Loads
-/// widen them again, so all arithmetic stays as it was.
+/// Keeps weights and tables in 16 bits: those that the file has so, those that may be rounded, and those that
+/// lose nothing by it, as when a model was trained in 16 bits. Loads widen them again, so all arithmetic
+/// stays as it was.
 ///
 ///     x * w  ->  x * float32(w)
 ///

@@ -25,6 +25,19 @@ std::vector<int> WeightedSum::axes_of(const Expr& expr) const {
   return axes;
 }
 
+Dim WeightedSum::rows() const {
+  std::vector<int> axes = sum().axes;
+  std::erase_if(axes, [&](int axis) { return te::depends_on(weights, axis); });
+  return element_count(program.extents_of(axes));
+}
+
+bool WeightedSum::may_be_one_row(std::span<const Symbol> symbols) const {
+  const Dim count = rows();
+  const auto is_large = [&](int index) { return symbols[index].typical() > 1; };
+  return sum().reduced.size() == 1 && count.range().min <= 1 &&
+         std::ranges::count_if(symbols_in(count), is_large) <= 1;
+}
+
 Expr WeightedSum::padded(const Expr& term) const { return guard(inside, term, te::constant(term.type(), 0)); }
 
 Value WeightedSum::with_term(const Expr& term, const std::function<Expr(const Expr&)>& finish) const {
