@@ -49,6 +49,14 @@ Predictor parse(std::span<const std::byte> bytes) {
   return predictor;
 }
 
+/// A feature for types that is newer than a model is 0 in all the kinds of kernel that the model has learnt.
+/// Float32's model knows none of those features, and stands in regardless.
+bool is_blind(const Predictor::Model& model, const Analysis& analysis) {
+  const std::span unknown = std::span(analysis.features).subspan(model.features.size());
+  return unknown.size() < analysis.type_features &&
+         std::ranges::any_of(unknown, [](const Analysis::Feature& feature) { return feature.value != 0; });
+}
+
 }  // namespace
 
 std::string Predictor::name_for(std::string_view sketch, Arithmetic arithmetic) {
@@ -62,7 +70,8 @@ const Predictor::Model* Predictor::model_for(const Space& space, const Analysis&
   if (found == models.end() || found->second.sketch_version != space.version()) return nullptr;
   const std::vector<std::string>& names = found->second.features;
   const auto given = std::span(analysis.features).first(std::min(names.size(), analysis.features.size()));
-  return std::ranges::equal(names, given, {}, {}, &Analysis::Feature::name) ? &found->second : nullptr;
+  const bool is_fresh = std::ranges::equal(names, given, {}, {}, &Analysis::Feature::name);
+  return is_fresh && !is_blind(found->second, analysis) ? &found->second : nullptr;
 }
 
 // Never freed: at exit, XGBoost's thread-local state goes first, and freeing a booster would then touch it.

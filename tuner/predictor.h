@@ -29,7 +29,7 @@ struct Predictor {
   /// The sketch's name, with a suffix unless the arithmetic is plain.
   static std::string name_for(std::string_view sketch, Arithmetic arithmetic);
 
-  /// Null if it has no model for the sketch, or one for another version or other features.
+  /// Null if it has no model for the sketch, or one for another version, other features or older types.
   const Model* model_for(const Space& space, const Analysis& analysis) const;
 };
 

@@ -60,7 +60,7 @@ class Verifier {
   }
 
  private:
-  void check(const Expr& root, const std::set<int>& scope) const {
+  void check(const Expr& root, const std::set<int>& scope) {
     if (root.op() == te::Op::Dot) return check_dot(root, scope);
     te::visit(root, [&](const Expr& node) {
       CHECK(node.op() != te::Op::Read) << "a stage is read in " << to_string(root);
@@ -76,8 +76,9 @@ class Verifier {
     });
   }
 
-  void check_dot(const Expr& dot, std::set<int> scope) const {
+  void check_dot(const Expr& dot, std::set<int> scope) {
     check(dot.arg(0), scope);
+    unrolled_.insert(dot.arg(3).id());
     CHECK(lane_ >= 0 && scope.insert(dot.arg(3).id()).second) << to_string(dot);
     for (const Expr& factor : dot.args().subspan(1, 2)) {
       CHECK_EQ(size_of(factor.type()) * dot.id(), size_of(dot.type())) << to_string(dot);

@@ -85,36 +85,40 @@ std::optional<Value> BlockSums::rewrite(const WeightedSum& layer, bool in_bytes)
 
   const std::vector<int> per_block = joined(layer.axes_of(layer.data), {block});
   Expr data = split(layer.data);
-  Expr factor = split(scale);
+  Expr step = te::constant(DType::F32, 1);
   if (in_bytes) {
     const te::Stage largest{per_block, {byte, part}, te::Reducer::Max, abs(data)};
     const Expr reach = te::read(0, DType::F32, te::as_indices(per_block));
-    const Expr step =
+    step =
         add_once(program.extents,
                  {largest, {.axes = per_block, .body = reach / te::constant(DType::F32, INT8_MAX)}}, layer);
     // A dot instruction takes one part of several bytes, so the activations for those lie side by side.
     const te::Stage codes{.axes = joined(per_block, {part, byte}),
                           .body = te::cast(DType::I8, round(data / step))};
     data = te::cast(DType::I32, add_once(program.extents, {codes}, layer));
-    factor = factor * step;
   }
 
   const std::vector<int> axes = layer.sum().axes;
   const std::vector<int> inner = in_bytes ? std::vector{part, byte} : std::vector{byte, part};
-  Expr term = te::cast(DType::F32, te::read(0, data.type(), te::as_indices(joined(axes, {block}))));
+  Expr term = te::cast(DType::F32, te::read(0, data.type(), te::as_indices(joined(axes, {block})))) * step;
   if (w->has_zero()) {
+    // A zero point that all blocks share goes into the offset, and then costs the product nothing.
+    const Expr zero = split(te::cast(DType::F32, w->zero));
+    const Expr one = te::constant(DType::F32, 1);
+    const auto [shared, own] = zero.varies() ? std::pair(one, zero) : std::pair(zero, one);
     const Expr sum = te::cast(DType::F32, te::read(0, data.type(), te::as_indices(per_block)));
-    const Expr negated =
-        add_once(program.extents,
-                 {{per_block, inner, te::Reducer::Sum, data}, {.axes = per_block, .body = -sum}}, layer);
-    term = term + split(te::cast(DType::F32, w->zero)) * negated;
+    const Expr offset = add_once(
+        program.extents,
+        {{per_block, inner, te::Reducer::Sum, data}, {.axes = per_block, .body = -sum * shared * step}},
+        layer);
+    term = term + offset * own;
   }
 
   for (te::Stage& stage : program.stages)
     stage.body = te::rewrite(stage.body, [](const Expr& node) {
       return node.op() == Op::Read ? node.with_id(node.id() + 1) : node;
     });
-  program.stages.front() = {axes, {block}, te::Reducer::Sum, term * factor};
+  program.stages.front() = {axes, {block}, te::Reducer::Sum, term * split(scale)};
   program.stages.insert(program.stages.begin(), {joined(axes, {block}), inner, te::Reducer::Sum,
                                                  data * te::cast(data.type(), split(w->codes))});
   Value result = value_like(layer.value, std::move(program));

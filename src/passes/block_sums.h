@@ -8,9 +8,9 @@ namespace sureshot {
 
 /// Sums a product with block weights in two levels, so that only their codes take part in the inner one:
 ///
-///     sum over blocks of (sum(x * codes) - zero * sum(x)) * scale
+///     sum over blocks of (sum(x * codes) * step - zero * sum(x) * step) * scale
 ///
-/// In bytes, `x` is first quantised to int8 with a scale of its own for each block, and the inner sums are
+/// In bytes, `x` is first quantised to int8 with a `step` of its own for each block, and the inner sums are
 /// integers. That also serves byte weights that have no blocks.
 class BlockSums {
  public:

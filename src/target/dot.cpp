@@ -18,6 +18,7 @@ constexpr auto kDots = std::to_array<DotInstruction>({
     {"usdot", U8, I8, I32, 4, 1, 1, "i8mm"},
     {"sdot", I8, I8, I32, 4, 1, 1, "dotprod"},
     {"vpmaddubsw", U8, I8, I32, 4, 3, 2, "ssse3", kHalfOfInt16},
+    {"vpmaddubsw", U8, I8, I16, 2, 2, 1, "ssse3"},  // only for sums that fit 16 bits
     {"vpdpwssd", I16, I16, I32, 2, 1, 1, "avx512vnni"},
     {"vpdpwssd", I16, I16, I32, 2, 1, 1, "avxvnni"},
     {"vpmaddwd", I16, I16, I32, 2, 2, 1, "sse2"},

@@ -118,6 +118,8 @@ TEST_F(TypedProducts, OfBlockWeightsInBytes) {
         << kernels_;
   });
   EXPECT_TRUE(std::ranges::includes(planned_, Names{"sdot", "vpdpbusd", "vpmaddubsw"}));
+  EXPECT_FALSE(coverage_.missed(cpu::kSketches).contains("contraction.short_sums"));
+  EXPECT_FALSE(coverage_.missed(cpu::kSketches).contains("contraction.streams"));
 }
 
 TEST_F(TypedProducts, OfFloatsInBytes) {

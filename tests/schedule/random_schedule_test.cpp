@@ -58,7 +58,8 @@ TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
   }
   // The algorithms have tests of their own, and so have narrow weights. A map has no taps.
   EXPECT_EQ(coverage.missed(cpu::kSketches),
-            (KnobCoverage::Names{"attention", "transform", "contraction.decode", "map.reuse", "map.unroll"}));
+            (KnobCoverage::Names{"attention", "transform", "contraction.decode", "contraction.short_sums",
+                                 "contraction.streams", "map.reuse", "map.unroll"}));
 }
 
 TEST(RandomSchedules, OfKernelsWithWeightsIn16Bits) {

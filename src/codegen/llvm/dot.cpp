@@ -49,12 +49,13 @@ class DotEmitter {
 
   Value* emit(const te::Expr& dot, Value* total, Factor left, Factor right) {
     const auto instruction = loop::instruction_for(dot, dots_of(target_));
-    if (!instruction || !has_registers()) return emit_portably(total, left, right);
+    if (!instruction || !has_registers()) return emit_portably(dot, total, left, right);
     if (left.type != instruction->first) std::swap(left, right);
     if (instruction->name == "vpmaddwd") return b_.CreateAdd(total, multiply_pairs(left.bits, right.bits));
     if (instruction->name != "vpmaddubsw")
       return call(instruction->name, total->getType(), {total}, left.bits, right.bits);
     Value* pairs = call("vpmaddubsw", vector_of(DType::I16), {}, left.bits, right.bits);
+    if (instruction->total == DType::I16) return b_.CreateAdd(total, pairs);
     return b_.CreateAdd(total, multiply_pairs(pairs, llvm::ConstantInt::get(pairs->getType(), 1)));
   }
 
@@ -94,17 +95,18 @@ class DotEmitter {
                                       : lowest;
   }
 
-  Value* emit_portably(Value* total, const Factor& left, const Factor& right) {
-    if (size_of(left.type) == 1 && has("sse2") && has_registers()) {
+  Value* emit_portably(const te::Expr& dot, Value* total, const Factor& left, const Factor& right) {
+    const DType wide = dot.type() == DType::I16 ? DType::I16 : DType::I32;
+    if (dot.id() == 4 && has("sse2") && has_registers()) {
       for (const int64_t part : {0, 1}) {
         Value* products = multiply_pairs(part_of(left, DType::I16, part), part_of(right, DType::I16, part));
         total = b_.CreateAdd(total, products);
       }
       return total;
     }
-    for (int64_t part = 0; part < size_of(DType::I32) / size_of(left.type); ++part) {
-      Value* x = part_of(left, DType::I32, part);
-      Value* y = part_of(right, DType::I32, part);
+    for (int64_t part = 0; part < dot.id(); ++part) {
+      Value* x = part_of(left, wide, part);
+      Value* y = part_of(right, wide, part);
       total = is_float(left.type) ? b_.CreateIntrinsic(fmuladd, {x->getType()}, {x, y, total})
                                   : b_.CreateAdd(total, b_.CreateMul(x, y));
     }

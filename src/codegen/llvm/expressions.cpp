@@ -211,23 +211,41 @@ Value* ExpressionEmitter::emit_factor(const Expr& factor, const Expr& dot) {
   return value;
 }
 
-/// Likewise, a load in such a factor. Its elements lie together, and lanes or steps may share them.
+/// Likewise, a load in such a factor. Its elements lie together, and lanes or steps may share them. Lanes may
+/// also go in pairs, where each takes half of a group.
 Value* ExpressionEmitter::emit_groups(const Expr& load, const Expr& dot) {
-  const Expr& step = dot.arg(3);
-  const int64_t by_lane = te::stride_along(load.arg(0), lane_).value();
-  const int64_t by_step = te::stride_along(load.arg(0), step.id()).value();
-  Value* first = pointer(load.id(), load.arg(0) - te::var(lane_) * by_lane - step * by_step);
+  te::Linear index = te::linearize(load.arg(0));
+  const auto take_stride = [&](const Expr& atom) {
+    const int64_t stride = index.coefficient_of(atom);
+    index.add(atom, -stride);
+    return stride;
+  };
+  const Expr lane = te::var(lane_);
+  const int64_t by_lane = take_stride(lane);
+  const int64_t by_pair = take_stride(floor_div(lane, 2));
+  const int64_t by_half = take_stride(mod(lane, 2));
+  const int64_t by_step = take_stride(dot.arg(3));
+  const Expr start = index.to_expr();
+  CHECK(!te::depends_on(start, lane_) && !te::depends_on(start, dot.arg(3).id())) << to_string(load);
+
+  std::vector<int> picks;
+  for (int64_t i = 0; i < lanes_; ++i) {
+    for (int64_t step = 0; step < dot.id(); ++step)
+      picks.push_back(static_cast<int>(i * by_lane + i / 2 * by_pair + i % 2 * by_half + step * by_step));
+  }
+  const int64_t span = std::ranges::max(picks) + 1;
+  Value* first = pointer(load.id(), start);
   llvm::Type* element = stored_type_of(b_, load.type());
   const llvm::Align alignment(size_of(load.type()));
-  if (by_lane == 0 && by_step == 1) {  // as one word, a broadcast is no more than a load
-    Value* word = b_.CreateAlignedLoad(b_.getIntNTy(8 * size_of(load.type()) * dot.id()), first, alignment);
-    return b_.CreateBitCast(widen(word), llvm::FixedVectorType::get(element, lanes_ * dot.id()));
+  // As one word, a broadcast is no more than a load.
+  if (by_lane == 0 && by_pair == 0 && by_step == 1 && (by_half == 0 || by_half == dot.id())) {
+    Value* word = b_.CreateAlignedLoad(b_.getIntNTy(8 * size_of(load.type()) * span), first, alignment);
+    const int64_t words = std::ssize(picks) / span;
+    return b_.CreateBitCast(words == 1 ? word : b_.CreateVectorSplat(words, word),
+                            llvm::FixedVectorType::get(element, picks.size()));
   }
-  std::vector<int> picks;
-  for (int64_t i = 0; i < lanes_ * dot.id(); ++i)
-    picks.push_back(static_cast<int>(i / dot.id() * by_lane + i % dot.id() * by_step));
   return b_.CreateShuffleVector(
-      b_.CreateAlignedLoad(llvm::FixedVectorType::get(element, picks.back() + 1), first, alignment), picks);
+      b_.CreateAlignedLoad(llvm::FixedVectorType::get(element, span), first, alignment), picks);
 }
 
 /// What an arm computes is not known outside it.

@@ -9,6 +9,8 @@
 #include "schedule/panels.h"
 #include "support/arithmetic.h"
 #include "te/linear.h"
+#include "te/narrow.h"
+#include "te/simplify.h"
 
 namespace sureshot::cpu {
 namespace contraction {
@@ -88,17 +90,24 @@ class ContractionSpace : public KnobSpace<Knobs> {
          {"boxes_inner", &Knobs::boxes_inner, optional_switch(rows > 1 && !problem_.has_batch_inner())},
          {"stage", &Knobs::stage, optional_switch(problem_.left_in_place && rows > 1)},
          {"prefetch", &Knobs::prefetch, optional_switch(problem_.right_packed())},
-         {"decode", &Knobs::decode, optional_switch(problem_.can_decode() && rows >= kFewestRowsToDecode)}});
+         {"decode", &Knobs::decode,
+          optional_switch((problem_.can_decode() || problem_.short_sums) && rows >= kFewestRowsToDecode)},
+         {"short_sums", &Knobs::short_sums, optional_switch(problem_.short_sums.has_value())},
+         {"streams", &Knobs::streams, up_to({0, 1, 2}, can_stream() ? 2 : 0)}});
   }
 
   bool is_valid(const Point& point) const override {
     const Knobs knobs = read(point);
-    if (!fits_registers(knobs.rows, knobs.vectors)) return false;
-    const auto is_taller = [&](int64_t rows) {
-      return rows > knobs.rows && fits_registers(rows, knobs.vectors);
-    };
+    if (!fits_registers(knobs.rows, knobs)) return false;
+    // Short sums are cheap only in straight code. And staged codes have no known range, which a dot needs.
+    if (knobs.short_sums ? knobs.unroll != values_of("unroll").back()
+                         : knobs.decode && !problem_.can_decode())
+      return false;
+    const auto is_taller = [&](int64_t rows) { return rows > knobs.rows && fits_registers(rows, knobs); };
     if (problem_.has_few_open_rows() && std::ranges::any_of(values_of("rows"), is_taller)) return false;
     if (problem_.padding_bytes(knobs.vectors) > limits().padding_bytes) return false;
+
+    if (knobs.streams > 0 && (knobs.prefetch || knobs.depth != 0)) return false;
 
     const int64_t granule = limits().panel_granule;
     if (problem_.right_packed() && knobs.vectors * problem_.target.vector_bytes % granule != 0 &&
@@ -108,6 +117,7 @@ class ContractionSpace : public KnobSpace<Knobs> {
     // A knob that would change nothing stays at its first value, so that no schedule is there twice.
     const Geometry geometry(problem_, knobs);
     const int64_t panels = geometry.panel_blocks.points_in_box();
+    if (knobs.streams > 1 && geometry.width > problem_.extent(problem_.column)) return false;
     if (knobs.panels >= 2 * panels || (knobs.depth != 0 && geometry.depth_blocks.count() == 1)) return false;
     if (knobs.panels_inner &&
         (panels == 1 || knobs.prefetch || geometry.tile_rows == geometry.boxes.points_in_box()))
@@ -126,10 +136,19 @@ class ContractionSpace : public KnobSpace<Knobs> {
   Lowered lower(const Point& point) const override { return contraction::lower(problem_, read(point)); }
 
  private:
+  /// Float32 at fixed sizes is left out: its picks rest on many timings, none of which has streams.
+  bool can_stream() const {
+    return problem_.right_packed() && problem_.count(problem_.form.rows) == 1 &&
+           (te::is_narrow(problem_.kernel) || problem_.has_few_open_rows());
+  }
+
   /// Beside the totals, a step holds one value of the left factor and, if rows share them, those of the
-  /// right. A dot of several instructions needs a register between each and the next.
-  bool fits_registers(int64_t rows, int64_t vectors) const {
-    return rows * vectors + problem_.factors.dot.operations + (rows > 1 ? vectors : 0) <=
+  /// right. A dot of several instructions needs a register between each and the next. Short sums leave no
+  /// time to load the mask that unpacks codes.
+  bool fits_registers(int64_t rows, const Knobs& knobs) const {
+    const int64_t masks = knobs.short_sums && !knobs.decode ? 1 : 0;
+    const int64_t shared = rows > 1 ? knobs.vectors : 0;
+    return rows * knobs.tile_vectors() + problem_.dot_for(knobs).operations + shared + masks <=
            problem_.target.vector_registers;
   }
 
@@ -150,10 +169,17 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
       footprint(footprint_of(kernel)) {
   column = form.leading_column(kernel.program, lanes_of(target));
   std::erase(outer_columns, column);
+  if (form.block_term && right_packed()) short_sums = short_sums_for(factors, target);
 
   left_cost = cost_of(factors.left, form.reduced.back());
   right_cost = cost_of(factors.right, column);
   if (right_packed()) right_cost.loads += std::exchange(right_cost.gathers, 0);
+  te::Substitution last_bits;
+  for (const int axis : form.reduced) {
+    if (selects_bits(axis)) last_bits[axis] = extent(axis) - 1;
+  }
+  unpacking_cost = {
+      .operations = cost_of(te::simplify(te::substitute(factors.right, last_bits), {}), column).operations};
   if (form.block_term) block_cost = cost_of(*form.block_term, column);
   epilogue_cost = cost_of(form.epilogue, column);
   if (kernel.output.strides[column] != 1) ++epilogue_cost.gathers;
@@ -198,7 +224,8 @@ int64_t Problem::padding_bytes(int64_t vectors) const {
 }
 
 Geometry::Geometry(const Problem& problem, const Knobs& knobs)
-    : width(knobs.vectors * lanes_of(problem.target)),
+    : panel_width(knobs.vectors * lanes_of(problem.target)),
+      width(panel_width * knobs.tile_panels()),
       boxes(problem.kernel, problem.kernel.program.extents_of(problem.form.rows), knobs.box_rows, knobs.rows),
       panel_blocks(panel_grid(problem, knobs, width)),
       depth_unit(problem.form.reduced.size() == 1 || !problem.has_fixed_depth() ? knobs.unroll : 1),

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "loop/grid.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/factors.h"
@@ -21,13 +23,17 @@
 ///
 /// If a symbol decides the depth, no copy can hold all of it, so the factors are staged for each block.
 ///
+/// A single row waits for memory, which serves a core faster from two places than from one. So its tile may
+/// take a panel from each of several streams, which share the columns evenly. Tasks then count such tiles as
+/// panels.
+///
 /// A band is the rows of one tile. The rows of a box are numbered through, whatever their axes, and shared
 /// evenly among its bands: 49 rows make four bands of 6 and five of 5.
 namespace sureshot::cpu::contraction {
 
 struct Knobs {
   int64_t rows;       ///< of a tile, at most
-  int64_t vectors;    ///< of a tile
+  int64_t vectors;    ///< of a panel
   int64_t box_rows;   ///< of a task
   int64_t panels;     ///< of a task
   int64_t depth;      ///< of a block; 0 for all of it
@@ -37,6 +43,11 @@ struct Knobs {
   bool stage;         ///< copies a left factor even though it could be read where it lies
   bool prefetch;      ///< the tiles of one panel fetch the next from memory
   bool decode;        ///< widens packed weights once into scratch, not in registers for each band
+  bool short_sums;    ///< sums a block of weights in 16 bits
+  int64_t streams;    ///< along which a single row fetches its weights, a fixed distance ahead; 0 for none
+
+  int64_t tile_panels() const { return std::max<int64_t>(streams, 1); }
+  int64_t tile_vectors() const { return vectors * tile_panels(); }
 };
 
 /// What follows from the kernel alone.
@@ -57,10 +68,16 @@ struct Problem {
   /// Whether a reduced axis only chooses among the bits of weights that are loaded already.
   bool selects_bits(int axis) const;
   bool right_packed() const { return !packed.empty(); }
-  /// Whether narrow weights could be staged as floats.
+  /// Whether narrow weights could be staged as floats. Short sums may stage their codes too, as bytes.
   bool can_decode() const {
     return right_packed() && factors.dot.depth == 1 && !form.block_term && right_cost.operations > 0;
   }
+  /// What a step runs for each vector of totals.
+  const DotInstruction& dot_for(const Knobs& knobs) const {
+    return knobs.short_sums ? short_sums.value().dot : factors.dot;
+  }
+  /// Whether short sums can take all of a block of weights. If not, they are widened after each turn.
+  bool has_short_blocks() const { return short_sums && steps(product_axes()) <= short_sums->steps; }
   /// What a step reads of the right factor's operands, for one column.
   double right_step_bytes() const;
   /// Whether a symbol decides the rows, and they are usually few. Each size of tile then has code of its own.
@@ -80,12 +97,14 @@ struct Problem {
   int column = 0;                  ///< the column axis that goes in vectors
   std::vector<int> outer_columns;  ///< the others
   Factors factors;
-  bool left_in_place;            ///< it can be read where it lies
-  std::vector<te::Expr> packed;  ///< the right factor's loads if they are packed; else it is staged
+  std::optional<ShortSums> short_sums;  ///< only for packed weights in blocks
+  bool left_in_place;                   ///< it can be read where it lies
+  std::vector<te::Expr> packed;         ///< the right factor's loads if they are packed; else it is staged
   Staging staging;
   Footprint footprint;
   VectorCost left_cost;
   VectorCost right_cost;
+  VectorCost unpacking_cost;  ///< likewise, in straight code, where shifts are constant
   VectorCost block_cost;
   VectorCost epilogue_cost;
 };
@@ -99,7 +118,8 @@ struct Geometry {
   Dim depth_block_count() const { return greater(depth_blocks.tasks(), 1); }
   int64_t scratch_bytes(const Problem& problem) const;
 
-  int64_t width;  ///< of a panel
+  int64_t panel_width;
+  int64_t width;  ///< of a tile
   loop::Grid boxes;
   loop::Grid panel_blocks;
   int64_t depth_unit;                  ///< steps of the last axis of `depth_blocks` that stay in one block

@@ -1,6 +1,7 @@
 // The contraction sketch's estimate, as a sum of terms in cycles, and its features.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "schedule/cpu/contraction.h"
@@ -11,6 +12,8 @@ namespace sureshot::cpu::contraction {
 namespace {
 
 constexpr double kTotalBytes = 4;
+/// How much faster a core reads memory, by the number of streams that it fetches ahead along.
+constexpr std::array kStreamGains{1.0, 1.15, 1.3};
 
 /// What a task stages of the left factor at the usual sizes. Its copy may have room for more, or for less.
 std::optional<Staging::Layout> usual_left_copy(const Problem& problem, const Geometry& geometry) {
@@ -37,7 +40,7 @@ struct Cuts {
         vectors(std::ceil(columns / lanes)),
         panels(std::ceil(columns / geometry.width)),
         block_panels(geometry.panel_blocks.points_in_box()),
-        last_vectors(vectors - (panels - 1) * knobs.vectors),
+        last_vectors(vectors - (panels - 1) * knobs.tile_vectors()),
         boxes(geometry.boxes.count()),
         box_rows(geometry.boxes.points_in_box()),
         bands_in_box(geometry.tiles_in(geometry.boxes.points_in_box())) {
@@ -85,14 +88,15 @@ struct Cuts {
 
 /// What a step does to each vector of packed weights before it can use them.
 double decoding_operations(const Problem& problem, const Knobs& knobs) {
-  return problem.right_packed() && !knobs.decode ? problem.right_cost.operations : 0;
+  if (!problem.right_packed() || knobs.decode) return 0;
+  return (knobs.short_sums ? problem.unpacking_cost : problem.right_cost).operations;
 }
 
 /// The multiply-adds, their loads, and the loop round them.
 double step_cycles(const Problem& problem, const Knobs& knobs, const Cuts& cuts) {
   constexpr double kLoopInstructions = 3;
   constexpr double kSimpleOperationsPerCycle = 3;  // multiplications among them
-  const DotInstruction& dot = problem.factors.dot;
+  const DotInstruction& dot = problem.dot_for(knobs);
   const double decoding = decoding_operations(problem, knobs);
   const auto one_step = [&](double vectors) {
     const double rows = cuts.band_rows;
@@ -102,20 +106,21 @@ double step_cycles(const Problem& problem, const Knobs& knobs, const Cuts& cuts)
                      operations / kSimpleOperationsPerCycle, (rows + vectors) / kOperationsPerCycle,
                      instructions / kInstructionsPerCycle, dot.operations == 1 ? kLatency : 1});
   };
-  const double band_step = (cuts.panels - 1) * one_step(knobs.vectors) + one_step(cuts.last_vectors);
+  const double band_step = (cuts.panels - 1) * one_step(knobs.tile_vectors()) + one_step(cuts.last_vectors);
   return cuts.products * cuts.bands * cuts.depth * band_step;
 }
 
-double loop_exit_cycles(const Cuts& cuts) {
+double loop_exit_cycles(const Knobs& knobs, const Cuts& cuts) {
   constexpr double kLastExit = 10;  // the branch is mispredicted
   constexpr double kInnerExit = 2;
+  if (knobs.short_sums) return cuts.tiles * kLastExit;  // the inner loops are unrolled
   return cuts.tiles * (kLastExit + kInnerExit * (cuts.depth / cuts.innermost - 1) / cuts.depth_blocks);
 }
 
 /// Each vector's epilogue and store, its store and load between two blocks of the depth, and its term for
 /// each block of weights.
 double finishing_cycles(const Problem& problem, const Knobs& knobs, const Cuts& cuts) {
-  const double side_by_side = epilogue_vectors(problem.kernel, problem.target, knobs.vectors);
+  const double side_by_side = epilogue_vectors(problem.kernel, problem.target, knobs.tile_vectors());
   const double block_term = problem.block_cost.operations / kOperationsPerCycle + 1;
   return cuts.products * cuts.rows * cuts.vectors *
          (cycles_of(problem.epilogue_cost, problem.target, side_by_side) + 1 + 2 * (cuts.depth_blocks - 1) +
@@ -139,9 +144,11 @@ double staging_cycles(const Problem& problem, const Knobs& knobs, const Geometry
   const double line =
       std::ceil(cuts.left_line / problem.staging.lanes()) * (cycles_of(left, problem.target) + 1) +
       kLineStart;
+  const double right_vectors =
+      cuts.right_elements / cuts.lanes / (knobs.short_sums ? problem.factors.dot.depth : 1);
   return left_copies * cuts.left_elements / cuts.left_line * line +
-         right_copies * cuts.right_elements / cuts.lanes *
-             (cycles_of(problem.right_cost, problem.target) + 1);
+         right_copies * right_vectors *
+             (cycles_of(knobs.short_sums ? problem.unpacking_cost : problem.right_cost, problem.target) + 1);
 }
 
 /// Traffic between the caches. The inner loop over tiles keeps one factor's part near and streams the
@@ -151,7 +158,8 @@ struct Reloads {
       : band_bytes(cuts.band_rows * geometry.block_depth * problem.factors.dot.depth *
                    size_of(problem.factors.left.type())),
         panel_bytes(geometry.width * geometry.block_depth *
-                    (knobs.decode ? size_of(problem.factors.right.type()) : problem.right_step_bytes())),
+                    (knobs.decode ? size_of(problem.factors.right.type()) * problem.factors.dot.depth
+                                  : problem.right_step_bytes())),
         box_bytes(cuts.left_elements * size_of(problem.factors.left.type()) / cuts.depth_blocks),
         near_set(band_bytes + panel_bytes) {
     constexpr double kWindowOverlap =
@@ -186,17 +194,26 @@ struct Reloads {
   double cycles = 0;
 };
 
+/// The steps that run while weights are on their way: of each panel's first tile, or of all if they prefetch.
+/// A task that unpacks its panels first waits for all but the one that the task before has fetched.
+double hiding_cycles(double steps, const Knobs& knobs, const Cuts& cuts) {
+  const double hiding = steps / (knobs.prefetch ? cuts.boxes : cuts.bands);
+  const bool unpacks_many = knobs.short_sums && knobs.decode && cuts.block_panels > 1;
+  return unpacks_many ? steps / cuts.bands / cuts.block_panels : hiding;
+}
+
 struct Estimate {
   Estimate(const Problem& problem, const Knobs& knobs, const Geometry& geometry, const Cuts& cuts)
       : steps(step_cycles(problem, knobs, cuts)),
-        loop_exits(loop_exit_cycles(cuts)),
+        loop_exits(loop_exit_cycles(knobs, cuts)),
         finishing(finishing_cycles(problem, knobs, cuts)),
         staging(staging_cycles(problem, knobs, geometry, cuts)),
         starts(geometry.tasks * kTaskCycles),
         reloads(problem, knobs, geometry, cuts),
-        weights(problem.footprint.constants / kMemoryBytesPerCycle),
-        hiding(steps / (knobs.prefetch ? cuts.boxes : cuts.bands)),
-        activations(cycles_of(problem.footprint, problem.target) - weights) {}
+        weights(problem.footprint.constants / (kMemoryBytesPerCycle * kStreamGains.at(knobs.streams))),
+        hiding(hiding_cycles(steps, knobs, cuts)),
+        activations(cycles_of(problem.footprint, problem.target) -
+                    problem.footprint.constants / kMemoryBytesPerCycle) {}
 
   double cycles() const {
     const double compute = steps + loop_exits + finishing + staging + starts;
@@ -210,7 +227,7 @@ struct Estimate {
   double starts;  ///< of the tasks
   Reloads reloads;
   double weights;  ///< on their way from memory
-  double hiding;   ///< the steps that run meanwhile: of each panel's first tile, or of all if they prefetch
+  double hiding;   ///< the steps that run meanwhile
   double activations;
 };
 
@@ -222,17 +239,17 @@ void add_shape_features(Analysis& analysis, const Problem& problem, const Knobs&
   const auto cut_axes = std::ranges::count_if(geometry.boxes.box(), [](int64_t size) { return size > 1; });
   analysis.add({{"tile_rows", geometry.tile_rows},
                 {"strip_rows", cuts.band_rows},
-                {"vectors", knobs.vectors},
-                {"totals_over_registers", cuts.band_rows * knobs.vectors / registers},
-                {"spare_registers", registers - (geometry.tile_rows + 1) * knobs.vectors - 1},
+                {"vectors", knobs.tile_vectors()},
+                {"totals_over_registers", cuts.band_rows * knobs.tile_vectors() / registers},
+                {"spare_registers", registers - (geometry.tile_rows + 1) * knobs.tile_vectors() - 1},
                 {"unroll", cuts.unroll},
-                {"unrolled_operations", cuts.unroll * geometry.tile_rows * knobs.vectors},
+                {"unrolled_operations", cuts.unroll * geometry.tile_rows * knobs.tile_vectors()},
                 {"inner_turns", std::min<double>(cuts.innermost, geometry.block_depth) / cuts.unroll},
                 {"reduced_axes", problem.form.reduced.size()},
                 {"scattered_rows", cut_axes > 1},
                 {"panels_inner", knobs.panels_inner},
                 {"boxes_inner", knobs.boxes_inner},
-                {"prefetch", knobs.prefetch},
+                {"prefetch", knobs.prefetch || knobs.streams > 0},
                 {"left_staged", geometry.left_copy.has_value()},
                 {"right_staged", geometry.right_copy_elements > 0},
                 {"left_line_vectors", cuts.left_line / problem.staging.lanes()},
@@ -243,7 +260,7 @@ void add_shape_features(Analysis& analysis, const Problem& problem, const Knobs&
                 {"block_depth", geometry.block_depth},
                 {"depth_blocks", cuts.depth_blocks},
                 {"lane_fill", cuts.columns / (cuts.vectors * cuts.lanes)},
-                {"last_panel_fill", cuts.last_vectors / knobs.vectors},
+                {"last_panel_fill", cuts.last_vectors / knobs.tile_vectors()},
                 {"epilogue_operations", problem.epilogue_cost.operations},
                 {"epilogue_loads", problem.epilogue_cost.loads},
                 {"epilogue_gathers", problem.epilogue_cost.gathers}});
@@ -281,13 +298,14 @@ void add_term_features(Analysis& analysis, const Cuts& cuts, const Estimate& est
 }
 
 void add_type_features(Analysis& analysis, const Problem& problem, const Knobs& knobs, const Cuts& cuts) {
-  analysis.add_for_types({{"dot_operations", problem.factors.dot.operations},
+  analysis.add_for_types({{"dot_operations", problem.dot_for(knobs).operations},
                           {"decoding_operations", decoding_operations(problem, knobs)},
                           {"right_step_bytes", problem.right_step_bytes()},
                           {"weight_blocks_in_step", cuts.weight_blocks / cuts.depth},
                           {"staging_operations", problem.left_cost.operations},
                           {"lookups", problem.epilogue_cost.lookups},
-                          {"result_bytes", size_of(problem.kernel.output.type)}});
+                          {"result_bytes", size_of(problem.kernel.output.type)},
+                          {"short_steps", problem.short_sums ? problem.short_sums->steps : 0}});
 }
 
 }  // namespace

@@ -27,10 +27,16 @@ class Lowering {
         lanes_(lanes_of(problem.target)),
         writer_(problem.kernel, element_count(program_.extents_of(form_.batch)) * geometry_.boxes.tasks() *
                                     geometry_.panel_blocks.tasks()),
-        products_(writer_.registers(form_.term.type(), geometry_.tile_rows * geometry_.width)),
+        products_(knobs.short_sums && !problem.has_short_blocks()
+                      ? writer_.scratch(form_.term.type(), geometry_.tile_rows * geometry_.width)
+                      : writer_.registers(form_.term.type(), geometry_.tile_rows * geometry_.width)),
         totals_(form_.block_term ? writer_.memory_like(products_, form_.total_type(), "totals") : products_),
         sum_(writer_, products_, step_levels(), is_float(products_.type) ? loop::kProductBlock : INT64_MAX),
-        step_(writer_.step_of_dot(factors_.dot.depth)) {}
+        sums_in_lane_(factors_.dot.depth / problem.dot_for(knobs).depth),
+        sums_(knobs.short_sums
+                  ? writer_.registers(DType::I16, geometry_.tile_rows * geometry_.width * sums_in_lane_)
+                  : products_),
+        step_(writer_.step_of_dot(problem.dot_for(knobs).depth)) {}
 
   Lowered run() && {
     bind_task();
@@ -239,7 +245,7 @@ class Lowering {
   void each_vector(const Band& band, const Piece& columns,
                    const std::function<void(size_t, const Expr&, const Expr&)>& body,
                    bool is_epilogue = false) {
-    const int64_t lanes = is_epilogue && problem_.column == form_.axes.back()
+    const int64_t lanes = is_epilogue && problem_.column == form_.axes.back() && knobs_.streams < 2
                               ? epilogue_lanes(problem_.kernel, problem_.target)
                               : lanes_;
     for (size_t row = 0; row < band.rows.size(); ++row) {
@@ -275,7 +281,7 @@ class Lowering {
     };
     const auto conclude = [&](size_t row, const Expr& lane, const Expr& slot) {
       te::Substitution at = with_row(at_, band.rows[row]);
-      at[problem_.column] = panel * geometry_.width + lane;
+      at[problem_.column] = right_->column(panel, lane);
       const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
       writer_.store(writer_.output(), te::substitute(address, at), form_.finish(at, totals_[slot]));
     };
@@ -301,7 +307,37 @@ class Lowering {
       each_vector(band, columns, [&](size_t, const Expr&, const Expr& slot) { body(slot); });
     };
     each_slot([&](const Expr& slot) { writer_.store(products_, slot, te::constant(products_.type, 0)); });
-    sum_.write(each_slot, [&] { write_steps(band, columns, at, form_.block_axes); });
+    sum_.write(each_slot, [&] {
+      in_short_sums_if(problem_.has_short_blocks(), band, columns,
+                       [&] { write_steps(band, columns, at, form_.block_axes); });
+    });
+  }
+
+  /// Like `each_vector`, for the vectors that the steps add to.
+  void each_sum(const Band& band, const Piece& columns,
+                const std::function<void(size_t, const Expr&, const Expr&)>& body) {
+    for (size_t row = 0; row < band.rows.size(); ++row) {
+      loop::vectorize(writer_, columns.size * sums_in_lane_, lanes_ * sums_in_lane_, [&](const Expr& lane) {
+        body(row, lane, lane + row * geometry_.width * sums_in_lane_);
+      });
+    }
+  }
+
+  /// Writes `steps`. If short sums `end` with them, it clears those first, and then adds them to the
+  /// products.
+  void in_short_sums_if(bool end, const Band& band, const Piece& columns,
+                        const std::function<void()>& steps) {
+    if (!knobs_.short_sums || !end) return steps();
+    each_sum(band, columns, [&](size_t, const Expr&, const Expr& slot) {
+      writer_.store(sums_, slot, te::constant(sums_.type, 0));
+    });
+    steps();
+    const Expr half = writer_.step_of_dot(sums_in_lane_);
+    each_vector(band, columns, [&](size_t, const Expr&, const Expr& slot) {
+      writer_.store(products_, slot,
+                    te::dot(products_[slot], sums_[slot * sums_in_lane_ + half], te::constant(sums_.type, 1),
+                            half, sums_in_lane_));
+    });
   }
 
   /// Adds up the terms of the blocks of weights.
@@ -314,17 +350,28 @@ class Lowering {
     loop::nest(writer_, blocks, [&](const te::Indices& block) {
       te::Substitution at = at_;
       at.merge(te::pair_up(std::span(form_.reduced).first(block.size()), block));
+      if (knobs_.streams > 0) stream_scales(columns.number, at);
       write_products(band, padded, at);
-      each_vector(band, problem_.right_packed() ? padded : columns,
-                  [&](size_t row, const Expr& lane, const Expr& slot) {
-                    const Expr term = right_->in_panel(form_.block_term.value(), with_row(at, band.rows[row]),
-                                                       columns.number, lane);
-                    const auto with_products = [&](const Expr& node) {
-                      return node.op() == te::Op::Read ? products_[slot] : node;
-                    };
-                    writer_.store(totals_, slot, totals_[slot] + te::rewrite(term, with_products));
-                  });
+      add_block_terms(band, problem_.right_packed() ? padded : columns, at);
     });
+  }
+
+  /// A store to memory would make the next term load its scales again. So integers, whose terms are a large
+  /// part of their work, store only when all are done.
+  void add_block_terms(const Band& band, const Piece& columns, const te::Substitution& at) {
+    const Array sums = is_float(products_.type)
+                           ? totals_
+                           : writer_.registers(totals_.type, geometry_.tile_rows * geometry_.width);
+    each_vector(band, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
+      const Expr term =
+          right_->in_panel(form_.block_term.value(), with_row(at, band.rows[row]), columns.number, lane);
+      const auto with_products = [&](const Expr& node) {
+        return node.op() == te::Op::Read ? products_[slot] : node;
+      };
+      writer_.store(sums, slot, totals_[slot] + te::rewrite(term, with_products));
+    });
+    each_vector(band, columns,
+                [&](size_t, const Expr&, const Expr& slot) { writer_.store(totals_, slot, sums[slot]); });
   }
 
   /// Of the loop over a reduced axis, within the block of the depth.
@@ -342,12 +389,14 @@ class Lowering {
       write_steps(band, columns, at, level + 1);
     };
     const auto write_turn = [&](const Piece& steps) {
-      for (int64_t step = 0; step < steps.size; ++step) {
-        at[axis] = (steps.start + step) * factors_.dot.depth;
-        if (knobs_.prefetch && step == 0) write_prefetches(band, columns.number, at, steps.size);
-        at[axis] = at[axis] + step_;
-        write_step(band, columns, at);
-      }
+      in_short_sums_if(!problem_.has_short_blocks(), band, columns, [&] {
+        for (int64_t step = 0; step < steps.size; ++step) {
+          at[axis] = (steps.start + step) * factors_.dot.depth;
+          if (knobs_.prefetch && step == 0) write_prefetches(band, columns.number, at, steps.size);
+          if (knobs_.streams > 0 && step == 0) stream_weights(columns.number, at, steps.size);
+          write_step(band, columns, at);
+        }
+      });
     };
     sum_.each_block(level - form_.block_axes, turns_of(level), [&](const Range& turns) {
       if (level + 1 == form_.reduced.size())
@@ -360,7 +409,14 @@ class Lowering {
     });
   }
 
-  void write_step(const Band& band, const Piece& columns, const te::Substitution& at) {
+  /// `at` has the first position of the step's group.
+  void write_step(const Band& band, const Piece& columns, te::Substitution at) {
+    const int64_t depth = problem_.dot_for(knobs_).depth;
+    const Expr any_lane = te::var(kAnyLane);
+    const Expr column = knobs_.short_sums ? floor_div(any_lane, sums_in_lane_) : any_lane;
+    Expr& position = at[form_.reduced.back()];
+    position = position + (knobs_.short_sums ? mod(any_lane, sums_in_lane_) * depth + step_ : step_);
+
     std::vector<Expr> lefts;
     for (const te::Indices& row : band.rows) {
       lefts.push_back(writer_.simplify(
@@ -368,14 +424,14 @@ class Lowering {
               ? left_copy_[Staging::address(*geometry_.left_copy, row, counted_from(taps_, at))]
               : te::substitute(factors_.left, with_row(at, row))));
     }
-    const Expr rights = writer_.simplify(right_->value(at, columns.number, te::var(kAnyLane)));
-    each_vector(band, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
+    const Expr rights = writer_.simplify(right_->value(at, columns.number, column));
+    each_sum(band, columns, [&](size_t row, const Expr& lane, const Expr& slot) {
+      const Expr left = knobs_.short_sums ? te::substitute(lefts[row], {{kAnyLane, lane}}) : lefts[row];
       const Expr right = te::substitute(rights, {{kAnyLane, lane}});
-      const Expr total = products_[slot];
-      writer_.store(products_, slot,
-                    factors_.dot.depth > 1
-                        ? te::dot(total, lefts[row], right, step_, factors_.dot.depth)
-                        : total + te::cast(total.type(), lefts[row]) * te::cast(total.type(), right));
+      const Expr total = sums_[slot];
+      writer_.store(sums_, slot,
+                    depth > 1 ? te::dot(total, left, right, step_, depth)
+                              : total + te::cast(total.type(), left) * te::cast(total.type(), right));
     });
     writer_.fence();
   }
@@ -428,6 +484,38 @@ class Lowering {
       writer_.prefetch(weights, address + offset);
   }
 
+  /// Fetches, in each stream, what lies so many bytes after some elements of a packed operand.
+  void stream(const Expr& load, const Expr& panel, const te::Substitution& at, int64_t elements,
+              int64_t distance) {
+    const Array operand = writer_.input(load.id());
+    const int64_t size = size_of(operand.type);
+    for (int64_t lane = 0; lane < geometry_.width; lane += geometry_.panel_width) {
+      const Expr ahead = right_->address(operand.id, at, panel, lane) + distance / size;
+      for (int64_t offset = 0; offset < elements; offset += kCacheLine / size)
+        writer_.prefetch(operand, ahead + offset);
+    }
+  }
+
+  void stream_weights(const Expr& panel, const te::Substitution& at, int64_t steps) {
+    const auto rereads = [&](int axis) {
+      return problem_.selects_bits(axis) && writer_.simplify(at.at(axis)) != 0;
+    };
+    if (std::ranges::any_of(form_.reduced, rereads)) return;
+    const int64_t lines = problem_.selects_bits(form_.reduced.back()) ? 1 : steps;
+    stream(problem_.packed.front(), panel, at, lines * step_elements() / knobs_.streams, kStreamDistance);
+  }
+
+  /// And the zero points. They are a small part of the bytes, so a shorter distance is as long a time.
+  void stream_scales(const Expr& panel, const te::Substitution& at) {
+    for (const Expr& load : std::span(problem_.packed).subspan(1)) {
+      const auto varies = [&](int axis) { return te::depends_on(load, axis); };
+      if (std::ranges::none_of(problem_.product_axes(), varies))
+        stream(load, panel, at, geometry_.panel_width, kStreamDistance / 4);
+    }
+  }
+
+  /// In bytes: what memory sends a core during one wait for it. Further ahead is slower.
+  static constexpr int64_t kStreamDistance = 2048;
   static constexpr int kAnyLane = -1;  // no variable of the function has this number
 
   const Problem& problem_;
@@ -442,7 +530,9 @@ class Lowering {
   Array products_;  // the sums of a tile's products
   Array totals_;    // the same, unless the weights are in blocks
   loop::LongSum sum_;
-  Expr step_;  // within a dot
+  int64_t sums_in_lane_;  // each takes its own part of a group
+  Array sums_;            // what the steps add to: the products, unless the sums are short
+  Expr step_;             // within a dot
   Array left_copy_;
   std::unique_ptr<RightFactor> right_;
   Array partials_;

@@ -7,10 +7,14 @@ namespace sureshot::cpu::contraction {
 
 using te::Expr;
 
+constexpr int64_t kUnpackedSteps =
+    4;  // in straight code: all the parts of a byte, so that shifts are constant
+
 RightFactor::RightFactor(const Problem& problem, const Geometry& geometry, loop::Writer& writer,
                          loop::Range panels)
     : problem_(problem),
-      width_(geometry.width),
+      width_(geometry.panel_width),
+      streams_(geometry.width / width_),
       panels_(std::move(panels)),
       staged_{problem.kernel.program.extents} {
   for (const Expr& load : problem.packed) pack(load);
@@ -24,7 +28,24 @@ RightFactor::RightFactor(const Problem& problem, const Geometry& geometry, loop:
 void RightFactor::stage(loop::Writer& writer, const te::Substitution& task, const Taps& taps,
                         const Expr& is_stale) {
   taps_ = taps;
-  if (copy_) writer.when(is_stale, [&] { fill(writer, copy_.value(), task); });
+  if (!copy_) return;
+  writer.when(is_stale, [&] {
+    if (!problem_.right_packed() || problem_.factors.dot.depth == 1) return fill(writer, copy_.value(), task);
+    writer.loop(panels_.begin, panels_.end, [&](const Expr& panel) { unpack(writer, task, panel, 0); });
+  });
+}
+
+std::pair<Expr, Expr> RightFactor::panel_and_lane(const Expr& tile, const Expr& lane) const {
+  if (streams_ == 1) return {tile, lane};
+  const int64_t whole_tiles = problem_.extent(problem_.column) / (streams_ * width_);
+  const Expr stream = floor_div(lane, width_);
+  // The columns that are left over come after the last stream.
+  return {tile == whole_tiles ? tile * streams_ + stream : stream * whole_tiles + tile, mod(lane, width_)};
+}
+
+Expr RightFactor::column(const Expr& panel, const Expr& lane) const {
+  const auto [own_panel, own_lane] = panel_and_lane(panel, lane);
+  return own_panel * width_ + own_lane;
 }
 
 Expr RightFactor::value(const te::Substitution& at, const Expr& panel, const Expr& lane) const {
@@ -33,7 +54,7 @@ Expr RightFactor::value(const te::Substitution& at, const Expr& panel, const Exp
 }
 
 Expr RightFactor::in_panel(const Expr& expr, te::Substitution at, const Expr& panel, const Expr& lane) const {
-  at[problem_.column] = panel * width_ + lane;
+  at[problem_.column] = column(panel, lane);
   return te::rewrite(te::substitute(expr, at), [&](const Expr& node) {
     const bool is_packed = node.op() == te::Op::Load && packings_.contains(node.id());
     return is_packed ? node.with_args({address(node.id(), at, panel, lane)}) : node;
@@ -42,8 +63,10 @@ Expr RightFactor::in_panel(const Expr& expr, te::Substitution at, const Expr& pa
 
 Expr RightFactor::address(int buffer, const te::Substitution& at, const Expr& panel, const Expr& lane) const {
   const Panels& layout = layouts_.at(buffer);
-  if (packings_.contains(buffer)) return layout.address(problem_.kernel.program, at, panel, lane);
-  return layout.address(staged_, counted_from(taps_, at), panel - panels_.begin, lane);
+  if (!packings_.contains(buffer))
+    return layout.address(staged_, counted_from(taps_, at), panel - panels_.begin, lane);
+  const auto [own_panel, own_lane] = panel_and_lane(panel, lane);
+  return layout.address(problem_.kernel.program, at, own_panel, own_lane);
 }
 
 Panels RightFactor::panels_over(std::vector<int> outer, std::vector<int> depth) const {
@@ -86,6 +109,32 @@ void RightFactor::fill(loop::Writer& writer, const loop::Array& copy, const te::
                   });
                 });
               });
+}
+
+/// Fills a panel of the copy from the reduced axis `level` on. Packed groups lie as the copy's do, so a
+/// vector takes the groups of several columns.
+void RightFactor::unpack(loop::Writer& writer, te::Substitution at, const Expr& panel, size_t level) const {
+  const std::vector<int>& reduced = problem_.form.reduced;
+  if (level < reduced.size()) {
+    const int axis = reduced[level];
+    const auto descend = [&](const Expr& step) {
+      at[axis] = step * problem_.group_of(axis);
+      unpack(writer, at, panel, level + 1);
+    };
+    if (level < problem_.form.block_axes) return writer.loop(0, problem_.steps_along(axis), descend);
+    return loop::split(writer, problem_.steps_along(axis), kUnpackedSteps, loop::Rest::Singly,
+                       [&](const loop::Piece& steps) {
+                         for (int64_t step = 0; step < steps.size; ++step) descend(steps.start + step);
+                       });
+  }
+  const loop::Array& copy = copy_.value();
+  const int64_t group = problem_.factors.dot.depth;
+  const Expr first = at.at(reduced.back());
+  loop::vectorize(writer, width_ * group, lanes_of(problem_.target) * group, [&](const Expr& element) {
+    at[reduced.back()] = first + mod(element, group);
+    const Expr lane = floor_div(element, group);
+    writer.store(copy, address(copy.id, at, panel, lane), in_panel(problem_.factors.right, at, panel, lane));
+  });
 }
 
 /// The factor for one step: one value, or the group that begins with it, in the bits of a word.

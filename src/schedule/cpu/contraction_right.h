@@ -16,6 +16,8 @@ class RightFactor {
   /// `is_stale` says whether the copy holds anything else.
   void stage(loop::Writer& writer, const te::Substitution& task, const Taps& taps, const te::Expr& is_stale);
 
+  /// The column of a tile's lane.
+  te::Expr column(const te::Expr& panel, const te::Expr& lane) const;
   /// The factor at one column of a panel. `at` has the other axes.
   te::Expr value(const te::Substitution& at, const te::Expr& panel, const te::Expr& lane) const;
   /// Likewise any expression, with its packed operands read in their new places.
@@ -27,13 +29,17 @@ class RightFactor {
   const std::map<int, te::Packing>& packings() const { return packings_; }
 
  private:
+  /// Where a tile's lane lies, if the tile takes panels of several streams.
+  std::pair<te::Expr, te::Expr> panel_and_lane(const te::Expr& tile, const te::Expr& lane) const;
   Panels panels_over(std::vector<int> outer, std::vector<int> depth) const;
   void pack(const te::Expr& load);
   void fill(loop::Writer& writer, const loop::Array& copy, const te::Substitution& task) const;
+  void unpack(loop::Writer& writer, te::Substitution at, const te::Expr& panel, size_t level) const;
   te::Expr one_step() const;
 
   const Problem& problem_;
-  int64_t width_;
+  int64_t width_;  // of a panel
+  int64_t streams_;
   loop::Range panels_;
   std::map<int, Panels> layouts_;  // by buffer
   std::map<int, te::Packing> packings_;

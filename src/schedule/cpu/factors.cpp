@@ -1,5 +1,7 @@
 #include "schedule/cpu/factors.h"
 
+#include <algorithm>
+
 #include "loop/dots.h"
 #include "schedule/panels.h"
 #include "support/error.h"
@@ -37,6 +39,16 @@ Factors factors_for(const te::Kernel& kernel, const te::Contraction& form, const
     }
   }
   bug("no instruction multiplies {}", name_of(form.term.type()));
+}
+
+std::optional<ShortSums> short_sums_for(const Factors& factors, const Target& target) {
+  constexpr int64_t kFewestSteps = 8;  // no turn of a loop has more
+  if (factors.dot.total != DType::I32 || factors.dot.operations == 1) return std::nullopt;
+  const auto dot = loop::instruction_for(factors.left, factors.right, factors.dot.depth / 2, dots_of(target));
+  if (!dot || dot->total != DType::I16) return std::nullopt;
+  const int64_t largest = std::max<int64_t>(te::largest_product(factors.left, factors.right), 1);
+  const int64_t steps = INT16_MAX / (dot->depth * largest);
+  return steps >= kFewestSteps ? std::optional(ShortSums{*dot, steps}) : std::nullopt;
 }
 
 }  // namespace sureshot::cpu
