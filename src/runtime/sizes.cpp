@@ -219,8 +219,13 @@ void Sizes::check_range(int index) const {
 
 void Sizes::check_relations() const {
   for (const auto& [index, cell] : definitions_) {
-    if (sources_[index].input != nullptr && formulas_[cell] != formulas_.symbols()[index])
-      refuse("{}, which the other inputs make {}", describe_fault(index), formulas_[cell]);
+    if (sources_[index].input == nullptr || formulas_[cell] == formulas_.symbols()[index]) continue;
+    std::string kept;
+    for (const int used : symbols_in(manifest_.symbols[index].equals.value())) {
+      if (sources_[used].is_kept)
+        kept += fmt::format("; {} is {}", describe(sources_[used]), formulas_.symbols()[used]);
+    }
+    refuse("{}, which the other inputs make {}{}", describe_fault(index), formulas_[cell], kept);
   }
   for (const auto& [requirement, a, b] : preconditions_) {
     if (requirement->is_equality ? formulas_[a] != formulas_[b] : formulas_[a] > formulas_[b])

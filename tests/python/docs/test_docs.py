@@ -21,12 +21,22 @@ WRITTEN_BY_EXAMPLES = {"tuner/shipped/more"}
 
 @pytest.fixture
 def folder(tmp_path):
-    """With the model and the inputs that the pages speak of."""
+    """With the models and the inputs that the pages speak of."""
     model = parse(
         "g (float[batch, seq, 64] input) => (output) { h = MatMul(input, w) output = Softmax(h) }",
         w=floats(64, 10),
     )
     onnx.save(model, tmp_path / "model.onnx")
+    decoder = parse(
+        """g (int64[batch_size, sequence_length] input_ids,
+              int64[batch_size, total_sequence_length] attention_mask,
+              float[batch_size, past_sequence_length, 8] "past_key_values.0") => (logits, "present.0") {
+        x = Gather(table, input_ids) "present.0" = Concat <axis = 1> ("past_key_values.0", x)
+        s = Einsum <equation = "bqd,bkd->bqk"> (x, "present.0") seen = Cast <to = 1> (attention_mask)
+        logits = Einsum <equation = "bqk,bk,bkd->bqd"> (s, seen, "present.0") }""",
+        table=floats(8, 8),
+    )
+    onnx.save(decoder, tmp_path / "decoder.onnx")
     np.savez(tmp_path / "in.npz", input=floats(1, 128, 64))
     return tmp_path
 

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -139,7 +140,7 @@ def test_a_state_outlives_its_model(build):
 
 def test_mistakes_are_refused_and_change_nothing(model):
     state, theirs = model.new_state(), ByHand(decoder(), empty_caches())
-    assert "state" in message(model.run, tokens(5, 1), state=state)
+    assert re.search("axis 2 of the state's .* is 0", message(model.run, tokens(5, 1), state=state))
     theirs.check(model, state, tokens(0, 3))
     plain = sureshot.compile(parse("g (float[4] x) => (y) { y = Relu(x) }"))
     other = sureshot.compile(recurrent(), state=PAIRS)
