@@ -15,13 +15,15 @@ namespace {
 
 using te::Expr;
 
-/// cos and -sin of each multiple of `1 / length` of a turn, as [length, 2]. Quarter turns are exact.
+/// cos and -sin of each multiple of `1 / length` of a turn, as [length, 2].
+///
+/// Quarter turns keep their rounding errors. If they were exact, some bins of a flat signal would be exactly
+/// 0 + 0i, and exporters write a phase as `atan(imaginary / real)`, which is then NaN.
 Tensor roots_of_unity(Builder& builder, int64_t length) {
   std::vector<double> roots;
   for (int64_t k = 0; k < length; ++k) {
     const double angle = 2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(length);
-    for (const double part : {std::cos(angle), -std::sin(angle)})
-      roots.push_back(4 * k % length == 0 ? std::round(part) : part);
+    roots.insert(roots.end(), {std::cos(angle), -std::sin(angle)});
   }
   return builder.constant(DType::F64, {length, 2}, Bytes(std::move(roots)));
 }
@@ -32,8 +34,7 @@ Tensor roots_of_unity(Builder& builder, const Dim& length) {
   return builder.compute({length, 2}, [&](const te::Indices& at) {
     const Expr angle = te::constant(DType::F64, 2 * std::numbers::pi) * te::cast(DType::F64, at[0]) /
                        te::cast(DType::F64, length);
-    const Expr part = select(at[1] < 1, math::cos(angle), -math::sin(angle));
-    return select(equal(mod(at[0] * 4, length), 0), round(part), part);
+    return select(at[1] < 1, math::cos(angle), -math::sin(angle));
   });
 }
 

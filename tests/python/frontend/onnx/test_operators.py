@@ -147,6 +147,12 @@ def test_stft_of_a_signal_without_an_axis_of_parts(onesided):
     check("STFT", [floats(2, 40)], [i64(5), floats(16), i64(16)], onesided=onesided)
 
 
+def test_each_bin_of_a_flat_signal_has_a_phase():
+    window = f32(np.hanning(21)[:-1])
+    bins = run("STFT", [np.repeat(floats(1, 500), 20, axis=1)], [i64(20), window, i64(20)])
+    assert (bins != 0).any(axis=-1).all()
+
+
 @pytest.mark.parametrize("parts", [1, 2])
 @pytest.mark.parametrize("length", [5, 12, 16])
 def test_inverse_dft(length, parts):
