@@ -1,8 +1,6 @@
 #include "runtime/context.h"
 
 #include "artifact/state.h"
-#include "support/runs.h"
-#include "support/text.h"
 
 namespace sureshot::runtime {
 
@@ -26,24 +24,13 @@ Context::Context(const artifact::Manifest& manifest, int64_t target, Allocator a
 }
 
 void Context::add_segment(std::span<const Kernel> kernels, int64_t target) {
-  Segment& segment = segments_.emplace_back(Segment{kernels});
+  Segment& segment = segments_.emplace_back(Segment{kernels, TaskCounts(kernels, target, sizes_.formulas())});
   for (const Kernel& kernel : kernels) {
     for (const artifact::Buffer& buffer : kernel.buffers) {
       const int64_t symbol = buffer.offset / artifact::kSymbolBytes;
       if (kernel.sets_symbol && buffer.space == Space::Symbols && symbol < std::ssize(manifest_.symbols))
         segment.symbols.push_back(static_cast<int>(symbol));
     }
-  }
-
-  FormulaTable& formulas = sizes_.formulas();
-  for (const std::span<const Kernel> step : runs_of(kernels, &Kernel::step)) {
-    if (std::ranges::none_of(step, &Dim::is_open, &Kernel::tasks)) continue;
-    FormulaTable::Cell sum = formulas.add(0);
-    for (const Kernel& kernel : step) {
-      if (kernel.target == target) sum = formulas.add(Op::Add, sum, add_tasks(kernel));
-    }
-    if (std::ranges::count(segment.open_steps, sum, &OpenStep::tasks) == 0)
-      segment.open_steps.push_back({&step.front(), sum});
   }
 }
 
@@ -56,18 +43,6 @@ void Context::add_growth(const artifact::Growth& growth) {
   } else {
     growths.push_back({growth.space, growth.index, bytes});
   }
-}
-
-FormulaTable::Cell Context::add_tasks(const Kernel& kernel) {
-  FormulaTable& table = sizes_.formulas();
-  FormulaTable::Cell tasks = table.add(kernel.tasks);
-  if (kernel.tasks.range().min < 0) tasks = table.add(Op::Max, tasks, table.add(0));
-  if (!kernel.when) return tasks;
-  const auto& [size, range] = *kernel.when;
-  const FormulaTable::Cell runs =
-      table.add(Op::Multiply, table.add(Op::IsAtMost, table.add(range.min), table.add(size)),
-                table.add(Op::IsAtMost, table.add(size), table.add(range.max)));
-  return table.add(Op::Multiply, tasks, runs);
 }
 
 bool Context::is_movable(const artifact::Buffer& buffer) const {
@@ -118,12 +93,7 @@ void Context::prepare(int segment) {
       arena_.value().growing_buffer(index).grow_to(formulas[bytes]);
     }
   }
-  for (const auto& [kernel, tasks] : segments_[segment].open_steps) {
-    if (formulas[tasks] <= artifact::kMostTasksInStep) continue;
-    refuse("these sizes are too large for the node {}: its step comes to more than {} tasks",
-           in_quotes(kernel->nodes.empty() ? kernel->name : kernel->nodes.front()),
-           artifact::kMostTasksInStep);
-  }
+  segments_[segment].tasks.update();
   state_update_.prepare(segment);
 }
 

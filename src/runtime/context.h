@@ -9,6 +9,7 @@
 #include "runtime/open_arena.h"
 #include "runtime/sizes.h"
 #include "runtime/state_update.h"
+#include "runtime/task_counts.h"
 #include "runtime/tensors.h"
 #include "support/script_runner.h"
 
@@ -58,8 +59,7 @@ class Context {
 
   std::span<const artifact::Kernel> kernels_of(int segment) const { return segments_[segment].kernels; }
   bool sets_symbols(int segment) const { return !segments_[segment].symbols.empty(); }
-  /// Its number of tasks in the table of formulas: 0 if it is for other sizes.
-  FormulaTable::Cell add_tasks(const artifact::Kernel& kernel);
+  const TaskCounts& tasks_of(int segment) const { return segments_[segment].tasks; }
 
   /// Whether it is a block, a growing buffer or a state's tensor, which may move as a segment begins.
   bool is_movable(const artifact::Buffer& buffer) const;
@@ -75,16 +75,11 @@ class Context {
     int64_t index;
     FormulaTable::Cell bytes;
   };
-  /// A step whose tasks may be too many.
-  struct OpenStep {
-    const artifact::Kernel* kernel;
-    FormulaTable::Cell tasks;
-  };
   struct Segment {
     std::span<const artifact::Kernel> kernels;
+    TaskCounts tasks;
     std::vector<int> symbols;  // that its kernels may set
     std::vector<Growth> growths;
-    std::vector<OpenStep> open_steps;
   };
 
   void add_segment(std::span<const artifact::Kernel> kernels, int64_t target);

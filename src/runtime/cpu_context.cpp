@@ -106,10 +106,10 @@ class CpuContext : public Context {
 
   struct Segment {
     sureshot_program program{};
-    std::vector<std::pair<sureshot_launch*, Cell>> tasks;  // where they vary
-    std::vector<Patch> patches;                            // for each time that it runs
-    std::vector<Patch> block_patches;                      // for each time that blocks have moved
+    std::vector<Patch> patches;        // for each time that it runs
+    std::vector<Patch> block_patches;  // for each time that blocks have moved
     int64_t block_moves = -1;
+    int64_t task_changes = -1;
   };
 
   /// An output, in a run that has to allocate it.
@@ -120,17 +120,13 @@ class CpuContext : public Context {
   };
 
   void add_launch(const artifact::Kernel& kernel) {
-    const bool runs_here = kernel.target == program_.target;
-    const bool varies = kernel.when || !kernel.tasks.is_constant();
     launches_.push_back({.kernel = reinterpret_cast<sureshot_kernel*>(program_.code.data() + kernel.entry),
                          .buffers = pointers_.data() + pointers_.size(),
-                         .tasks = runs_here && !varies ? kernel.tasks.value() : 0,
                          .step = kernel.step,
                          .symbol_offset = kernel.symbol_offset});
     Segment& segment = segments_[kernel.segment];
     if (segment.program.launch_count++ == 0) segment.program.launches = &launches_.back();
-    if (!runs_here) return;
-    if (varies) segment.tasks.emplace_back(&launches_.back(), add_tasks(kernel));
+    if (kernel.target != program_.target) return;
     for (const artifact::Buffer& buffer : kernel.buffers) add_pointer(buffer, segment);
   }
 
@@ -161,7 +157,7 @@ class CpuContext : public Context {
     std::vector<int64_t> times(nanoseconds == nullptr ? 0 : launches_.size());
     const Turn turn(program_.pool.get());
     for (int number = next_segment(); number >= 0; number = next_segment()) {
-      const sureshot_program& program = updated(segments_[number]);
+      const sureshot_program& program = updated(number);
       const int64_t first = program.launches - launches_.data();
       const int64_t failed = turn.run(program, nanoseconds == nullptr ? nullptr : times.data());
       if (failed >= 0) return first + failed;
@@ -171,7 +167,8 @@ class CpuContext : public Context {
     return -1;
   }
 
-  const sureshot_program& updated(Segment& segment) {
+  const sureshot_program& updated(int number) {
+    Segment& segment = segments_[number];
     const FormulaTable& formulas = sizes().formulas();
     const auto apply = [&](const std::vector<Patch>& patches) {
       for (const auto& [pointer, base, offset, shift] : patches)
@@ -179,7 +176,10 @@ class CpuContext : public Context {
     };
     apply(segment.patches);
     if (std::exchange(segment.block_moves, block_moves()) != block_moves()) apply(segment.block_patches);
-    for (const auto& [launch, cell] : segment.tasks) launch->tasks = formulas[cell];
+    if (const TaskCounts& tasks = tasks_of(number);
+        std::exchange(segment.task_changes, tasks.changes()) != tasks.changes()) {
+      for (int64_t i = 0; i < segment.program.launch_count; ++i) segment.program.launches[i].tasks = tasks[i];
+    }
     return segment.program;
   }
 

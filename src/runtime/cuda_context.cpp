@@ -85,9 +85,14 @@ class CudaContext : public Context {
     return key;
   }
 
+  /// For a kernel of the present segment.
+  int64_t blocks_of(const Kernel& kernel) const {
+    return tasks_of(kernel.segment)[&kernel - kernels_of(kernel.segment).data()];
+  }
+
   /// For the present sizes and addresses; or null if it launches nothing.
   cuda::Resource capture(int segment) {
-    const auto launches = [&](const Kernel& kernel) { return kernel.tasks_at(sizes().symbols()) > 0; };
+    const auto launches = [&](const Kernel& kernel) { return blocks_of(kernel) > 0; };
     if (std::ranges::none_of(kernels_of(segment), launches)) return nullptr;
     return stream_.capture([&] { launch(kernels_of(segment)); });
   }
@@ -177,7 +182,7 @@ class CudaContext : public Context {
 
   /// Returns whether it has any blocks.
   bool launch(const Kernel& kernel, bool overlaps = false) {
-    const int64_t blocks = kernel.tasks_at(sizes().symbols());
+    const int64_t blocks = blocks_of(kernel);
     if (blocks <= 0) return false;
     std::vector<DevicePointer> arguments;
     for (const artifact::Buffer& buffer : kernel.buffers)
