@@ -61,14 +61,18 @@ void Placer::add_timelines(std::span<const Buffer> buffers) {
   }
 }
 
-Height Placer::place(int stage, std::span<const int64_t> sizes) {
-  Height height{INT64_MAX, 0};
+int64_t Placer::lower_bound(int stage, std::span<const int64_t> sizes) const {
   int64_t live = 0;
+  int64_t most = 0;
   for (const auto [buffer, starts] : stages_[stage].timeline) {
     live += starts ? sizes[buffer] : -sizes[buffer];
-    height.lower_bound_bytes = std::max(height.lower_bound_bytes, live);
+    most = std::max(most, live);
   }
+  return most;
+}
 
+Height Placer::place(int stage, std::span<const int64_t> sizes) {
+  Height height{INT64_MAX, lower_bound(stage, sizes)};
   std::vector<Sequence>& sequences = stages_[stage].sequences;
   Sequence* best = &sequences.front();
   for (Sequence& sequence : sequences) {

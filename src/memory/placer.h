@@ -41,6 +41,8 @@ class Placer {
   /// of some. Later stages must then be placed anew.
   Height place(int stage, std::span<const int64_t> sizes);
   Height place_all(std::span<const int64_t> sizes);
+  /// The most bytes that are live in a step with one of the stage's buffers.
+  int64_t lower_bound(int stage, std::span<const int64_t> sizes) const;
 
   std::span<const int64_t> offsets() const { return offsets_; }
 
