@@ -20,7 +20,6 @@ inline int64_t compute(Op op, int64_t a, int64_t b) {
     case Op::Multiply: return __builtin_mul_overflow(a, b, &result) ? kOverflow : result;
     case Op::Divide: return floor_div(a, b);
     case Op::ShiftRight: return a >> b;
-    case Op::IsAtMost: return a <= b ? 1 : 0;
     case Op::Min: return std::min(a, b);
     default: return std::max(a, b);
   }

@@ -17,7 +17,7 @@ namespace sureshot {
 class FormulaTable {
  public:
   using Cell = int;
-  enum class Op : uint8_t { Add, Multiply, Divide, ShiftRight, Min, Max, IsAtMost };
+  enum class Op : uint8_t { Add, Multiply, Divide, ShiftRight, Min, Max };
 
   /// The value of whatever has overflowed, or follows from something that has. That is no error here, since
   /// the table also holds the sizes of arms that a run does not take.
@@ -27,7 +27,7 @@ class FormulaTable {
   explicit FormulaTable(size_t symbols);
 
   Cell add(const Dim& formula);
-  /// A divisor is a positive constant, and quotients round down. `IsAtMost` gives 1 or 0.
+  /// A divisor is a positive constant, and quotients round down.
   Cell add(Op op, Cell a, Cell b);
 
   int64_t operator[](Cell cell) const { return values_[cell]; }
