@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "driver/generate.h"
+#include "loop/workspace.h"
 #include "runtime/core/steps.h"
 #include "support/cache_line.h"
 #include "support/error.h"
@@ -32,15 +33,18 @@ class CpuStopwatch : public Stopwatch {
   void load(std::vector<Lowered> candidates) override {
     std::vector<loop::Function> functions;
     int64_t scratch_bytes = 1;
+    int64_t most_workspace_bytes = 1;
     for (const Lowered& candidate : candidates) {
       functions.push_back(candidate.function);
       scratch_bytes = std::max(scratch_bytes, candidate.function.scratch_bytes);
+      most_workspace_bytes = std::max(most_workspace_bytes, loop::workspace_bytes(candidate.function));
     }
     Code code = compile_for_cpu(functions, target_);
     code_ = runtime::Pages::executable(code.bytes);
     entries_ = std::move(code.entries);
     scratch_ = runtime::Pages(scratch_bytes);
     std::memset(scratch_.data(), 0, scratch_bytes);
+    workspace_.assign(most_workspace_bytes, {});
     candidates_ = std::move(candidates);
   }
 
@@ -52,6 +56,7 @@ class CpuStopwatch : public Stopwatch {
       buffers.push_back(bytes.data());
     }
     buffers.push_back(trial_.output().data());
+    buffers.push_back(workspace_.data());
 
     sureshot_launch launch{reinterpret_cast<sureshot_kernel*>(code_.data() + entries_[candidate]),
                            buffers.data(), candidates_[candidate].function.tasks.value()};
@@ -69,6 +74,7 @@ class CpuStopwatch : public Stopwatch {
   runtime::Pages code_;
   std::vector<int64_t> entries_;
   runtime::Pages scratch_;
+  std::vector<std::byte> workspace_;
 };
 
 }  // namespace

@@ -70,6 +70,29 @@ class Language:
         _export(module, (ids, torch.zeros(1, 1, self.tokens if is_causal else 1, self.tokens)), path)
 
 
+@dataclass(frozen=True)
+class Cache:
+    """One token's attention over a decoder's cache, which lies as a state keeps it."""
+
+    keys: int
+    heads: int
+    group: int  # query heads for each of those
+    depth: int
+
+    def write(self, path: Path) -> None:
+        import onnx
+
+        kept = f"float[1, {self.keys}, {self.heads}, {self.depth}]"
+        queries = f"float[1, {self.heads * self.group}, 1, {self.depth}]"
+        text = f"""<ir_version: 11, opset_import: ["": 23]>
+            step ({queries} q, {kept} kept_k, {kept} kept_v) => ({queries} y) {{
+                k = Transpose <perm = [0, 2, 1, 3]> (kept_k)
+                v = Transpose <perm = [0, 2, 1, 3]> (kept_v)
+                y = Attention (q, k, v)
+            }}"""
+        onnx.save(onnx.parser.parse_model(text), path)
+
+
 def _widths(hidden: int, heads: int, inner: int, **others: int) -> dict[str, int]:
     return {"hidden_size": hidden, "num_attention_heads": heads, "intermediate_size": inner, **others}
 
@@ -77,7 +100,7 @@ def _widths(hidden: int, heads: int, inner: int, **others: int) -> dict[str, int
 _UNTRAINED_BACKBONE = {"weights_backbone": None}
 _NO_SIDE_HEADS = {"aux_logits": False, "init_weights": False}
 
-ARCHITECTURES: dict[str, Vision | Language] = {
+ARCHITECTURES: dict[str, Vision | Language | Cache] = {
     "vgg-11": Vision("vgg11_bn", options={"init_weights": False}),
     "vgg-16": Vision("vgg16", options={"init_weights": False}),
     "resnet-34": Vision("resnet34", 288),
@@ -119,4 +142,10 @@ ARCHITECTURES: dict[str, Vision | Language] = {
     "pythia-70m": Language("gpt_neox", 256, 6, _widths(512, 8, 2048)),
     "smollm-135m": Language("llama", 128, 30, _widths(576, 9, 1536, num_key_value_heads=3)),
     "qwen2-0.5b": Language("qwen2", 48, 24, _widths(896, 14, 4864, num_key_value_heads=2)),
+    "whisper-base-cache": Cache(1500, 8, 1, 64),
+    "smollm-360m-cache": Cache(512, 5, 3, 64),
+    "qwen2-0.5b-cache": Cache(2048, 2, 7, 64),
+    "phi-3-mini-cache": Cache(256, 32, 1, 96),
+    "llama-3-8b-cache": Cache(1024, 8, 4, 128),
+    "gemma-2b-cache": Cache(768, 1, 8, 256),
 }

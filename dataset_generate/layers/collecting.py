@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import sureshot
-from dataset_generate.layers.architectures import ARCHITECTURES, Language, Vision
+from dataset_generate.layers.architectures import ARCHITECTURES, Cache, Language, Vision
 from dataset_generate.layers.files import Networks
 from dataset_generate.layers.quantized import QUANTIZED
 from scripting.extras import require
@@ -63,10 +63,10 @@ def _announced(network: str, layers: Counter[Layer]) -> Counter[Layer]:
     return layers
 
 
-def _layers_of(architecture: Vision | Language) -> Counter[Layer]:
+def _layers_of(architecture: Vision | Language | Cache) -> Counter[Layer]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.onnx"
-        if isinstance(architecture, Vision):
+        if not isinstance(architecture, Language):
             architecture.write(path)
             return layers_of(path)
 

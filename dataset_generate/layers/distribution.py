@@ -19,7 +19,7 @@ SHARES = {"contraction": 0.60, "window": 0.20, "row": 0.09, "map": 0.06}
 #: A GPU's lean towards what is rare among layers and has sketches of its own: few rows, attention, and
 #: weights in blocks, which become sums of two levels.
 SHARES |= {"cuda_contraction": 0.40, "cuda_mma": 0.40, "cuda_window": 0.10}
-SHARES |= {"cuda_matvec": 0.20, "cuda_attention": 0.20, "cuda_blocks": 0.50}
+SHARES |= {"cuda_matvec": 0.20, "cuda_attention": 0.20, "cuda_decode_attention": 0.15, "cuda_blocks": 0.50}
 OTHER_SHARE = 0.05  # of each sketch that is not listed
 #: By the kind of target, the one whose sketches sort the layers, so that all machines draw alike.
 SORTED_FOR = {"cpu": "x86-64-v3", "cuda": "cuda:sm_90"}

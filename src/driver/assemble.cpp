@@ -6,6 +6,7 @@
 #include <array>
 
 #include "driver/kernel_types.h"
+#include "driver/workspaces.h"
 #include "loop/dots.h"
 #include "loop/uses.h"
 #include "pack/pack.h"
@@ -77,6 +78,7 @@ void add_growing_outputs(const Pipeline& pipeline, artifact::Manifest& manifest)
 
 /// Where the variants of one assembly find their operands.
 struct Places {
+  Workspaces workspaces;
   std::map<std::pair<ValueId, std::optional<te::Packing>>, int64_t> weights;
   std::optional<OpenStoragePlan> open_plan;
 };
@@ -97,6 +99,7 @@ class Assembler {
 
   void run(int64_t target) && {
     constexpr int64_t kPage = 4096;
+    variant_ = target;
     const int64_t start = round_up(std::ssize(assembly_.code), kPage);
     assembly_.code.resize(start);
     assembly_.code.insert(assembly_.code.end(), code_.bytes.begin(), code_.bytes.end());
@@ -111,19 +114,13 @@ class Assembler {
   }
 
  private:
-  /// Beside the storages, a GPU's arena holds its kernels' workspaces, and perhaps the weights as they pass.
+  /// Beside the storages, the arena holds the kernels' workspaces, and on a GPU perhaps the weights as they
+  /// pass.
   void plan_arena() {
     if (window_bytes_) stream_ = stream_weights(weights_by_launch(), *window_bytes_);
     std::vector<memory::Buffer> others;
     for (const WeightStream::Stay& stay : stream_.stays) others.push_back(stay.life);
-    for (size_t launch = 0; launch < pipeline_.launches.size(); ++launch) {
-      const int step = static_cast<int>(pipeline_.launches[launch].step);
-      for (const loop::Buffer& buffer : selection_.choice_of(launch).lowered.function.buffers) {
-        if (buffer.place != loop::Buffer::Place::Workspace) continue;
-        CHECK(workspace_of_launch_.emplace(launch, others.size()).second);
-        others.push_back({buffer.elements * size_of(buffer.type), step, step});
-      }
-    }
+    std::ranges::copy(places_.workspaces.buffers(), std::back_inserter(others));
 
     if (needs_open_plan(pipeline_)) {
       add_open_plan(places_.open_plan.emplace(plan_open(pipeline_, graph_.symbols, others)),
@@ -220,6 +217,7 @@ class Assembler {
            dispatch.chain ? dispatch.chain->arguments : selection_.arguments_of(pipeline_, launch))
         kernel.buffers.push_back(place(argument));
       if (!dispatch.chain) shift_result(kernel, launch);
+      add_workspace(kernel, launch);
       const loop::Function& function =
           dispatch.chain ? dispatch.chain->function : selection_.choice_of(launch).lowered.function;
       manifest.scratch_bytes_per_thread = std::max(manifest.scratch_bytes_per_thread, function.scratch_bytes);
@@ -245,7 +243,7 @@ class Assembler {
     const loop::Function& function = selection_.choice_of(launch).lowered.function;
     for (const loop::Buffer& buffer : function.buffers) {
       if (buffer.place == loop::Buffer::Place::Workspace) {
-        kernel.buffers.push_back(place_other(workspace_of_launch_.at(launch)));
+        add_workspace(kernel, launch);
       } else if (buffer.place == loop::Buffer::Place::Counters) {
         kernel.buffers.push_back({artifact::Space::Counters, 0, counters_bytes});
         counters_bytes += round_up(buffer.elements * size_of(buffer.type), kAlignment);
@@ -263,6 +261,11 @@ class Assembler {
   /// Its arguments have just been added, and the result is the last of them.
   void shift_result(artifact::Kernel& kernel, size_t launch) const {
     kernel.buffers.back().shift = pipeline_.launches[launch].shift;
+  }
+
+  void add_workspace(artifact::Kernel& kernel, size_t launch) const {
+    if (const std::optional<size_t> number = places_.workspaces.of(variant_, launch))
+      kernel.buffers.push_back(place_other(stream_.stays.size() + *number));
   }
 
   artifact::Buffer place_other(size_t number) const {
@@ -312,7 +315,7 @@ class Assembler {
   std::optional<int64_t> window_bytes_;
   bool has_narrow_kernels_;
   WeightStream stream_;
-  std::map<size_t, size_t> workspace_of_launch_;  // among the arena's other buffers
+  size_t variant_ = 0;
   Assembly& assembly_;
   Places& places_;
 };
@@ -346,7 +349,7 @@ Assembly assemble(const Prepared& prepared, std::span<const Variant> variants, c
                      .values = job.options.values,
                      .state = prepared.pipeline.state}};
   for (const Variant& better : variants.subspan(1)) assembly.manifest.better_targets.push_back(better.target);
-  Places places;
+  Places places{Workspaces(variants)};
   for (int target = 0; target < variants.size(); ++target)
     Assembler(prepared, variants[target], assembly, places).run(target);
   std::ranges::stable_sort(assembly.manifest.kernels, {}, &artifact::Kernel::step);

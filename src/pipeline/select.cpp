@@ -71,10 +71,7 @@ Choice best_among(std::vector<std::unique_ptr<Space>> spaces, const te::Kernel& 
 }  // namespace
 
 std::vector<std::unique_ptr<Space>> spaces_of(const te::Kernel& kernel, const Target& target) {
-  if (target.gpu) return cuda::spaces_of(kernel, *target.gpu);
-  std::vector<std::unique_ptr<Space>> spaces;
-  spaces.push_back(cpu::space_of(kernel, target));
-  return spaces;
+  return target.gpu ? cuda::spaces_of(kernel, *target.gpu) : cpu::spaces_of(kernel, target);
 }
 
 std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Target& target, std::string_view sketch) {

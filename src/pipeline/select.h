@@ -12,7 +12,7 @@
 namespace sureshot {
 
 /// The schedules of a flattened kernel: a space for each of the target's sketches that can run it, the oldest
-/// first. Only a GPU ever has several.
+/// first.
 std::vector<std::unique_ptr<Space>> spaces_of(const te::Kernel& kernel, const Target& target);
 
 /// The space of the sketch with this name if it is among those, and else the first.

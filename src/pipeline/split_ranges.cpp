@@ -94,8 +94,9 @@ std::vector<Values> sample_points(const Dim& size, std::span<const Symbol> symbo
   return sides.size() > 1 ? points_around_usual(size, symbols, sides) : points_from_least(size, symbols);
 }
 
-bool suits(const Point& point, const Choice& choice) {
-  const auto same = std::ranges::find(choice.ranked, point, &Pick::point);
+bool suits(const Choice& other, const Choice& choice) {
+  if (other.space->sketch() != choice.space->sketch()) return false;
+  const auto same = std::ranges::find(choice.ranked, other.pick.point, &Pick::point);
   return same != choice.ranked.end() && same->predicted_us <= kTolerated * choice.pick.predicted_us;
 }
 
@@ -128,7 +129,7 @@ void join_ranges(Pipeline& pipeline, Selection& selection) {
   for (size_t i = 0; i < pipeline.launches.size(); ++i) {
     Launch& launch = pipeline.launches[i];
     const bool follows = launch.when && launch.when->range.min > launch.when->size.range().min;
-    if (follows && suits(selection.choice_of(i).pick.point, selection.choices[chosen.back()])) {
+    if (follows && suits(selection.choice_of(i), selection.choices[chosen.back()])) {
       launch.when->range.min = launches.back().when.value().range.min;
       launches.pop_back();
       chosen.pop_back();

@@ -26,6 +26,14 @@ bool has_the_reductions(const std::vector<Stage>& stages) {
          stages[kMass].axes == stages[kPeak].axes && stages[kMix].axes == stages.back().axes;
 }
 
+/// What is added to the mass before it divides, if anything.
+std::optional<Expr> find_sink(const Expr& term, const Expr& mass) {
+  for (const Expr& sum : find_all(term, Op::Add)) {
+    if (sum.arg(0) == mass) return sum.arg(1);
+  }
+  return std::nullopt;
+}
+
 /// They are the factor of the mix's term that is not the softmax.
 bool find_values(Attention& form, const Expr& term, const Expr& power, const Expr& mass) {
   const std::vector<Expr> shares = form.zeroes_masked_rows
@@ -79,9 +87,10 @@ Expr Attention::mixed(const Expr& weight) const {
   return drops_nan ? select(equal(weight, weight), weight, number(0)) : weight;
 }
 
-Expr Attention::normalizer(const Expr& mass) const {
-  if (zeroes_masked_rows && !drops_nan) return reciprocal_or_zero(mass);
-  return select(drops_nan ? number(0) < mass : Expr(0) < extents[key], number(1) / mass, number(0));
+Expr Attention::normalizer(const Substitution& at, const Expr& peak, const Expr& mass) const {
+  const Expr all = sink ? mass + Pointwise{.epilogue = *sink}.finish(at, peak) : mass;
+  if (zeroes_masked_rows && !drops_nan) return reciprocal_or_zero(all);
+  return select(drops_nan ? number(0) < all : Expr(0) < extents[key], number(1) / all, number(0));
 }
 
 Expr Attention::score_at(const Substitution& at, const Expr& product) const {
@@ -110,8 +119,11 @@ std::optional<Attention> match_attention(const Kernel& kernel) {
   const Expr finite_peak = max(total_of(kPeak), Attention::least_peak());
   form.zeroes_masked_rows = stages[kMass].body == power_below(finite_peak);
   const Expr power = power_below(form.zeroes_masked_rows ? finite_peak : total_of(kPeak));
-  if (stages[kMass].body != power || !find_values(form, stages[kMix].body, power, total_of(kMass)) ||
-      !reads_only(form.epilogue, total_of(kMix)) || !find_all(form.values, Op::Read).empty())
+  if (form.zeroes_masked_rows) form.sink = find_sink(stages[kMix].body, total_of(kMass));
+  const Expr mass = form.sink ? total_of(kMass) + *form.sink : total_of(kMass);
+  if (stages[kMass].body != power || !find_values(form, stages[kMix].body, power, mass) ||
+      !reads_only(form.sink.value_or(0), total_of(kPeak)) || !reads_only(form.epilogue, total_of(kMix)) ||
+      !find_all(form.values, Op::Read).empty())
     return std::nullopt;
 
   form.queries = stages[kProduct].body.arg(0);
@@ -130,7 +142,8 @@ std::optional<Attention> match_attention(const Kernel& kernel) {
   form.depth = join_axes(form, kernel.program, stages[kProduct].reduced);
   // Where one axis was split into heads and columns, the scores list both. With fixed sizes that stays three
   // kernels, but others have no room for the scores.
-  const Expr scoring = form.queries * form.keys + form.score_at({}, number(0));
+  const Expr scoring =
+      form.queries * form.keys + form.score_at({}, number(0)) + form.normalizer({}, number(0), number(0));
   form.column = take_axis(form, [&](int axis) {
     return is_fixed(form.extents) ? std::ranges::count(stages[kPeak].axes, axis) == 0
                                   : !depends_on(scoring, axis);

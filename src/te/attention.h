@@ -21,8 +21,8 @@ struct Attention {
   static Expr reciprocal_or_zero(const Expr& mass);
   /// How much of a weight, or of the factor by which the weights shrink, enters the mix.
   Expr mixed(const Expr& weight) const;
-  /// What turns the last mix into the total.
-  Expr normalizer(const Expr& mass) const;
+  /// What turns the last mix into the total. `at` gives the batch axes and the query.
+  Expr normalizer(const Substitution& at, const Expr& peak, const Expr& mass) const;
 
   Expr score_at(const Substitution& at, const Expr& product) const;
   Expr finish(const Substitution& at, const Expr& total) const;
@@ -40,6 +40,7 @@ struct Attention {
   Expr values;
   Expr score;                       ///< its only Read is the sum over the depth
   Expr epilogue;                    ///< its only Read is the total
+  std::optional<Expr> sink;         ///< the mass of a key that has no value; its only Read is the peak
   bool drops_nan = false;           ///< a softmax that is NaN counts as 0, as in PyTorch's exports
   bool zeroes_masked_rows = false;  ///< scores that are all -inf weigh 0, as in ONNX's Attention
 };

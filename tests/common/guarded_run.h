@@ -10,6 +10,7 @@
 #include <deque>
 
 #include "codegen/llvm/codegen.h"
+#include "loop/workspace.h"
 #include "pack/pack.h"
 #include "runtime/core/steps.h"
 #include "runtime/pages.h"
@@ -105,6 +106,8 @@ inline Outcome run_guarded(const te::Kernel& kernel, const Lowered& lowered, con
     buffers.emplace_back(packed_input(kernel, lowered, inputs, i), random.one_in(2)).make_read_only();
   }
   const GuardedBuffer& output = buffers.emplace_back(poisoned(kernel.output), random.one_in(2));
+  const GuardedBuffer& workspace = buffers.emplace_back(
+      std::vector(loop::workspace_bytes(lowered.function), kPoison), /*against_end=*/true);
   std::vector<void*> addresses;
   for (const GuardedBuffer& buffer : buffers) addresses.push_back(buffer.bytes().data());
 
@@ -121,7 +124,7 @@ inline Outcome run_guarded(const te::Kernel& kernel, const Lowered& lowered, con
     end = begin;
     outcome.stayed_inside &= scratch.is_intact();
   }
-  outcome.stayed_inside &= output.is_intact();
+  outcome.stayed_inside &= output.is_intact() && workspace.is_intact();
   outcome.result.assign(output.bytes().begin(), output.bytes().end());
   return outcome;
 }

@@ -26,7 +26,8 @@ void check_kernel(const te::Kernel& kernel, Random& random, KnobCoverage& covera
   const std::vector<std::byte> expected = interpreted(kernel, inputs);
 
   const Target target = random_target(random);
-  const auto space = cpu::space_of(kernel, target);
+  const auto spaces = cpu::spaces_of(kernel, target);
+  const auto& space = spaces.size() > 1 && random.one_in(2) ? spaces.back() : spaces.front();
   for (const Point& point : space->sample(space->sketch() == "contraction" ? 4 : 2, random.engine)) {
     SCOPED_TRACE(to_string(space->schedule_at(point)) + " with " + std::to_string(target.vector_bytes) +
                  "-byte vectors for\n" + to_string(kernel));
@@ -57,9 +58,10 @@ TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
     }
   }
   // The algorithms have tests of their own, and so have narrow weights. A map has no taps.
-  EXPECT_EQ(coverage.missed(cpu::kSketches),
-            (KnobCoverage::Names{"attention", "transform", "contraction.decode", "contraction.short_sums",
-                                 "contraction.streams", "map.reuse", "map.unroll"}));
+  EXPECT_EQ(
+      coverage.missed(cpu::kSketches),
+      (KnobCoverage::Names{"attention", "decode_attention", "transform", "contraction.decode",
+                           "contraction.short_sums", "contraction.streams", "map.reuse", "map.unroll"}));
 }
 
 TEST(RandomSchedules, OfKernelsWithWeightsIn16Bits) {

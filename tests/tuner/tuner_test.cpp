@@ -219,7 +219,8 @@ TEST(ShippedPredictors, AreFreshForEverySketch) {
   std::set<std::string_view> all;
   for (const Sketch& sketch : cpu::kSketches) all.insert(sketch.name);
   for (const Sketch& sketch : cuda::kSketches) all.insert(sketch.name);
-  for (const Sketch& untimed : {cuda::kAttention, cuda::kMma, cuda::kMatvec, cuda::kMmaAttention})
+  for (const Sketch& untimed : {cpu::kDecodeAttention, cuda::kAttention, cuda::kMma, cuda::kMatvec,
+                                cuda::kMmaAttention, cuda::kDecodeAttention})
     all.erase(untimed.name);
   EXPECT_EQ(fresh, all);
 }

@@ -53,6 +53,16 @@ class _Attention(nn.Module):
         return scaled_dot_product_attention(x[0], x[1], x[2], is_causal=self.is_causal)
 
 
+class _Decoding(nn.Module):
+    """The input's first axis holds the keys and the values. The last of each, and their sum, are the queries
+    of a group.
+    """
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        key, value = x[0, :, :, -1:], x[1, :, :, -1:]
+        return scaled_dot_product_attention(torch.cat([key, value, key + value], 2), x[0], x[1])
+
+
 class _Encoder(nn.Module):
     """One layer of a transformer."""
 
@@ -79,6 +89,8 @@ def _module_of(specimen: Specimen) -> nn.Module:
             return _Branches(specimen.shape[1])
         case "attention" | "causal attention":
             return _Attention(is_causal=specimen.module == "causal attention")
+        case "decoding":
+            return _Decoding()
         case "encoder":
             return _Encoder(specimen.shape[-1])
         case "feed-forward":

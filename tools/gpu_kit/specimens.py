@@ -13,7 +13,7 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Specimen:
-    module: Literal["branches", "attention", "causal attention", "encoder", "feed-forward"]
+    module: Literal["branches", "attention", "causal attention", "decoding", "encoder", "feed-forward"]
     shape: Shape  # of its input, in the samples that are timed
     other_shapes: tuple[Shape, ...] = ()  # one artifact takes all sizes from the least to the greatest
     goal: Literal["speed", "memory"] = "speed"
@@ -39,6 +39,7 @@ SPECIMENS = {
     "attention": Specimen("attention", (3, 1, 12, 128, 64)),
     "causal-attention": Specimen("causal attention", (3, 2, 6, 150, 64)),
     "long-attention": Specimen("causal attention", (3, 1, 4, 1000, 64)),
+    "one-query": Specimen("decoding", (2, 1, 3, 1500, 64), ((2, 1, 3, 1, 64), (2, 3, 3, 2100, 64))),
     "ranged-sequences": Specimen("encoder", (1, 100, 128), _SEQUENCES),
     "ranged-images": Specimen("branches", (1, 16, 28, 28), ((2, 16, 9, 40), (1, 16, 41, 8))),
     "streamed-weights": Specimen("encoder", (1, 50, 256), goal="memory"),

@@ -12,6 +12,7 @@
 #include "support/error.h"
 #include "te/linear.h"
 #include "te/narrow.h"
+#include "te/simplify.h"
 #include "te/symbols.h"
 #include "te/visit.h"
 
@@ -140,6 +141,11 @@ Value* ExpressionEmitter::emit_load(const Expr& load) {
       return found;
   }
 
+  const loop::Buffer& buffer = function_.buffers[load.id()];
+  const bool has_whole_vectors = buffer.place == loop::Buffer::Place::Registers &&
+                                 buffer.type == DType::F32 && buffer.elements % lanes_ == 0;
+  if (has_whole_vectors && te::stride_along(load.arg(0), lane_).value_or(2) == 2) return emit_shuffle(load);
+
   const Access from = access(load.id(), load.arg(0));
   llvm::Type* vector = llvm::FixedVectorType::get(from.element, lanes_);
   Value* zeros = llvm::Constant::getNullValue(vector);
@@ -176,6 +182,24 @@ Value* ExpressionEmitter::emit_registers(const Access& from, int64_t element_byt
         b_.CreateAlignedLoad(vector, lane == 0 ? from.first : lane_pointer(from, lane), from.alignment));
   }
   return registers.size() == 1 ? registers.front() : llvm::concatenateVectors(b_, registers);
+}
+
+/// Lanes of some neighbouring registers, in any order.
+Value* ExpressionEmitter::emit_shuffle(const Expr& load) {
+  std::vector<int> picks;
+  for (int64_t lane = 0; lane < lanes_; ++lane) {
+    const Expr slot = te::simplify(te::substitute(load.arg(0), {{lane_, lane}}), {});
+    picks.push_back(static_cast<int>(slot.as_integer().value()));
+  }
+  const auto [least, most] = std::ranges::minmax(picks);
+  const int64_t first = least - least % lanes_;
+  llvm::Type* vector = llvm::FixedVectorType::get(b_.getFloatTy(), lanes_);
+  std::vector<Value*> registers;
+  for (int64_t slot = first; slot <= most; slot += lanes_)
+    registers.push_back(b_.CreateAlignedLoad(vector, pointer(load.id(), slot), llvm::Align(sizeof(float))));
+  for (int& pick : picks) pick -= static_cast<int>(first);
+  return b_.CreateShuffleVector(
+      registers.size() == 1 ? registers.front() : llvm::concatenateVectors(b_, registers), picks);
 }
 
 /// From two vectors, which overlap by one element so that they end with the last lane's.
@@ -291,7 +315,8 @@ Value* ExpressionEmitter::emit_checked(const Expr& checked) {
   llvm::BasicBlock* after = new_block(b_);
   b_.CreateCondBr(failed->getType()->isVectorTy() ? b_.CreateOrReduce(failed) : failed, report, after);
   b_.SetInsertPoint(report);
-  b_.CreateStore(b_.getInt32(1), status_)->setAtomic(llvm::AtomicOrdering::Monotonic);
+  // The word's other bits may be counting arrivals.
+  b_.CreateAtomicRMW(llvm::AtomicRMWInst::Or, status_, b_.getInt32(1), {}, llvm::AtomicOrdering::Monotonic);
   b_.CreateBr(after);
   b_.SetInsertPoint(after);
   return b_.CreateSelect(outside, llvm::Constant::getNullValue(args[0]->getType()), args[0]);

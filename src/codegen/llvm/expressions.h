@@ -49,6 +49,7 @@ class ExpressionEmitter {
   llvm::Value* emit_factor(const te::Expr& factor, const te::Expr& dot);
   llvm::Value* emit_groups(const te::Expr& load, const te::Expr& dot);
   llvm::Value* emit_registers(const Access& from, int64_t element_bytes);
+  llvm::Value* emit_shuffle(const te::Expr& load);
   llvm::Value* emit_every_other(const Access& from);
 
   llvm::Value* pointer(int buffer, const te::Expr& index);

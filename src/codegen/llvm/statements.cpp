@@ -36,11 +36,17 @@ llvm::Function* declare(llvm::Module& module, const std::string& name, const Tar
 
 std::vector<Value*> locate_buffers(Builder& b, const loop::Function& function, llvm::Function& code) {
   std::vector<Value*> addresses;
+  size_t given = 0;
   for (const loop::Buffer& buffer : function.buffers) {
     switch (buffer.place) {
       case loop::Buffer::Place::Argument:
-        addresses.push_back(b.CreateLoad(
-            b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), code.getArg(kBuffers), addresses.size())));
+      case loop::Buffer::Place::Workspace:
+        addresses.push_back(
+            b.CreateLoad(b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), code.getArg(kBuffers), given++)));
+        break;
+      case loop::Buffer::Place::Counters:
+        CHECK_EQ(buffer.elements, 1);
+        addresses.push_back(code.getArg(kStatus));
         break;
       case loop::Buffer::Place::Scratch:
         addresses.push_back(b.CreateConstGEP1_64(b.getInt8Ty(), code.getArg(kScratch), buffer.offset));
@@ -125,9 +131,38 @@ class StatementEmitter {
   }
 
   void operator()(const loop::Call& call) {
-    CHECK(call.intrinsic == loop::Intrinsic::Run) << "only a GPU has that intrinsic";
+    switch (call.intrinsic) {
+      case loop::Intrinsic::Run: return run(call);
+      case loop::Intrinsic::Arrive: return arrive(call);
+      default: bug("only a GPU has that intrinsic");
+    }
+  }
+
+ private:
+  Value* address(const te::Expr& load) { return expressions_.address(load.id(), load.arg(0)); }
+
+  /// The counter is the status word, whose lowest bit tells of a failure. So tasks count in twos, and the
+  /// last leaves only that bit.
+  void arrive(const loop::Call& call) {
+    using Update = llvm::AtomicRMWInst;
+    Value* counter = address(call.args[1]);
+    Value* before =
+        b_.CreateAtomicRMW(Update::Add, counter, b_.getInt32(2), {}, llvm::AtomicOrdering::AcquireRelease);
+    Value* others = b_.CreateTrunc(expressions_.emit(call.args[2] - 1), b_.getInt32Ty());
+    Value* is_last = b_.CreateICmpEQ(b_.CreateLShr(before, 1), others);
+    b_.CreateStore(b_.CreateZExt(is_last, b_.getInt8Ty()), address(call.args[0]));
+
+    llvm::BasicBlock* clear = new_block(b_);
+    llvm::BasicBlock* after = new_block(b_);
+    b_.CreateCondBr(is_last, clear, after);
+    b_.SetInsertPoint(clear);
+    b_.CreateAtomicRMW(Update::And, counter, b_.getInt32(1), {}, llvm::AtomicOrdering::Monotonic);
+    b_.CreateBr(after);
+    b_.SetInsertPoint(after);
+  }
+
+  void run(const loop::Call& call) {
     llvm::Function& caller = *b_.GetInsertBlock()->getParent();
-    const auto address = [&](const te::Expr& load) { return expressions_.address(load.id(), load.arg(0)); };
     const std::span buffers = std::span(call.args).subspan(3);
     if (pointers_ == nullptr || pointers_->getAllocatedType()->getArrayNumElements() < buffers.size()) {
       pointers_ = Builder(&caller.getEntryBlock(), caller.getEntryBlock().begin())
@@ -143,7 +178,6 @@ class StatementEmitter {
                            expressions_.emit(call.args[1]), address(call.args[2]), caller.getArg(kStatus)});
   }
 
- private:
   Builder& b_;
   ExpressionEmitter& expressions_;
   llvm::AllocaInst* pointers_ = nullptr;  // for the functions that it runs

@@ -424,7 +424,10 @@ class Lowering {
 
   void conclude() {
     const Part mass = own(mass_);
-    each_lane([&](const Expr& lane) { set(mass, lane, form_.normalizer(mass[lane])); });
+    each_lane([&](const Expr& lane) {
+      const auto at = with({{form_.query, queries_.start + min(lane, queries_.count - 1)}});
+      set(mass, lane, form_.normalizer(at, own(peak_)[lane], mass[lane]));
+    });
     const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
     writer_.loop(0, queries_.count, [&](const Expr& query) {
       each_piece(problem_.extent(form_.column), problem_.lanes, [&](const Expr& first, int64_t columns) {

@@ -12,13 +12,17 @@ namespace sureshot::cpu {
 constexpr Sketch kContraction{"contraction", 1};
 constexpr Sketch kTransform{"transform", 1};
 constexpr Sketch kAttention{"attention", 1};
+constexpr Sketch kDecodeAttention{"decode_attention", 1};
 constexpr Sketch kRow{"row", 1};
 constexpr Sketch kWindow{"window", 1};
 constexpr Sketch kMap{"map", 1};
 /// Those that have schedules to choose from.
-inline constexpr std::array kSketches{kContraction, kTransform, kAttention, kRow, kWindow, kMap};
+inline constexpr std::array kSketches{kContraction, kTransform, kAttention, kDecodeAttention,
+                                      kRow,         kWindow,    kMap};
 
-/// The schedules of a flattened kernel, from the sketch that its loop structure matches.
+/// The schedules of a flattened kernel, from each sketch that its loop structure matches, the oldest first.
+std::vector<std::unique_ptr<Space>> spaces_of(const te::Kernel& kernel, const Target& target);
+/// The first of those.
 std::unique_ptr<Space> space_of(const te::Kernel& kernel, const Target& target);
 
 /// Matrix products and convolutions: a tile of totals in registers, over panels of packed weights.
@@ -33,6 +37,10 @@ std::unique_ptr<Space> transform_space(const te::Kernel& kernel, const te::Trans
 /// Attention with an online softmax: vectors along the queries, and a block of keys at a time.
 std::unique_ptr<Space> attention_space(const te::Kernel& kernel, const te::Attention& form,
                                        const Target& target);
+
+/// Likewise for few queries, or else null: vectors along the head, and the keys split among tasks.
+std::unique_ptr<Space> decode_attention_space(const te::Kernel& kernel, const te::Attention& form,
+                                              const Target& target);
 
 /// Softmax, norms and reductions along memory: a row at a time, in vectors along it.
 std::unique_ptr<Space> row_space(const te::Kernel& kernel, const te::Rows& form, const Target& target);

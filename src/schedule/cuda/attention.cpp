@@ -292,7 +292,9 @@ class Lowering {
 
   void conclude(const Expr& row) {
     share(mass_, row, std::plus());
-    writer_.store(mass_, row, form_.normalizer(mass_[row]));
+    te::Substitution in_range = at_;
+    in_range[form_.query] = min(first_query_ + first_row_ + row, problem_.extent(form_.query) - 1);
+    writer_.store(mass_, row, form_.normalizer(in_range, peak_[row], mass_[row]));
     const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
     each_column([&](const Expr& column) {
       te::Substitution at = at_;

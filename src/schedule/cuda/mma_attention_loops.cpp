@@ -202,7 +202,9 @@ class Lowering {
 
   void conclude(const Expr& row) {
     share(mass_, row, std::plus());
-    writer_.store(mass_, row, form_.normalizer(mass_[row]));
+    te::Substitution in_range = at_;
+    in_range[form_.query] = min(query_of(row), problem_.extent(form_.query) - 1);
+    writer_.store(mass_, row, form_.normalizer(in_range, peak_[row], mass_[row]));
     const Axes& columns = problem_.values.matrix.lines;
     const int64_t length = columns.longest_run(kPair);
     const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));

@@ -11,7 +11,8 @@ std::vector<std::unique_ptr<Space>> spaces_of(const te::Kernel& kernel, const Gp
   // A transform has no sketch of its own here, and counts as the pointwise form that it also is.
   std::visit(
       Overloaded{[&](const te::Attention& form) {
-                   offer(attention_space(kernel, form, gpu), mma_attention_space(kernel, form, gpu));
+                   offer(attention_space(kernel, form, gpu), mma_attention_space(kernel, form, gpu),
+                         decode_attention_space(kernel, form, gpu));
                  },
                  [&](const te::Recurrence& form) { offer(recurrence_space(kernel, form, /*on_gpu=*/true)); },
                  [&](const te::Contraction& form) {

@@ -23,9 +23,10 @@ constexpr Sketch kAttention{"cuda_attention", 1};
 constexpr Sketch kMma{"cuda_mma", 1};
 constexpr Sketch kMatvec{"cuda_matvec", 1};
 constexpr Sketch kMmaAttention{"cuda_mma_attention", 1};
+constexpr Sketch kDecodeAttention{"cuda_decode_attention", 1};
 /// Those that have schedules to choose from.
-inline constexpr std::array kSketches{kContraction, kTensor, kWindow, kRow,         kMap,
-                                      kAttention,   kMma,    kMatvec, kMmaAttention};
+inline constexpr std::array kSketches{kContraction, kTensor, kWindow, kRow,          kMap,
+                                      kAttention,   kMma,    kMatvec, kMmaAttention, kDecodeAttention};
 
 /// The schedules of a flattened kernel, from each sketch that its loop structure matches, the oldest first.
 std::vector<std::unique_ptr<Space>> spaces_of(const te::Kernel& kernel, const Gpu& gpu);
@@ -51,6 +52,10 @@ std::unique_ptr<Space> attention_space(const te::Kernel& kernel, const te::Atten
 /// Likewise on tensor cores, if the kernel's precision allows.
 std::unique_ptr<Space> mma_attention_space(const te::Kernel& kernel, const te::Attention& form,
                                            const Gpu& gpu);
+
+/// Likewise for few queries: a group of lanes for each key, and the keys split among blocks.
+std::unique_ptr<Space> decode_attention_space(const te::Kernel& kernel, const te::Attention& form,
+                                              const Gpu& gpu);
 
 /// Softmax, norms and reductions along memory: a group of threads for each row.
 std::unique_ptr<Space> row_space(const te::Kernel& kernel, const te::Rows& form, const Gpu& gpu);

@@ -21,7 +21,7 @@ from sureshot.tuner._kernel import describe_target
 from sureshot.tuner._layer import layers_of
 
 GPU = "cuda:sm_90"
-UNTIMED = {"cuda_mma", "cuda_matvec", "cuda_mma_attention"}
+UNTIMED = {"cuda_mma", "cuda_matvec", "cuda_mma_attention", "cuda_decode_attention"}
 NETWORK = """g (float[2, 40, 16] q, float[2, 16, 40] k, float[2, 40, 16] v, float[2, 96] x, float[24, 96] z)
     => (float[2, 40, 16] mixed, float[2, 40] few, float[24, 40] many) {
     scores = MatMul (q, k)
