@@ -157,7 +157,7 @@ class ViewAssigner {
 
     const auto& [axis, begin, end, own_parts] = *write.update;
     needless_.insert(own_parts.begin(), own_parts.end());
-    if (!write.only_appends) overwriting_.insert(write.value);
+    if (!write.is_direct) overwriting_.insert(write.value);
     const Dim row_bytes = operand.strides[axis] * size_of(operand.type);
     return {write.segment, next_tensor(), true, begin * row_bytes, end * row_bytes};
   }

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "graph/operands.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "te/simplify.h"
+#include "te/visit.h"
 
 namespace sureshot {
 namespace {
@@ -30,6 +33,7 @@ class Planner {
       if (!next.update || next.update->axis != plan.tensor.row_axis || !has_one_home) continue;
       write.only_appends = never_exceeds(graph_[kept].shape[next.update->axis], next.update->begin);
       write.in_place = write.only_appends || !is_needed_after(kept, next.value);
+      write.is_direct = write.only_appends || (write.in_place && can_overwrite(kept, next));
     }
     return plan;
   }
@@ -71,6 +75,35 @@ class Planner {
       if (node->joins_along || std::pair(segments_[id], id) > std::pair(segments_[join], join)) return true;
     }
     return false;
+  }
+
+  /// Whether an update's new rows are one node, which reads no old element but the one that it replaces, and
+  /// after which nothing reads any.
+  bool can_overwrite(ValueId kept, const Successor& next) const {
+    const RowUpdate& update = next.update.value();
+    const auto is_own = [&](ValueId id) { return std::ranges::count(update.own_parts, id) > 0; };
+    std::vector<ValueId> parts = graph_[next.value].node()->inputs;
+    std::erase_if(parts, is_own);
+    if (parts.size() != 1 || graph_[parts.front()].node() == nullptr) return false;
+    const ValueId rows = parts.front();
+    const auto reads_kept = [&](ValueId id) {
+      return graph_[id].node() != nullptr && std::ranges::count(graph_[id].node()->inputs, kept) > 0;
+    };
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      if (reads_kept(id) && !is_own(id) && std::pair(segments_[id], id) > std::pair(segments_[rows], rows))
+        return false;
+    }
+    if (!reads_kept(rows)) return true;
+
+    const te::Program program = program_over_values(*graph_[rows].node());
+    const te::Stage& stage = program.stages.front();
+    if (program.stages.size() > 1 || stage.reducer != te::Reducer::None) return false;
+    te::Indices at = te::as_indices(stage.axes);
+    at[update.axis] = at[update.axis] + update.begin;
+    const te::Expr replaced =
+        te::simplify(te::load(kept, graph_[kept].type, at), te::ranges_of(program.extents));
+    return std::ranges::all_of(te::find_all(stage.body, te::Op::Load),
+                               [&](const te::Expr& load) { return load.id() != kept || load == replaced; });
   }
 
   const Graph& graph_;

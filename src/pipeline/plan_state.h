@@ -12,6 +12,7 @@ struct KeptPlan {
   struct Write : Successor {
     bool in_place = false;
     bool only_appends = false;  ///< in place, and no old row changes
+    bool is_direct = false;     ///< in place, and the new rows can be computed where they belong
   };
 
   KeptPorts ports;
