@@ -4,6 +4,7 @@
 #include "ops/axes.h"
 #include "ops/concat.h"
 #include "ops/map.h"
+#include "ops/require.h"
 
 namespace sureshot::ops {
 
@@ -34,6 +35,32 @@ Tensor update_cache(const Tensor& cache, int axis, const Starts& starts, const D
       with_axis(cache.shape(), axis, starts.greatest - starts.least + count),
       [&](const te::Indices& at) { return element(with_axis(at, axis, at[axis] + starts.least)); });
   return overwrite_rows(cache, axis, starts.least, rows, length);
+}
+
+Tensor put_rows(const Tensor& cache, int axis, const Tensor& positions, const Tensor& rows) {
+  Builder& builder = cache.builder();
+  const Dim capacity = cache.dim(axis);
+  const Dim count = positions.dim(0);
+  require_indices(positions);
+  require_same_type(cache, rows);
+  require_shape(rows, with_axis(cache.shape(), axis, count));
+  const auto position = [&](const Expr& i) {
+    const Expr given = te::cast(DType::I64, positions({i}));
+    return select(given < 0, given + capacity, given);
+  };
+  const Starts starts = bound_starts(
+      builder, count, [&](const Expr& i) { return Claim{position(i), position(i), te::boolean(true)}; },
+      capacity - 1,
+      fmt::format("an index is out of range for axis {} of {}", axis, to_string(cache.shape())));
+  const Tensor writers =
+      builder.reduce({starts.greatest - starts.least + 1}, te::Reducer::Max, {count},
+                     [&](const te::Indices& at, const te::Indices& i) {
+                       return select(equal(position(i[0]), at[0] + starts.least), i[0], -1);
+                     });
+  return update_cache(cache, axis, starts, 1, capacity, [&](const te::Indices& at) {
+    const Expr writer = writers({at[axis] - starts.least});
+    return guard(writer < 0, cache(at), rows(with_axis(at, axis, writer)));
+  });
 }
 
 }  // namespace sureshot::ops

@@ -31,4 +31,8 @@ Starts bound_starts(Builder& builder, const Dim& batch,
 Tensor update_cache(const Tensor& cache, int axis, const Starts& starts, const Dim& count, const Dim& length,
                     const Builder::Element& element);
 
+/// `cache` with row i of `rows` at `positions[i]` along `axis`. Positions are as for `gather`, and of equal
+/// ones the last wins. It writes all rows from the least to the greatest, so it suits those that are close.
+Tensor put_rows(const Tensor& cache, int axis, const Tensor& positions, const Tensor& rows);
+
 }  // namespace sureshot::ops

@@ -116,6 +116,9 @@ Tensor unsqueeze(const Tensor& x, const Axes& axes) {
 Tensor transpose(const Tensor& x, const Axes& permutation) {
   require_rank(x, static_cast<int>(permutation.size()));
   if (std::ranges::is_sorted(permutation)) return x;
+  const Transposed earlier = as_transposed(x);
+  const auto undoes = [&](int axis) { return earlier.permutation[permutation[axis]] == axis; };
+  if (std::ranges::all_of(permutation, undoes)) return earlier.source;
   Shape shape;
   for (const int axis : permutation) shape.push_back(x.dim(axis));
   return x.builder().compute(shape, [&](const te::Indices& at) {
@@ -123,6 +126,30 @@ Tensor transpose(const Tensor& x, const Axes& permutation) {
     for (size_t axis = 0; axis < at.size(); ++axis) from[permutation[axis]] = at[axis];
     return x(from);
   });
+}
+
+Transposed as_transposed(const Tensor& x) {
+  Transposed itself{x, axes_between(0, x.rank())};
+  const Node* node = x.builder().graph()[x.id()].node();
+  if (node == nullptr || node->inputs.size() != 1) return itself;
+  const te::Stage& stage = node->program.stages.back();
+  const Tensor source(x.builder(), node->inputs.front());
+  if (stage.reducer != te::Reducer::None || stage.body.op() != te::Op::Load || source.rank() != x.rank())
+    return itself;
+
+  // An axis of extent 1 has the index 0, so those are taken to keep their order.
+  const std::span<const te::Expr> indices = stage.body.args();
+  Axes permutation;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const auto is_its_source = [&](int from) {
+      return !contains(permutation, from) && source.dim(from) == x.dim(axis) &&
+             indices[from] == (x.dim(axis) == 1 ? te::Expr(0) : te::var(axis));
+    };
+    const auto from = std::ranges::find_if(itself.permutation, is_its_source);
+    if (from == itself.permutation.end()) return itself;
+    permutation.push_back(*from);
+  }
+  return {source, permutation};
 }
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {

@@ -18,6 +18,13 @@ Tensor unsqueeze(const Tensor& x, const Axes& axes);
 
 /// Axis i of the result is axis `permutation[i]` of `x`.
 Tensor transpose(const Tensor& x, const Axes& permutation);
+/// What a tensor is a transposition of. Any other is that of itself.
+struct Transposed {
+  Tensor source;
+  Axes permutation;
+};
+Transposed as_transposed(const Tensor& x);
+
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 /// Repeats the whole tensor along each axis.
 Tensor tile(const Tensor& x, const Shape& repeats);

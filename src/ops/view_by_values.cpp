@@ -61,6 +61,28 @@ Tensor expand_axis(const Tensor& x, int axis, const Expr& size) {
   });
 }
 
+/// Whether one size is another plus some that vary, as the keys are the queries plus the past. The two are
+/// equal only while those are empty, so a model that expands one to the other counts on a 1 that broadcasts.
+bool outgrows(const Dim& size, const Dim& extent) {
+  const Dim gap = size - extent;
+  const auto adds_symbol = [](const Dim::Term& term) {
+    return term.coefficient > 0 && term.factors.size() == 1 &&
+           term.factors[0]->kind == Dim::Atom::Kind::Symbol;
+  };
+  return !extent.is_constant() && !gap.is_constant() && gap.constant() == 0 &&
+         std::ranges::all_of(gap.terms(), adds_symbol);
+}
+
+Tensor stretch_axis(const Tensor& x, int axis, const Dim& size) {
+  const Dim extent = x.dim(axis);
+  x.builder().require_at_most(
+      lesser(size - extent, greater(extent - 1, 1 - extent)), 0,
+      fmt::format("axis {} of {} does not broadcast to {}", axis, to_string(x.shape()), to_string(size)));
+  return x.builder().compute(with_axis(x.shape(), axis, size), [&](const te::Indices& at) {
+    return x(with_axis(at, axis, select(equal(Expr(extent), 1), 0, at[axis])));
+  });
+}
+
 Tensor take_every(const Tensor& x, int axis, const Expr& first, const Dim& count, const Expr& step) {
   return x.builder().compute(with_axis(x.shape(), axis, count), [&](const te::Indices& at) {
     return x(with_axis(at, axis, at[axis] * step + first));
@@ -135,6 +157,7 @@ Tensor expand_to(const Tensor& x, const std::vector<Expr>& sizes) {
       shape.push_back(y.dim(axis));
     } else {
       shape.push_back(builder.size_from(size));
+      if (axis >= 0 && outgrows(shape.back(), x.dim(axis))) y = stretch_axis(y, axis, shape.back());
     }
     ++axis;
   }

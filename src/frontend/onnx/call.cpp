@@ -50,9 +50,15 @@ std::optional<Integers> Call::moved_integers(std::string_view name, int64_t sinc
   return optional_input(i) ? std::optional(known_integers(i)) : std::nullopt;
 }
 
-bool Call::is_kept(size_t i) const {
-  if (i >= node_.inputs.size() || node_.inputs[i].empty()) return false;
-  const std::string_view name = node_.inputs[i];
+bool Call::is_kept(const Tensor& x) const {
+  const Graph& graph = builder().graph();
+  const Node* node = graph[x.id()].node();
+  const auto port = std::ranges::find_if(graph.inputs, [&](const Port& input) {
+    if (!input.half || node == nullptr) return input.value == x.id();
+    return node->inputs == std::vector{input.value};  // only its widening reads the bits of a 16-bit input
+  });
+  if (port == graph.inputs.end()) return false;
+  const std::string_view name = port->name;
   return std::ranges::any_of(scope_.shared().kept_inputs, [&](std::string_view pattern) {
     const size_t star = pattern.find('*');
     if (star == std::string_view::npos) return name == pattern;

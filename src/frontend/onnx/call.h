@@ -41,8 +41,8 @@ class Call : public frontend::Operands, public frontend::Attributes<AttributePro
   /// An optional list that was the attribute `name` until, in `since`, it became input `i`.
   std::optional<Integers> moved_integers(std::string_view name, int64_t since, size_t i);
 
-  /// Whether input i is one of the model's that `--state` keeps.
-  bool is_kept(size_t i) const;
+  /// Whether a tensor is one of the model's inputs that `--state` keeps.
+  bool is_kept(const Tensor& x) const;
   /// Requires a cache to be as long as the earlier ones of its kind, if the file gives their lengths one
   /// name. Nothing else shows that they are equal, and only then can all layers share their kernels.
   void tie_cache_lengths(const Dim& length, int64_t kind);

@@ -79,9 +79,8 @@ Projections projections_of(Call& node) {
 
 /// Nobody sees the cache of a state, so there it need not slide, which would move all its rows.
 bool may_grow_in_place(Call& node) {
-  if (!node.is_kept(kPastKey)) return false;
-  ops::require_rank(node.input(kPastKey), 4);
-  return !node.input(kPastKey).dim(2).is_constant();
+  const std::optional<Tensor> cache = node.optional_input(kPastKey);
+  return cache && node.is_kept(*cache) && cache->rank() == 4 && !cache->dim(2).is_constant();
 }
 
 /// A run writes S tokens of each entry of the batch into the cache, and each attends to the keys up to its
@@ -124,8 +123,9 @@ class GroupQuery {
     const auto filled = [&](const Tensor& x) { return ops::slice(x, {{2, 0, starts_.greatest + tokens_}}); };
     const Tensor scores = score(queries, filled(keys));
     const Tensor weights = ops::attention_weights(scores, sinks());
-    std::vector results{ops::merge_heads(ops::attend(weights, filled(values))), present(keys),
-                        present(values)};
+    const Tensor mixed = ops::attend(weights, filled(values));
+    builder_.set_order(mixed, {0, 2, 1, 3});  // a token's heads together, as the next product reads them
+    std::vector results{ops::merge_heads(mixed), present(keys), present(values)};
     if (const int64_t shown = node_.integer("qk_output", 0); shown != 0) {
       if (slides_ || shown < 1 || shown > 2) refuse("qk_output = {} is not supported here", shown);
       results.push_back(for_all_positions(shown == 1 ? scores : weights));
@@ -248,16 +248,13 @@ class GroupQuery {
     });
   }
 
-  /// Of a score, at [entry, head, query, key]. The comparisons with the bounds of the starts add nothing to
-  /// the others, but show a sketch which keys it can skip.
+  /// Of a score, at [entry, head, query, key]. Each comparison is linear, so a sketch can skip what it hides.
   Expr is_hidden(const te::Indices& at) const {
-    const Expr first = batch_ == 1 ? starts_.least : first_row(at[0]);
-    const Expr last = length(at[0]) - 1 - dropped(start(at[0]));
-    if (!is_causal_) return at[3] > last;
-    const Expr is_later = at[3] > at[2] + starts_.greatest || at[3] > at[2] + first || at[3] > last;
-    if (window_ < 0 || window_ >= rows_.most()) return is_later;
-    const Expr is_earlier = at[3] <= at[2] + starts_.least - window_;
-    return is_later || (batch_ == 1 ? is_earlier : is_earlier || at[3] <= at[2] + first - window_);
+    const Expr is_unfilled = at[3] >= length(at[0]) - dropped(start(at[0]));
+    if (!is_causal_) return is_unfilled;
+    const Expr own = at[2] + first_row(at[0]);
+    const bool has_window = window_ > 0 && window_ < rows_.most();
+    return is_unfilled || at[3] > own || (has_window ? at[3] <= own - window_ : te::boolean(false));
   }
 
   Tensor score(const Tensor& queries, const Tensor& keys) {

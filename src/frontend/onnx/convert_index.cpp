@@ -46,7 +46,23 @@ Results scatter_elements(Call& node) {
   });
 }
 
+/// PyTorch exports `cache.index_copy_(axis, positions, rows)` as a ScatterND between transpositions, which
+/// take that axis to the front and back again. A state takes this form of it in place.
+std::optional<Tensor> scatter_into_state(Call& node) {
+  const auto [cache, permutation] = ops::as_transposed(node.input(0));
+  const Tensor indices = node.input(1);
+  if (!node.is_kept(cache) || cache.rank() == 0 || indices.rank() != 2 || indices.dim(1) != 1 ||
+      node.find<std::string_view>("reduction").value_or("none") != "none")
+    return std::nullopt;
+  ops::Axes inverse(permutation.size());
+  for (int axis = 0; axis < cache.rank(); ++axis) inverse[permutation[axis]] = axis;
+  return ops::transpose(ops::put_rows(cache, permutation.front(), ops::squeeze(indices, {1}),
+                                      ops::transpose(node.input(2), inverse)),
+                        permutation);
+}
+
 Results scatter_nd(Call& node) {
+  if (const std::optional<Tensor> updated = scatter_into_state(node)) return *updated;
   return scatter_with_reduction(node, [&](const Tensor& x, const Tensor& updates, te::Reducer reducer) {
     return ops::scatter_slices(x, node.input(1), updates, reducer);
   });

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "frontend/onnx/activations.h"
+#include "frontend/onnx/bias.h"
 #include "frontend/onnx/converters.h"
 #include "frontend/onnx/windows.h"
 #include "ops/activation.h"
@@ -20,12 +21,7 @@
 namespace sureshot::onnx {
 namespace {
 
-Tensor plus(const Tensor& x, const std::optional<Tensor>& addend) {
-  if (addend) ops::require_broadcasts_to(*addend, x.shape());
-  return addend ? ops::add(x, *addend) : x;
-}
-
-Tensor plus_optional(Call& node, const Tensor& x, size_t i) { return plus(x, node.optional_input(i)); }
+Tensor plus_optional(Call& node, const Tensor& x, size_t i) { return add_bias(x, node.optional_input(i)); }
 
 template <auto kFunction>
 Results biased(Call& node) {
@@ -84,7 +80,7 @@ ops::Standardized layer_norm(Call& node, const Tensor& x, const Tensor& scale,
   ops::require_rank_at_least(x, 1);
   ops::require_broadcasts_to(scale, x.shape());
   ops::Standardized result = ops::standardize(x, {x.rank() - 1}, node.real("epsilon", 1e-12F));
-  result.value = plus(ops::multiply(result.value, scale), shift);
+  result.value = add_bias(ops::multiply(result.value, scale), shift);
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 
+#include "frontend/onnx/bias.h"
 #include "frontend/onnx/converters.h"
 #include "ops/arithmetic.h"
 #include "ops/attention.h"
@@ -18,11 +19,6 @@
 
 namespace sureshot::onnx {
 namespace {
-
-Tensor plus(const Tensor& x, const std::optional<Tensor>& bias) {
-  if (bias) ops::require_broadcasts_to(*bias, x.shape());
-  return bias ? ops::add(x, *bias) : x;
-}
 
 /// Whether a mask hides the score at [b, head, query, key].
 te::Expr is_hidden(const Tensor& mask, const Shape& scores, const te::Indices& at) {
@@ -57,7 +53,7 @@ Attended attend(Call& node, const std::vector<Tensor>& qkv, const std::optional<
                 const std::optional<Tensor>& bias) {
   const double scale = node.real("scale", 0);
   const Tensor scores =
-      plus(ops::attention_scores(qkv[0], qkv[1], scale != 0 ? std::optional(scale) : std::nullopt), bias);
+      add_bias(ops::attention_scores(qkv[0], qkv[1], scale != 0 ? std::optional(scale) : std::nullopt), bias);
 
   const double penalty = node.real("mask_filter_value", -10000);
   const bool is_causal = node.flag("unidirectional");
@@ -111,7 +107,7 @@ Results attend_to_self(Call& node, SelfAttention operands) {
   if (node.flag("past_present_share_buffer") != (past && past_length))
     refuse("past_present_share_buffer, a past and its length must come together");
   ops::require_rank(node.input(0), 3);
-  const Tensor projected = plus(product, node.optional_input(2));
+  const Tensor projected = add_bias(product, node.optional_input(2));
   ops::require_rank(projected, 3);
   const Integers widths = node.list("qkv_hidden_sizes", 3, projected.dim(2).value() / 3);
   std::vector<Tensor> qkv = ops::split(projected, 2, frontend::as_shape(widths));

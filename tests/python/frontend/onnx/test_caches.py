@@ -1,7 +1,8 @@
-"""Caches of a fixed capacity, whose rows TensorScatter replaces."""
+"""Caches of a fixed capacity, whose rows TensorScatter or ScatterND replaces, and what goes with them."""
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import sureshot
 from helpers.comparing import message
@@ -45,3 +46,64 @@ def test_each_entry_takes_its_rows_at_its_own_position(batch, mode):
 def test_rows_outside_the_cache_fail_the_run(start):
     feed = {"past": floats(2, 2, 7, 4), "rows": floats(2, 2, 3, 4), "starts": i64([0, start])}
     assert "a write index is out of range" in message(sureshot.compile(scatter_model(2, "linear")).run, feed)
+
+
+def is_in_place(compiled):
+    return all(write["in_place"] for write in compiled.info["state"]["writes"])
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_state_takes_the_rows_in_place(batch):
+    model = scatter_model(batch, "circular")
+    model.graph.node.append(helper.make_node("Neg", ["present"], ["seen"]))
+    model.graph.output.append(helper.make_empty_tensor_value_info("seen"))
+    compiled = sureshot.compile(model, state={"present": "past"})
+    assert is_in_place(compiled)
+    state, expected = compiled.new_state(), np.zeros((batch, 2, 7, 4), np.float32)
+    for count, starts in [(3, [0, 2, 1]), (1, [3, 5, 4]), (4, [4, 6, 5]), (2, [8, 10, 9])]:
+        feed = {"rows": floats(batch, 2, count, 4), "starts": i64(starts[:batch])}
+        expected = scattered(expected, **feed)
+        assert_same(compiled.run(feed, state=state)["seen"], -expected)
+
+
+@pytest.mark.parametrize(("batch", "heads", "kind"), [(1, 1, "float"), (2, 3, "float"), (1, 2, "float16")])
+def test_a_state_takes_index_copy_in_place(batch, heads, kind):
+    """This is how PyTorch exports it."""
+    cache = f"{kind}[{batch}, {heads}, 7, 4]"
+    model = parse(
+        f"""g ({cache} past, {kind}[{batch}, {heads}, n, 4] rows, int64[n] at) => ({cache} seen, {cache} present) {{
+            indices = Unsqueeze(at, last)
+            old = Transpose<perm = [2, 0, 1, 3]>(past)
+            new = Transpose<perm = [2, 0, 1, 3]>(rows)
+            both = ScatterND(old, indices, new)
+            present = Transpose<perm = [1, 2, 0, 3]>(both)
+            seen = Neg(present) }}""",
+        last=i64([-1]),
+    )
+    compiled = sureshot.compile(model, state={"present": "past"})
+    assert is_in_place(compiled)
+    state, expected = (
+        compiled.new_state(),
+        np.zeros((batch, heads, 7, 4), "float32" if kind == "float" else kind),
+    )
+    for at in [[0, 1, 2], [3], [-1, 1, 4, 1], []]:
+        rows = floats(batch, heads, len(at), 4).astype(expected.dtype)
+        expected[:, :, at] = rows
+        assert_same(compiled.run({"rows": rows, "at": i64(at)}, state=state)["seen"], -expected)
+        for wrong in [7, -8]:
+            feed = {"rows": np.ones_like(expected[:, :, :2]), "at": i64([0, wrong])}
+            assert "out of range" in message(compiled.run, feed, state=state)
+
+
+def test_a_mask_of_the_new_tokens_expands_over_the_past():
+    """Exporters count on there being either one new token or no past."""
+    model = parse("""g (float[n] mask, float[p] past) => (float[?] y) {
+        n = Shape(mask)
+        p = Shape(past)
+        total = Add(n, p)
+        y = Expand(mask, total) }""")
+    compiled = sureshot.compile(model)
+    for new, old in [(4, 0), (1, 5), (1, 0)]:
+        mask = floats(new)
+        assert_same(compiled.run({"mask": mask, "past": floats(old)})["y"], np.broadcast_to(mask, new + old))
+    assert "does not broadcast" in message(compiled.run, {"mask": floats(2), "past": floats(3)})

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import helper, numpy_helper
 
 import sureshot
 from eval_tuner.checking.reference import Reference
@@ -56,6 +57,52 @@ def test_conversations(settings):
     for steps in [ALONE, PADDED]:
         for capacity in [0, 38]:
             converse(model, compiled, steps, capacity)
+
+
+@pytest.mark.parametrize(
+    ("settings", "tolerance"),
+    [({}, 2e-5), ({"dtype": np.float16}, 4e-3), ({"sliding_window_cache": 1}, 2e-5)],
+    ids=["float32", "float16", "sliding"],
+)
+def test_a_state_grows_in_place(settings, tolerance):
+    common = {"local_window_size": 4, "dtype": settings.get("dtype", np.float32), **ROTARY}
+    model = group_query(**common)
+    compiled = sureshot.compile(group_query(**common | settings), state={"present_*": "past_*"})
+    assert all(write["in_place"] for write in compiled.info["state"]["writes"])
+    reference = Reference(model.SerializeToString())
+    for steps in [ALONE, PADDED]:
+        state, cache = compiled.new_state(), {}
+        for tokens, lengths in steps:
+            feed = step(model, tokens, lengths)
+            expected = reference.run(feed | cache)
+            cache = {"past_key": expected["present_key"], "past_value": expected["present_value"]}
+            y = compiled.run({name: feed[name] for name in feed if name not in cache}, state=state)["y"]
+            for entry, length in enumerate(lengths):
+                assert_same(y[entry, :length], expected["y"][entry, :length], atol=tolerance)
+
+
+def test_tables_that_a_branch_chooses():
+    """As in Phi-3, whose angles change once the sequence is long."""
+    short, long = rotary_tables(10, 8), {name: x[::-1] for name, x in rotary_tables(4000, 8).items()}
+    model = group_query(constants=short, do_rotary=1)
+    del model.graph.initializer[:]
+    model.graph.initializer.append(numpy_helper.from_array(np.array(10, np.int32), "limit"))
+
+    def arm(tables, name):
+        nodes = [
+            helper.make_node("Constant", [], [name + x], value=numpy_helper.from_array(tables[x]))
+            for x in tables
+        ]
+        return helper.make_graph(
+            nodes, name, [], [helper.make_empty_tensor_value_info(name + x) for x in tables]
+        )
+
+    arms = {"then_branch": arm(long, "long_"), "else_branch": arm(short, "short_")}
+    model.graph.node.insert(0, helper.make_node("If", ["is_long"], ["cos", "sin"], **arms))
+    model.graph.node.insert(0, helper.make_node("Greater", ["total", "limit"], ["is_long"]))
+    compiled = sureshot.compile(model)
+    converse(model, compiled, ALONE)
+    assert not any("If" in str(kernel["nodes"]) for kernel in compiled.info["kernels"])
 
 
 def test_halves():
