@@ -52,6 +52,17 @@ def test_an_artifact_with_a_branch_a_loop_and_open_sizes_runs(path):
         assert_same(results["positive"], steps[steps > 0])
 
 
+@each("state-artifact-*.sshot")
+def test_an_artifact_with_a_state_runs(path):
+    """It appends x to the rows so far, adds it to their sums, and gives the rows times the sums."""
+    model = load_or_skip(path)
+    assert {each["in_place"] for each in model.info["state"]["writes"]} == {False, True}
+    state, rows = model.new_state(), f32([[1, 2, 3, 4, 5, 6], [0, -1, 2, -3, 4, -5]])
+    for begin, end in [(0, 2), (2, 3), (3, 6)]:
+        result = model.run({"x": rows[:, begin:end]}, state=state)["y"]
+        assert_same(result, rows[:, :end] * rows[:, :end].sum(axis=1, keepdims=True))
+
+
 @each("records-*.jsonl")
 def test_records_are_read_whole(path):
     lines = [json.loads(line) for line in path.read_text().splitlines()]
