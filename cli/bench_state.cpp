@@ -34,7 +34,9 @@ class Filling {
       before_ = input[kept[i].row_axis];
       after_ = kept_outputs(manifest)[i].shape[kept[i].row_axis];
     }
-    if (length() > 0 && (is_set_by_run(after_, manifest) || appended() <= 0))
+    if (length() > 0 && is_set_by_run(after_, manifest))
+      refuse("--dim: a run's values decide the state's next length, so bench cannot fill it");
+    if (length() > 0 && appended() <= 0)
       refuse("--dim: these sizes do not make a run append to the state, so bench cannot fill it");
   }
 

@@ -282,13 +282,17 @@ def _fresh_shapes(info: Mapping[str, Any], feed: _Tensors) -> dict[str, list[int
 
 
 def _seeded_inputs(info: Mapping[str, Any]) -> _Tensors:
-    """Wide integers are 0 or 1, which suits both ids and masks."""
+    """Wide integers are 0 or 1, which suits both ids and masks.
+
+    Beside a state, a lone flag is false: it says whether the state is filled, as `use_cache_branch` does.
+    """
     symbols = [symbol for symbol in info["symbols"] if not symbol["from_data"]]
     sizes = {symbol["name"]: _size_to_try(symbol) for symbol in symbols}
     sizes |= dict.fromkeys(_lengths_in(info), 0)
     sizes |= {each["name"]: evaluate(each["equals"], sizes) for each in symbols if "equals" in each}
-    if sizes:
-        print("With", ", ".join(f"{_quoted(name)} = {size}" for name, size in sizes.items()) + ":")
+    fed = [axis for tensor in _callers_inputs(info) for axis in tensor["shape"]]
+    if shown := [f"{_quoted(name)} = {size}" for name, size in sizes.items() if name in fed]:
+        print(f"With {', '.join(shown)}:")
 
     random = np.random.default_rng(0)
     feed = {}
@@ -298,7 +302,7 @@ def _seeded_inputs(info: Mapping[str, Any]) -> _Tensors:
             values = np.asarray(random.standard_normal(shape))
         else:
             values = np.asarray(random.integers(128 if dtype.endswith("int8") else 2, size=shape))
-            values.flat[:1] = 1
+            values.flat[:1] = not ("state" in info and dtype == "bool" and values.size == 1)
         feed[tensor["name"]] = values.astype(dtype)
     return feed
 

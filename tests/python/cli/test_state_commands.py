@@ -43,8 +43,9 @@ def test_run_and_verify_start_from_a_fresh_state():
     assert "those of ONNX Runtime" in verify("m.onnx", *flags, "--inputs", "in.npz")
 
 
-def test_verify_gives_zeros_for_a_recurrent_state():
-    onnx.save(recurrent(), "m.onnx")
+@pytest.mark.parametrize("source", [recurrent, two_caches])
+def test_verify_gives_onnx_runtime_what_a_fresh_state_holds(source):
+    onnx.save(source(), "m.onnx")
     assert "those of ONNX Runtime" in verify("m.onnx", *STATE)
 
 

@@ -10,6 +10,7 @@ import pytest
 
 import sureshot
 from helpers.comparing import message
+from helpers.cuda import emulated, needs_nvrtc
 from helpers.one_node import assert_same, floats, i64, parse
 from helpers.stateful import (
     PAIRS,
@@ -127,11 +128,17 @@ def test_a_copy_goes_its_own_way(model, duplicate):
     np.testing.assert_array_equal(first, second)
 
 
-def test_a_state_outlives_its_model(build):
-    model = build(decoder(), state=PAIRS)
-    state = model.new_state()
-    model.run(tokens(0, 3), state=state)
-    del model
+@needs_nvrtc
+def test_tensors_stay_on_the_gpu_and_a_state_outlives_its_model(tmp_path):
+    text = """g (float[1, 4] x, float[n, 4] "past.rows") => (y, "present.rows") {
+        "present.rows" = Concat <axis = 0> ("past.rows", x) y = ReduceSum("present.rows", axis) }"""
+    model = emulated(parse(text, axis=i64([0])), tmp_path, state=PAIRS)
+    state, y = model.new_state(), floats(1, 4)
+    for _ in range(3):
+        y = model.run({"x": y}, on_gpu=True, state=state)["y"]
+        assert isinstance(y, sureshot.GpuTensor)
+    assert_same(model.run({"x": y}, on_gpu=False, state=state)["y"], 8 * floats(1, 4))
+    del model, y
     gc.collect()
     state = state.copy()
     state.truncate(2)
