@@ -141,7 +141,9 @@ class Multiprocessor final : public Block {
 
   void touch_early(const void* address, unsigned bytes, bool writes) override {
     const Operation& previous = overlapped_.value();
-    for (const Access& other : previous.accesses) {
+    for (Access other : previous.accesses) {
+      // An operand of an open size is declared as vast, but ends with its allocation at the latest.
+      other.bytes = std::min(other.bytes, static_cast<size_t>(room_at(other.address)));
       if ((writes || other.writes) && first_shared(other, {address, bytes}) != nullptr)
         fail("missing wait: it touches an operand of " + previous.name + ", which may still be running");
     }
