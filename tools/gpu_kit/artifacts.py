@@ -13,10 +13,11 @@ import numpy as np
 
 from eval_tuner.checking.inputs import Tensors
 from eval_tuner.networks.cache import models_directory
+from eval_tuner.synthetic import decoder
 from sureshot.tuner._worker import command
 from tools.gpu_kit.jobs import CORES, Outcome, Session
 from tools.gpu_kit.samples import is_complete, model_in
-from tools.gpu_kit.specimens import SPECIMENS
+from tools.gpu_kit.specimens import ALL_SPECIMENS
 
 #: Each name's folder, once it is complete. Waiting for one raises what its export has raised.
 Exports = Mapping[str, Future[Path]]
@@ -27,7 +28,8 @@ PYTORCH = ("env", "OMP_NUM_THREADS=2", "TORCHINDUCTOR_COMPILE_THREADS=4", sys.ex
 
 def folder_of(name: str) -> Path:
     """A kit that would write other files has other folders."""
-    sources = (Path(__file__).with_name(f"{each}.py") for each in ("export", "modules", "specimens"))
+    names = ("export", "modules", "specimens", "static_decoder")
+    sources = [*(Path(__file__).with_name(f"{each}.py") for each in names), Path(decoder.__file__)]
     version = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
     return models_directory() / "gpu-kit" / version / name
 
@@ -53,7 +55,7 @@ def start_exports(session: Session, names: Iterable[str]) -> Exports:
 @contextmanager
 def compiled(session: Session, model: Path, *flags: str) -> Iterator[Path]:
     """The artifact, alone in a folder that goes away. A specimen brings flags of its own."""
-    own_flags = SPECIMENS[model.stem].flags if model.stem in SPECIMENS else []
+    own_flags = ALL_SPECIMENS[model.stem].flags if model.stem in ALL_SPECIMENS else []
     with tempfile.TemporaryDirectory() as folder:
         artifact = Path(folder) / "model.sshot"
         session.sureshot("compile", model, "-o", artifact, *flags, *own_flags, *session.compile_options())

@@ -29,7 +29,7 @@ from tools.gpu_kit.jobs import (
     make_parser,
 )
 from tools.gpu_kit.samples import inputs_in, model_in, read_samples
-from tools.gpu_kit.specimens import SPECIMENS, add_specimens
+from tools.gpu_kit.specimens import ALL_SPECIMENS, add_specimens
 
 #: Checks by name. Each takes the command of a sanitizer to run under, or nothing.
 Checks = dict[str, Callable[[Sequence[str]], Outcome]]
@@ -59,7 +59,7 @@ def check_model(
     folder = exports[name].result()
     with compiled(session, model_in(folder), *flags) as artifact:
         summary = summary_of(session, artifact)
-        if name in SPECIMENS:
+        if name in ALL_SPECIMENS:
             words = (sys.executable, "-m", "tools.gpu_kit.exercise", artifact, folder)
             session.launch(*words, report := artifact.with_name("errors.json"), under=under)
             errors = json.loads(report.read_text())
@@ -76,7 +76,7 @@ def model_checks(session: Session, names: Sequence[str], precisions: Sequence[st
     """Each model in each precision, and then the networks with their weights streamed."""
     exports = start_exports(session, names)
     builds = [(name, [f"--precision={precision}"]) for name, precision in rows_of(names, precisions)]
-    builds += [(name, ["--optimize=memory"]) for name in names if name not in SPECIMENS]
+    builds += [(name, ["--optimize=memory"]) for name in names if name not in ALL_SPECIMENS]
     return {
         " ".join([name, *flags]): partial(check_model, session, exports, name, flags)
         for name, common in builds

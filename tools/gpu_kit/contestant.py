@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from tools.gpu_kit.c_api import Call, Model
+from tools.gpu_kit.c_api import Model, bind
 from tools.gpu_kit.stopwatch import Stopwatch
 
 if __name__ == "__main__":
     stopwatch = Stopwatch()
     model = Model(stopwatch.orders["artifact"], stopwatch.orders["emulate"])
-    stopwatch.report(stopwatch.measure(partial(Call, model)))
+    stopwatch.report(stopwatch.measure(partial(bind, model)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from eval_tuner.networks.catalog import NETWORKS, Architecture
-from tools.gpu_kit.specimens import SPECIMENS
+from tools.gpu_kit.specimens import DECODERS, SPECIMENS
 
 #: Each engine, and its name in a table.
 ENGINES = {
@@ -40,6 +40,8 @@ class Entry(NamedTuple):
 def _setups(name: str, precision: str, engine: str) -> Sequence[str]:
     if engine in OURS:
         return [""]
+    if decoder := DECODERS.get(name):  # freezing would take its cache for weights
+        return ["plain"] if decoder.shape.accuracy_level is None and precision != "int8" else []
     if specimen := SPECIMENS.get(name):
         has_equal = not (specimen.quantizer or specimen.ranges or specimen.goal == "memory")
         convolves = specimen.module == "branches"

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from eval_tuner.checking.accuracy import worst_error
-from tools.gpu_kit.c_api import Call, Model
+from tools.gpu_kit.c_api import Model, bind
 from tools.gpu_kit.samples import Sample, read_samples
 
 # New shapes and addresses may be launched directly, captured when they come again, and then replayed.
@@ -16,7 +16,7 @@ UNALIGNED = 4  # bytes; enough for a float, but not for the kernels' vectors
 
 
 def _error(model: Model, samples: list[Sample], rounds: int, on_gpu: bool, offset: int = 0) -> float:
-    calls = [Call(model, sample, on_gpu, offset) for sample in samples]
+    calls = [bind(model, sample, on_gpu, offset) for sample in samples]
     errors = []
     for _ in range(rounds):
         for call, sample in zip(calls, samples, strict=True):

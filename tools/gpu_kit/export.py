@@ -10,9 +10,11 @@ import torch
 from eval_tuner.checking.inputs import Tensors
 from eval_tuner.networks.catalog import CALIBRATION_SEEDS
 from eval_tuner.networks.pytorch import OPSET, Seeded, as_arguments
+from eval_tuner.synthetic import decoder
 from tools.gpu_kit.modules import build, noise
 from tools.gpu_kit.samples import Sample, model_in, write_samples
-from tools.gpu_kit.specimens import SPECIMENS, Specimen
+from tools.gpu_kit.specimens import DECODERS, SPECIMENS, Specimen
+from tools.gpu_kit.static_decoder import greedy_samples
 
 QUANTIZED_OPERATORS = {"DequantizeLinear", "MatMulInteger", "MatMulNBits"}
 
@@ -43,6 +45,9 @@ def _quantized_results(model: Path, inputs: Tensors) -> Tensors:
 def write_folder(folder: Path) -> None:
     """Its name says of what. Results are PyTorch's in float64, or ONNX Runtime's for a quantised model."""
     folder.mkdir(parents=True, exist_ok=True)
+    if decoding := DECODERS.get(folder.name):
+        decoder.write(decoding.shape, model_in(folder))
+        return write_samples(folder, greedy_samples(decoding, model_in(folder)))
     network, model, specimen = build(folder.name), model_in(folder), SPECIMENS.get(folder.name)
     inputs = [network.sample(1, seed) for seed in range(2)]
     if specimen and specimen.quantizer:

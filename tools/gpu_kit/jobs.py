@@ -19,13 +19,13 @@ from eval_tuner.networks.catalog import GPU_NETWORKS, NETWORKS, Architecture
 from scripting.places import ROOT
 from sureshot.tuner._worker import command
 from tools.gpu_kit.children import Children
-from tools.gpu_kit.specimens import SPECIMENS
+from tools.gpu_kit.specimens import ALL_SPECIMENS
 
 Outcome = dict[str, Any]
 
 CORES = len(os.sched_getaffinity(0))
 EMULATED_TARGET = "cuda:sm_90"
-EXPORTABLE = [*(name for name, each in NETWORKS.items() if isinstance(each, Architecture)), *SPECIMENS]
+EXPORTABLE = [*(name for name, each in NETWORKS.items() if isinstance(each, Architecture)), *ALL_SPECIMENS]
 PRECISIONS = ("fp16", "fp32", "tf32", "bf16", "int8")  # the most used first
 MOST_SANITIZED_SECONDS = 90
 MOST_RUN_SECONDS = 60  # on a GPU, what takes longer hangs

@@ -1,7 +1,9 @@
 """PyTorch in a contest. It compiles beside the others, and does all its own benchmarking in its turn."""
 
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,8 +13,11 @@ from torch._inductor import config
 
 from eval_tuner.checking.inputs import Tensors
 from eval_tuner.networks.pytorch import as_arguments
+from eval_tuner.synthetic import decoder
 from tools.gpu_kit.modules import build
 from tools.gpu_kit.samples import Sample
+from tools.gpu_kit.specimens import DECODERS
+from tools.gpu_kit.static_decoder import Decoding, StaticDecoder
 from tools.gpu_kit.stopwatch import Stopwatch
 
 Facts = dict[str, Any]  # for the journal
@@ -104,20 +109,14 @@ def _compiled(
     return module
 
 
-def main() -> None:
-    stopwatch = Stopwatch()
+def _time_network(stopwatch: Stopwatch, device: str, facts: Facts) -> dict[str, Any]:
     orders = stopwatch.orders
-    device, is_tuned = "cpu" if orders["emulate"] else "cuda", orders["setup"] == "tuned"
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = orders["precision"] == "tf32"
-    torch.backends.cudnn.benchmark = True
-
-    network = build(orders["name"])
+    network, is_tuned = build(orders["name"]), orders["setup"] == "tuned"
     for part in network.module.children():
         if hasattr(part, "set_attn_implementation"):  # the export spells attention out; users get it fused
             part.set_attn_implementation("sdpa")
     layout = torch.channels_last if is_tuned and _convolves(network.module) else torch.preserve_format
     module = _Converting(network.module, TYPES[orders["precision"]], layout).to(device)
-    facts: Facts = {"torch": str(torch.__version__)}
     with torch.inference_mode():
         arguments = [x.to(device) for x in as_arguments(network.sample(1, 0))]
         if orders["engine"] == "compiled":
@@ -125,6 +124,31 @@ def main() -> None:
         outcome = stopwatch.measure(partial(_Call, module, arguments))
         torch.cuda.empty_cache()  # of what the trials have left
         module(*arguments)  # takes the activations' memory again, which counts as our arena does
+    return outcome
+
+
+def _time_decoder(stopwatch: Stopwatch, device: str, facts: Facts) -> dict[str, Any]:
+    """Only the step of one token is compiled; the prompt is not timed."""
+    orders = stopwatch.orders
+    specimen = DECODERS[orders["name"]]
+    with tempfile.TemporaryDirectory() as folder:  # the export may not be there yet
+        decoder.write(specimen.shape, path := Path(folder) / "model.onnx")
+        step = eager = StaticDecoder(specimen, path).to(device, TYPES[orders["precision"]])
+    arguments = [torch.zeros(sizes, dtype=torch.int64, device=device) for sizes in ((1, 1), (1,))]
+    with torch.inference_mode():
+        if orders["engine"] == "compiled":
+            step = _compiled(eager, arguments, False, stopwatch, facts)
+        return stopwatch.measure(partial(Decoding, eager, step, arguments))
+
+
+def main() -> None:
+    stopwatch = Stopwatch()
+    orders = stopwatch.orders
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = orders["precision"] == "tf32"
+    torch.backends.cudnn.benchmark = True
+    facts: Facts = {"torch": str(torch.__version__)}
+    time = _time_decoder if orders["name"] in DECODERS else _time_network
+    outcome = time(stopwatch, "cpu" if orders["emulate"] else "cuda", facts)
     stopwatch.report(outcome | facts)
 
 

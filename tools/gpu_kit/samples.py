@@ -2,16 +2,35 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eval_tuner.checking.inputs import Tensors
 
+#: In deviations of the logits. Rounding may swap two tokens whose logits are closer than this.
+CLEAR_LEAD = 0.25
+
 
 class Sample(NamedTuple):
+    """A decoder's inputs are a prompt. Its logits have a row for that, and one for each greedy token."""
+
     inputs: Tensors
     expected: Tensors
+
+
+def tokens_to_feed(sample: Sample) -> NDArray[np.int64]:
+    """Each has the shape [1, 1]."""
+    return np.asarray(sample.expected["logits"][:-1].argmax(axis=1), np.int64).reshape(-1, 1, 1)
+
+
+def with_tokens_checked(sample: Sample, rows: Sequence[NDArray[Any]]) -> Tensors:
+    """A decoder's results. It raises if a row's best token is not the expected one, or nearly as good."""
+    for step, (row, expected) in enumerate(zip(rows, sample.expected["logits"], strict=True)):
+        if expected[row.argmax()] < expected.max() - CLEAR_LEAD * expected.std():
+            raise ValueError(f"token {step} is {row.argmax()}, not {expected.argmax()}")
+    return {"logits": np.stack([row.ravel() for row in rows])}
 
 
 def model_in(folder: Path) -> Path:

@@ -3,9 +3,10 @@
 import argparse
 import importlib.util
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from eval_tuner.synthetic import decoder
 from scripting.quantizers import Blocks, Dynamic, Quantizer, Static
 
 Shape = tuple[int, ...]
@@ -31,6 +32,17 @@ class Specimen:
         return [f"--optimize={self.goal}", *dims]
 
 
+@dataclass(frozen=True)
+class Decoder:
+    """It keeps its cache in a state. A run is the tokens that follow a prompt, one by one."""
+
+    shape: decoder.Shape
+    prompt: int
+    tokens: int
+
+    flags = ("--state=present.*=past_key_values.*", "--last-row=logits")
+
+
 _SEQUENCES = ((1, 1, 128), (3, 17, 128), (4, 160, 128), (2, 65, 128))
 
 #: The most used first. Many sizes are odd, so that tiles have edges.
@@ -51,14 +63,24 @@ SPECIMENS = {
     "4bit-int8-one-token": Specimen("feed-forward", (1, 1, 768), quantizer=Blocks(accuracy_level=4)),
 }
 
+_SMALL = decoder.Shape(2, 4, 2, 32, feed_forward=160, vocabulary=300, context=64)
+
+DECODERS = {
+    "small-decoder": Decoder(_SMALL, prompt=7, tokens=3),
+    "4bit-decoder": Decoder(replace(_SMALL, accuracy_level=0), prompt=7, tokens=3),
+    "decoder": Decoder(decoder.SMOLLM2, prompt=128, tokens=32),
+}
+ALL_SPECIMENS: dict[str, Specimen | Decoder] = {**SPECIMENS, **DECODERS}
+
 
 def add_specimens(parser: argparse.ArgumentParser) -> None:
     can_quantize = importlib.util.find_spec("onnxruntime") and importlib.util.find_spec("onnx_ir")
+    usable = [name for name, specimen in SPECIMENS.items() if can_quantize or not specimen.quantizer]
     parser.add_argument(
         "--specimens",
         nargs="*",
-        choices=SPECIMENS,
-        default=[name for name, specimen in SPECIMENS.items() if can_quantize or not specimen.quantizer],
+        choices=ALL_SPECIMENS,
+        default=[*usable, *DECODERS],
         metavar="NAME",
         help="of %(choices)s; the quantised ones need onnxruntime and onnx-ir (default: %(default)s)",
     )

@@ -6,7 +6,7 @@ from tools.gpu_kit.contest import Contest
 from tools.gpu_kit.entries import entries_of, rows_of
 from tools.gpu_kit.jobs import Session, add_precisions, make_parser
 
-NETWORKS = ("bert", "resnet-50", "mobilenetv2")
+NETWORKS = ("bert", "resnet-50", "mobilenetv2", "decoder")
 MINUTES = 6.75  # the rest of the 7 is for starting, and for the children to die
 URGENT_ROWS = 2  # BERT and ResNet-50 in fp16
 # torch.compile takes minutes to get ready, and the others seconds, so it starts first.

@@ -14,6 +14,7 @@ from helpers.cuda import needs_nvrtc
 from helpers.places import ROOT
 from tools.gpu_kit import make
 from tools.gpu_kit.jobs import read_journal
+from tools.gpu_kit.samples import Sample, tokens_to_feed, with_tokens_checked
 
 pytestmark = [
     needs_nvrtc,
@@ -109,3 +110,21 @@ def test_a_wrong_result_fails_and_is_given_no_time(kit, tmp_path):
     printed, outcomes = kit("bench", *options, "--rivals", "sureshot", cache=cache, status=1)
     assert "`4bit-one-token fp32 sureshot` failed: the relative L2 error is 9.9e-03" in printed
     assert "with_copies" not in json.dumps(outcomes)
+
+
+def test_a_decoder_is_timed_beside_pytorch_and_its_tokens_are_checked(kit):
+    """Untimed launches overlap, here with operands of open sizes."""
+    options = ("--networks", "--specimens", "small-decoder", "--precisions", "fp32", "--rivals", "untimed")
+    _, outcomes = kit("bench", *options, "eager")
+    for engine in ("untimed", "eager plain"):
+        outcome = outcomes[f"small-decoder fp32 {engine}"]
+        assert 0 < outcome["error"] < 1e-5
+        assert outcome["with_copies"]["ms"] > 0 and outcome["without_copies"]["ms"] > 0
+
+
+def test_a_token_may_differ_only_where_the_expected_one_barely_leads():
+    sample = Sample({}, {"logits": np.array([[0, 9, 8.9], [9, 0, 7]])})
+    assert tokens_to_feed(sample).tolist() == [[[1]]]
+    assert with_tokens_checked(sample, np.array([[0, 8.9, 9], [9, 0, 7]]))["logits"].shape == (2, 3)
+    with pytest.raises(ValueError, match="token 1 is 2, not 0"):
+        with_tokens_checked(sample, np.array([[0, 9, 8.9], [7, 0, 9]]))
