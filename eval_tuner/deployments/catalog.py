@@ -53,8 +53,12 @@ def _json(file: str, source: Trained) -> Any:
     return json.loads(_cached(file, source.write).read_bytes())
 
 
+def piper_config() -> Any:
+    return _json("piper.json", Trained(PIPER[0], f"{PIPER[1]}.json"))
+
+
 def _piper_cases() -> feeds.Cases:
-    return feeds.piper(_json("piper.json", Trained(PIPER[0], f"{PIPER[1]}.json"))["phoneme_id_map"])
+    return feeds.piper(piper_config()["phoneme_id_map"])
 
 
 def _kokoro_cases() -> feeds.Cases:

@@ -17,13 +17,13 @@ from eval_tuner.deployments import detectors, feeds
 from eval_tuner.networks.pytorch import Seeded
 
 
-def whisper_decoder(path: Path) -> None:
+def whisper(file: str, path: Path) -> None:
     from optimum.exporters.onnx import main_export
 
     folder = path.parent / "optimum"
     task = "automatic-speech-recognition-with-past"
     main_export("openai/whisper-tiny", folder, task=task, do_validation=False)
-    (folder / "decoder_model_merged.onnx").replace(path)
+    (folder / file).replace(path)
 
 
 def yolo(path: Path) -> None:
@@ -71,7 +71,8 @@ def record(model: Path, path: Path) -> None:
 
 
 JOBS: dict[str, Callable[..., None]] = {
-    "whisper-decoder": whisper_decoder,
+    "whisper-encoder": partial(whisper, "encoder_model.onnx"),
+    "whisper-decoder": partial(whisper, "decoder_model_merged.onnx"),
     "ssdlite": partial(detectors.write, "ssdlite320_mobilenet_v3_large"),
     "faster-rcnn": partial(detectors.write, "fasterrcnn_mobilenet_v3_large_320_fpn"),
     "yolo11n": yolo,

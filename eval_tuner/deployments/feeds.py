@@ -17,6 +17,7 @@ Floats = NDArray[np.float32]
 
 LSTM_FEATURES = 40
 LSTM_OUTPUT = "Identity:0"
+WHISPER_PROMPT = (50258, 50259, 50359, 50363)  # start, English, transcribe, no timestamps
 
 
 def pictures(count: int, height: int, width: int, seed: int) -> Floats:
@@ -122,17 +123,21 @@ def files() -> Cases:
 PHONEMES = ("həlˈoʊ.", "ðɪs ɪz ɐ tˈɛst.", "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˈoʊvɚ ðə lˈeɪzi dˈɑːɡ.")  # noqa: RUF001
 
 
-def piper(ids: dict[str, list[int]]) -> Cases:
+def piper_phrase(ids: dict[str, list[int]], phonemes: str, length_scale: float) -> Tensors:
     """With both scales of noise at 0, a run gives the same audio whatever it draws."""
-    cases: Cases = {}
-    for phonemes, length_scale in zip(PHONEMES, (1.0, 1.2, 1.0), strict=True):
-        spaced = [ids[symbol][0] for symbol in "_".join(f"^{phonemes}$")]
-        cases[f"{len(phonemes)} phonemes"] = {
-            "input": np.array([spaced], np.int64),
-            "input_lengths": np.array([len(spaced)], np.int64),
-            "scales": np.array([0, length_scale, 0], np.float32),
-        }
-    return cases
+    spaced = [ids[symbol][0] for symbol in "_".join(f"^{phonemes}$")]
+    return {
+        "input": np.array([spaced], np.int64),
+        "input_lengths": np.array([len(spaced)], np.int64),
+        "scales": np.array([0, length_scale, 0], np.float32),
+    }
+
+
+def piper(ids: dict[str, list[int]]) -> Cases:
+    return {
+        f"{len(phonemes)} phonemes": piper_phrase(ids, phonemes, length_scale)
+        for phonemes, length_scale in zip(PHONEMES, (1.0, 1.2, 1.0), strict=True)
+    }
 
 
 def kokoro(ids: dict[str, int], style: Floats) -> Cases:
@@ -149,12 +154,11 @@ def kokoro(ids: dict[str, int], style: Floats) -> Cases:
 
 def whisper(path: Path) -> Cases:
     """First steps, and steps that take the cache which those before them left."""
-    prompt = [50258, 50259, 50359, 50363]  # start, English, transcribe, no timestamps
     reference, cases = Reference(path), {}
     pasts = [port.name for port in reference.session.get_inputs() if port.name.startswith("past_key_values")]
     for batch, cached_steps in ((1, (1, 20)), (2, (3,))):
         inputs: Tensors = {
-            "input_ids": np.array([prompt] * batch, np.int64),
+            "input_ids": np.array([WHISPER_PROMPT] * batch, np.int64),
             "encoder_hidden_states": seeded_input("sound", (batch, 1500, 384), np.float32, 0),
             "use_cache_branch": np.array([False]),
             **dict.fromkeys(pasts, np.zeros((batch, 6, 0, 64), np.float32)),

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import sysconfig
 import venv
 import zipfile
 from pathlib import Path
@@ -34,7 +35,11 @@ def borrowing_environment(folder: Path, pins: Path) -> Path:
     is_current = stamp.exists() and stamp.read_text() == pins.read_text()
     venv.create(folder, clear=not is_current, symlinks=True)
     site = folder / f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
-    (site / "borrowed.pth").write_text("".join(f"{Path(entry).resolve()}\n" for entry in sys.path))
+    # While it builds a package, pip hides all that is listed here. So the standard library must not be.
+    standard = Path(sysconfig.get_path("stdlib")).resolve()
+    entries = (Path(entry).resolve() for entry in sys.path)
+    borrowed = (entry for entry in entries if entry not in (standard, standard / "lib-dynload"))
+    (site / "borrowed.pth").write_text("".join(f"{entry}\n" for entry in borrowed))
     if not is_current:
         print(f"Installing {pins.name} into {folder}", file=sys.stderr)
         install = ["install", "--quiet", "--no-compile", "--no-deps", "--ignore-installed", "-r", str(pins)]

@@ -1,0 +1,1 @@
+"""Decoders and their rivals, for eval_tuner/decoders.py."""
