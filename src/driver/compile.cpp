@@ -34,6 +34,7 @@
 #include "passes/store_caches.h"
 #include "passes/store_halves.h"
 #include "passes/tabulate.h"
+#include "passes/tie_tables.h"
 #include "passes/trim_work.h"
 #include "pipeline/allow_rounding.h"
 #include "pipeline/assign_views.h"
@@ -92,6 +93,7 @@ Graph fuse_layers(Graph graph, const CompileJob& job) {
   stages.on_graph("quantize-early", quantize_early);
   stages.on_graph("dequantize-late", dequantize_late);
   stages.on_graph("fold-constants", fold_constants);
+  stages.on_graph("tie-tables", tie_tables);
   stages.on_graph("fold-scales", fold_scales);
   stages.on_graph("merge-constants", merge_constants);
   if (may_reshape) stages.on_graph("trim-work", trim_work);

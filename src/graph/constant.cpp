@@ -121,8 +121,11 @@ Value join_constants(std::vector<Value> parts, int axis) {
   Value whole{parts.front().type, parts.front().shape};
   for (const Value& part : std::span(parts).subspan(1))
     whole.shape[axis] = whole.shape[axis] + part.shape[axis];
+  const bool may_meet_bytes =
+      std::ranges::all_of(parts, [](const Value& part) { return part.constant()->may_meet_bytes; });
   whole.definition =
-      Constant{.join = std::make_shared<const Constant::Join>(Constant::Join{axis, std::move(parts)})};
+      Constant{.join = std::make_shared<const Constant::Join>(Constant::Join{axis, std::move(parts)}),
+               .may_meet_bytes = may_meet_bytes};
   return whole;
 }
 

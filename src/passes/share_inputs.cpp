@@ -10,6 +10,8 @@
 #include "passes/inline_views.h"
 #include "passes/products.h"
 #include "passes/prune.h"
+#include "te/bounds.h"
+#include "te/linear.h"
 #include "te/visit.h"
 
 namespace sureshot {
@@ -27,6 +29,7 @@ struct Form {
   std::vector<int> order;
   std::vector<std::string> shapes;  // its extents and its constants', with 0 for the columns
   int segment = 0;
+  bool may_meet_bytes = false;
 
   auto operator<=>(const Form&) const = default;
 };
@@ -43,6 +46,41 @@ struct Chain {
   std::vector<Link> links;
   std::vector<Form> key;  // what others must have too
 };
+
+/// The result's axis for the columns, if a node sums products of floats with weights that it decodes from
+/// `codes` and from smaller constants, such as scales.
+std::optional<int> column_of_decoded(const Graph& graph, ValueId id, ValueId codes) {
+  const te::Stage stage = program_over_values(*graph[id].node()).stages.back();
+  if (stage.reducer != te::Reducer::Sum || stage.body.op() != Op::Mul || !is_float(stage.body.type()))
+    return std::nullopt;
+  const Expr& data = stage.body.arg(0);
+  const Expr& weights = stage.body.arg(1);
+  const auto is_part = [&](const Expr& load) {
+    const Value& part = graph[load.id()];
+    return load.id() == codes ||
+           (part.constant() != nullptr &&
+            element_count(part.shape).value() < element_count(graph[codes].shape).value());
+  };
+  if (data.op() != Op::Load || graph[data.id()].constant() != nullptr || weights.op() == Op::Load ||
+      !std::ranges::all_of(te::find_all(weights, Op::Load), is_part))
+    return std::nullopt;
+  std::vector<int> columns = stage.axes;
+  std::erase_if(columns, [&](int axis) { return !te::depends_on(weights, axis); });
+  return columns.size() == 1 ? std::optional(columns.front()) : std::nullopt;
+}
+
+/// The axis of a constant that is cut into equal runs, one for each column, of which a load stays in its own.
+std::optional<int> axis_of_columns(const te::Program& program, int column, const Expr& load,
+                                   const Shape& shape) {
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const int64_t run = te::stride_along(load.arg(axis), column).value_or(0);
+    if (run < 1 || shape[axis] != program.extents[column] * run) continue;
+    const Expr within = te::linearize(load.arg(axis) - te::var(column) * run).to_expr();
+    const std::optional<Interval> reach = te::bounds_of(within, te::ranges_of(program.extents));
+    if (reach && reach->min >= 0 && reach->max < run) return axis;
+  }
+  return std::nullopt;
+}
 
 class Merger {
  public:
@@ -92,13 +130,19 @@ class Merger {
     std::vector<Chain> uses;
     for (const ValueId reader : readers_[id]) {
       const std::optional<Product> product = match_product(graph_, reader);
-      if (!product || product->weights.id() != id || graph_[product->data.id()].constant() != nullptr)
+      if (product && (product->weights.id() != id || graph_[product->data.id()].constant() != nullptr))
         return {};
-      Chain chain{product->column, {link_of(reader, product->column).value()}};
+      const std::optional<int> column = product ? product->column : column_of_decoded(graph_, reader, id);
+      const std::optional<Link> first = column ? link_of(reader, *column) : std::nullopt;
+      if (!column || !first) return {};
+      Chain chain{*column, {*first}};
       while (std::optional<Link> next = follower_of(chain.links.back().id, chain.column))
         chain.links.push_back(*next);
 
-      const bool is_small = element_count(graph_[reader].shape).planned() <= kMostSmallElements;
+      // What is no epilogue of a product becomes a prologue of the next, which quantising computes
+      // repeatedly.
+      if (!product && has_elementwise_reader(chain.links.back().id)) return {};
+      const bool is_small = product && element_count(graph_[reader].shape).planned() <= kMostSmallElements;
       if (!is_small && has_place_[chain.links.back().id]) return {};
       for (const Link& link : std::span(chain.links).first(is_small ? 1 : chain.links.size()))
         chain.key.push_back(link.form);
@@ -108,7 +152,7 @@ class Merger {
     return uses;
   }
 
-  /// Nothing if the column appears anywhere but as one whole index of each constant, and of the link
+  /// Nothing if the column appears anywhere but along one axis of each constant, and as an index of the link
   /// `before`.
   std::optional<Link> link_of(ValueId id, int column, std::optional<ValueId> before = {}) const {
     const te::Program program = program_over_values(*graph_[id].node());
@@ -121,18 +165,18 @@ class Merger {
       if (node.op() != Op::Load) return node;
       const Value& value = graph_[node.id()];
       if (node.id() == before && is_elementwise(program, node, value)) return te::read(0, node.type(), {});
-      const int axis =
-          static_cast<int>(std::ranges::find(node.args(), te::var(column)) - node.args().begin());
-      if (value.constant() == nullptr || axis == node.args().size() ||
-          value.shape[axis] != program.extents[column] ||
-          std::ranges::count(link.constants, node.id(), &std::pair<ValueId, int>::first) > 0) {
+      const std::optional<int> axis =
+          value.constant() == nullptr ? std::nullopt : axis_of_columns(program, column, node, value.shape);
+      if (!axis || std::ranges::count(link.constants, node.id(), &std::pair<ValueId, int>::first) > 0) {
         fits = fits && !before;
         return node;
       }
-      link.constants.emplace_back(node.id(), axis);
-      link.form.shapes.push_back(to_string(ops::with_axis(value.shape, axis, 0)));
+      link.constants.emplace_back(node.id(), *axis);
+      link.form.shapes.push_back(to_string(ops::with_axis(value.shape, *axis, 0)));
+      link.form.may_meet_bytes = link.form.may_meet_bytes || value.constant()->may_meet_bytes;
       const te::Indices at(node.args().begin(), node.args().end());
-      return te::read(static_cast<int>(link.constants.size()), node.type(), ops::with_axis(at, axis, -1));
+      return te::read(static_cast<int>(link.constants.size()), node.type(),
+                      ops::with_axis(at, *axis, te::substitute(at[*axis], {{column, -1}})));
     });
     link.form.body = body.fingerprint();
     return fits && !te::depends_on(body, column) ? std::optional(link) : std::nullopt;
@@ -144,6 +188,18 @@ class Merger {
     if (reader.shape != graph_[id].shape || reader.node()->program.stages.back().reducer != te::Reducer::None)
       return std::nullopt;
     return link_of(readers_[id].front(), column, id);
+  }
+
+  /// Whether a node of the same shape takes the value element for element, and so could be its epilogue.
+  bool has_elementwise_reader(ValueId id) const {
+    return std::ranges::any_of(readers_[id], [&](ValueId reader) {
+      const te::Program program = program_over_values(*graph_[reader].node());
+      const auto is_aligned = [&](const Expr& load) {
+        return load.id() != id || is_elementwise(program, load, graph_[id]);
+      };
+      return program.stages.back().reducer == te::Reducer::None &&
+             std::ranges::all_of(te::find_all(program.stages.back().body, Op::Load), is_aligned);
+    });
   }
 
   void merge(const std::vector<Chain>& chains) {

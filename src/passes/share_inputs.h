@@ -10,7 +10,8 @@ namespace sureshot {
 ///     relu(x * a + p), relu(x * b + q)  ->  the two halves of relu(x * [a b] + [p q])
 ///
 /// Weights are joined only if they always meet the same inputs, so none is stored twice. A large product is
-/// left alone where it would lose an epilogue, or its place in a concatenation.
+/// left alone where it would lose an epilogue, or its place in a concatenation. Block weights are joined with
+/// their scales and zero points, and their products always count as large.
 Graph share_inputs(Graph graph);
 
 }  // namespace sureshot

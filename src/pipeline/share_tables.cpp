@@ -5,6 +5,7 @@
 
 #include "loop/redirect.h"
 #include "support/cache_line.h"
+#include "te/visit.h"
 
 namespace sureshot {
 namespace {
@@ -21,6 +22,17 @@ bool holds_each_once(const te::Packing& packing, int64_t elements) {
     stride *= axis.extent;
   }
   return packing.offset == 0 && stride == elements;
+}
+
+/// How many elements of an operand a kernel reads, at the typical sizes.
+int64_t count_reads(const te::Program& program, int operand) {
+  std::set<int> axes;
+  for (const te::Stage& stage : program.stages) {
+    for (const te::Expr& load : te::find_all(stage.body, te::Op::Load)) {
+      if (load.id() == operand) axes.merge(te::variables_in(load));
+    }
+  }
+  return element_count(program.extents_of(std::vector(axes.begin(), axes.end()))).typical();
 }
 
 }  // namespace
@@ -40,8 +52,8 @@ void share_tables(const Pipeline& pipeline, Selection& selection) {
       } else {
         // A packed row takes a cache line for each element, so here reading it costs about what the product
         // does.
-        const bool reads_few = location.offset == 0 &&
-                               element_count(kernel.program.extents).typical() <= elements / kLineElements;
+        const bool reads_few =
+            location.offset == 0 && count_reads(kernel.program, i) <= elements / kLineElements;
         plain_reads[{selection.choice_of_launch[launch], i}].insert(reads_few ? location.storage : -1);
       }
     }

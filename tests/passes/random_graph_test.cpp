@@ -11,6 +11,7 @@
 #include "tests/common/random_chains.h"
 #include "tests/common/random_convolution.h"
 #include "tests/common/random_script.h"
+#include "tests/common/random_tied_layers.h"
 
 namespace sureshot::test {
 namespace {
@@ -62,6 +63,7 @@ TEST(RandomGraphs, ComputeTheSameAfterEveryPass) {
     Random random(seed);
     Graph graph = seed % 40 == 0   ? random_convolution(random)
                   : seed % 40 == 1 ? random_attention(random)
+                  : seed % 40 == 2 ? random_tied_layers(random)
                                    : RandomGraph(seed).build();
     const Expectation expectation(graph, random);
     std::string before = to_string(graph);
@@ -75,9 +77,9 @@ TEST(RandomGraphs, ComputeTheSameAfterEveryPass) {
     prepare(std::move(graph),
             {.target = find_target("x86-64-v3"), .judge = &judge, .after_pass = after_pass});
   });
-  EXPECT_THAT(at_work,
-              testing::IsSupersetOf({"inline-views", "fold-constants", "fold-scales", "trim-work", "lay-out",
-                                     "fuse", "algorithms", "views", "steps", "overwrite"}));
+  EXPECT_THAT(at_work, testing::IsSupersetOf({"inline-views", "fold-constants", "tie-tables", "fold-scales",
+                                              "trim-work", "share-inputs", "lay-out", "fuse", "algorithms",
+                                              "views", "steps", "overwrite"}));
 }
 
 TEST(RandomGraphs, WithBranchesAndLoopsComputeWhatTheirUnrolledFormsDo) {
