@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "graph/operands.h"
+#include "passes/block_codes.h"
 #include "passes/new_values.h"
 #include "passes/quantized.h"
 #include "te/forms.h"
@@ -87,14 +88,11 @@ std::optional<Value> BlockSums::rewrite(const WeightedSum& layer, bool in_bytes)
   Expr data = split(layer.data);
   Expr step = te::constant(DType::F32, 1);
   if (in_bytes) {
-    const te::Stage largest{per_block, {byte, part}, te::Reducer::Max, abs(data)};
-    const Expr reach = te::read(0, DType::F32, te::as_indices(per_block));
-    step =
-        add_once(program.extents,
-                 {largest, {.axes = per_block, .body = reach / te::constant(DType::F32, INT8_MAX)}}, layer);
+    if (is_worth_storing(data))
+      data = add_once(program.extents, {{.axes = joined(per_block, {byte, part}), .body = data}}, layer);
+    step = add_once(program.extents, block_step(data, per_block, {byte, part}), layer);
     // A dot instruction takes one part of several bytes, so the activations for those lie side by side.
-    const te::Stage codes{.axes = joined(per_block, {part, byte}),
-                          .body = te::cast(DType::I8, round(data / step))};
+    const te::Stage codes{.axes = joined(per_block, {part, byte}), .body = block_code(data, step)};
     data = te::cast(DType::I32, add_once(program.extents, {codes}, layer));
   }
 
