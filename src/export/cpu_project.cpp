@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "artifact/pace.h"
 #include "export/forms.h"
 #include "export/object_file.h"
 #include "export/script_in_c.h"
@@ -90,8 +91,10 @@ Fields launch_fields(const Manifest& manifest) {
   std::string pointers;
   size_t first = 0;
   for (const artifact::Kernel& kernel : manifest.kernels) {
-    launches += fmt::format("    {{{}, {}, {}, {}, {}, {}}},  // {}\n", kernel.target, kernel.entry, first,
-                            kernel.tasks.most(), kernel.step, kernel.symbol_offset, kernel.name);
+    const auto [amount, pace] = artifact::work_of(kernel);
+    launches += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}}},  // {}\n", kernel.target, kernel.entry,
+                            first, kernel.tasks.most(), kernel.step, kernel.symbol_offset,
+                            pace.nanoseconds_for(amount.most()), kernel.name);
     pointers += "   ";
     for (const artifact::Buffer& buffer : kernel.buffers)
       pointers += fmt::format(" {{{}, {}}},", base_of(buffer, manifest), buffer.offset);

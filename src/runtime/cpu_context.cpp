@@ -1,5 +1,6 @@
 #include "runtime/cpu_context.h"
 
+#include "artifact/pace.h"
 #include "artifact/state.h"
 #include "runtime/core/steps.h"
 #include "support/arithmetic.h"
@@ -104,8 +105,16 @@ class CpuContext : public Context {
     Cell shift;
   };
 
+  /// Of a launch whose expected time varies.
+  struct Estimate {
+    sureshot_launch* launch;
+    Cell amount;
+    artifact::Pace pace;
+  };
+
   struct Segment {
     sureshot_program program{};
+    std::vector<Estimate> estimates;
     std::vector<Patch> patches;        // for each time that it runs
     std::vector<Patch> block_patches;  // for each time that blocks have moved
     int64_t block_moves = -1;
@@ -127,6 +136,11 @@ class CpuContext : public Context {
     Segment& segment = segments_[kernel.segment];
     if (segment.program.launch_count++ == 0) segment.program.launches = &launches_.back();
     if (kernel.target != program_.target) return;
+    if (const auto [amount, pace] = artifact::work_of(kernel); amount.is_constant()) {
+      launches_.back().expected_ns = pace.nanoseconds_for(amount.value());
+    } else if (program_.threads > 1) {
+      segment.estimates.push_back({&launches_.back(), sizes().formulas().add(amount), pace});
+    }
     for (const artifact::Buffer& buffer : kernel.buffers) add_pointer(buffer, segment);
   }
 
@@ -180,6 +194,8 @@ class CpuContext : public Context {
         std::exchange(segment.task_changes, tasks.changes()) != tasks.changes()) {
       for (int64_t i = 0; i < segment.program.launch_count; ++i) segment.program.launches[i].tasks = tasks[i];
     }
+    for (const auto& [launch, amount, pace] : segment.estimates)
+      launch->expected_ns = pace.nanoseconds_for(formulas[amount]);
     return segment.program;
   }
 

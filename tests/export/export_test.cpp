@@ -97,7 +97,8 @@ TEST_F(Project, DeclaresItsTensorsUnderItsNameAndKeepsTheirsInTheComment) {
 TEST_F(Project, ListsEachLaunchWithItsPointers) {
   write(example(), options);
   const std::string source = text_of("model.c");
-  EXPECT_THAT(source, HasSubstr("{0, 0, 0, 7, 0, 0},  // first\n    {0, 32, 3, 1, 1, 0},  // second\n"));
+  EXPECT_THAT(source,
+              HasSubstr("{0, 0, 0, 7, 0, 0, 0},  // first\n    {0, 32, 3, 1, 1, 0, 0},  // second\n"));
   EXPECT_THAT(source, HasSubstr("{TENSORS + 1, 0}, {WEIGHTS, 4}, {ARENA, 64},\n    {TENSORS + 2, 0},\n"));
 }
 

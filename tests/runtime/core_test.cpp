@@ -32,11 +32,14 @@ class Program {
   };
   using Body = std::function<void(const Call&)>;
 
-  void add(int64_t step, int64_t tasks, Body body) {
+  void add(int64_t step, int64_t tasks, Body body, int32_t expected_ns = 0) {
     auto& closure = closures_.emplace_back(std::make_unique<Closure>(Closure{std::move(body)}));
     closure->buffers = {&closure->body, scratch_.data()};
-    launches_.push_back(
-        {.kernel = call_body, .buffers = closure->buffers.data(), .tasks = tasks, .step = step});
+    launches_.push_back({.kernel = call_body,
+                         .buffers = closure->buffers.data(),
+                         .tasks = tasks,
+                         .step = step,
+                         .expected_ns = expected_ns});
   }
 
   int64_t run(const Pool& pool, int64_t* nanoseconds = nullptr) {
@@ -105,6 +108,21 @@ TEST(Steps, OneThreadMakesOneCall) {
   }
   program.run(make_pool(1));
   EXPECT_THAT(calls, ElementsAre(std::pair(0, 1000), std::pair(0, 3)));
+}
+
+TEST(Steps, ABriefOneIsNotShared) {
+  std::vector<int64_t> sizes;
+  const auto note = [&](const Program::Call& call) { sizes.push_back(call.end - call.first); };
+  Program program;
+  program.add(0, 100, note, 200);
+  program.add(0, 0, note, 1'000'000);
+  program.add(0, 50, note, 200);
+  // These are brief only by themselves, and would wait for each other in vain on one thread.
+  std::latch both_arrived(2);
+  for (int i = 0; i < 2; ++i)
+    program.add(1, 1, [&](const Program::Call&) { both_arrived.arrive_and_wait(); }, 1000);
+  program.run(make_pool(2));
+  EXPECT_THAT(sizes, ElementsAre(100, 50));
 }
 
 TEST(Steps, AStatusEndsTheRunAndNotTheNext) {

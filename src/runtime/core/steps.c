@@ -3,18 +3,25 @@
 
 #include "machine.h"
 
+// Handing a step over and moving its data between cores costs about half of this.
+enum { LEAST_SHARED_NS = 1500 };
+
 /// The tasks of a step are those of its launches, end to end.
 struct step {
   const struct sureshot_program* program;
   struct sureshot_launch* launches;
   int64_t launch_count;
   int64_t tasks;
+  int64_t expected_ns;
 };
 
 static struct step step_at(const struct sureshot_program* program, int64_t first, int64_t most_launches) {
-  struct step step = {program, &program->launches[first], 0, 0};
+  struct step step = {program, &program->launches[first], 0, 0, 0};
   while (step.launch_count < most_launches && step.launches[step.launch_count].step == step.launches->step) {
-    step.tasks += step.launches[step.launch_count++].tasks;
+    const struct sureshot_launch* launch = &step.launches[step.launch_count++];
+    step.tasks += launch->tasks;
+    if (launch->tasks > 0)
+      step.expected_ns += launch->expected_ns > 0 ? launch->expected_ns : LEAST_SHARED_NS;
   }
   return step;
 }
@@ -62,7 +69,7 @@ int64_t sureshot_run_in_turn(const struct sureshot_turn* turn, const struct sure
   for (int64_t next = 0; next < program->launch_count && failed < 0;) {
     const struct step step = step_at(program, next, nanoseconds ? 1 : program->launch_count - next);
     const int64_t start_ns = nanoseconds ? now_ns() : 0;
-    if (turn->pool != NULL) {
+    if (turn->pool != NULL && step.expected_ns >= LEAST_SHARED_NS) {
       sureshot_pool_run(turn->pool, run_tasks, &step, step.tasks);
     } else {
       run_tasks(&step, 0, step.tasks, 0);

@@ -22,6 +22,7 @@ struct sureshot_launch {
   int64_t step;           ///< consecutive launches of one step may run at once
   int32_t status;         ///< 0 between runs
   int32_t symbol_offset;  ///< its kernel is given the program's symbols from this one on
+  int32_t expected_ns;    ///< roughly how long one thread would take over all its tasks; 0 if that is unknown
 };
 
 struct sureshot_program {
@@ -34,6 +35,7 @@ struct sureshot_program {
 
 /// Runs the steps in order, with denormals flushed to zero, and leaves the caller's floating-point mode as it
 /// was. It runs alone without a pool, or if another caller holds it, as both would lose by sharing the cores.
+/// It also keeps to itself a step that is expected to be over before another thread could help.
 ///
 /// `nanoseconds`, unless null, receives each launch's time; the launches of a step then run one by one.
 /// Returns -1, or the index of the launch whose status ended the run.
