@@ -7,8 +7,9 @@ model.save("resnet.sshot")
 
 import importlib
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-from sureshot import _native, te, tuner
+from sureshot import _native
 from sureshot._compile import compile
 from sureshot._error import Error
 from sureshot._model import Model, load, set_seed
@@ -23,6 +24,9 @@ from sureshot._session import (
 )
 from sureshot._state import State
 from sureshot._tensors import GpuTensor
+
+if TYPE_CHECKING:
+    from sureshot import te, tuner
 
 __all__ = [
     "Error",
@@ -47,7 +51,7 @@ __version__ = _native.version
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`sureshot.backend` needs onnx, so it is imported on first use."""
-    if name == "backend":
-        return importlib.import_module("sureshot.backend")
+    """Imported on first use: `backend` needs onnx, and the others would slow the start of every program."""
+    if name in ("backend", "te", "tuner"):
+        return importlib.import_module(f"sureshot.{name}")
     raise AttributeError(f"module 'sureshot' has no attribute {name!r}")

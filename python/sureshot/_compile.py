@@ -7,7 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from numpy.typing import NDArray
 
@@ -27,7 +27,9 @@ from sureshot._error import Error
 from sureshot._gate import compiling
 from sureshot._model import Model
 from sureshot._options import Keywords, Options, keyword_options, options_of, with_values
-from sureshot.tuner._picker import Picker, speaking_json
+
+if TYPE_CHECKING:
+    from sureshot.tuner._picker import Picker
 
 
 class ModelSource(NamedTuple):
@@ -48,7 +50,7 @@ def compile(
     values: Values | None = None,
     outputs: Sequence[str] | None = None,
     predictor: StrPath | None = None,
-    picker: Picker | None = None,
+    picker: "Picker | None" = None,
     example_inputs: Any = None,
     **options: Unpack[Keywords],
 ) -> Model:
@@ -103,7 +105,7 @@ def build(
     source: ModelSource,
     options: Options,
     *,
-    picker: Picker | None = None,
+    picker: "Picker | None" = None,
     emulate: bool = False,
     threads: int = 0,
     concurrency: int = 0,
@@ -123,8 +125,10 @@ def build(
 
 
 def write_artifact(
-    source: ModelSource, options: Options, path: bytes, picker: Picker | None = None
+    source: ModelSource, options: Options, path: bytes, picker: "Picker | None" = None
 ) -> list[str]:
+    from sureshot.tuner._picker import speaking_json
+
     callback = None if picker is None else speaking_json(picker)
     with compiling():
         report = _native.compile(source, json.dumps(options), path, callback)
