@@ -40,14 +40,6 @@ std::vector<int64_t> judged_sizes(std::span<const Symbol> symbols) {
   return sizes;
 }
 
-/// The typical sizes, but the least values of the symbols in `rows`.
-std::vector<int64_t> sizes_for_one_row(std::span<const Symbol> symbols, const Dim& rows) {
-  std::vector<int64_t> sizes;
-  for (const Symbol& symbol : symbols) sizes.push_back(symbol.typical());
-  for (const int index : symbols_in(rows)) sizes[index] = std::max<int64_t>(symbols[index].range.min, 1);
-  return sizes;
-}
-
 /// The ways to compute some of a graph's values.
 class Market {
  public:
@@ -172,8 +164,9 @@ class Chooser {
     const std::optional<WeightedSum> layer = match_weighted_sum(graph_, graph_[id]);
     if (!layer) return;
     // A decoder runs a prompt once, and then many single rows, for which only the weights' bytes count.
-    if (layer->may_be_one_row(graph_.symbols) && !layer->rows().is_constant() && !market_.has_offer(id))
-      market_.also_judge_at(id, sizes_for_one_row(graph_.symbols, layer->rows()));
+    const auto one_row = layer->sizes_for_one_row(graph_.symbols);
+    if (one_row && !is_fixed(layer->value.shape) && !market_.has_offer(id))
+      market_.also_judge_at(id, *one_row);
     offer(id, 1, [&] { return zero_points_.lift(layer->value); });
     if (allowed_.on_cpu) offer(id, 1, [&] { return blocks_.rewrite(*layer, /*in_bytes=*/false); });
     if (bytes_ || blocks_.model_allows_bytes(*layer))

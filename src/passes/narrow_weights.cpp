@@ -53,7 +53,7 @@ std::set<ValueId> find_streamed_weights(const Graph& graph) {
   if (graph.symbols.empty() && !graph.origin.is_quantized) return streamed;
   for (const Value& value : graph.values) {
     const std::optional<WeightedSum> layer = match_weighted_sum(graph, value);
-    if (!layer || !layer->may_be_one_row(graph.symbols)) continue;
+    if (!layer || !layer->sizes_for_one_row(graph.symbols)) continue;
     for (const te::Expr& load : te::find_all(layer->weights, te::Op::Load)) {
       if (load.type() == DType::F32 && element_count(graph[load.id()].shape).value() >= kFewestElements)
         streamed.insert(load.id());

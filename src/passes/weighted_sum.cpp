@@ -25,17 +25,20 @@ std::vector<int> WeightedSum::axes_of(const Expr& expr) const {
   return axes;
 }
 
-Dim WeightedSum::rows() const {
+std::optional<std::vector<int64_t>> WeightedSum::sizes_for_one_row(std::span<const Symbol> symbols) const {
   std::vector<int> axes = sum().axes;
   std::erase_if(axes, [&](int axis) { return te::depends_on(weights, axis); });
-  return element_count(program.extents_of(axes));
-}
+  const Dim rows = element_count(program.extents_of(axes));
 
-bool WeightedSum::may_be_one_row(std::span<const Symbol> symbols) const {
-  const Dim count = rows();
-  const auto is_large = [&](int index) { return symbols[index].typical() > 1; };
-  return sum().reduced.size() == 1 && count.range().min <= 1 &&
-         std::ranges::count_if(symbols_in(count), is_large) <= 1;
+  std::vector<int64_t> sizes;
+  for (const Symbol& symbol : symbols) sizes.push_back(symbol.typical());
+  int large = 0;
+  for (const int index : symbols_in(rows)) {
+    large += sizes[index] > 1 ? 1 : 0;
+    sizes[index] = std::max<int64_t>(symbols[index].range.min, 1);
+  }
+  const bool is_likely = sum().reduced.size() == 1 && large <= 1 && rows.evaluate(sizes) == 1;
+  return is_likely ? std::optional(sizes) : std::nullopt;
 }
 
 Expr WeightedSum::padded(const Expr& term) const { return guard(inside, term, te::constant(term.type(), 0)); }

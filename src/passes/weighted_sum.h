@@ -24,11 +24,9 @@ struct WeightedSum {
   bool runs_along_sum(const te::Expr& expr) const;
   /// The result's axes that an expression depends on, outermost in memory first.
   std::vector<int> axes_of(const te::Expr& expr) const;
-  /// How many results each weight goes into.
-  Dim rows() const;
-  /// Whether it is a matrix product that runs are likely to give a single row, as a decoder's do. A length
-  /// is often 1, but several sizes that are usually large, such as an image's sides, are not.
-  bool may_be_one_row(std::span<const Symbol> symbols) const;
+  /// The symbols' values, if it is a matrix product that runs are likely to give a single row, as a decoder's
+  /// do. A length is often 1, but several sizes that are usually large, such as an image's sides, are not.
+  std::optional<std::vector<int64_t>> sizes_for_one_row(std::span<const Symbol> symbols) const;
   /// A term that counts only where it is not padding.
   te::Expr padded(const te::Expr& term) const;
 

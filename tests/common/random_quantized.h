@@ -149,7 +149,7 @@ class RandomQuantized {
 inline Graph random_block_product(Random& random) {
   Builder builder;
   const int64_t bits = random.among({2, 4, 4, 8});
-  const int64_t block = random.among({4, 16, 32, 32});
+  const int64_t block = random.among({4, 16, 32, 32, 96});
   const int64_t blocks = random.between(1, 5);
   const int64_t columns = random.among({4, 16, 36, 68});
   const int axis = random.one_in(4) ? 0 : 1;

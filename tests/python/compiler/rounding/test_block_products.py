@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper
 
 import sureshot
 from eval_tuner.checking.accuracy import worst_error
@@ -134,10 +134,12 @@ def test_weights_that_16_bits_hold_are_stored_so(last, size):
     np.testing.assert_array_equal(compiled.run({"x0": np.eye(64, dtype=np.float32)[-1:]})["y0"], weights[-1:])
 
 
-def test_float32_at_fixed_sizes_keeps_its_weights():
+@pytest.mark.parametrize("shape", [(1, 64), ("batch", 5, 64), ("batch", "height", "width", 64)], ids=str)
+def test_only_a_decoders_float32_weights_are_narrowed(shape):
     weights = as_bfloat16(floats(64, 96))
-    compiled = sureshot.compile(one_node("MatMul", [floats(1, 64)], [weights])[0])
-    assert compiled.info["weights_bytes"] >= weights.nbytes
+    model, _ = one_node("MatMul", [floats(1, 64)], [weights])
+    model.graph.input[0].CopyFrom(helper.make_tensor_value_info("x0", TensorProto.FLOAT, shape))
+    assert sureshot.compile(model).info["weights_bytes"] >= weights.nbytes
 
 
 def test_scales_that_16_bits_hold_are_stored_so():
