@@ -98,16 +98,10 @@ class ContractionSpace : public KnobSpace<Knobs> {
 
   bool is_valid(const Point& point) const override {
     const Knobs knobs = read(point);
-    if (!fits_registers(knobs.rows, knobs)) return false;
-    // Short sums are cheap only in straight code. And staged codes have no known range, which a dot needs.
-    if (knobs.short_sums ? knobs.unroll != values_of("unroll").back()
-                         : knobs.decode && !problem_.can_decode())
-      return false;
+    if (!fits_registers(knobs.rows, knobs) || !suits_sums(knobs) || !suits_streams(knobs)) return false;
     const auto is_taller = [&](int64_t rows) { return rows > knobs.rows && fits_registers(rows, knobs); };
     if (problem_.has_few_open_rows() && std::ranges::any_of(values_of("rows"), is_taller)) return false;
     if (problem_.padding_bytes(knobs.vectors) > limits().padding_bytes) return false;
-
-    if (knobs.streams > 0 && (knobs.prefetch || knobs.depth != 0)) return false;
 
     const int64_t granule = limits().panel_granule;
     if (problem_.right_packed() && knobs.vectors * problem_.target.vector_bytes % granule != 0 &&
@@ -117,7 +111,6 @@ class ContractionSpace : public KnobSpace<Knobs> {
     // A knob that would change nothing stays at its first value, so that no schedule is there twice.
     const Geometry geometry(problem_, knobs);
     const int64_t panels = geometry.panel_blocks.points_in_box();
-    if (knobs.streams > 1 && geometry.width > problem_.extent(problem_.column)) return false;
     if (knobs.panels >= 2 * panels || (knobs.depth != 0 && geometry.depth_blocks.count() == 1)) return false;
     if (knobs.panels_inner &&
         (panels == 1 || knobs.prefetch || geometry.tile_rows == geometry.boxes.points_in_box()))
@@ -140,6 +133,21 @@ class ContractionSpace : public KnobSpace<Knobs> {
   bool can_stream() const {
     return problem_.right_packed() && problem_.count(problem_.form.rows) == 1 &&
            (te::is_narrow(problem_.kernel) || problem_.has_few_open_rows());
+  }
+
+  /// They fetch for themselves, and take the depth without a break.
+  bool suits_streams(const Knobs& knobs) const {
+    if (knobs.streams == 0) return true;
+    const int64_t width = knobs.tile_vectors() * lanes_of(problem_.target);
+    return !knobs.prefetch && knobs.depth == 0 &&
+           (knobs.streams == 1 || width <= problem_.extent(problem_.column));
+  }
+
+  /// Short sums are cheap only in straight code, and gain nothing by keeping a panel in L1. Other dots cannot
+  /// take staged codes, whose range is not known.
+  bool suits_sums(const Knobs& knobs) const {
+    if (!knobs.short_sums) return !knobs.decode || problem_.can_decode();
+    return knobs.unroll == values_of("unroll").back() && knobs.depth == 0;
   }
 
   /// Beside the totals, a step holds one value of the left factor and, if rows share them, those of the

@@ -350,7 +350,7 @@ class Lowering {
     loop::nest(writer_, blocks, [&](const te::Indices& block) {
       te::Substitution at = at_;
       at.merge(te::pair_up(std::span(form_.reduced).first(block.size()), block));
-      if (knobs_.streams > 0) stream_scales(columns.number, at);
+      if (knobs_.streams > 0) right_->stream_scales(writer_, at, columns.number);
       write_products(band, padded, at);
       add_block_terms(band, problem_.right_packed() ? padded : columns, at);
     });
@@ -393,7 +393,8 @@ class Lowering {
         for (int64_t step = 0; step < steps.size; ++step) {
           at[axis] = (steps.start + step) * factors_.dot.depth;
           if (knobs_.prefetch && step == 0) write_prefetches(band, columns.number, at, steps.size);
-          if (knobs_.streams > 0 && step == 0) stream_weights(columns.number, at, steps.size);
+          if (knobs_.streams > 0 && step == 0)
+            right_->stream_weights(writer_, at, columns.number, steps.size);
           write_step(band, columns, at);
         }
       });
@@ -484,38 +485,6 @@ class Lowering {
       writer_.prefetch(weights, address + offset);
   }
 
-  /// Fetches, in each stream, what lies so many bytes after some elements of a packed operand.
-  void stream(const Expr& load, const Expr& panel, const te::Substitution& at, int64_t elements,
-              int64_t distance) {
-    const Array operand = writer_.input(load.id());
-    const int64_t size = size_of(operand.type);
-    for (int64_t lane = 0; lane < geometry_.width; lane += geometry_.panel_width) {
-      const Expr ahead = right_->address(operand.id, at, panel, lane) + distance / size;
-      for (int64_t offset = 0; offset < elements; offset += kCacheLine / size)
-        writer_.prefetch(operand, ahead + offset);
-    }
-  }
-
-  void stream_weights(const Expr& panel, const te::Substitution& at, int64_t steps) {
-    const auto rereads = [&](int axis) {
-      return problem_.selects_bits(axis) && writer_.simplify(at.at(axis)) != 0;
-    };
-    if (std::ranges::any_of(form_.reduced, rereads)) return;
-    const int64_t lines = problem_.selects_bits(form_.reduced.back()) ? 1 : steps;
-    stream(problem_.packed.front(), panel, at, lines * step_elements() / knobs_.streams, kStreamDistance);
-  }
-
-  /// And the zero points. They are a small part of the bytes, so a shorter distance is as long a time.
-  void stream_scales(const Expr& panel, const te::Substitution& at) {
-    for (const Expr& load : std::span(problem_.packed).subspan(1)) {
-      const auto varies = [&](int axis) { return te::depends_on(load, axis); };
-      if (std::ranges::none_of(problem_.product_axes(), varies))
-        stream(load, panel, at, geometry_.panel_width, kStreamDistance / 4);
-    }
-  }
-
-  /// In bytes: what memory sends a core during one wait for it. Further ahead is slower.
-  static constexpr int64_t kStreamDistance = 2048;
   static constexpr int kAnyLane = -1;  // no variable of the function has this number
 
   const Problem& problem_;

@@ -3,12 +3,21 @@
 #include <algorithm>
 #include <climits>
 
+#include "support/cache_line.h"
+
 namespace sureshot::cpu::contraction {
 
 using te::Expr;
 
-constexpr int64_t kUnpackedSteps =
-    4;  // in straight code: all the parts of a byte, so that shifts are constant
+namespace {
+
+/// In straight code: all the parts of a byte, so that shifts are constant.
+constexpr int64_t kUnpackedSteps = 4;
+
+/// The bytes that memory sends a core during one wait for it. To fetch further ahead is slower.
+constexpr int64_t kStreamDistance = 2048;
+
+}  // namespace
 
 RightFactor::RightFactor(const Problem& problem, const Geometry& geometry, loop::Writer& writer,
                          loop::Range panels)
@@ -67,6 +76,39 @@ Expr RightFactor::address(int buffer, const te::Substitution& at, const Expr& pa
     return layout.address(staged_, counted_from(taps_, at), panel - panels_.begin, lane);
   const auto [own_panel, own_lane] = panel_and_lane(panel, lane);
   return layout.address(problem_.kernel.program, at, own_panel, own_lane);
+}
+
+void RightFactor::stream_weights(loop::Writer& writer, const te::Substitution& at, const Expr& panel,
+                                 int64_t steps) const {
+  const std::vector<int>& reduced = problem_.form.reduced;
+  const auto rereads = [&](int axis) {
+    return problem_.selects_bits(axis) && writer.simplify(at.at(axis)) != 0;
+  };
+  if (std::ranges::any_of(reduced, rereads)) return;
+  const int64_t lines = problem_.selects_bits(reduced.back()) ? 1 : steps;
+  stream(writer, problem_.packed.front().id(), at, panel, lines, kStreamDistance);
+}
+
+/// They are a small part of the bytes, so a shorter distance is as long a time.
+void RightFactor::stream_scales(loop::Writer& writer, const te::Substitution& at, const Expr& panel) const {
+  for (const Expr& load : std::span(problem_.packed).subspan(1)) {
+    const auto varies = [&](int axis) { return te::depends_on(load, axis); };
+    if (std::ranges::none_of(problem_.product_axes(), varies))
+      stream(writer, load.id(), at, panel, 1, kStreamDistance / 4);
+  }
+}
+
+/// A line is what one step loads of a panel. The streams share the distance.
+void RightFactor::stream(loop::Writer& writer, int operand, const te::Substitution& at, const Expr& panel,
+                         int64_t lines, int64_t distance) const {
+  const loop::Array array = writer.input(operand);
+  const int64_t size = size_of(array.type);
+  const int64_t elements = lines * width_ * packings_.at(operand).group;
+  for (int64_t each = 0; each < streams_; ++each) {
+    const Expr ahead = address(operand, at, panel, each * width_) + distance / (streams_ * size);
+    for (int64_t offset = 0; offset < elements; offset += kCacheLine / size)
+      writer.prefetch(array, ahead + offset);
+  }
 }
 
 Panels RightFactor::panels_over(std::vector<int> outer, std::vector<int> depth) const {
