@@ -172,7 +172,8 @@ void read(const json& object, Symbols symbols, Kernel& kernel) {
   object.at("name").get_to(kernel.name);
   object.at("nodes").get_to(kernel.nodes);
   kernel.schedule = object.at("schedule").dump();
-  kernel.flops = formula_from_json(object.value("flops_formula", object.at("flops")), symbols);
+  kernel.flops =
+      formula_from_json(object.at(object.contains("flops_formula") ? "flops_formula" : "flops"), symbols);
   object.at("predicted_us").get_to(kernel.predicted_us);
   object.at("entry").get_to(kernel.entry);
   kernel.tasks = formula_from_json(object.at("tasks"), symbols);

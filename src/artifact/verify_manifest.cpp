@@ -27,7 +27,8 @@ int64_t size_in_open_plan(const Manifest& manifest, const Buffer& buffer) {
     return kAnySize;
   }
   require_among(buffer.index, plan.blocks.size(), "block");
-  return std::max<int64_t>(plan.blocks[buffer.index].bytes.most(), 0);
+  const Dim& bytes = plan.blocks[buffer.index].bytes;
+  return bytes.is_open() ? kAnySize : std::max<int64_t>(bytes.most(), 0);
 }
 
 int64_t size_of_space(const Manifest& manifest, const Buffer& buffer) {
@@ -51,7 +52,7 @@ int64_t size_of_space(const Manifest& manifest, const Buffer& buffer) {
 }
 
 void verify_kernel(const Manifest& manifest, const Kernel& kernel, int64_t code_bytes) {
-  if (kernel.tasks.most() < 0)
+  if (!kernel.tasks.is_open() && kernel.tasks.most() < 0)
     refuse("the kernel {} has {} tasks", in_quotes(kernel.name), to_string(kernel.tasks));
   if (kernel.symbol_offset < 0 || kernel.symbol_offset > std::ssize(manifest.symbols))
     refuse("the kernel {} begins at symbol {}", in_quotes(kernel.name), kernel.symbol_offset);

@@ -1,6 +1,7 @@
 #include "runtime/model.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <algorithm>
 
@@ -54,6 +55,12 @@ std::unique_ptr<Engine> make_engine(const artifact::Artifact& artifact, int thre
   return cpu_engine(artifact, threads);
 }
 
+/// A parsed manifest takes several times the size of its text, and the heap would keep those pages resident.
+void return_parsers_memory(const artifact::Artifact& artifact) {
+  constexpr size_t kWorthTrimming = 256 << 10;
+  if (artifact.manifest_text.size() >= kWorthTrimming) malloc_trim(0);
+}
+
 [[noreturn]] void refuse_index(const artifact::Kernel& kernel) {
   std::vector<std::string> nodes(kernel.nodes.size());
   std::ranges::transform(kernel.nodes, nodes.begin(), in_quotes);
@@ -79,6 +86,7 @@ Model::Model(const std::filesystem::path& path, const sureshot_options& options)
     if (!options.allow_foreign_target) refuse("{}: {}", path.string(), error.what());
     obstacle_ = error.what();
   }
+  return_parsers_memory(artifact_);
 }
 
 void Model::require_runnable() const {
