@@ -71,3 +71,9 @@ def test_inspect_says_how_each_tensor_is_kept(source, lines):
     assert not re.search('^(input|output) +"(past|present)', text, re.M)
     for line in lines:
         assert re.search(f"^state +{line}", text, re.M), text
+
+
+@pytest.mark.parametrize("sizes", [{}, {"frames": 2, "batch": 1}])
+def test_export_refuses_a_state(sizes):
+    onnx.save(recurrent(), "m.onnx")
+    assert "a project has no states" in refusal("export", "m.onnx", *STATE, *dims(**sizes), "-o", "project")
