@@ -9,6 +9,8 @@
 #include "schedule/seen_keys.h"
 #include "support/arithmetic.h"
 #include "support/cache_line.h"
+#include "te/linear.h"
+#include "te/simplify.h"
 
 namespace sureshot::cpu {
 namespace attention {
@@ -24,6 +26,28 @@ constexpr int64_t kBlocksInCache = 8;
 
 bool is_computed(const Expr& factor) { return factor.op() != te::Op::Load; }
 
+/// An axis that stands for several is divided in the indices, though its elements may lie together.
+VectorCost cost_along(const Attention& form, const Expr& factor, int axis) {
+  return cost_of(te::simplify(factor, te::ranges_of(form.extents)), axis);
+}
+
+/// Whether keys that are read where they lie will have left the second cache when the next task wants them.
+/// Rows at a multiple of 2 KiB share a few of its sets. And the schedule for the most queries also serves all
+/// that an open size has beyond them.
+bool are_evicted(const Problem& problem) {
+  constexpr int64_t kAliasingBytes = 2048;
+  constexpr int64_t kManyQueries = 256;
+  const Attention& form = problem.form;
+  const auto aliases = [&](const Expr& load) {
+    const int64_t pitch =
+        problem.kernel.usual_value(te::formula_stride_along(load.arg(0), form.key).value_or(1));
+    return pitch != 0 && pitch * size_of(load.type()) % kAliasingBytes == 0;
+  };
+  return problem.may_share_keys &&
+         ((problem.dim(form.key).is_open() && problem.extent(form.query) >= kManyQueries) ||
+          std::ranges::any_of(te::find_all(form.values, te::Op::Load), aliases));
+}
+
 }  // namespace
 
 Problem::Problem(te::Kernel flat, Attention attention, Target cpu)
@@ -31,7 +55,11 @@ Problem::Problem(te::Kernel flat, Attention attention, Target cpu)
       form(std::move(attention)),
       mask(form, /*takes_finite=*/true),
       target(std::move(cpu)),
-      lanes(lanes_of(target)) {
+      lanes(lanes_of(target)),
+      may_share_keys(mask.hides_keys() || extent(form.key) > kLongKeys || is_computed(form.keys) ||
+                     is_computed(form.values)),
+      key_cost(cost_along(form, form.keys, form.depth)),
+      value_cost(cost_along(form, form.values, form.column)) {
   const Expr elsewhere = te::cast(DType::F32, form.epilogue) + form.queries + form.keys + form.values;
   biases = weights_across(kernel, {.term = form.score, .epilogue = elsewhere}, form.query);
 }
@@ -39,11 +67,11 @@ Problem::Problem(te::Kernel flat, Attention attention, Target cpu)
 Tiling::Tiling(const Problem& problem, const Knobs& knobs)
     : Knobs(knobs), width(vectors * problem.lanes), block(rows * block_tiles) {
   const Attention& form = problem.form;
-  const auto is_staged = [&](const Expr& factor, int axis) {
-    return is_computed(factor) || (tiles > 1 && cost_of(factor, axis).gathers == 0);
+  const auto is_staged = [&](const Expr& factor, const VectorCost& cost) {
+    return is_computed(factor) || (tiles > 1 && cost.gathers == 0);
   };
-  stages_keys = is_staged(form.keys, form.depth);
-  stages_values = is_staged(form.values, form.column);
+  stages_keys = is_staged(form.keys, problem.key_cost);
+  stages_values = is_staged(form.values, problem.value_cost);
   if (!stages_keys && !stages_values) return;
   const int64_t row_bytes = (problem.extent(form.depth) + problem.extent(form.column)) * size_of(DType::F32);
   block = std::clamp(problem.target.l2_bytes / kBlocksInCache / row_bytes / rows * rows, rows, block);
@@ -59,16 +87,15 @@ class AttentionSpace : public KnobSpace<Knobs> {
       : KnobSpace(kAttention),
         problem_(std::move(problem)),
         footprint_(footprint_of(problem_.kernel)),
-        visible_(visible_share(problem_.kernel, problem_.form, problem_.mask)) {
+        visible_(visible_share(problem_.kernel, problem_.form, problem_.mask)),
+        are_evicted_(are_evicted(problem_)) {
     const Attention& form = problem_.form;
     const int64_t vectors = ceil_div(problem_.extent(form.query), problem_.lanes);
-    const bool may_share = problem_.mask.hides_keys() || problem_.extent(form.key) > kLongKeys ||
-                           is_computed(form.keys) || is_computed(form.values);
     set_knobs({{"vectors", &Knobs::vectors, up_to({1, 2, 3, 4}, vectors)},
                {"rows", &Knobs::rows, {4, 5, 6, 8, 12}},
                {"block_tiles", &Knobs::block_tiles, doublings(4, ceil_div(problem_.extent(form.key), 4), 64)},
                {"unroll", &Knobs::unroll, {1, 2, 4}},
-               {"tiles", &Knobs::tiles, up_to({1, 2, 4, 8}, may_share ? vectors : 1)}});
+               {"tiles", &Knobs::tiles, up_to({1, 2, 4, 8}, problem_.may_share_keys ? vectors : 1)}});
   }
 
   bool is_valid(const Point& point) const override {
@@ -104,7 +131,9 @@ class AttentionSpace : public KnobSpace<Knobs> {
     const double streamed = static_cast<double>(keys) * (depth + columns) * sizeof(float);
     const double compute =
         vectors * (products + softmax + transposing) + tasks * (kTaskCycles + keys * staging_cycles(tiling));
-    const double traffic = cycles_of(footprint_, target) + tasks * reload_cycles(streamed, streamed, target);
+    const double working_set = streamed + (are_evicted_ ? target.l2_bytes : 0);
+    const double traffic =
+        cycles_of(footprint_, target) + tasks * reload_cycles(streamed, working_set, target);
     const double cycles = overlapped(compute, traffic);
     return {cycles / kCyclesPerMicrosecond,
             tasks,
@@ -143,12 +172,11 @@ class AttentionSpace : public KnobSpace<Knobs> {
   /// For one key and its values.
   double staging_cycles(const Tiling& tiling) const {
     const Attention& form = problem_.form;
-    const auto cycles = [&](const Expr& factor, int axis) {
-      return ceil_div(problem_.extent(axis), problem_.lanes) *
-             (1 + cycles_of(cost_of(factor, axis), problem_.target));
+    const auto cycles = [&](const VectorCost& cost, int axis) {
+      return ceil_div(problem_.extent(axis), problem_.lanes) * (1 + cycles_of(cost, problem_.target));
     };
-    return (tiling.stages_keys ? cycles(form.keys, form.depth) : 0) +
-           (tiling.stages_values ? cycles(form.values, form.column) : 0);
+    return (tiling.stages_keys ? cycles(problem_.key_cost, form.depth) : 0) +
+           (tiling.stages_values ? cycles(problem_.value_cost, form.column) : 0);
   }
 
   /// For one of a tile's `vectors` of queries: bound by the multiply-adds, by the loads, or by their latency.
@@ -172,6 +200,7 @@ class AttentionSpace : public KnobSpace<Knobs> {
   Problem problem_;
   Footprint footprint_;
   double visible_;  // the share of the keys that a query takes
+  bool are_evicted_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "schedule/footprint.h"
 #include "schedule/space.h"
 #include "target/target.h"
 #include "te/visible_keys.h"
@@ -37,6 +38,9 @@ struct Problem {
   te::PositionMask mask;
   Target target;
   int64_t lanes;
+  bool may_share_keys;           ///< between the tiles of a task
+  VectorCost key_cost;           ///< of a vector along the depth
+  VectorCost value_cost;         ///< of one along the columns
   std::vector<te::Expr> biases;  ///< constants in the score, which are packed with the queries innermost
 };
 
