@@ -4,6 +4,7 @@
 
 #include "pipeline/plan_storages.h"
 #include "schedule/cpu/chain.h"
+#include "support/error.h"
 #include "support/runs.h"
 
 namespace sureshot {
@@ -34,6 +35,7 @@ LinkedChain link_chain(const Pipeline& pipeline, const Selection& selection,
     cpu::chain::Parts& parts = strips.emplace_back();
     for (size_t i = 0; i < strip.size(); ++i) {
       const size_t launch = number_of(strip[i]);
+      CHECK(strip[i].shift == 0);
       parts.push_back({static_cast<int64_t>(selection.choice_of_launch[launch]),
                        selection.choice_of(launch).lowered.function.tasks.value(),
                        {{.offset = plan.others[i]}}});

@@ -1,6 +1,7 @@
 #include "graph/state.h"
 
 #include <algorithm>
+#include <set>
 
 #include "te/simplify.h"
 #include "te/visit.h"
@@ -30,23 +31,55 @@ bool find_requirements(const Script& script, int segment, std::vector<Requiremen
 class Tracer {
  public:
   Tracer(const Graph& graph, std::span<const int> readers, ValueId kept)
-      : graph_(graph), readers_(readers), kept_(kept) {}
+      : graph_(graph), readers_(readers), kept_(kept), dominators_(dominators_of(graph.script)) {}
 
   Succession run(ValueId output) && {
-    follow(output, static_cast<int>(dominators_of(graph_.script).size()) - 1);
+    follow(output, static_cast<int>(dominators_.size()) - 1, -1);
+    const auto keeps = [](const Successor& next) { return next.update || next.changes_nothing; };
+    const auto recurs = [&](const Successor& next) { return !keeps(next) && reads_state(next.value); };
+    succession_.is_cache = std::ranges::any_of(succession_.successors, keeps) &&
+                           std::ranges::none_of(succession_.successors, recurs);
     return std::move(succession_);
   }
 
  private:
-  void follow(ValueId id, int segment) {
+  /// `outer_fork` is the segment before the branch that takes this value. An earlier branch runs whichever
+  /// way that one goes, so its arms decide nothing.
+  void follow(ValueId id, int segment, int outer_fork) {
     const std::vector<const Port*> arms = arms_of(id);
-    if (arms.empty()) {
+    const int fork = fork_of(arms);
+    if (fork <= outer_fork) {
       succession_.successors.push_back(
           {id, segment, match_update(id, segment), id == kept_ || element_count(graph_[id].shape) == 0});
       return;
     }
     succession_.variables.push_back(id);
-    for (const Port* arm : arms) follow(arm->value, arm->effect.value().segment);
+    for (const Port* arm : arms) follow(arm->value, arm->effect.value().segment, fork);
+  }
+
+  /// The segment before a branch; -1 if there is no branch.
+  int fork_of(std::span<const Port* const> arms) const {
+    if (arms.empty()) return -1;
+    int fork = arms.back()->effect.value().segment;
+    while (fork >= arms.front()->effect.value().segment) fork = dominators_[fork];
+    return fork;
+  }
+
+  bool reads_state(ValueId id) const {
+    std::set<ValueId> seen;
+    for (std::vector<ValueId> pending{id}; !pending.empty();) {
+      const ValueId next = pending.back();
+      pending.pop_back();
+      if (!seen.insert(next).second) continue;
+      if (const Node* node = graph_[next].node())
+        std::ranges::copy(node->inputs, std::back_inserter(pending));
+      if (!graph_[next].is_variable()) continue;
+      for (const Port& port : graph_.outputs) {
+        if (port.effect && port.effect->variable == next) pending.push_back(port.value);
+      }
+    }
+    return std::ranges::any_of(graph_.inputs,
+                               [&](const Port& port) { return port.is_kept && seen.contains(port.value); });
   }
 
   /// The assignments to a branch's result that has no other reader. None for any other value.
@@ -110,6 +143,7 @@ class Tracer {
   const Graph& graph_;
   std::span<const int> readers_;
   ValueId kept_;
+  std::vector<int> dominators_;
   Succession succession_;
 };
 
@@ -124,11 +158,6 @@ std::vector<KeptPorts> kept_ports(const Graph& graph) {
        ++next.input, ++next.output)
     all.push_back(next);
   return all;
-}
-
-bool Succession::is_cache() const {
-  return std::ranges::any_of(successors,
-                             [](const Successor& next) { return next.update || next.changes_nothing; });
 }
 
 Succession succession_of(const Graph& graph, std::span<const int> readers, const KeptPorts& ports) {

@@ -39,9 +39,8 @@ struct Successor {
 struct Succession {
   std::vector<Successor> successors;
   std::vector<ValueId> variables;  ///< the results of those branches
-
-  /// Runs keep most of it, rather than compute it anew.
-  bool is_cache() const;
+  /// Runs keep it, or most of it; one that writes it anew does not read the state for that.
+  bool is_cache = false;
 };
 
 /// `readers` is as `count_readers` gives it.

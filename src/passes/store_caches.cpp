@@ -162,7 +162,7 @@ Graph store_caches(Graph graph, std::optional<DType> half) {
     if (input.half) {
       chosen.emplace_back(ports, *input.half);
     } else if (half && graph[input.value].type == DType::F32 &&
-               succession_of(graph, readers, ports).is_cache()) {
+               succession_of(graph, readers, ports).is_cache) {
       chosen.emplace_back(ports, *half);
     }
   }

@@ -260,9 +260,15 @@ class ViewAssigner {
     for (size_t i = 0; i < parts.size(); ++i) {
       // In an earlier segment, the whole may not have its size yet.
       const ValueId part = node->inputs[i];
-      if (segments_[part] == segments_[id] && (parts[i].shift == 0 || readers_[part] == 1))
+      if (segments_[part] == segments_[id] && (parts[i].shift == 0 || takes_shift(part)))
         offer(part, parts[i]);
     }
+  }
+
+  /// Only the result of a launch of its own can be shifted: no operand can, nor the result of a strip.
+  bool takes_shift(ValueId part) const {
+    const Node* node = graph_[part].node();
+    return readers_[part] == 1 && node != nullptr && !node->joins_along && !node->strip;
   }
 
   void launch(ValueId id) {

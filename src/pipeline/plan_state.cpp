@@ -43,7 +43,7 @@ class Planner {
     const std::vector<Successor>& all = succession.successors;
     const auto updated =
         std::ranges::find_if(all, [](const Successor& next) { return next.update.has_value(); });
-    if (updated == all.end()) return {.is_recurrent = !succession.is_cache()};
+    if (updated == all.end()) return {.is_recurrent = !succession.is_cache};
     const int axis = updated->update.value().axis;
     const Dim& length = graph_[kept].shape[axis];
     const bool grows = !length.is_constant() && graph_[updated->value].shape[axis] != length;
@@ -84,8 +84,9 @@ class Planner {
     const auto is_own = [&](ValueId id) { return std::ranges::count(update.own_parts, id) > 0; };
     std::vector<ValueId> parts = graph_[next.value].node()->inputs;
     std::erase_if(parts, is_own);
-    if (parts.size() != 1 || graph_[parts.front()].node() == nullptr) return false;
+    if (parts.size() != 1) return false;
     const ValueId rows = parts.front();
+    if (graph_[rows].node() == nullptr || graph_[rows].node()->joins_along) return false;
     const auto reads_kept = [&](ValueId id) {
       return graph_[id].node() != nullptr && std::ranges::count(graph_[id].node()->inputs, kept) > 0;
     };

@@ -47,6 +47,11 @@ CASES = {
         CACHE, 'seen = Concat <axis = 1> ("past.a", x) "present.a" = Slice(seen, window, end, axis1)', False
     ),
     "scatter": (FIXED, f"{SCATTER} {READ}", True),
+    "new rows made of those they replace": (
+        FIXED, 'top = Slice("past.a", begin, pair, axis1) old = Slice("past.a", pair, end, axis1) '
+        'h, t = Split <axis = 2, num_outputs = 2> (old) m = ReduceMax(x) a = Add(t, m) b = Neg(h) '
+        f'j = Concat <axis = 2> (a, b) "present.a" = Concat <axis = 1> (top, j) {READ}', True,
+    ),
     "old rows read after a scatter": (FIXED, f'{SCATTER} seen = Sub("present.a", "past.a")', False),
     "a shift register": (
         FIXED, f'old = Slice("past.a", pair, end, axis1) m = ReduceMax(x, axis1) '
@@ -98,6 +103,43 @@ def test_each_arm_has_its_own_way():
     assert [tensor["has_length"] for tensor in model.info["state"]["tensors"]] == [True, False]
 
 
+def gated():
+    """A sum that a first branch computes, and that a second may or may not keep."""
+    return model_of(
+        """g (float[4] x, bool[1] adds, bool[1] keeps, float[4] "past.a") => (y, "present.a") {
+        v = If(adds) <then_branch = a () => (s) { s = Add("past.a", x) },
+                      else_branch = b () => (d) { d = Sub(x, "past.a") }>
+        "present.a" = If(keeps) <then_branch = c () => (new) { new = Identity(v) },
+                                 else_branch = e () => (old) { old = Identity("past.a") }>
+        y = Neg("past.a") }"""
+    )
+
+
+def test_only_the_last_branch_decides_what_is_kept():
+    model = sureshot.compile(gated(), state=PAIRS)
+    reference, state = ByHand(gated(), {"a": np.zeros(4, np.float32)}), model.new_state()
+    for adds, keeps in [(1, 1), (1, 0), (0, 0), (0, 1), (1, 0), (1, 1)]:
+        reference.check(model, state, {"x": floats(4), "adds": np.bool_([adds]), "keeps": np.bool_([keeps])})
+
+
+@pytest.mark.parametrize("state", [{}, PAIRS])
+def test_rows_that_are_computed_in_strips_follow_an_open_length(state):
+    source = model_of(
+        """g (float[1, 2, 64, 64] x, float[1, 2, past, 64] "past.a") => (y, "present.a") {
+        wide = Conv(x, up) r = Relu(wide) rows = Conv <pads = [1, 1, 1, 1]> (r, down)
+        "present.a" = Concat <axis = 2> ("past.a", rows) y = Neg("present.a") }""",
+        up=floats(64, 2, 1, 1), down=floats(2, 64, 3, 3) / 24,
+    )  # fmt: skip
+    model = sureshot.compile(source, state=state, optimize="memory")
+    assert any(kernel["schedule"]["sketch"] == "chain" for kernel in model.info["kernels"])
+    reference = ByHand(source, {"a": np.zeros((1, 2, 0, 64), np.float32)})
+    kept = {"state": model.new_state()} if state else {}
+    for step in range(3):
+        feed = {"x": floats(1, 2, 64, 64) + step}
+        actual = model.run(feed if state else feed | {"past.a": reference.past["a"]}, **kept)["y"]
+        assert_same(actual, reference.run(feed)["y"], rtol=1e-4, atol=1e-4)
+
+
 def kept_types(model):
     return [tensor["dtype"] for tensor in model.info["inputs"] if tensor["name"].startswith("past.")]
 
@@ -129,11 +171,9 @@ def test_both_caches_of_a_branch_take_16_bits():
 
 
 def test_a_recurrent_state_keeps_its_precision():
-    source = model_of(
-        """g (float[4] x, float[4] "past.a") => (y, "present.a") {
-        "present.a" = Add("past.a", x) y = Neg(x) }"""
-    )
-    assert kept_types(sureshot.compile(source, state=PAIRS, precision="bf16")) == ["float32"]
+    model = sureshot.compile(gated(), state=PAIRS, precision="bf16")
+    assert kept_types(model) == ["float32"]
+    assert model.info["state"]["tensors"][0]["is_recurrent"]
 
 
 def test_a_cache_of_float16_is_appended_to_in_place():
