@@ -11,7 +11,8 @@ namespace sureshot::ops {
 using te::Expr;
 
 Starts bound_starts(Builder& builder, const Dim& batch, const std::function<Claim(const Expr& entry)>& claim,
-                    const Dim& room, const std::string& reason) {
+                    const Dim& count, const Dim& length, const std::string& reason) {
+  const Dim room = length - count;
   // A bad claim counts as the first position that has no room, so that checking needs no symbol of its own.
   const auto extreme = [&](te::Reducer reducer, Expr Claim::* bound) {
     const auto of_entry = [&](const Expr& entry) {
@@ -23,8 +24,9 @@ Starts bound_starts(Builder& builder, const Dim& batch, const std::function<Clai
         {}, reducer, {batch}, [&](const te::Indices&, const te::Indices& r) { return of_entry(r[0]); });
     return map(total, [&](const Expr& value) { return select(Expr(batch) > 0, value, 0); });
   };
+  // Their usual values follow from this limit, and `room` is 0 where a prompt is as long as the usual cache.
   const Shape bounds = joint_sizes(
-      {extreme(te::Reducer::Min, &Claim::low), extreme(te::Reducer::Max, &Claim::high)}, room + 1);
+      {extreme(te::Reducer::Min, &Claim::low), extreme(te::Reducer::Max, &Claim::high)}, length + 1);
   builder.require_at_most(bounds[1], room, reason);
   return {bounds[0], bounds[1]};
 }
@@ -49,9 +51,8 @@ Tensor put_rows(const Tensor& cache, int axis, const Tensor& positions, const Te
     return select(given < 0, given + capacity, given);
   };
   const Starts starts = bound_starts(
-      builder, count, [&](const Expr& i) { return Claim{position(i), position(i), te::boolean(true)}; },
-      capacity - 1,
-      fmt::format("an index is out of range for axis {} of {}", axis, to_string(cache.shape())));
+      builder, count, [&](const Expr& i) { return Claim{position(i), position(i), te::boolean(true)}; }, 1,
+      capacity, fmt::format("an index is out of range for axis {} of {}", axis, to_string(cache.shape())));
   const Tensor writers =
       builder.reduce({starts.greatest - starts.least + 1}, te::Reducer::Max, {count},
                      [&](const te::Indices& at, const te::Indices& i) {

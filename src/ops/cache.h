@@ -20,10 +20,10 @@ struct Claim {
 };
 
 /// The tightest bounds, as symbols that all layers which claim alike share. A run fails for `reason` unless
-/// each claim is valid, and lies in [0, room].
+/// each claim is valid, and leaves room for `count` rows in a cache of this length.
 Starts bound_starts(Builder& builder, const Dim& batch,
-                    const std::function<Claim(const te::Expr& entry)>& claim, const Dim& room,
-                    const std::string& reason);
+                    const std::function<Claim(const te::Expr& entry)>& claim, const Dim& count,
+                    const Dim& length, const std::string& reason);
 
 /// `cache`, with the length `length` along `axis`, after `count` new rows have been written at some starts.
 /// `element` gives the rows from the least start to the greatest end, by their indices in the cache; it

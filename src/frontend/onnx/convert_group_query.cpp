@@ -184,10 +184,10 @@ class GroupQuery {
       // All the rows that the cache gains are written.
       return {row, select(Expr(rows_) > capacity, max(row, rows_ - tokens_), row), is_valid};
     };
-    starts_ = ops::bound_starts(builder_, batch_, claim, rows_ - tokens_,
-                                "a length is outside the cache: each of seqlens_k must be at least 0 and "
-                                "below total_sequence_length, and "
-                                "the past must hold all the tokens before the new ones");
+    starts_ =
+        ops::bound_starts(builder_, batch_, claim, tokens_, rows_,
+                          "a length is outside the cache: each of seqlens_k must be at least 0 and below "
+                          "total_sequence_length, and the past must hold all the tokens before the new ones");
   }
 
   Expr position_of(const Expr& entry, const Expr& token) {

@@ -95,10 +95,10 @@ Results tensor_scatter(Call& node) {
     const Expr fits = wraps ? start(entry) <= room : te::boolean(true);  // else its rows lie at both ends
     return {select(fits, start(entry), 0), select(fits, start(entry), room), te::boolean(true)};
   };
-  const ops::Starts bounds = starts
-                                 ? ops::bound_starts(node.builder(), cache.dim(0), claim, room,
-                                                     fmt::format("a write index is out of range: {}", reason))
-                                 : ops::Starts();
+  const ops::Starts bounds =
+      starts ? ops::bound_starts(node.builder(), cache.dim(0), claim, count, cache.dim(axis),
+                                 fmt::format("a write index is out of range: {}", reason))
+             : ops::Starts();
   const bool has_one_start = bounds.least == bounds.greatest && !(wraps && starts);
   return ops::update_cache(cache, axis, bounds, count, cache.dim(axis), [&](const te::Indices& at) {
     if (has_one_start) return update(ops::with_axis(at, axis, at[axis] - bounds.least));

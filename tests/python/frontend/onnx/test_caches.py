@@ -71,7 +71,8 @@ def test_a_state_takes_index_copy_in_place(batch, heads, kind):
     """This is how PyTorch exports it."""
     cache = f"{kind}[{batch}, {heads}, 7, 4]"
     model = parse(
-        f"""g ({cache} past, {kind}[{batch}, {heads}, n, 4] rows, int64[n] at) => ({cache} seen, {cache} present) {{
+        f"""g ({cache} past, {kind}[{batch}, {heads}, n, 4] rows, int64[n] at)
+            => ({cache} seen, {cache} present) {{
             indices = Unsqueeze(at, last)
             old = Transpose<perm = [2, 0, 1, 3]>(past)
             new = Transpose<perm = [2, 0, 1, 3]>(rows)
