@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 import sureshot
 from helpers.comparing import message
@@ -94,6 +95,25 @@ def test_a_state_takes_index_copy_in_place(batch, heads, kind):
         for wrong in [7, -8]:
             feed = {"rows": np.ones_like(expected[:, :, :2]), "at": i64([0, wrong])}
             assert "out of range" in message(compiled.run, feed, state=state)
+
+
+def test_attention_over_a_static_cache():
+    model = parse(
+        """g (float[b, 4, n, 8] q, float[b, 2, n, 8] k, float[b, 2, 20, 8] past, int64[b] starts)
+            => (float[b, 4, n, 8] y, float[b, 2, 20, 8] present) {
+            present = TensorScatter(past, k, starts)
+            count = Shape<start = 2, end = 3>(q)
+            lengths = Add(starts, count)
+            y = Attention<is_causal = 1>(q, present, present, , , , lengths) }""",
+        opset=24,
+    )
+    compiled, reference = sureshot.compile(model, state={"present": "past"}), ReferenceEvaluator(model)
+    assert is_in_place(compiled)
+    state, past = compiled.new_state(), np.zeros((2, 2, 20, 8), np.float32)
+    for count, starts in [(6, [0, 0]), (1, [6, 3]), (4, [7, 4])]:
+        feed = {"q": floats(2, 4, count, 8), "k": floats(2, 2, count, 8), "starts": i64(starts)}
+        y, past = reference.run(None, feed | {"past": past})
+        assert_same(compiled.run(feed, state=state)["y"], y, atol=1e-5)
 
 
 def test_a_mask_of_the_new_tokens_expands_over_the_past():

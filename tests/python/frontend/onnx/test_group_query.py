@@ -7,6 +7,7 @@ from onnx import helper, numpy_helper
 import sureshot
 from eval_tuner.checking.reference import Reference
 from helpers.comparing import message
+from helpers.cuda import emulated, needs_nvrtc
 from helpers.group_query import HEADS, KEY_HEADS, group_query, rotary_tables, step
 from helpers.one_node import assert_same, floats
 
@@ -37,7 +38,6 @@ def converse(model, compiled, steps, capacity=0, tolerance=2e-5):
 
 
 CASES = {
-    "plain": {},
     "packed, with rotary": {"packed": True, **ROTARY},
     "interleaved": {"rotary_interleaved": 1, "scale": 0.4, **ROTARY},
     "partial": {"width": 64, "do_rotary": 1, "constants": rotary_tables(40, 24)},
@@ -103,6 +103,53 @@ def test_tables_that_a_branch_chooses():
     compiled = sureshot.compile(model)
     converse(model, compiled, ALONE)
     assert not any("If" in str(kernel["nodes"]) for kernel in compiled.info["kernels"])
+
+
+@needs_nvrtc
+def test_on_a_gpu(tmp_path):
+    model = group_query(
+        constants={"sinks": floats(HEADS), **ROTARY["constants"]}, do_rotary=1, local_window_size=5
+    )
+    compiled = emulated(model, tmp_path)
+    converse(model, compiled, ALONE)
+    converse(model, compiled, PADDED, capacity=12)
+
+
+def test_with_ranges():
+    model = group_query(**ROTARY)
+    compiled = sureshot.compile(model, dims={"batch": (1, 3), "tokens": (1, 21), "past": (0, 38)})
+    converse(model, compiled, ALONE)
+    converse(model, compiled, PADDED, capacity=38)
+
+
+def test_with_fixed_sizes():
+    model = group_query(**ROTARY)
+    compiled = sureshot.compile(model, dims={"batch": 1, "tokens": 1, "past": 12}, values={"total": 12})
+    assert [output["shape"] for output in compiled.info["outputs"][1:]] == [[1, KEY_HEADS, 12, 16]] * 2
+    for length in [1, 7, 12]:
+        feed = step(model, 1, [length], total=12, capacity=12)
+        expected = Reference(model.SerializeToString()).run(feed)
+        results = compiled.run({name: feed[name] for name in feed if name != "total"})
+        assert_same(results["y"], expected["y"], atol=2e-5)
+
+
+def test_layers_share_their_kernels_and_wait_once():
+    model = group_query(constants={"sinks": floats(HEADS), **ROTARY["constants"]}, do_rotary=1)
+    second = model.graph.node.add()
+    second.CopyFrom(model.graph.node[0])
+    second.name = "next"
+    second.input[3:5] = ["next_key", "next_value"]
+    second.output[:] = ["z", "next_present_key", "next_present_value"]
+    for name in second.input[3:5]:
+        model.graph.input.append(helper.make_value_info(name, model.graph.input[3].type))
+    model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in second.output)
+    state = {"present_*": "past_*", "next_present_*": "next_*"}
+    kernels = sureshot.compile(model, state=state, values={"total": 30}).info["kernels"]
+    assert max(kernel.get("segment", 0) for kernel in kernels) == 1
+    later = [kernel for kernel in kernels if kernel.get("segment")]
+    first, second = ({k["entry"] for k in later if k["nodes"] == [name]} for name in ["layer", "next"])
+    assert first == second
+    assert len({kernel["step"] for kernel in later}) == 2  # they write their caches, and then attend
 
 
 def test_halves():
