@@ -198,6 +198,7 @@ json write(const std::vector<T>& all, Symbols symbols) {
 template <typename T>
 void read(const json& list, Symbols symbols, std::vector<T>& all) {
   all.clear();
+  all.reserve(list.size());
   for (const json& one : list.get_ref<const json::array_t&>()) read(one, symbols, all.emplace_back());
 }
 

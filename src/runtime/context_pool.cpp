@@ -1,9 +1,8 @@
 #include "runtime/context_pool.h"
 
-#include <unistd.h>
-
 #include <deque>
 
+#include "runtime/core/pool.h"
 #include "runtime/sweeper.h"
 
 namespace sureshot::runtime {
@@ -16,7 +15,7 @@ class ContextPool::Stock {
  public:
   Stock(int most, int kept) : free_places_(most), kept_(kept) { idle_.reserve(most); }
 
-  bool is_inherited() const { return process_ != getpid(); }
+  bool is_inherited() const { return process_ != sureshot_this_process(); }
 
   /// Waits for a place, and gives the context that ran last, which is the warmest; or null if none is idle.
   std::unique_ptr<Context> enter() {
@@ -70,7 +69,7 @@ class ContextPool::Stock {
     return has_surplus();
   }
 
-  const pid_t process_ = getpid();
+  const pid_t process_ = sureshot_this_process();
   std::mutex mutex_;
   int free_places_;
   int kept_;

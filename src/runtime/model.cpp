@@ -73,8 +73,8 @@ void return_parsers_memory(const artifact::Artifact& artifact) {
 Model::Model(const std::filesystem::path& path, const sureshot_options& options)
     : threads_(choose_threads(options.threads)),
       artifact_(read_artifact(path, options.skip_weights_checksum ? Checks::AllButWeights : Checks::All)),
-      largest_(artifact_.manifest),
-      info_(reinterpret_cast<const char*>(artifact_.manifest_text.data()), artifact_.manifest_text.size()) {
+      largest_(artifact_.manifest) {
+  info_.reserve(artifact_.manifest_text.size());
   const int concurrency = choose_count("max_concurrency", options.max_concurrency, 2);
   try {
     engine_ = make_engine(artifact_, threads_, options.emulate);
@@ -87,6 +87,14 @@ Model::Model(const std::filesystem::path& path, const sureshot_options& options)
     obstacle_ = error.what();
   }
   return_parsers_memory(artifact_);
+}
+
+const std::string& Model::info() const {
+  std::call_once(info_filled_, [&] {
+    const Bytes& text = artifact_.manifest_text;
+    if (info_.empty()) info_.assign(reinterpret_cast<const char*>(text.data()), text.size());
+  });
+  return info_;
 }
 
 void Model::require_runnable() const {

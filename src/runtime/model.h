@@ -5,6 +5,7 @@
 #include <atomic>
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,7 +28,7 @@ class Model {
   const artifact::Manifest& manifest() const { return engine_ ? engine_->manifest() : artifact_.manifest; }
   std::span<const sureshot_tensor> inputs() const { return largest_.inputs(); }
   std::span<const sureshot_tensor> outputs() const { return largest_.outputs(); }
-  const std::string& info() const { return info_; }
+  const std::string& info() const;
   int threads() const { return threads_; }
   /// Refuses if this machine cannot run the code.
   const Engine& engine() const;
@@ -61,8 +62,9 @@ class Model {
   std::string obstacle_;  // why this machine cannot run the code; empty if it can
   Sizes largest_;
   mutable std::atomic<Sizes*> spare_sizes_ =
-      nullptr;  // for `find_output_dims`, which may come before each run
-  std::string info_;
+      nullptr;                // for `find_output_dims`, which may come before each run
+  mutable std::string info_;  // it has room from the start, but few programs need it filled
+  mutable std::once_flag info_filled_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<ContextPool> contexts_;
   std::shared_ptr<const StateKind> state_kind_;

@@ -48,12 +48,17 @@ struct range {
   uint32_t first, end;
 };
 
-// Asking for it would be a system call in every run.
-static pid_t this_process;
+static pid_t noted_process;  // 0 if forks cannot be followed
 
-static void note_process(void) { this_process = getpid(); }
+static void note_process(void) { noted_process = getpid(); }
 static void follow_forks(void) {
   if (pthread_atfork(NULL, NULL, note_process) == 0) note_process();
+}
+
+pid_t sureshot_this_process(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, follow_forks);
+  return noted_process != 0 ? noted_process : getpid();
 }
 
 static uint64_t pack(uint64_t first, uint64_t end) { return first << 32 | end; }
@@ -165,10 +170,6 @@ static void start_workers(struct sureshot_pool* pool) {
 }
 
 struct sureshot_pool* sureshot_pool_create(int threads) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, follow_forks);
-  if (this_process == 0) return NULL;
-
   const size_t bytes = sizeof(struct sureshot_pool) + threads * sizeof(struct share);
   struct sureshot_pool* pool = aligned_alloc(LINE, bytes);
   if (pool == NULL) return NULL;
@@ -179,7 +180,7 @@ struct sureshot_pool* sureshot_pool_create(int threads) {
 }
 
 void sureshot_pool_destroy(struct sureshot_pool* pool) {
-  if (pool != NULL && pool->process == this_process) {
+  if (pool != NULL && pool->process == sureshot_this_process()) {
     atomic_store(&pool->state, WORKERS_STOPPING);
     futex_wake_all(&pool->state);
     for (int i = 1; i < pool->threads; ++i) pthread_join(pool->shares[i].worker, NULL);
@@ -189,10 +190,11 @@ void sureshot_pool_destroy(struct sureshot_pool* pool) {
 
 bool sureshot_pool_try_acquire(struct sureshot_pool* pool) {
   // A holder in another process was left behind by a fork, and holds nothing here.
-  if (atomic_exchange(&pool->holder, this_process) == this_process) return false;
-  if (pool->process != this_process) {
+  const pid_t process = sureshot_this_process();
+  if (atomic_exchange(&pool->holder, process) == process) return false;
+  if (pool->process != process) {
     start_workers(pool);
-    pool->process = this_process;
+    pool->process = process;
   }
   return true;
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "linkage.h"
 
@@ -12,6 +13,9 @@ extern "C" {
 #endif
 
 struct sureshot_pool;
+
+/// As `getpid`, by which a run notices a fork, but without a system call.
+SURESHOT_CORE pid_t sureshot_this_process(void);
 
 /// Runs the tasks from `first` up to `end`. `thread` is 0 on the calling thread.
 typedef void sureshot_job(const void* context, int64_t first, int64_t end, int thread);

@@ -103,3 +103,21 @@ def test_a_gate_stays_the_epilogue_of_a_block_product():
     model = check(source, [{"x": floats(7, WIDTH)}])
     names = ["gate", "up", "hidden", "down", "y"]
     assert nodes_of_products(model, names) == {("gate",), ("up", "hidden"), ("down", "y")}
+
+
+@pytest.mark.parametrize("size", [1e-30, 1, 1e30])
+def test_a_gated_input_is_quantised_at_any_size_and_keeps_what_is_not_finite(size):
+    text = f"""g (float[n, {WIDTH}] x, float[n, {WIDTH}] gate) => (y) {{
+        share = Sigmoid(gate) hidden = Mul(x, share) {product("y", "hidden", 512, level=4)} }}"""
+    source = with_contrib(text, **block_weights("y", 512))
+    model = sureshot.compile(source)
+    assert any("int8" in str(kernel.get("types")) for kernel in model.info["kernels"])
+
+    x, gate = floats(6, WIDTH), floats(WIDTH, 6).T.copy()
+    x[0, :BLOCK] = x[1] = 0
+    expected = Reference(source.SerializeToString()).run({"x": x, "gate": gate})["y"]
+    x[3:, 40] = np.nan, np.inf, -np.inf
+    y = model.run({"x": x * np.float32(size), "gate": gate})["y"]
+    assert worst_error({"y": y[:3] / np.float32(size)}, {"y": expected[:3]}) < 2e-2
+    assert not y[1].any()
+    assert not np.isfinite(y[3:]).any()
