@@ -193,7 +193,7 @@ class GroupQuery {
   Expr position_of(const Expr& entry, const Expr& token) {
     const std::optional<Tensor> given = node_.optional_input(kPositions);
     if (!given) return within_total(start(entry) + token);
-    const auto at = [&](const te::Indices& place) { return te::cast(DType::I64, (*given)(place)); };
+    const auto at = [&](const te::Indices& place) { return te::cast(DType::I64, given.value()(place)); };
     // A first prompt counts on from the very first.
     const Expr is_first_prompt = new_tokens_ ? te::boolean(false) : te::equal(total_, tokens_);
     return te::checked(guard(is_first_prompt, at({0, 0}) + token, at({entry, token})),
