@@ -91,10 +91,9 @@ bool Decoding::moves_mask(int axis) const {
   return te::depends_on(begin, axis) || te::depends_on(end, axis);
 }
 
-int64_t Decoding::judged_keys() const {
-  constexpr int64_t kLongCache = 512;
+int64_t Decoding::judged_keys(int64_t least_if_open) const {
   const int64_t usual = kernel.usual_value(keys());
-  return keys().is_open() ? std::max(usual, kLongCache) : usual;
+  return keys().is_open() ? std::max(usual, least_if_open) : usual;
 }
 
 KeyParts::KeyParts(const Dim& tiles, const Dim& wanted, int64_t most_tasks) : tiles_(tiles) {

@@ -26,7 +26,7 @@ struct Decoding {
   /// Whether those differ along an axis.
   bool moves_mask(int axis) const;
   /// The number of keys to judge schedules by. A cache soon grows past the usual value of an open size.
-  int64_t judged_keys() const;
+  int64_t judged_keys(int64_t least_if_open) const;
 
   te::Kernel kernel;
   te::Attention form;

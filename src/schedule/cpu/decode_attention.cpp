@@ -70,7 +70,7 @@ class DecodeSpace : public KnobSpace<Knobs> {
     set_knobs({{"rows", &Knobs::rows, up_to({1, 2, 3, 4, 5, 6}, std::min(problem_.rows, most_rows))},
                {"heads", &Knobs::heads,
                 up_to({1, 2, 3, 4, 5, 6, 8, 12, 16}, problem_.kernel.usual_value(problem_.heads()))},
-               {"block", &Knobs::block, doublings(16, most_keys, 128)},
+               {"block", &Knobs::block, doublings(8, most_keys, 128)},
                {"part_keys", &Knobs::part_keys, up_to({0, 32, 64, 128}, most_keys / 2)}});
   }
 
@@ -86,7 +86,7 @@ class DecodeSpace : public KnobSpace<Knobs> {
 
   Analysis analyze(const Point& point) const override {
     const Target& target = problem_.target;
-    const int64_t judged = problem_.judged_keys();
+    const int64_t judged = problem_.judged_keys(kJudgedKeys);
     const Tiling tiling(problem_, read(point), judged);
     const int64_t tasks = problem_.kernel.usual_value(tiling.parts.tasks());
     const int64_t tiles = problem_.kernel.usual_value(element_count(tiling.counts));
@@ -105,9 +105,11 @@ class DecodeSpace : public KnobSpace<Knobs> {
     const double ends = parts * (kTaskCycles + rows * (vectors(problem_.depth) + vectors(problem_.columns)));
     const double merging = parts > 1 ? parts * (kArrivalCycles + rows * merge_cycles()) : 0;
     const double jumps = heads < problem_.kernel.usual_value(problem_.heads()) ? keys * kJumpCycles : 0;
-    // What one phase prefetches has to last until the next.
-    const double waiting = std::min<double>(tiling.block, keys / parts) * run_bytes + scratch_bytes(tiling);
-    const double reloads = reload_cycles(keys * run_bytes, waiting / 2, target);
+    // A block and the next are in the cache together. Nothing hides the wait for the first.
+    const double block_bytes = std::min<double>(tiling.block, keys) * run_bytes;
+    const double waiting = 2 * block_bytes + scratch_bytes(tiling);
+    const double reloads =
+        reload_cycles(keys * run_bytes, waiting, target) + block_bytes / kMemoryBytesPerCycle;
 
     const double share =
         visible_share_ * static_cast<double>(problem_.kernel.usual_value(problem_.keys())) / keys;
@@ -137,10 +139,12 @@ class DecodeSpace : public KnobSpace<Knobs> {
   Lowered lower(const Point& point) const override { return decode_attention::lower(problem_, read(point)); }
 
  private:
+  /// Few enough to tell the sizes of parts apart. What suits these suits a longer cache too.
+  static constexpr int64_t kJudgedKeys = 128;
   static constexpr double kWeightCycles = 10;    // a maximum, an exponential and a sum
   static constexpr double kBlockCycles = 50;     // the same across lanes, and so one after the other
   static constexpr double kArrivalCycles = 200;  // the counter comes from another core
-  static constexpr double kJumpCycles = 40;      // a key's and a value's, where runs of heads leave gaps
+  static constexpr double kJumpCycles = 80;      // a key's and a value's, where runs of heads leave gaps
 
   double vectors(int64_t floats) const { return ceil_div(floats, problem_.lanes); }
 

@@ -3,14 +3,15 @@
 // memory:
 //
 //     stage the queries
-//     for each block of keys:
-//       scores[row][key] = sum over the depth, then across the lanes       prefetching the block's values
+//     for each block of keys, while the next one's keys and values are prefetched:
+//       scores[row][key] = sum over the depth, then across the lanes
 //       raise the peaks; scores = exp(score(scores) - peak); add to the masses
-//       mix[row][column] = mix * shrink + sum over the block               prefetching the next block's keys
+//       mix[row][column] = mix * shrink + sum over the block
 //     result = epilogue(mix / mass), or else leave the sums to the task that ends last, which merges them
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "schedule/cpu/decode_attention.h"
 #include "support/arithmetic.h"
@@ -25,6 +26,9 @@ using loop::Range;
 using loop::Writer;
 using te::Attention;
 using te::Expr;
+
+/// For each tile of keys, each of the two products prefetches half as many of the next block.
+constexpr int64_t kFetchedKeys = kTileKeys / 2;
 
 Expr number(double value) { return te::constant(DType::F32, value); }
 Expr exp(const Expr& x) { return te::apply(te::Op::Exp, {x}); }
@@ -168,6 +172,11 @@ class Lowering {
 
   void take_keys(const KeyParts::Share& share, const Range& keys) {
     const Range own = share.of(writer_, keys, lanes_);
+    // Otherwise the task before has done that.
+    writer_.when(Writer::is_first_task() || equal(share.part, 0), [&] {
+      writer_.loop(0, clamp(own.end - own.begin, 0, tiling_.block) * tiling_.heads,
+                   [&](const Expr& piece) { prefetch(lines_of(own.begin, piece, tiling_.heads)); });
+    });
     const AttentionSums::Slots slots{
         .each_query = [&](const Writer::Body& body) { each_row([&](const Row& row) { body(row.number); }); },
         .each_mix =
@@ -184,40 +193,59 @@ class Lowering {
                   block * (loop::kProductBlock - block))
         .write(slots, [&](const Range& turns) {
           each_turn(writer_, own, turns, block, [&](const Expr& first, const Expr& count) {
-            multiply_keys(first, count);
+            const Expr ahead = writer_.let("ahead", min(first + count, keys.end - count));
+            multiply_keys(first, count, ahead);
             each_row([&](const Row& row) { weigh(row, first, count); });
-            mix_values(first, count, writer_.let("ahead", min(first + count, keys.end - count)));
+            mix_values(first, count, ahead + writer_.hoist(floor_div(count, kTileKeys)) * kFetchedKeys);
           });
         });
   }
 
-  /// Prefetches the task's heads of a factor from the key `first` on, in the order of their memory, and at
-  /// the pace of a loop that takes `kTileKeys` keys in `steps` steps.
-  void prefetch(const Expr& factor, int axis, const Expr& first, const Expr& step, int64_t steps) {
-    const int64_t length = ceil_div(tiling_.heads * form_.extents[axis].value(), steps);
-    for (const Expr& load : streams_of(form_, factor, axis)) {
-      for (int64_t i = 0; i < kTileKeys; ++i) {
-        const Expr piece = step * kTileKeys + i;
-        const Expr key = writer_.hoist(floor_div(piece, steps));
-        const Expr start =
-            te::substitute(load.arg(0), with(at_head(0), {{form_.key, first + key}, {axis, 0}})) +
-            (piece - key * steps) * length;
+  /// Loads of the cache lines in one piece of the task's keys and values. From the key `first` on, those are
+  /// cut into so many `pieces` for each, in the order of their memory. Two streams are faster than one, so
+  /// they alternate.
+  std::vector<Expr> lines_of(const Expr& first, const Expr& piece, int64_t pieces) {
+    const Expr key = writer_.hoist(floor_div(piece, pieces));
+    std::multimap<int64_t, Expr> lines;
+    for (const auto& [factor, axis] :
+         {std::pair(form_.keys, form_.depth), std::pair(form_.values, form_.column)}) {
+      const int64_t length = ceil_div(tiling_.heads * form_.extents[axis].value(), pieces);
+      const te::Substitution at = with(at_head(0), {{form_.key, first + key}, {axis, 0}});
+      for (const Expr& load : streams_of(form_, factor, axis)) {
+        const Expr start = te::substitute(load.arg(0), at) + (piece - key * pieces) * length;
         for (int64_t offset = 0; offset < length; offset += kCacheLine / size_of(load.type()))
-          writer_.prefetch(writer_.input(load.id()), start + offset);
+          lines.emplace(offset, load.with_args({start + offset}));
       }
     }
+    const auto loads = std::views::values(lines);
+    return {loads.begin(), loads.end()};
+  }
+
+  /// Those for one step of a loop that takes `kTileKeys` keys in so many `steps`.
+  std::vector<Expr> lines_for_step(const Expr& first, const Expr& step, int64_t steps) {
+    std::vector<Expr> lines;
+    for (int64_t i = 0; i < kFetchedKeys; ++i)
+      std::ranges::move(lines_of(first, step * kFetchedKeys + i, steps), std::back_inserter(lines));
+    return lines;
+  }
+
+  /// One of so many even shares. A burst of prefetches would stall the arithmetic, and then leave memory
+  /// idle.
+  void prefetch(const std::vector<Expr>& lines, int64_t share = 0, int64_t shares = 1) {
+    for (int64_t i = std::ssize(lines) * share / shares; i < std::ssize(lines) * (share + 1) / shares; ++i)
+      writer_.prefetch(writer_.input(lines[i].id()), lines[i].arg(0));
   }
 
   /// A last tile of keys is filled up with copies of the last.
-  void multiply_keys(const Expr& first, const Expr& count) {
+  void multiply_keys(const Expr& first, const Expr& count, const Expr& ahead) {
     const int64_t tiles = tiling_.heads * tiling_.row_tiles;
     loop::split(writer_, count, kTileKeys, loop::Rest::Masked, [&](const Piece& piece) {
       te::Indices keys;
       for (int64_t i = 0; i < kTileKeys; ++i)
         keys.push_back(first + piece.start + writer_.hoist(min(i, piece.count - 1)));
       each_tile([&](const Tile& tile) {
-        prefetch(form_.values, form_.column, first, piece.number * tiles + tile.number, tiles);
-        const Array totals = multiply(tile, keys);
+        const Array totals =
+            multiply(tile, keys, lines_for_step(ahead, piece.number * tiles + tile.number, tiles));
         for (int64_t row = 0; row < tiling_.rows; ++row) {
           const Array sums = add_lanes(totals, row * kTileKeys);
           writer_.vector(kTileKeys, [&](const Expr& key) {
@@ -229,28 +257,22 @@ class Lowering {
   }
 
   /// For each row and key, a vector whose lanes add up to their product.
-  Array multiply(const Tile& tile, const te::Indices& keys) {
-    constexpr int64_t kUnrolledVectors = 8;
+  Array multiply(const Tile& tile, const te::Indices& keys, const std::vector<Expr>& lines) {
     const Array totals = zeros(tiling_.rows * kTileKeys * lanes_);
-    const auto take_vector = [&](const Expr& start, int64_t size) {
+    for (int64_t start = 0; start < problem_.depth; start += lanes_) {
+      prefetch(lines, start / lanes_, ceil_div(problem_.depth, lanes_));
       for (int64_t key = 0; key < kTileKeys; ++key) {
         for (int64_t row = 0; row < tiling_.rows; ++row) {
-          writer_.vector(size, [&](const Expr& lane) {
-            const auto at = with(tile.at, {{form_.key, keys[key]}, {form_.depth, start + lane}});
-            const Expr slot = (row * kTileKeys + key) * lanes_ + lane;
-            writer_.store(
-                totals, slot,
-                totals[slot] + queries_(tile.first_row + row, start + lane) * te::substitute(form_.keys, at));
+          writer_.vector(std::min(lanes_, problem_.depth - start), [&](const Expr& lane) {
+            const auto at = with(tile.at, {{form_.key, keys[key]}, {form_.depth, lane + start}});
+            const Expr query = queries_(tile.first_row + row, lane + start);
+            const Expr slot = lane + (row * kTileKeys + key) * lanes_;
+            writer_.store(totals, slot, totals[slot] + query * te::substitute(form_.keys, at));
           });
         }
       }
       writer_.fence();
-    };
-    loop::split(writer_, problem_.depth, kUnrolledVectors * lanes_, loop::Rest::Singly,
-                [&](const Piece& piece) {
-                  for (int64_t step = 0; step < piece.size; step += lanes_)
-                    take_vector(piece.start + step, std::min(lanes_, piece.size - step));
-                });
+    }
     return totals;
   }
 
@@ -327,36 +349,38 @@ class Lowering {
     set(peak_, row.number, 0, peak);
   }
 
-  /// Prefetches as many keys, from `ahead` on.
   void mix_values(const Expr& first, const Expr& count, const Expr& ahead) {
     const int64_t passes = tiling_.heads * tiling_.row_tiles * tiling_.column_tiles;
     const Expr steps = writer_.hoist(floor_div(count, kTileKeys));  // of a pass
     each_tile([&](const Tile& tile) {
-      loop::split(
-          writer_, problem_.columns, tiling_.tile_columns, loop::Rest::Singly, [&](const Piece& columns) {
-            const int64_t pitch = round_up(columns.size, lanes_);
-            const Array totals = zeros(tiling_.rows * pitch);
-            const Expr first_step =
-                writer_.hoist((tile.number * tiling_.column_tiles + columns.number) * steps);
-            loop::split(writer_, count, kTileKeys, loop::Rest::Singly, [&](const Piece& keys) {
-              if (keys.size == kTileKeys)
-                prefetch(form_.keys, form_.depth, ahead, first_step + keys.number, passes);
-              for (int64_t i = 0; i < keys.size; ++i) {
-                each_total(columns, [&](int64_t row, const Expr& column, const Expr& slot) {
-                  const auto at =
-                      with(tile.at, {{form_.key, first + keys.start + i}, {form_.column, column}});
-                  const Expr weight = scores_(tile.first_row + row, keys.start + i);
-                  writer_.store(totals, slot, totals[slot] + weight * te::substitute(form_.values, at));
-                });
-                writer_.fence();
-              }
-            });
-            each_total(columns, [&](int64_t i, const Expr& column, const Expr& slot) {
-              const Expr row = tile.first_row + i;
-              set(mix_, row, column, totals[slot] + mix_(row, column) * shrink_(row));
-            });
-          });
+      const auto take_pass = [&](const Piece& columns) {
+        const Array totals = zeros(tiling_.rows * round_up(columns.size, lanes_));
+        const Expr step = writer_.hoist((tile.number * tiling_.column_tiles + columns.number) * steps);
+        loop::split(writer_, count, kTileKeys, loop::Rest::Singly, [&](const Piece& keys) {
+          const auto lines = keys.size == kTileKeys ? lines_for_step(ahead, step + keys.number, passes)
+                                                    : std::vector<Expr>();
+          for (int64_t i = 0; i < keys.size; ++i) {
+            prefetch(lines, i, keys.size);
+            add_value(totals, tile, columns, first, keys.start + i);
+          }
+        });
+        each_total(columns, [&](int64_t i, const Expr& column, const Expr& slot) {
+          const Expr row = tile.first_row + i;
+          set(mix_, row, column, totals[slot] + mix_(row, column) * shrink_(row));
+        });
+      };
+      loop::split(writer_, problem_.columns, tiling_.tile_columns, loop::Rest::Singly, take_pass);
     });
+  }
+
+  void add_value(const Array& totals, const Tile& tile, const Piece& columns, const Expr& first,
+                 const Expr& key) {
+    each_total(columns, [&](int64_t row, const Expr& column, const Expr& slot) {
+      const auto at = with(tile.at, {{form_.key, first + key}, {form_.column, column}});
+      const Expr weight = scores_(tile.first_row + row, key);
+      writer_.store(totals, slot, totals[slot] + weight * te::substitute(form_.values, at));
+    });
+    writer_.fence();
   }
 
   /// Of a tile of the mix, in an order that needs only one vector of values at a time.

@@ -342,11 +342,11 @@ class DecodeSpace : public KnobSpace<Knobs> {
   }
 
   Analysis analyze(const Point& point) const override {
-    const Tiling tiling = tiling_at(point, problem_.judged_keys());
+    const Tiling tiling = tiling_at(point, judged_keys());
     Analysis analysis = analyze_untimed(work_of(point), gpu_);
-    // Other sketches are judged at the usual number of keys, so only what they would also take counts.
+    // It is compared with sketches that are judged at the usual number of keys.
     analysis.estimate_us *= static_cast<double>(problem_.kernel.usual_value(problem_.keys())) /
-                            static_cast<double>(problem_.judged_keys());
+                            static_cast<double>(judged_keys());
     analysis.add({{"group", tiling.group},
                   {"rows", tiling.rows},
                   {"keys", tiling.keys},
@@ -361,6 +361,11 @@ class DecodeSpace : public KnobSpace<Knobs> {
   }
 
  private:
+  int64_t judged_keys() const {
+    constexpr int64_t kEnoughToSplit = 512;
+    return problem_.judged_keys(kEnoughToSplit);
+  }
+
   Tiling tiling_at(const Point& point, const Dim& keys) const { return {problem_, gpu_, read(point), keys}; }
 
   int64_t parts_of(const Tiling& tiling) const {
@@ -373,10 +378,10 @@ class DecodeSpace : public KnobSpace<Knobs> {
     constexpr double kWeightOperations = 16;
     constexpr double kShuffleOperations = 8;
     constexpr double kLoadsInFlight = 4;
-    const Tiling tiling = tiling_at(point, problem_.judged_keys());
+    const Tiling tiling = tiling_at(point, judged_keys());
     const auto& [key, value] = std::tie(tiling.key, tiling.value);
     const double parts = parts_of(tiling);
-    const double part_keys = problem_.judged_keys() / parts;
+    const double part_keys = judged_keys() / parts;
     const double turns = std::ceil(part_keys / tiling.turn_keys());
     const double rows = tiling.rows;
     const double scores = turns * tiling.keys * rows;
@@ -387,25 +392,25 @@ class DecodeSpace : public KnobSpace<Knobs> {
       const double run_bytes = std::min(line.run * tiling.group, line.extent) * line.element_bytes;
       return line.extent * line.element_bytes * sector_waste(run_bytes);
     };
-    return {.blocks = static_cast<double>(problem_.kernel.usual_value(tiling.parts.tasks())),
-            .threads = static_cast<double>(tiling.threads),
-            .shared_bytes = static_cast<double>(tiling.groups * tiling.tile_floats * sizeof(float)),
-            .registers = kOtherRegisters + (rows + tiling.keys) * width + 2 * rows + tiling.keys,
-            .totals = rows * std::min<double>(tiling.keys, value.elements()),
-            .operations = scores * (width + score_.operations + kWeightOperations +
-                                    kShuffleOperations * std::log2(tiling.group)) +
-                          turns * rows * (kWeightOperations + value.elements()) +
-                          (merges * tiling.groups + joined) * kWeightOperations,
-            .shared_accesses = rows * value.elements() * value.run + 4 * merges * tiling.groups,
-            .global_accesses = rows * key.runs + turns * tiling.keys * (key.runs + value.runs) +
-                               scores * score_.accesses() + merges + 4 * joined,
-            .waits = 1 + turns * (score_.accesses() > 0 ? 2 : 1) +
-                     (parts > 1 ? 2 + 2 * joined / kLoadsInFlight : 0),
-            .barriers = parts > 1 ? 3.0 : 1.0,
-            .block_bytes = part_keys * (bytes_of(key) + bytes_of(value)) +
-                           tiling.tile_floats * sizeof(float) * (parts > 1 ? 2 + parts / 2 : 2),
-            .unique_bytes =
-                footprint_.total() * problem_.judged_keys() / problem_.kernel.usual_value(problem_.keys())};
+    return {
+        .blocks = static_cast<double>(problem_.kernel.usual_value(tiling.parts.tasks())),
+        .threads = static_cast<double>(tiling.threads),
+        .shared_bytes = static_cast<double>(tiling.groups * tiling.tile_floats * sizeof(float)),
+        .registers = kOtherRegisters + (rows + tiling.keys) * width + 2 * rows + tiling.keys,
+        .totals = rows * std::min<double>(tiling.keys, value.elements()),
+        .operations = scores * (width + score_.operations + kWeightOperations +
+                                kShuffleOperations * std::log2(tiling.group)) +
+                      turns * rows * (kWeightOperations + value.elements()) +
+                      (merges * tiling.groups + joined) * kWeightOperations,
+        .shared_accesses = rows * value.elements() * value.run + 4 * merges * tiling.groups,
+        .global_accesses = rows * key.runs + turns * tiling.keys * (key.runs + value.runs) +
+                           scores * score_.accesses() + merges + 4 * joined,
+        .waits =
+            1 + turns * (score_.accesses() > 0 ? 2 : 1) + (parts > 1 ? 2 + 2 * joined / kLoadsInFlight : 0),
+        .barriers = parts > 1 ? 3.0 : 1.0,
+        .block_bytes = part_keys * (bytes_of(key) + bytes_of(value)) +
+                       tiling.tile_floats * sizeof(float) * (parts > 1 ? 2 + parts / 2 : 2),
+        .unique_bytes = footprint_.total() * judged_keys() / problem_.kernel.usual_value(problem_.keys())};
   }
 
   Decoding problem_;
