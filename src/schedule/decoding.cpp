@@ -14,9 +14,10 @@ using loop::Writer;
 using te::Attention;
 using te::Expr;
 
-constexpr int64_t kMostQueries = 8;
-constexpr int64_t kMostRows = 128;    // of a group, whose sums one task holds
-constexpr int64_t kWidestHead = 512;  // so that its products add up in one block
+constexpr int64_t kMostFixedQueries = 8;  // which may be a group's heads
+constexpr int64_t kMostOpenQueries = 4;   // each of which reads all the keys for itself
+constexpr int64_t kMostRows = 128;        // of a group, whose sums one task holds
+constexpr int64_t kWidestHead = 512;      // so that its products add up in one block
 
 /// The greatest number that divides each value of a formula; 1 for a constant.
 int64_t factor_of(const Dim& extent) {
@@ -34,8 +35,9 @@ Expr granules_in(const Range& keys, int64_t granule) {
 bool has_few_queries(const te::Kernel& kernel, const Attention& form) {
   const auto is_narrow = [&](int axis) { return form.extents[axis].value() <= kWidestHead; };
   const Dim& queries = form.extents[form.query];
-  return kernel.usual_value(queries) <= kMostQueries * factor_of(queries) &&
-         form.extents[form.key].most() > 0 && is_narrow(form.depth) && is_narrow(form.column);
+  const int64_t most = queries.is_constant() ? kMostFixedQueries : kMostOpenQueries * factor_of(queries);
+  return kernel.usual_value(queries) <= most && form.extents[form.key].most() > 0 && is_narrow(form.depth) &&
+         is_narrow(form.column);
 }
 
 Decoding::Decoding(te::Kernel flat, Attention attention, bool takes_finite)

@@ -111,11 +111,17 @@ class DecodeSpace : public KnobSpace<Knobs> {
     const double reloads =
         reload_cycles(keys * run_bytes, waiting, target) + block_bytes / kMemoryBytesPerCycle;
 
+    // Queries that are not in one group each read the keys again.
+    const double repeats = static_cast<double>(queries_apart());
+    const double rereads =
+        reload_cycles(keys * run_bytes * (1 - 1 / repeats), tiles / repeats * keys * run_bytes, target);
+
     const double share =
         visible_share_ * static_cast<double>(problem_.kernel.usual_value(problem_.keys())) / keys;
-    const double compute = share * tiles * (products + softmax + ends + merging + jumps + reloads);
+    const double compute = share * tiles * (products + softmax + ends + merging + jumps + reloads + rereads);
     const double traffic = cycles_of(footprint_, target);
-    const double cycles = overlapped(compute, traffic);
+    const bool forgoes_parts = problem_.keys().is_open() && tiling.part_keys == 0;
+    const double cycles = overlapped(compute, traffic) * (forgoes_parts ? kUnsplitMargin : 1);
     return {cycles / kCyclesPerMicrosecond,
             tasks,
             {{"rows", tiling.rows},
@@ -141,12 +147,24 @@ class DecodeSpace : public KnobSpace<Knobs> {
  private:
   /// Few enough to tell the sizes of parts apart. What suits these suits a longer cache too.
   static constexpr int64_t kJudgedKeys = 128;
+  /// Except that a longer one needs parts.
+  static constexpr double kUnsplitMargin = 1.05;
   static constexpr double kWeightCycles = 10;    // a maximum, an exponential and a sum
   static constexpr double kBlockCycles = 50;     // the same across lanes, and so one after the other
   static constexpr double kArrivalCycles = 200;  // the counter comes from another core
   static constexpr double kJumpCycles = 80;      // a key's and a value's, where runs of heads leave gaps
 
   double vectors(int64_t floats) const { return ceil_div(floats, problem_.lanes); }
+
+  int64_t queries_apart() const {
+    const Shape counts = problem_.outer_counts();
+    int64_t count = 1;
+    for (size_t i = 0; i < counts.size(); ++i) {
+      if (!te::depends_on(problem_.form.keys, problem_.outer[i]))
+        count *= problem_.kernel.usual_value(counts[i]);
+    }
+    return count;
+  }
 
   /// For one key of a tile of rows.
   double product_cycles(const Line& line, double rows, double other_loads) const {

@@ -56,6 +56,7 @@ class Lowering {
   Lowered run() && {
     tiling_.parts.write(writer_, [&](const KeyParts::Share& share) {
       enter(share.tile);
+      writer_.when(is_fresh(share), [&] { stage_queries(); });
       start();
       attend(share);
       writer_.when(
@@ -133,11 +134,22 @@ class Lowering {
   void each_lane(const Writer::Body& body) { writer_.vector(lanes_, body); }
   void each_column(const Writer::Body& body) { loop::vectorize(writer_, problem_.columns, lanes_, body); }
 
-  void start() {
+  /// If not, the thread comes from the part before, which has left the queries staged and the first block
+  /// fetched.
+  static Expr is_fresh(const KeyParts::Share& share) {
+    return Writer::is_first_task() || equal(share.part, 0);
+  }
+
+  void stage_queries() {
     each_row([&](const Row& row) {
       loop::vector_loop(writer_, problem_.depth, lanes_, [&](const Expr& step) {
         set(queries_, row.number, step, te::substitute(form_.queries, with(row.at, {{form_.depth, step}})));
       });
+    });
+  }
+
+  void start() {
+    each_row([&](const Row& row) {
       each_column([&](const Expr& column) { set(mix_, row.number, column, number(0)); });
       set(peak_, row.number, 0, Attention::least_peak());
       set(mass_, row.number, 0, number(0));
@@ -172,8 +184,7 @@ class Lowering {
 
   void take_keys(const KeyParts::Share& share, const Range& keys) {
     const Range own = share.of(writer_, keys, lanes_);
-    // Otherwise the task before has done that.
-    writer_.when(Writer::is_first_task() || equal(share.part, 0), [&] {
+    writer_.when(is_fresh(share), [&] {
       writer_.loop(0, clamp(own.end - own.begin, 0, tiling_.block) * tiling_.heads,
                    [&](const Expr& piece) { prefetch(lines_of(own.begin, piece, tiling_.heads)); });
     });
