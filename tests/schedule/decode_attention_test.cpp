@@ -258,6 +258,34 @@ TEST_P(DecodeAttention, ReadsNoKeyOutsideTheWindow) {
   EXPECT_TRUE(are_close(DType::F32, run({&launch, 1}).at(0), expected, kTolerance));
 }
 
+// On a CPU, one word counts the tasks that have arrived and tells of an index that is out of range.
+TEST(DecodeAttentionOnACpu, ReportsABadIndexAndLeavesNoCount) {
+  Builder builder;
+  const auto input = [&](const std::string& name, const Shape& shape) {
+    return builder.input(name, DType::F32, shape);
+  };
+  const Tensor products = ops::attention_scores(input("q", {1, 1, 1, 4}), input("k", {1, 1, 200, 4}), 1);
+  const Tensor table = input("table", {1});
+  const Tensor kinds = builder.input("kinds", DType::I64, {200});  // of 0 and 1
+  const Tensor scores = builder.compute(products.shape(), [&](const te::Indices& at) {
+    return products(at) + table({te::checked(kinds({at[3]}), 1)});
+  });
+  builder.output("y", ops::attend(ops::softmax(scores, {3}), input("v", {1, 1, 200, 4})));
+
+  BiasedJudge judge;
+  Random random(0);
+  const Target target = host_target();
+  const Prepared prepared = prepare(std::move(builder).finish(), {.target = target, .judge = &judge});
+  const te::Kernel& kernel = prepared.pipeline.launches.back().kernel;
+  const auto space = space_of(kernel, target, cpu::kDecodeAttention.name);
+  ASSERT_TRUE(space->hold("part_keys", 32));
+  const EmulatedLaunch launch =
+      launch_at(kernel, space->lower(space->sample(1, random.engine).at(0)), {}, random);
+  const Outcome outcome = run_guarded(kernel, launch.lowered, target, launch.inputs, random);
+  EXPECT_TRUE(outcome.stayed_inside);
+  EXPECT_EQ(outcome.status, 1);
+}
+
 INSTANTIATE_TEST_SUITE_P(OnBoth, DecodeAttention, testing::Values("cpu", "cuda"),
                          [](const auto& info) { return std::string(info.param); });
 

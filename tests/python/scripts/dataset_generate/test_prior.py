@@ -78,7 +78,15 @@ def test_draws_are_affordable_kernels_of_every_sketch(shipped, uniform, batch, l
         assert bool(job.origin["network"]) != uniform
         assert shape_of(job.kernel) not in held_out_shapes()
     sketches = Counter(job.kernel.space.sketch for job in jobs)
-    assert set(sketches) == {"contraction", "window", "row", "map", "transform", "attention", "decode_attention"}
+    assert set(sketches) == {
+        "contraction",
+        "window",
+        "row",
+        "map",
+        "transform",
+        "attention",
+        "decode_attention",
+    }
     assert 0.4 < sketches["contraction"] / sketches.total() < 0.8
     products = [job.kernel for job in jobs if job.kernel.space.sketch == "contraction"]
     assert max(math.prod(kernel.description["extents"]) for kernel in products) <= 600e6
