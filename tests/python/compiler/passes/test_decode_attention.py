@@ -13,7 +13,7 @@ from helpers.group_query import group_query, step
 from helpers.one_node import f32, floats, i64, parse
 from sureshot import tuner
 
-KEY_HEADS, GROUP, DEPTH = 3, 3, 16
+KEY_HEADS, GROUP, DEPTH = 3, 3, 64
 HEADS = KEY_HEADS * GROUP
 
 
