@@ -10,7 +10,7 @@
 namespace sureshot {
 
 /// Which sketches a compile may pick from. A GPU is seldom at hand, so some of its sketches have never been
-/// timed. A CPU's all contend.
+/// timed. A CPU takes its newest.
 struct Repertoire {
   std::set<std::string, std::less<>> timed;  ///< those that the predictor has trees for
   bool untimed = false;                      ///< the others are allowed too

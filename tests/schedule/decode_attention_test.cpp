@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
+#include "ops/map.h"
 #include "pipeline/select.h"
 #include "schedule/cpu/sketches.h"
 #include "schedule/cuda/sketches.h"
@@ -37,7 +38,7 @@ struct Step {
               .softmax = random.among({Softmax::Plain, Softmax::ZeroesMaskedRows, Softmax::WithSinks})};
     if (!random.one_in(3)) step.reach.after = 0;
     if (random.one_in(3)) step.reach.before = random.among({0, 5, 70});
-    if (random.one_in(3)) step.fixed = {random.between(1, 2), random.between(1, 3), random.between(2, 200)};
+    if (random.one_in(3)) step.fixed = {random.between(1, 2), random.between(1, 3), random.between(64, 200)};
     return step;
   }
 

@@ -54,6 +54,17 @@ struct Line {
   double bytes = 0;
 };
 
+/// Whether this sketch takes the place of that for many queries. Their predicted times cannot tell, as those
+/// are for operands that are in the caches, which a decoder's keys never are.
+bool is_better_served(const Problem& problem) {
+  constexpr int64_t kLongKeys = 64;
+  const te::Attention& form = problem.form;
+  const bool runs_along_heads =
+      cost_of(form.keys, form.depth).gathers + cost_of(form.values, form.column).gathers == 0;
+  return runs_along_heads &&
+         (problem.keys().most() >= kLongKeys || problem.kernel.usual_value(form.extents[form.query]) <= 2);
+}
+
 class DecodeSpace : public KnobSpace<Knobs> {
  public:
   explicit DecodeSpace(Problem problem)
@@ -242,7 +253,10 @@ Tiling::Tiling(const Problem& problem, const Knobs& knobs, const Dim& keys)
 std::unique_ptr<Space> decode_attention_space(const te::Kernel& kernel, const te::Attention& form,
                                               const Target& target) {
   if (!has_few_queries(kernel, form)) return nullptr;
-  return std::make_unique<decode_attention::DecodeSpace>(decode_attention::Problem(kernel, form, target));
+  decode_attention::Problem problem(kernel, form, target);
+  return decode_attention::is_better_served(problem)
+             ? std::make_unique<decode_attention::DecodeSpace>(std::move(problem))
+             : nullptr;
 }
 
 }  // namespace sureshot::cpu

@@ -106,8 +106,7 @@ def test_targets_share_the_room_for_their_parts():
 
 def test_the_tuner_times_its_schedules(tmp_path):
     onnx.save(operator(batch=1, tokens=1, past=300), path := tmp_path / "model.onnx")
-    (kernel,) = [each for each in tuner.kernels(path) if "decode_attention" in each.sketches]
-    kernel = kernel.for_sketch("decode_attention")
+    (kernel,) = [each for each in tuner.kernels(path) if each.space.sketch == "decode_attention"]
     records = tuner.measure(kernel, kernel.space.sample(4))
     assert [record.failure for record in records if record.failure] == []
     assert any(record.schedule.knobs["part_keys"] for record in records)
