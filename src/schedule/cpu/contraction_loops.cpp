@@ -393,8 +393,7 @@ class Lowering {
         for (int64_t step = 0; step < steps.size; ++step) {
           at[axis] = (steps.start + step) * factors_.dot.depth;
           if (knobs_.prefetch && step == 0) write_prefetches(band, columns.number, at, steps.size);
-          if (knobs_.streams > 0 && step == 0)
-            right_->stream_weights(writer_, at, columns.number, steps.size);
+          if (knobs_.streams > 0) right_->stream_weights(writer_, at, columns.number, step, steps.size);
           write_step(band, columns, at);
         }
       });

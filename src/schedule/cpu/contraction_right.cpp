@@ -14,7 +14,8 @@ namespace {
 /// In straight code: all the parts of a byte, so that shifts are constant.
 constexpr int64_t kUnpackedSteps = 4;
 
-/// The bytes that memory sends a core during one wait for it. To fetch further ahead is slower.
+/// The bytes that memory sends a core during one wait for it. Streams share them: to fetch further ahead is
+/// slower.
 constexpr int64_t kStreamDistance = 2048;
 
 }  // namespace
@@ -78,37 +79,46 @@ Expr RightFactor::address(int buffer, const te::Substitution& at, const Expr& pa
   return layout.address(problem_.kernel.program, at, own_panel, own_lane);
 }
 
-void RightFactor::stream_weights(loop::Writer& writer, const te::Substitution& at, const Expr& panel,
+/// Prefetches in a burst slow a wide tile down. So they are spread over the steps, and over the parts of a
+/// byte, for each of which the turn is taken again.
+void RightFactor::stream_weights(loop::Writer& writer, te::Substitution at, const Expr& panel, int64_t step,
                                  int64_t steps) const {
-  const std::vector<int>& reduced = problem_.form.reduced;
-  const auto rereads = [&](int axis) {
-    return problem_.selects_bits(axis) && writer.simplify(at.at(axis)) != 0;
-  };
-  if (std::ranges::any_of(reduced, rereads)) return;
-  const int64_t lines = problem_.selects_bits(reduced.back()) ? 1 : steps;
-  stream(writer, problem_.packed.front().id(), at, panel, lines, kStreamDistance);
+  const int innermost = problem_.form.reduced.back();
+  at[innermost] = at.at(innermost) - step * problem_.group_of(innermost);
+  int64_t slot = step;
+  int64_t slots = steps;
+  for (const int axis : problem_.form.reduced) {
+    if (axis == innermost || !problem_.selects_bits(axis)) continue;
+    slot += slots * at.at(axis).as_integer().value_or(0);
+    slots *= problem_.extent(axis);
+  }
+  const int weights = problem_.packed.front().id();
+  const int64_t lines =
+      ceil_div(step_bytes(weights) * (problem_.selects_bits(innermost) ? 1 : steps), kCacheLine);
+  for (int64_t line = ceil_div(slot * lines, slots); line < ceil_div((slot + 1) * lines, slots); ++line)
+    prefetch(writer, weights, at, panel, kStreamDistance / streams_ + line * kCacheLine);
 }
 
 /// They are a small part of the bytes, so a shorter distance is as long a time.
 void RightFactor::stream_scales(loop::Writer& writer, const te::Substitution& at, const Expr& panel) const {
   for (const Expr& load : std::span(problem_.packed).subspan(1)) {
     const auto varies = [&](int axis) { return te::depends_on(load, axis); };
-    if (std::ranges::none_of(problem_.product_axes(), varies))
-      stream(writer, load.id(), at, panel, 1, kStreamDistance / 4);
+    if (std::ranges::any_of(problem_.product_axes(), varies)) continue;
+    for (int64_t offset = 0; offset < step_bytes(load.id()); offset += kCacheLine)
+      prefetch(writer, load.id(), at, panel, kStreamDistance / 4 / streams_ + offset);
   }
 }
 
-/// A line is what one step loads of a panel. The streams share the distance.
-void RightFactor::stream(loop::Writer& writer, int operand, const te::Substitution& at, const Expr& panel,
-                         int64_t lines, int64_t distance) const {
+int64_t RightFactor::step_bytes(int operand) const {
+  return width_ * packings_.at(operand).group * size_of(problem_.kernel.inputs[operand].type);
+}
+
+/// In each stream.
+void RightFactor::prefetch(loop::Writer& writer, int operand, const te::Substitution& at, const Expr& panel,
+                           int64_t bytes_ahead) const {
   const loop::Array array = writer.input(operand);
-  const int64_t size = size_of(array.type);
-  const int64_t elements = lines * width_ * packings_.at(operand).group;
-  for (int64_t each = 0; each < streams_; ++each) {
-    const Expr ahead = address(operand, at, panel, each * width_) + distance / (streams_ * size);
-    for (int64_t offset = 0; offset < elements; offset += kCacheLine / size)
-      writer.prefetch(array, ahead + offset);
-  }
+  for (int64_t stream = 0; stream < streams_; ++stream)
+    writer.prefetch(array, address(operand, at, panel, stream * width_) + bytes_ahead / size_of(array.type));
 }
 
 Panels RightFactor::panels_over(std::vector<int> outer, std::vector<int> depth) const {

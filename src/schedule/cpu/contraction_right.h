@@ -26,10 +26,10 @@ class RightFactor {
   /// In a packed operand, or in the copy.
   te::Expr address(int buffer, const te::Substitution& at, const te::Expr& panel, const te::Expr& lane) const;
 
-  /// Prefetches, in each stream, as many weights as some steps load.
-  void stream_weights(loop::Writer& writer, const te::Substitution& at, const te::Expr& panel,
+  /// Prefetches, in each stream, one step's share of as many weights as a turn of `steps` loads.
+  void stream_weights(loop::Writer& writer, te::Substitution at, const te::Expr& panel, int64_t step,
                       int64_t steps) const;
-  /// Likewise the scales and zero points of a block.
+  /// Likewise, all the scales and zero points of a block.
   void stream_scales(loop::Writer& writer, const te::Substitution& at, const te::Expr& panel) const;
 
   const std::map<int, te::Packing>& packings() const { return packings_; }
@@ -37,8 +37,9 @@ class RightFactor {
  private:
   /// Where a tile's lane lies, if the tile takes panels of several streams.
   std::pair<te::Expr, te::Expr> panel_and_lane(const te::Expr& tile, const te::Expr& lane) const;
-  void stream(loop::Writer& writer, int operand, const te::Substitution& at, const te::Expr& panel,
-              int64_t lines, int64_t distance) const;
+  int64_t step_bytes(int operand) const;
+  void prefetch(loop::Writer& writer, int operand, const te::Substitution& at, const te::Expr& panel,
+                int64_t bytes_ahead) const;
   Panels panels_over(std::vector<int> outer, std::vector<int> depth) const;
   void pack(const te::Expr& load);
   void fill(loop::Writer& writer, const loop::Array& copy, const te::Substitution& task) const;
