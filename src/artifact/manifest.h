@@ -68,11 +68,6 @@ struct Kernel {
   int segment = 0;        ///< of the script; it never decreases, and no step spans two
   int symbol_offset = 0;  ///< on a CPU, its code is given the symbols from this one on
 
-  /// In a run with these symbols.
-  int64_t tasks_at(std::span<const int64_t> symbols) const {
-    return !when || when->holds(symbols) ? tasks.evaluate(symbols) : 0;
-  }
-
   bool operator==(const Kernel&) const = default;
 };
 

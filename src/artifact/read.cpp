@@ -1,6 +1,5 @@
 #include "artifact/read.h"
 
-#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -118,9 +117,6 @@ Artifact parse_artifact(const Bytes& file, Checks checks) {
                     .code = checked_section(file, header.code, "code"),
                     .weights = file.slice(header.weights.offset, header.weights.size),
                     .file = file};
-  // The tree of a manifest takes ten times its text, and the heap would keep that.
-  constexpr size_t kLargeManifest = 128 << 10;
-  if (manifest_text.size() > kLargeManifest) malloc_trim(0);
   if (checks == Checks::All) {
     advise(file, MADV_POPULATE_READ);  // one call in place of a fault every few pages
     checked_section(file, header.weights, "weights");

@@ -87,7 +87,7 @@ Graph fuse_layers(Graph graph, const CompileJob& job) {
   stages.on_graph("inline-masks", inline_masks);
   if (!job.options.last_row.empty()) stages.on_graph("last-row", keep_last_row, job.options.last_row);
   if (!job.options.state.empty()) {
-    stages.on_graph("keep-state", keep_state, job.options.state);
+    stages.on_graph("keep-state", keep_state, job.options.state, job.options.last_row);
     stages.on_graph("store-caches", store_caches, cache_type_for(job.options));
   }
   stages.on_graph("quantize-early", quantize_early);

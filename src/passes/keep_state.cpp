@@ -33,7 +33,7 @@ std::string list_names(const std::vector<Port>& ports) {
 
 class Pairing {
  public:
-  explicit Pairing(Graph graph) : graph_(std::move(graph)) {}
+  Pairing(Graph graph, std::string cropped) : graph_(std::move(graph)), cropped_(std::move(cropped)) {}
 
   void add(const std::string& outputs, const std::string& inputs) {
     context_ = fmt::format("{}: {}", graph_.origin.name, shell_flag("--state", outputs + "=" + inputs));
@@ -70,6 +70,7 @@ class Pairing {
     if (input == graph_.inputs.end())
       refuse("{}, which is no input; the inputs are {}", pair, list_names(graph_.inputs));
     if (input->is_kept || output.is_kept) refuse("{}: one of them is paired already", pair);
+    if (output.name == cropped_) refuse("{}: --last-row leaves only its last row", pair);
     if (!can_feed(output, *input))
       refuse("{}: it is {}, and not {}", pair, describe(output), describe(*input));
     input->is_kept = output.is_kept = true;
@@ -92,6 +93,7 @@ class Pairing {
   }
 
   Graph graph_;
+  std::string cropped_;
   std::string context_;  // the file and the flag, for messages
   std::vector<Port> kept_inputs_;
   std::vector<Port> kept_outputs_;
@@ -99,8 +101,9 @@ class Pairing {
 
 }  // namespace
 
-Graph keep_state(Graph graph, const std::map<std::string, std::string>& patterns) {
-  Pairing pairing(std::move(graph));
+Graph keep_state(Graph graph, const std::map<std::string, std::string>& patterns,
+                 const std::string& cropped) {
+  Pairing pairing(std::move(graph), cropped);
   for (const auto& [outputs, inputs] : patterns) pairing.add(outputs, inputs);
   return std::move(pairing).finish();
 }

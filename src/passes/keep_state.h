@@ -12,7 +12,8 @@ namespace sureshot {
 ///
 ///     present.* = past.*    pairs "present.0.key" with "past.0.key"
 ///
-/// Refuses a pattern that matches nothing, and an output that could never be its input.
-Graph keep_state(Graph graph, const std::map<std::string, std::string>& patterns);
+/// Refuses a pattern that matches nothing, an output that could never be its input, and the output that
+/// `--last-row` has cropped.
+Graph keep_state(Graph graph, const std::map<std::string, std::string>& patterns, const std::string& cropped);
 
 }  // namespace sureshot

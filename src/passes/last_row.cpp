@@ -193,7 +193,7 @@ class Cropper {
 Port& output_named(Graph& graph, const std::string& name) {
   std::vector<std::string> names;
   for (Port& port : graph.outputs) {
-    if (port.effect || port.is_kept) continue;
+    if (port.effect) continue;
     if (port.name == name) return port;
     names.push_back(in_quotes(port.name));
   }

@@ -139,8 +139,8 @@ class Merger {
       while (std::optional<Link> next = follower_of(chain.links.back().id, chain.column))
         chain.links.push_back(*next);
 
-      // What is no epilogue of a product becomes a prologue of the next, which quantising computes
-      // repeatedly.
+      // Without a product to join as an epilogue, an elementwise reader would join the next product as a
+      // prologue, and quantising would compute it several times.
       if (!product && has_elementwise_reader(chain.links.back().id)) return {};
       const bool is_small = product && element_count(graph_[reader].shape).planned() <= kMostSmallElements;
       if (!is_small && has_place_[chain.links.back().id]) return {};

@@ -93,8 +93,11 @@ std::map<ValueId, Tie> make_ties(Graph& graph) {
   std::map<ValueId, Tie> ties;
   for (const auto& [id, use] : uses) {
     if (use.others || use.whole) continue;
-    const std::optional<Tie> tie = find_tie(graph, id, tables);
-    tie ? void(ties.emplace(id, *tie)) : tables.push_back(id);
+    if (const std::optional<Tie> tie = find_tie(graph, id, tables)) {
+      ties.emplace(id, *tie);
+    } else {
+      tables.push_back(id);
+    }
   }
 
   std::map<ValueId, bool> may_meet_bytes;  // by table

@@ -57,7 +57,7 @@ std::unique_ptr<Engine> make_engine(const artifact::Artifact& artifact, int thre
 
 /// A parsed manifest takes several times the size of its text, and the heap would keep those pages resident.
 void return_parsers_memory(const artifact::Artifact& artifact) {
-  constexpr size_t kWorthTrimming = 256 << 10;
+  constexpr size_t kWorthTrimming = 128 << 10;
   if (artifact.manifest_text.size() >= kWorthTrimming) malloc_trim(0);
 }
 

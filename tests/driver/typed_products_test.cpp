@@ -44,6 +44,8 @@ class TypedProducts : public testing::Test {
     target.vector_bytes = random.among<int64_t>({16, 32, 64, target.vector_bytes});
     Target imitated = target;
     imitated.features = find_target(name).features;
+    if (name == "x86-64-v3")  // or this CPU's better instructions would leave no use for that one's
+      std::erase_if(target.features, [](const std::string& feature) { return feature.ends_with("vnni"); });
     return {.target = target, .precision = precision, .judge = &judge_, .better_targets = {imitated}};
   }
 
@@ -117,7 +119,8 @@ TEST_F(TypedProducts, OfBlockWeightsInBytes) {
     ASSERT_LT(error_of(random_block_product(random), any_job(random, te::Precision::Int8), random), 2e-2)
         << kernels_;
   });
-  EXPECT_TRUE(std::ranges::includes(planned_, Names{"sdot", "vpdpbusd", "vpmaddubsw"}));
+  EXPECT_TRUE(std::ranges::includes(planned_, Names{"sdot", "vpdpbusd"}));
+  EXPECT_EQ(planned_.contains("vpmaddubsw"), std::ranges::count(host_target().features, "ssse3") > 0);
   EXPECT_FALSE(coverage_.missed(cpu::kSketches).contains("contraction.short_sums"));
   EXPECT_FALSE(coverage_.missed(cpu::kSketches).contains("contraction.streams"));
 }

@@ -102,7 +102,7 @@ class GroupQuery {
         window_(node.integer("local_window_size", -1)),
         slides_(node.flag("sliding_window_cache") && !may_grow_in_place(node)) {
     if (node.optional_input(kNewTokens)) new_tokens_ = per_entry(kNewTokens);
-    if (window_ == 0 || (window_ > 0 && !is_causal_))
+    if (window_ != -1 && (window_ <= 0 || !is_causal_))
       refuse("local_window_size must be -1, or positive if the attention is causal, but is {}", window_);
     if (slides_ && (window_ < 0 || given_.keys.dim(2) == 0))
       refuse("sliding_window_cache needs a local_window_size, and new keys");

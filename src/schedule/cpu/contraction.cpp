@@ -17,7 +17,7 @@ namespace contraction {
 namespace {
 
 constexpr int64_t kFewestRowsToDecode = 16;  // about two bands
-constexpr int64_t kMostStreams = 32;         // rows that a processor can fetch ahead along, all at once
+constexpr int64_t kMostFetchedRows = 32;     // that a processor can fetch ahead along, all at once
 constexpr int64_t kStagedSteps = 256;        // in a block of a depth that varies: a panel of them fits in L1
 
 loop::Grid panel_grid(const Problem& problem, const Knobs& knobs, int64_t width) {
@@ -80,7 +80,7 @@ class ContractionSpace : public KnobSpace<Knobs> {
           up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, problem_.has_few_open_rows() ? rows * 3 / 2 : rows)},
          {"vectors", &Knobs::vectors, up_to({1, 2, 3, 4, 5, 6, 8, 12}, vectors)},
          {"box_rows", &Knobs::box_rows,
-          doublings(16, rows, problem_.has_batch_inner() ? kMostStreams : 2048)},
+          doublings(16, rows, problem_.has_batch_inner() ? kMostFetchedRows : 2048)},
          {"panels", &Knobs::panels, doublings(1, vectors, 64)},
          {"depth", &Knobs::depth,
           up_to({0, 128, 256, 512, 1024}, problem_.has_fixed_depth() ? depth * 2 / 3 : 0)},

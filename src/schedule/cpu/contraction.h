@@ -104,7 +104,7 @@ struct Problem {
   Footprint footprint;
   VectorCost left_cost;
   VectorCost right_cost;
-  VectorCost unpacking_cost;  ///< likewise, in straight code, where shifts are constant
+  VectorCost unpacking_cost;  ///< of the right factor in straight code, where shifts are constant
   VectorCost block_cost;
   VectorCost epilogue_cost;
 };

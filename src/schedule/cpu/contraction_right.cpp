@@ -79,8 +79,8 @@ Expr RightFactor::address(int buffer, const te::Substitution& at, const Expr& pa
   return layout.address(problem_.kernel.program, at, own_panel, own_lane);
 }
 
-/// Prefetches in a burst slow a wide tile down. So they are spread over the steps, and over the parts of a
-/// byte, for each of which the turn is taken again.
+/// Prefetches in a burst slow a wide tile down, so each step makes its share of them. Where a byte holds
+/// several weights, the steps are taken once for each of those, and each such pass has a share too.
 void RightFactor::stream_weights(loop::Writer& writer, te::Substitution at, const Expr& panel, int64_t step,
                                  int64_t steps) const {
   const int innermost = problem_.form.reduced.back();

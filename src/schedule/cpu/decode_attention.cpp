@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "loop/long_sum.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/sketches.h"
 #include "schedule/knob_space.h"
@@ -58,11 +59,12 @@ struct Line {
 /// are for operands that are in the caches, which a decoder's keys never are.
 bool is_better_served(const Problem& problem) {
   constexpr int64_t kLongKeys = 64;
+  constexpr int64_t kMostQueries = 32;  // with more, each key is used often enough to hide its fetch
   const te::Attention& form = problem.form;
+  const int64_t queries = problem.kernel.usual_value(form.extents[form.query]);
   const bool runs_along_heads =
       cost_of(form.keys, form.depth).gathers + cost_of(form.values, form.column).gathers == 0;
-  return runs_along_heads &&
-         (problem.keys().most() >= kLongKeys || problem.kernel.usual_value(form.extents[form.query]) <= 2);
+  return runs_along_heads && queries <= (problem.keys().most() >= kLongKeys ? kMostQueries : 2);
 }
 
 class DecodeSpace : public KnobSpace<Knobs> {
@@ -158,7 +160,7 @@ class DecodeSpace : public KnobSpace<Knobs> {
  private:
   /// Few enough to tell the sizes of parts apart. What suits these suits a longer cache too.
   static constexpr int64_t kJudgedKeys = 128;
-  /// Except that a longer one needs parts.
+  /// A cache that may grow needs parts, even if so few keys do not.
   static constexpr double kUnsplitMargin = 1.05;
   static constexpr double kWeightCycles = 10;    // a maximum, an exponential and a sum
   static constexpr double kBlockCycles = 50;     // the same across lanes, and so one after the other
@@ -198,7 +200,10 @@ class DecodeSpace : public KnobSpace<Knobs> {
   double merge_cycles() const { return kWeightCycles + 4 * vectors(problem_.columns); }
 
   int64_t scratch_bytes(const Tiling& tiling) const {
-    return tiling.task_rows() * (problem_.depth + tiling.block + problem_.columns + 3) * size_of(DType::F32);
+    const int64_t sums = problem_.columns + 1;  // the mix and the mass
+    const int64_t carried = problem_.keys().most() > loop::kProductBlock ? 2 * sums + 1 : 0;  // in doubles
+    const int64_t floats = problem_.depth + round_up(tiling.block, problem_.lanes) + sums + 2 + carried;
+    return tiling.task_rows() * floats * size_of(DType::F32);
   }
 
   Problem problem_;

@@ -134,8 +134,8 @@ class Lowering {
   void each_lane(const Writer::Body& body) { writer_.vector(lanes_, body); }
   void each_column(const Writer::Body& body) { loop::vectorize(writer_, problem_.columns, lanes_, body); }
 
-  /// If not, the thread comes from the part before, which has left the queries staged and the first block
-  /// fetched.
+  /// Whether the thread is new to this tile. Otherwise it comes from the part before, which has left the
+  /// queries staged and the first block fetched.
   static Expr is_fresh(const KeyParts::Share& share) {
     return Writer::is_first_task() || equal(share.part, 0);
   }
@@ -161,8 +161,9 @@ class Lowering {
     const std::optional<Expr> doubtful = problem_.mask.doubtful_peak();
     if (!doubtful) return take_keys(share, visible);
 
-    // Under a finite mask, a row that sees no key weighs the hidden ones. No part then finds a higher peak,
-    // so each goes on to its share of those. To any other row they add 0.
+    // Under a finite mask, a row that sees no key at all must weigh the hidden ones. So while some row's peak
+    // is still doubtful, a part also takes its share of the keys before the visible ones, and then after
+    // them. Those add 0 to a row that does see a key.
     const KeyParts::Share busy = share.among_busy(writer_, visible, lanes_);
     const Array is_due = writer_.registers(DType::Bool, 1);
     writer_.store(is_due, 0, te::boolean(true));

@@ -175,6 +175,11 @@ def test_the_last_row_alone(model):
         assert_same(short.run(feed, state=states[1])["logits"], whole[:, -1:], atol=1e-4)
 
 
+def test_a_state_cannot_keep_a_last_row():
+    words = message(sureshot.compile, decoder(), state=PAIRS, last_row="present.key")
+    assert '"present.key" cannot feed "past.key": --last-row' in words
+
+
 def test_a_session_hides_the_pairs(cache, compiles):
     session = sureshot.InferenceSession(decoder().SerializeToString(), state=PAIRS)
     assert [each.name for each in session.get_inputs()] == ["ids", "mask", "picks"]

@@ -274,6 +274,7 @@ def test_positions_outside_the_tables_fail_the_run():
     [
         ({"kv_num_heads": 3}, "multiple of kv_num_heads"),
         ({"local_window_size": 0}, "local_window_size"),
+        ({"local_window_size": -5}, "local_window_size"),
         ({"local_window_size": 4, "causal": 0}, "local_window_size"),
         ({"sliding_window_cache": 1}, "needs a local_window_size"),
         ({"k_quant_type": "PER_TENSOR"}, "k_quant_type"),
