@@ -5,24 +5,30 @@
 #include "support/text.h"
 
 namespace sureshot::artifact {
-namespace {
 
 using nlohmann::json;
 using Kind = Dim::Atom::Kind;
 
-Dim parse(const json& formula, std::span<const Symbol> symbols, int depth) {
+int FormulaReader::index_of(const std::string& name) const {
+  const auto symbol = std::ranges::find(symbols_, name, &Symbol::name);
+  if (symbol == symbols_.end()) refuse("there is no symbol {}", in_quotes(name));
+  return static_cast<int>(symbol - symbols_.begin());
+}
+
+Dim FormulaReader::read(const json& formula, int depth) {
+  if (!formula.is_string() && !formula.is_array()) return formula.get<int64_t>();
+  if (const auto known = known_.find(formula); known != known_.end()) return known->second;
+  return known_.emplace(formula, parse(formula, depth)).first->second;
+}
+
+Dim FormulaReader::parse(const json& formula, int depth) {
   constexpr int kMostDepth = 64;
-  if (formula.is_string()) {
-    const auto symbol = std::ranges::find(symbols, formula.get<std::string>(), &Symbol::name);
-    if (symbol == symbols.end()) refuse("there is no symbol {}", in_quotes(formula.get<std::string>()));
-    return dim_of(symbols, static_cast<int>(symbol - symbols.begin()));
-  }
-  if (!formula.is_array()) return formula.get<int64_t>();
+  if (formula.is_string()) return dim_of(symbols_, index_of(formula.get<std::string>()));
   if (depth > kMostDepth) refuse("a formula lies more than {} deep", kMostDepth);
   const auto op = formula.at(0).get<std::string>();
-  Dim result = parse(formula.at(1), symbols, depth + 1);
+  Dim result = read(formula.at(1), depth + 1);
   for (size_t i = 2; i < formula.size(); ++i) {
-    const Dim other = parse(formula[i], symbols, depth + 1);
+    const Dim other = read(formula[i], depth + 1);
     if (op == "+" || op == "*") {
       result = op == "+" ? result + other : result * other;
     } else if (op == "min" || op == "max") {
@@ -35,8 +41,6 @@ Dim parse(const json& formula, std::span<const Symbol> symbols, int depth) {
   }
   return result;
 }
-
-}  // namespace
 
 json formula_to_json(const Dim& dim, std::span<const Symbol> symbols) {
   if (dim.is_constant()) return dim.value();
@@ -56,10 +60,6 @@ json formula_to_json(const Dim& dim, std::span<const Symbol> symbols) {
   }
   if (dim.constant() != 0) sum.push_back(dim.constant());
   return sum.size() == 2 ? sum[1] : sum;
-}
-
-Dim formula_from_json(const json& formula, std::span<const Symbol> symbols) {
-  return parse(formula, symbols, 0);
 }
 
 json symbols_to_json(std::span<const Symbol> symbols) {
@@ -87,7 +87,7 @@ std::vector<Symbol> symbols_from_json(const json& list) {
     symbols.push_back(symbol);
   }
   for (size_t i = 0; i < symbols.size(); ++i) {
-    if (list.at(i).contains("equals")) symbols[i].equals = formula_from_json(list[i]["equals"], symbols);
+    if (list.at(i).contains("equals")) symbols[i].equals = FormulaReader(symbols).read(list[i]["equals"]);
   }
   return symbols;
 }

@@ -36,7 +36,7 @@ Space space_named(const std::string& name) {
 template <typename T>
 json write(const std::vector<T>& all, Symbols symbols);
 template <typename T>
-void read(const json& list, Symbols symbols, std::vector<T>& all);
+void read(const json& list, FormulaReader& formulas, std::vector<T>& all);
 
 json write(const Buffer& buffer, Symbols symbols) {
   json object{{"space", name_of_space(buffer.space)}, {"offset", buffer.offset}};
@@ -45,11 +45,11 @@ json write(const Buffer& buffer, Symbols symbols) {
   return object;
 }
 
-void read(const json& object, Symbols symbols, Buffer& buffer) {
+void read(const json& object, FormulaReader& formulas, Buffer& buffer) {
   buffer.space = space_named(object.at("space").get<std::string>());
   buffer.index = object.value("index", int64_t{0});
   object.at("offset").get_to(buffer.offset);
-  if (object.contains("shift")) buffer.shift = formula_from_json(object["shift"], symbols);
+  if (object.contains("shift")) buffer.shift = formulas.read(object["shift"]);
 }
 
 json write(const Block& block, Symbols symbols) {
@@ -59,8 +59,8 @@ json write(const Block& block, Symbols symbols) {
           {"segment", block.segment}};
 }
 
-void read(const json& object, Symbols symbols, Block& block) {
-  block.bytes = formula_from_json(object.at("bytes"), symbols);
+void read(const json& object, FormulaReader& formulas, Block& block) {
+  block.bytes = formulas.read(object.at("bytes"));
   object.at("first_step").get_to(block.first_step);
   object.at("last_step").get_to(block.last_step);
   object.at("segment").get_to(block.segment);
@@ -73,11 +73,11 @@ json write(const Growth& growth, Symbols symbols) {
           {"bytes", formula_to_json(growth.bytes, symbols)}};
 }
 
-void read(const json& object, Symbols symbols, Growth& growth) {
+void read(const json& object, FormulaReader& formulas, Growth& growth) {
   object.at("segment").get_to(growth.segment);
   growth.space = space_named(object.at("space").get<std::string>());
   object.at("index").get_to(growth.index);
-  growth.bytes = formula_from_json(object.at("bytes"), symbols);
+  growth.bytes = formulas.read(object.at("bytes"));
 }
 
 json write(const OpenPlan& plan, Symbols symbols) {
@@ -86,8 +86,8 @@ json write(const OpenPlan& plan, Symbols symbols) {
           {"growing_buffers", plan.growing_buffers}};
 }
 
-void read(const json& object, Symbols symbols, OpenPlan& plan) {
-  read(object.at("blocks"), symbols, plan.blocks);
+void read(const json& object, FormulaReader& formulas, OpenPlan& plan) {
+  read(object.at("blocks"), formulas, plan.blocks);
   object.at("orders").get_to(plan.orders);
   object.at("growing_buffers").get_to(plan.growing_buffers);
 }
@@ -98,7 +98,7 @@ json write(const KeptTensor& tensor, Symbols /*symbols*/) {
           {"is_recurrent", tensor.is_recurrent}};
 }
 
-void read(const json& object, Symbols /*symbols*/, KeptTensor& tensor) {
+void read(const json& object, FormulaReader& /*formulas*/, KeptTensor& tensor) {
   object.at("row_axis").get_to(tensor.row_axis);
   object.at("has_length").get_to(tensor.has_length);
   object.at("is_recurrent").get_to(tensor.is_recurrent);
@@ -112,21 +112,21 @@ json write(const StateWrite& change, Symbols symbols) {
           {"end", formula_to_json(change.end, symbols)}};
 }
 
-void read(const json& object, Symbols symbols, StateWrite& change) {
+void read(const json& object, FormulaReader& formulas, StateWrite& change) {
   object.at("segment").get_to(change.segment);
   object.at("tensor").get_to(change.tensor);
   object.at("in_place").get_to(change.in_place);
-  change.begin = formula_from_json(object.at("begin"), symbols);
-  change.end = formula_from_json(object.at("end"), symbols);
+  change.begin = formulas.read(object.at("begin"));
+  change.end = formulas.read(object.at("end"));
 }
 
 json write(const StateLayout& state, Symbols symbols) {
   return {{"tensors", write(state.tensors, symbols)}, {"writes", write(state.writes, symbols)}};
 }
 
-void read(const json& object, Symbols symbols, StateLayout& state) {
-  read(object.at("tensors"), symbols, state.tensors);
-  read(object.at("writes"), symbols, state.writes);
+void read(const json& object, FormulaReader& formulas, StateLayout& state) {
+  read(object.at("tensors"), formulas, state.tensors);
+  read(object.at("writes"), formulas, state.writes);
 }
 
 json write(const Tensor& tensor, Symbols symbols) {
@@ -135,14 +135,14 @@ json write(const Tensor& tensor, Symbols symbols) {
   return {{"name", tensor.name}, {"dtype", name_of(tensor.dtype)}, {"shape", shape}};
 }
 
-void read(const json& object, Symbols symbols, Tensor& tensor) {
+void read(const json& object, FormulaReader& formulas, Tensor& tensor) {
   const auto type_name = object.at("dtype").get<std::string>();
   const std::optional<DType> dtype = dtype_named(type_name);
   if (!dtype) refuse("the type {} is unknown", in_quotes(type_name));
   tensor.dtype = *dtype;
   object.at("name").get_to(tensor.name);
   for (const json& size : object.at("shape").get_ref<const json::array_t&>())
-    tensor.shape.push_back(formula_from_json(size, symbols));
+    tensor.shape.push_back(formulas.read(size));
 }
 
 json write(const Kernel& kernel, Symbols symbols) {
@@ -168,19 +168,18 @@ json write(const Kernel& kernel, Symbols symbols) {
   return object;
 }
 
-void read(const json& object, Symbols symbols, Kernel& kernel) {
+void read(const json& object, FormulaReader& formulas, Kernel& kernel) {
   object.at("name").get_to(kernel.name);
   object.at("nodes").get_to(kernel.nodes);
   kernel.schedule = object.at("schedule").dump();
-  kernel.flops =
-      formula_from_json(object.at(object.contains("flops_formula") ? "flops_formula" : "flops"), symbols);
+  kernel.flops = formulas.read(object.at(object.contains("flops_formula") ? "flops_formula" : "flops"));
   object.at("predicted_us").get_to(kernel.predicted_us);
   object.at("entry").get_to(kernel.entry);
-  kernel.tasks = formula_from_json(object.at("tasks"), symbols);
+  kernel.tasks = formulas.read(object.at("tasks"));
   object.at("step").get_to(kernel.step);
-  read(object.at("buffers"), symbols, kernel.buffers);
+  read(object.at("buffers"), formulas, kernel.buffers);
   if (const auto when = object.find("when"); when != object.end())
-    kernel.when = Case{formula_from_json(when->at("size"), symbols), {when->at("min"), when->at("max")}};
+    kernel.when = Case{formulas.read(when->at("size")), {when->at("min"), when->at("max")}};
   kernel.target = object.value("target", int64_t{0});
   kernel.segment = object.value("segment", 0);
   kernel.symbol_offset = object.value("symbol_offset", 0);
@@ -196,10 +195,10 @@ json write(const std::vector<T>& all, Symbols symbols) {
 }
 
 template <typename T>
-void read(const json& list, Symbols symbols, std::vector<T>& all) {
+void read(const json& list, FormulaReader& formulas, std::vector<T>& all) {
   all.clear();
   all.reserve(list.size());
-  for (const json& one : list.get_ref<const json::array_t&>()) read(one, symbols, all.emplace_back());
+  for (const json& one : list.get_ref<const json::array_t&>()) read(one, formulas, all.emplace_back());
 }
 
 }  // namespace
@@ -278,9 +277,10 @@ Script cut_into_segments(std::span<Kernel> kernels) {
 
 /// Into a manifest that has its symbols.
 void read_variant(const json& object, Manifest& manifest) {
+  FormulaReader formulas(manifest.symbols);
   object.at("target").get_to(manifest.target);
   manifest.better_targets = object.value("better_targets", std::vector<Target>());
-  read(object.at("kernels"), manifest.symbols, manifest.kernels);
+  read(object.at("kernels"), formulas, manifest.kernels);
   object.at("arena_bytes").get_to(manifest.arena_bytes);
   object.at("arena_lower_bound_bytes").get_to(manifest.arena_lower_bound_bytes);
   object.at("scratch_bytes_per_thread").get_to(manifest.scratch_bytes_per_thread);
@@ -292,11 +292,11 @@ void read_variant(const json& object, Manifest& manifest) {
   manifest.precision = object.value("precision", "fp32");
   if (object.contains("values")) object["values"].get_to(manifest.values);
   manifest.tolerance = object.value("tolerance", kTolerance);
-  manifest.script = object.contains("script") ? script_from_json(object["script"], manifest.symbols)
+  manifest.script = object.contains("script") ? script_from_json(object["script"], formulas)
                                               : cut_into_segments(manifest.kernels);
-  if (object.contains("open_plan")) read(object["open_plan"], manifest.symbols, manifest.open_plan.emplace());
-  read(object.value("growths", json::array()), manifest.symbols, manifest.growths);
-  if (object.contains("state")) read(object["state"], manifest.symbols, manifest.state);
+  if (object.contains("open_plan")) read(object["open_plan"], formulas, manifest.open_plan.emplace());
+  read(object.value("growths", json::array()), formulas, manifest.growths);
+  if (object.contains("state")) read(object["state"], formulas, manifest.state);
   if (manifest.target.gpu) manifest.cuda = object.at("cuda").get<CudaCode>();
 }
 
@@ -314,8 +314,9 @@ void to_json(json& written, const Manifest& manifest) {
 
 void from_json(const json& object, Manifest& manifest) {
   Manifest common{.symbols = symbols_from_json(object.value("symbols", json::array()))};
-  read(object.at("inputs"), common.symbols, common.inputs);
-  read(object.at("outputs"), common.symbols, common.outputs);
+  FormulaReader formulas(common.symbols);
+  read(object.at("inputs"), formulas, common.inputs);
+  read(object.at("outputs"), formulas, common.outputs);
   read_variant(object, manifest = common);
   if (!object.contains("alternatives")) return;
   for (const json& other : object["alternatives"].get_ref<const json::array_t&>())

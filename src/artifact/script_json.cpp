@@ -1,10 +1,6 @@
 #include "artifact/script_json.h"
 
-#include <algorithm>
-
-#include "artifact/formula_json.h"
 #include "support/overloaded.h"
-#include "support/text.h"
 
 namespace sureshot::artifact {
 namespace {
@@ -38,22 +34,19 @@ json write(const Statement& statement, Symbols symbols) {
   return std::visit(as_object, statement.what);
 }
 
-SetSymbols read_assignments(const json& list, Symbols symbols) {
+SetSymbols read_assignments(const json& list, FormulaReader& formulas) {
   SetSymbols set;
   for (const json& pair : list.get_ref<const json::array_t&>()) {
-    const auto name = pair.at(0).get<std::string>();
-    const auto symbol = std::ranges::find(symbols, name, &Symbol::name);
-    if (symbol == symbols.end()) refuse("there is no symbol {}", in_quotes(name));
-    set.values.emplace_back(symbol - symbols.begin(), formula_from_json(pair.at(1), symbols));
+    set.values.emplace_back(formulas.index_of(pair.at(0).get<std::string>()), formulas.read(pair.at(1)));
   }
   return set;
 }
 
-Statement read(const json& object, Symbols symbols) {
-  const auto formula = [&](const char* key) { return formula_from_json(object.at(key), symbols); };
-  const auto block = [&](const char* key) { return script_from_json(object.at(key), symbols); };
+Statement read(const json& object, FormulaReader& formulas) {
+  const auto formula = [&](const char* key) { return formulas.read(object.at(key)); };
+  const auto block = [&](const char* key) { return script_from_json(object.at(key), formulas); };
   if (object.contains("run")) return {RunSegment{object["run"].get<int>()}};
-  if (object.contains("set")) return {read_assignments(object["set"], symbols)};
+  if (object.contains("set")) return {read_assignments(object["set"], formulas)};
   if (object.contains("if")) return {Branch{formula("if"), block("then"), block("else")}};
   if (object.contains("while")) return {Repeat{formula("while"), block("do")}};
   const bool is_equality = object.contains("equals");
@@ -69,9 +62,9 @@ json script_to_json(const Script& script, Symbols symbols) {
   return list;
 }
 
-Script script_from_json(const json& list, Symbols symbols) {
+Script script_from_json(const json& list, FormulaReader& formulas) {
   Script script;
-  for (const json& object : list.get_ref<const json::array_t&>()) script.push_back(read(object, symbols));
+  for (const json& object : list.get_ref<const json::array_t&>()) script.push_back(read(object, formulas));
   return script;
 }
 
