@@ -81,7 +81,7 @@ const char* wrapping_function(Op op) {
 }
 
 /// CUDA's `half` takes the toolkit's headers, so it is only for buffers of float16. A bfloat16 is held as its
-/// bits, and so is a float16 that comes from or goes to an integer.
+/// bits, and so is a float16 that comes from or goes to an integer, or is widened as soon as it is rounded.
 Expr spell_out_halves(const Expr& node) {
   if (node.op() != Op::Cast && node.op() != Op::Reinterpret) return node;
   const Expr& from = node.arg(0);
@@ -93,6 +93,8 @@ Expr spell_out_halves(const Expr& node) {
   CHECK(from.type() == DType::F32 || node.type() == DType::F32)
       << "halves convert from and to float32 alone: " << to_string(node);
   if (node.type() == DType::BF16) return te::reinterpret(DType::BF16, te::round_to_bits(DType::BF16, from));
+  if (from.type() == DType::F16 && from.op() == Op::Cast)
+    return te::widen_by_bits(te::reinterpret(DType::F16, te::round_to_bits(DType::F16, from.arg(0))));
   const bool is_bits =
       from.type() == DType::BF16 || (from.type() == DType::F16 && from.op() == Op::Reinterpret);
   return is_bits ? te::widen_by_bits(from) : node;
