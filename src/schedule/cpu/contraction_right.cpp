@@ -15,8 +15,8 @@ namespace {
 constexpr int64_t kUnpackedSteps = 4;
 
 /// The bytes that memory sends a core during one wait for it. Streams share them: to fetch further ahead is
-/// slower.
-constexpr int64_t kStreamDistance = 2048;
+/// slower. Cores with the widest vectors keep more lines on their way. Measured on Zen 3 and Zen 5.
+int64_t stream_distance(const Target& target) { return target.vector_bytes >= 64 ? 6144 : 2048; }
 
 }  // namespace
 
@@ -96,7 +96,7 @@ void RightFactor::stream_weights(loop::Writer& writer, te::Substitution at, cons
   const int64_t lines =
       ceil_div(step_bytes(weights) * (problem_.selects_bits(innermost) ? 1 : steps), kCacheLine);
   for (int64_t line = ceil_div(slot * lines, slots); line < ceil_div((slot + 1) * lines, slots); ++line)
-    prefetch(writer, weights, at, panel, kStreamDistance / streams_ + line * kCacheLine);
+    prefetch(writer, weights, at, panel, stream_distance(problem_.target) / streams_ + line * kCacheLine);
 }
 
 /// They are a small part of the bytes, so a shorter distance is as long a time.
@@ -105,7 +105,7 @@ void RightFactor::stream_scales(loop::Writer& writer, const te::Substitution& at
     const auto varies = [&](int axis) { return te::depends_on(load, axis); };
     if (std::ranges::any_of(problem_.product_axes(), varies)) continue;
     for (int64_t offset = 0; offset < step_bytes(load.id()); offset += kCacheLine)
-      prefetch(writer, load.id(), at, panel, kStreamDistance / 4 / streams_ + offset);
+      prefetch(writer, load.id(), at, panel, stream_distance(problem_.target) / 4 / streams_ + offset);
   }
 }
 
