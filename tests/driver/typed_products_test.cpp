@@ -44,7 +44,8 @@ class TypedProducts : public testing::Test {
     target.vector_bytes = random.among<int64_t>({16, 32, 64, target.vector_bytes});
     Target imitated = target;
     imitated.features = find_target(name).features;
-    if (name == "x86-64-v3")  // or this CPU's better instructions would leave no use for that one's
+    if (!name.starts_with(
+            "x86-64-v4"))  // or this CPU's instruction would decide the bytes' type and the sums
       std::erase_if(target.features, [](const std::string& feature) { return feature.ends_with("vnni"); });
     return {.target = target, .precision = precision, .judge = &judge_, .better_targets = {imitated}};
   }

@@ -54,8 +54,10 @@ def test_no_record_is_lost_or_doubled_when_a_worker_is_killed(cluster, tmp_path)
     assert "A worker has died" in errors
 
     records = tuner.read_records(tmp_path)
-    counts = Counter(record.kernel for record in records)
+    counts = Counter((record.kernel, record.schedule.sketch) for record in records)
     drawn = itertools.islice(draw_kernels(read_prior([SHIPPED_PRIOR]), 0, "host"), len(counts))
-    assert counts == {job.kernel: len(job.kernel.space.sample(TRIALS)) for job in drawn}
+    assert counts == {
+        (job.kernel, job.kernel.space.sketch): len(job.kernel.space.sample(TRIALS)) for job in drawn
+    }
     assert len({(record.kernel, record.schedule) for record in records}) == len(records) >= 12 * TRIALS
     assert not any(record.failure for record in records)

@@ -78,15 +78,9 @@ def test_draws_are_affordable_kernels_of_every_sketch(shipped, uniform, batch, l
         assert bool(job.origin["network"]) != uniform
         assert shape_of(job.kernel) not in held_out_shapes()
     sketches = Counter(job.kernel.space.sketch for job in jobs)
-    assert set(sketches) == {
-        "contraction",
-        "window",
-        "row",
-        "map",
-        "transform",
-        "attention",
-        "decode_attention",
-    }
+    usual = {"contraction", "window", "row", "map", "transform", "attention"}
+    # Uniform sizes seldom leave attention few queries.
+    assert set(sketches) == usual | (set() if uniform else {"decode_attention"})
     assert 0.4 < sketches["contraction"] / sketches.total() < 0.8
     products = [job.kernel for job in jobs if job.kernel.space.sketch == "contraction"]
     assert max(math.prod(kernel.description["extents"]) for kernel in products) <= 600e6
@@ -160,7 +154,8 @@ def test_real_layers_keep_their_sketch_and_stay_inside_their_operands_at_other_s
         layer = entry.layer.resized(rng.choice(["nearby", "uniform"]), rng.getrandbits(63))
         changed += layer != entry.layer.resized("own")
         (kernel,) = layer.kernels(CPU, as_written=True)
-        assert kernel.space.sketch == entry.sketch
+        # The number of queries decides between the two sketches for attention.
+        assert kernel.space.sketch.removeprefix("decode_") == entry.sketch.removeprefix("decode_")
         for stage, _ in itertools.product(kernel.description["stages"], range(16)):
             corner = [rng.choice([0, extent - 1]) for extent in kernel.description["extents"]]
             check_loads(kernel.description, stage["body"], corner)
