@@ -12,9 +12,25 @@ namespace {
 struct Lesson {
   Predictor::Model model;  // without trees
   Booster::Examples examples;
+  size_t plain_features = 0;  // the others are for types
 
   int rows() const { return static_cast<int>(examples.labels.size()); }
 };
+
+/// Drops the last features for types while they are 0 in every example, down to `least` features. The model
+/// then leaves alone the kinds of kernel that it has not seen.
+void drop_unseen_features(Lesson& lesson, size_t least = 0) {
+  Table& table = lesson.examples.features;
+  size_t kept = std::min(std::max(lesson.plain_features, least), table.columns);
+  for (size_t cell = 0; cell < table.cells.size(); ++cell) {
+    if (table.cells[cell] != 0) kept = std::max(kept, cell % table.columns + 1);
+  }
+  Table narrower{.columns = kept};
+  for (auto row = table.cells.begin(); row != table.cells.end(); row += table.columns)
+    narrower.cells.insert(narrower.cells.end(), row, row + kept);
+  table = std::move(narrower);
+  lesson.model.features.resize(kept);
+}
 
 /// Takes the timings that are of the space's sketch, and not stale. Returns their analyses.
 std::vector<Analysis> add_timings(Booster::Examples& examples, const Space& space,
@@ -54,7 +70,11 @@ std::map<std::string, Lesson> lessons_by_model(std::span<const KernelTimings> da
       Lesson& lesson = lessons[Predictor::name_for(space.sketch(), arithmetic)];
       const std::vector<Analysis> analyses =
           add_timings(lesson.examples, space, timings, arithmetic != Arithmetic::Plain);
-      if (!analyses.empty()) lesson.model = {space.version(), feature_names(analyses.front())};
+      if (analyses.empty()) continue;
+      const Analysis& first = analyses.front();
+      lesson.model = {space.version(), feature_names(first)};
+      lesson.plain_features =
+          first.features.size() - (arithmetic == Arithmetic::Plain ? 0 : first.type_features);
     }
   }
   std::erase_if(lessons, [](const auto& entry) { return entry.second.rows() == 0; });
@@ -75,6 +95,7 @@ void add_example(Booster::Examples& examples, const Analysis& analysis, double m
 Predictor train(std::span<const KernelTimings> data) {
   Predictor predictor;
   for (auto& [name, lesson] : lessons_by_model(data)) {
+    drop_unseen_features(lesson);
     lesson.model.trees =
         Booster::train(lesson.examples, {.trees = std::clamp(lesson.rows() / 40, 100, 400), .depth = 7});
     predictor.models.emplace(name, std::move(lesson.model));
@@ -85,6 +106,7 @@ Predictor train(std::span<const KernelTimings> data) {
 Predictor adapt(Predictor predictor, std::span<const KernelTimings> data) {
   for (auto& [name, lesson] : lessons_by_model(data)) {
     Predictor::Model& model = predictor.models[name];
+    drop_unseen_features(lesson, model.features.size());
     const bool can_go_on = model.trees && model.trust == 1 && model.features == lesson.model.features &&
                            model.sketch_version == lesson.model.sketch_version;
     lesson.model.trees =

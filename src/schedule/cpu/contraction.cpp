@@ -67,6 +67,12 @@ bool keeps_zeros(const Factors& factors, std::span<const te::Expr> packed) {
   return !is_float(factors.dot.total) && !packed.empty() && te::without_cast(factors.right) == packed.front();
 }
 
+double bytes_read_by(const te::Expr& factor, te::Kernel kernel) {
+  kernel.program.stages = {{.body = factor}};
+  const Footprint read = footprint_of(kernel);
+  return read.inputs + read.constants;
+}
+
 class ContractionSpace : public KnobSpace<Knobs> {
  public:
   explicit ContractionSpace(Problem problem) : KnobSpace(kContraction), problem_(std::move(problem)) {
@@ -174,7 +180,8 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
       left_in_place(is_in_place(kernel, form, factors)),
       packed(packed_loads(kernel, form)),
       staging(kernel.program, form, factors, keeps_zeros(factors, packed), target),
-      footprint(footprint_of(kernel)) {
+      footprint(footprint_of(kernel)),
+      left_bytes(bytes_read_by(form.left, kernel)) {
   column = form.leading_column(kernel.program, lanes_of(target));
   std::erase(outer_columns, column);
   if (form.block_term && right_packed()) short_sums = short_sums_for(factors, target);

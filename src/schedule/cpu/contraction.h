@@ -102,6 +102,7 @@ struct Problem {
   std::vector<te::Expr> packed;         ///< the right factor's loads if they are packed; else it is staged
   Staging staging;
   Footprint footprint;
+  double left_bytes;  ///< the left factor's part of that
   VectorCost left_cost;
   VectorCost right_cost;
   VectorCost unpacking_cost;  ///< of the right factor in straight code, where shifts are constant

@@ -167,7 +167,7 @@ struct Reloads {
     const double block_bytes = cuts.block_panels * panel_bytes;
     const double all_right =
         cuts.columns * problem.count(problem.outer_columns) * cuts.depth * problem.right_step_bytes();
-    const double all_left = problem.footprint.inputs / cuts.batches;
+    const double all_left = problem.left_bytes / cuts.batches;
     far_set = knobs.panels_inner ? block_bytes + band_bytes : box_bytes + panel_bytes;
     across_set = knobs.boxes_inner ? all_left + block_bytes * cuts.depth_blocks
                                    : all_right + box_bytes * cuts.depth_blocks;
