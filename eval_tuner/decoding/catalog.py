@@ -60,7 +60,7 @@ def checkpoint(name: str) -> Path:
     )
 
 
-def _build(name: str, precision: str, folder: Path) -> None:
+def _build(name: str, precision: str, extras: list[str], folder: Path) -> None:
     require("torch", "torch", "transformers")
     require("quantizers", "onnx_ir")
     builder: list[str | Path] = [
@@ -70,7 +70,7 @@ def _build(name: str, precision: str, folder: Path) -> None:
         "-i",
         checkpoint(name),
     ]
-    options = ["-o", str(folder), "-p", precision, "-e", "cpu", "--extra_options", "hf_token=false"]
+    options = ["-o", str(folder), "-p", precision, "-e", "cpu", "--extra_options", "hf_token=false", *extras]
     subprocess.run([*builder, *options], cwd=folder.parent, stdout=sys.stderr, check=True)
 
 
@@ -78,7 +78,12 @@ def built(name: str, precision: str = "int4") -> Path:
     """The folder of model.onnx, for Sureshot and onnxruntime-genai alike."""
     if name == "phi-3":
         return cached(f"{name}-int4", lambda folder: decoder.write(decoder.PHI_3_MINI, folder / "model.onnx"))
-    return cached(f"{name}-{precision}", partial(_build, name, precision))
+    return cached(f"{name}-{precision}", partial(_build, name, precision, []))
+
+
+def built_with_float_activations(name: str) -> Path:
+    """The builder's usual file lets a runtime round its activations to int8, or not, as it likes."""
+    return cached(f"{name}-int4-floats", partial(_build, name, "int4", ["accuracy_level=1"]))
 
 
 def gguf(name: str, is_pure: bool) -> Path:

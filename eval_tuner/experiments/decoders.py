@@ -136,7 +136,7 @@ def tokens(settings: Settings, lineup: Lineup) -> Tables:
 
 
 def emulated(_: Settings, lineup: Lineup) -> Tables:
-    folder, prompt = catalog.built("smollm2"), catalog.encode(EMULATED_PROMPT)
+    folder, prompt = catalog.built_with_float_activations("smollm2"), catalog.encode(EMULATED_PROMPT)
     for_gpu = lineup.compiled(folder / "model.onnx", STATE, LAST_ROW, "--target=cuda:sm_90")
     on_gpu, on_cpu = (
         list(greedy(Sureshot(artifact, 1, len(prompt) + EMULATED_TOKENS, emulate), prompt, EMULATED_TOKENS))
