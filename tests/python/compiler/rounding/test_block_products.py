@@ -74,6 +74,26 @@ def test_short_sums_hold_the_largest_products(bits, block, decode):
     np.testing.assert_array_equal(compiled.run(feed)["y0"], expected)
 
 
+@needs_short_sums
+def test_trees_that_have_seen_no_short_sums_leave_them_to_the_estimate(tmp_path):
+    def product_of(model):
+        kernels = tuner.kernels(model, target=LEVEL)
+        return next(kernel for kernel in kernels if kernel.space.sketch == "contraction")
+
+    halves = product_of(one_node("MatMul", [floats(32, 64).astype("f2")], [floats(64, 64).astype("f2")])[0])
+    seen = halves.space.sample(40)
+    estimates = tuner.predict(halves, seen, tuner.ESTIMATE)
+    records = [tuner.Record(halves, each, 9 * us) for each, us in zip(seen, estimates, strict=True)]
+    tuner.train(records, trees := tmp_path / "slow.predictor")
+    np.testing.assert_allclose(tuner.predict(halves, seen, trees), 9 * estimates, rtol=0.1)
+
+    blocks = product_of(block_product(floats(32, 64), np.ones((64, 2, 32), int), floats(64, 2))[0])
+    unseen = blocks.space.sample(10)
+    with pytest.warns(UserWarning, match="not trained"):
+        predicted = tuner.predict(blocks, unseen, trees)
+    np.testing.assert_allclose(predicted, tuner.predict(blocks, unseen, tuner.ESTIMATE), rtol=1e-6)
+
+
 @pytest.mark.parametrize("columns", [64, 75, 90, 95])
 def test_streams_take_each_column_once(columns):
     weights = floats(24, columns).astype(np.float16)
