@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <chrono>
-#include <numeric>
 
 #include "cli/bench_inputs.h"
 #include "cli/bench_state.h"
 #include "cli/commands.h"
 #include "cli/npz.h"
-#include "cli/table.h"
+#include "cli/profile.h"
 #include "runtime/client/outputs.h"
 #include "support/error.h"
 #include "support/failure.h"
@@ -67,50 +66,6 @@ std::vector<double> time_kernels(const client::Model& model, BenchState& state, 
   return medians;
 }
 
-/// Unknown for a kernel whose sizes or trips the run decides.
-std::optional<double> flops_of(const artifact::Kernel& kernel, const artifact::Manifest& manifest,
-                               std::span<const int64_t> symbols) {
-  const bool repeats = std::ranges::any_of(loops_of(manifest.script), [&](const Interval& body) {
-    return body.min <= kernel.segment && kernel.segment <= body.max;
-  });
-  if (repeats || is_set_by_run(kernel.flops, manifest)) return std::nullopt;
-  return static_cast<double>(kernel.flops.evaluate(symbols));
-}
-
-bool has_run(const artifact::Kernel& kernel, const artifact::Manifest& manifest,
-             std::span<const int64_t> symbols, double microseconds) {
-  if (kernel.target != best_target(manifest)) return false;
-  const bool is_unsure = kernel.when && is_set_by_run(kernel.when->size, manifest);
-  if (kernel.when && !is_unsure && !kernel.when->holds(symbols)) return false;
-  return microseconds > 0 || !(is_unsure || has_control_flow(manifest.script));
-}
-
-void print_profile(const artifact::Manifest& manifest, std::span<const int64_t> symbols,
-                   const std::vector<double>& microseconds) {
-  const std::vector<artifact::Kernel>& kernels = manifest.kernels;
-  const double total_us = std::reduce(microseconds.begin(), microseconds.end());
-  std::vector<Row> rows{{"step", "kernel", "time us", "share", "predicted us", "GFLOP/s", "nodes"}};
-  const auto add_row = [&](const std::string& step, const artifact::Kernel& kernel, double us,
-                           std::optional<double> flops) {
-    const std::string rate = flops ? fmt::format("{:.1f}", us > 0 ? *flops / us / 1e3 : 0) : "";
-    rows.push_back({step, kernel.name, fmt::format("{:.1f}", us),
-                    fmt::format("{:.1f}%", total_us > 0 ? 100 * us / total_us : 0),
-                    fmt::format("{:.1f}", kernel.predicted_us), rate, summarize_nodes(kernel)});
-  };
-
-  artifact::Kernel total{.name = "total"};
-  std::optional<double> total_flops = 0;
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    if (!has_run(kernels[i], manifest, symbols, microseconds[i])) continue;
-    const std::optional<double> flops = flops_of(kernels[i], manifest, symbols);
-    add_row(std::to_string(kernels[i].step), kernels[i], microseconds[i], flops);
-    total_flops = total_flops && flops ? std::optional(*total_flops + *flops) : std::nullopt;
-    total.predicted_us += kernels[i].predicted_us;
-  }
-  add_row("", total, total_us, total_flops);
-  print_table("><>>>><", rows);
-}
-
 bool run_decides_outputs(const artifact::Manifest& manifest) {
   return std::ranges::any_of(manifest.outputs, [&](const artifact::Tensor& output) {
     return std::ranges::any_of(output.shape, [&](const Dim& size) { return is_set_by_run(size, manifest); });
@@ -167,16 +122,23 @@ void bench(const BenchOptions& options) {
 
   time_runs(kWarmUp, state, run_once);
   const std::vector<double> times = time_runs(kTiming, state, run_once);
-  if (options.as_json) return fmt::print("{}\n", nlohmann::json{{"ms", times}}.dump());
+  const std::vector<double> kernel_us =
+      options.profile ? time_kernels(model, state, inputs, outputs, manifest.kernels.size())
+                      : std::vector<double>();
+  if (options.as_json) {
+    nlohmann::json report{{"ms", times}};
+    if (options.profile) report["kernel_us"] = kernel_us;
+    return fmt::print("{}\n", report.dump());
+  }
 
+  const int32_t threads = sureshot_threads(model.get());
   if (options.profile) {
-    print_profile(manifest, is_seeded ? symbols : symbols_of(manifest, input_arrays),
-                  time_kernels(model, state, inputs, outputs, manifest.kernels.size()));
+    print_profile({manifest, is_seeded ? symbols : symbols_of(manifest, input_arrays), kernel_us,
+                   manifest.cuda ? 1 : threads});
     fmt::print("\n");
   }
   if (state.length() > 0) fmt::print("each run comes after {} rows of state\n", state.length());
   if (manifest.open_plan) print_arena();
-  const int32_t threads = sureshot_threads(model.get());
   const std::string place = options.emulate ? "the emulator, which says nothing about a GPU"
                             : manifest.cuda ? "the GPU, with the copies to and from it"
                                             : fmt::format("{} thread{}", threads, threads == 1 ? "" : "s");

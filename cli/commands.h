@@ -56,7 +56,7 @@ struct VerifyOptions {
                          const CompileOptions& compiling, const VerifyOptions& options);
 
 /// An empty `output` stands for standard output.
-void describe_target(const std::string& name, const std::string& output);
+void describe_target(const std::string& name, int64_t cores, const std::string& output);
 
 struct PlanOptions {
   std::string buffers;

@@ -20,10 +20,10 @@ bool has_gpu() {
 
 }  // namespace
 
-void describe_target(const std::string& name, const std::string& output) {
+void describe_target(const std::string& name, int64_t cores, const std::string& output) {
   if (name == "host" && has_gpu())
     fmt::print(stderr, "This is the CPU. `sureshot target cuda` describes the GPU.\n");
-  const std::string text = nlohmann::json(find_target(name)).dump(2) + "\n";
+  const std::string text = nlohmann::json(with_cores(find_target(name), cores)).dump(2) + "\n";
   if (output.empty()) {
     fmt::print("{}", text);
   } else {

@@ -10,6 +10,11 @@ Shape = tuple[int, ...]
 
 SPLITS = ROOT / "dataset_generate/splits.json"  # eval_tuner/splits.py prints it
 HELD_OUT = ("resnet-18", "mobilenetv2", "squeezenet_v1.0", "alexnet", "bert", "minilm")
+#: Two each for audio, upsampling, volumes, detection and graphs, from `families.py`.
+HELD_OUT_FAMILIES = (
+    *("melgan", "matchboxnet", "unet", "style-transfer", "r2plus1d-18", "unet-3d"),
+    *("fcos", "superpoint", "gat", "dgcnn"),
+)
 
 
 def shape_of(kernel: tuner.Kernel) -> Shape:

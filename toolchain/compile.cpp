@@ -46,7 +46,7 @@ CompileReport compile(const ModelSource& model, const CompileOptions& options, c
   CallbackPicker calling(callback, job.target, job.repertoire, predicting);
   Picker& picker = callback ? calling : options.trials > 0 ? static_cast<Picker&>(measuring) : predicting;
 
-  Graph graph = import(model, options);
+  Graph graph = import(model, options, job.target);
   const Origin origin = graph.origin;
   const bool is_mixed = &picker != &predicting && !graph.symbols.empty();
   MixedPicker mixed(picker, predicting);

@@ -18,8 +18,9 @@ std::pair<Bytes, frontend::Format> open(const ModelSource& model) {
 
 }  // namespace
 
-Graph import(const ModelSource& model, const CompileOptions& options) {
-  const frontend::ImportOptions given{options, model.offers, model.has_file};
+Graph import(const ModelSource& model, const CompileOptions& options, const Target& target) {
+  const frontend::ImportOptions given{options, model.offers, model.has_file,
+                                      target.gpu ? Threads::Many : Threads::Few};
   const auto [bytes, format] = open(model);
   switch (format) {
     case frontend::Format::Onnx: return onnx::import_model(bytes, model.path, given);

@@ -45,7 +45,8 @@ std::vector<Target> targets_named(const std::string& list) {
   return targets;
 }
 
-CompileJob job_for(const CompileOptions& options, const std::vector<Target>& targets) {
+CompileJob job_for(const CompileOptions& options, std::vector<Target> targets) {
+  for (Target& each : targets) each = with_cores(each, options.cores);
   const Target& target = targets.front();
   const Repertoire repertoire = repertoire_for(options, target);
   return {.target = target,

@@ -11,7 +11,7 @@ namespace sureshot::toolchain {
 std::vector<Target> targets_named(const std::string& list);
 
 /// It has no judge yet.
-CompileJob job_for(const CompileOptions& options, const std::vector<Target>& targets);
+CompileJob job_for(const CompileOptions& options, std::vector<Target> targets);
 
 /// An empty name stands for the usual search.
 tuner::Optimizer optimizer_named(const std::string& name);

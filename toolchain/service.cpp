@@ -128,7 +128,8 @@ json kernels(const json& request) {
   PredictingPicker judge(predictors_of(options.predictor, job.target));
   job.judge = &judge;
   json result = json::array();
-  for (const Launch& launch : prepare(import({request.at("model")}, options), job).pipeline.launches) {
+  for (const Launch& launch :
+       prepare(import({request.at("model")}, options, job.target), job).pipeline.launches) {
     if (!te::is_fixed(launch.kernel)) continue;
     const json contenders = sketches_of(job.repertoire.contenders(spaces_of(launch.kernel, job.target)));
     result.push_back(json::array({json(launch.kernel).dump(), launch.sources, contenders}));
@@ -139,7 +140,8 @@ json kernels(const json& request) {
 json layers(const json& request) {
   const CompileOptions options = options_in(request);
   json result = json::array();
-  for (const auto& [layer, sources] : layers_of(import({request.at("model")}, options), {.options = options}))
+  for (const auto& [layer, sources] :
+       layers_of(import({request.at("model")}, options, Target()), {.options = options}))
     result.push_back({json(layer).dump(), sources});
   return result;
 }

@@ -15,7 +15,7 @@ from scripting.tables import markdown_table
 from sureshot import tuner
 from sureshot.tuner._worker import call
 from train_model.public_timings import read_problems
-from train_model.validation import SPLITS, Outcome, split, validate, write_plot
+from train_model.validation import SPLITS, Outcome, split, splits_by_machine, validate, write_plot
 
 
 @dataclass(frozen=True)
@@ -84,20 +84,22 @@ def train_on_records(folder: Path, settings: Settings, output: Path) -> None:
         records = select(folder, settings)
         show(0.1, "Training")
         used = tuner.train(records, output)
-        for done, (name, key) in enumerate({}.items() if settings.no_scores else SPLITS.items(), 1):
-            show(done / (len(SPLITS) + 1), f"Splitting by {name}")
-            outcomes[name] = validate(*split(used, key))
+        splits = {} if settings.no_scores else {f"by {name}": split(used, key) for name, key in SPLITS.items()}
+        splits |= {} if settings.no_scores else splits_by_machine(used)
+        for done, (name, sides) in enumerate(splits.items(), 1):
+            show(done / (len(splits) + 1), f"Scoring a split: {name}")
+            outcomes[name] = validate(*sides)
 
     failures = sum(bool(record.failure) for record in records)
     stale = len(records) - len(used) - failures
     print(f"Used {len(used)} records; skipped {failures} failures, and {stale} stale or emulated ones.")
-    if rows := [score_row(f"by {name}", each) for name, each in outcomes.items() if each]:
+    if rows := [score_row(name, each) for name, each in outcomes.items() if each]:
         print(
             f"\n{markdown_table(['split', 'kernels left out', 'top-1', 'top-5', 'rank correlation'], rows)}\n"
         )
     print_duels(used)
-    if outcomes.get("shape"):
-        write_plot(outcomes["shape"], plot := output.with_name(f"{output.name}.png"))
+    if outcomes.get("by shape"):
+        write_plot(outcomes["by shape"], plot := output.with_name(f"{output.name}.png"))
         print(f"Wrote {plot}")
 
 

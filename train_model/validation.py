@@ -62,6 +62,22 @@ def split(
     return [record for record in records if shape_of(record.kernel) not in shapes], test
 
 
+def splits_by_machine(records: Sequence[tuner.Record]) -> dict[str, tuple[list[tuner.Record], list[tuner.Record]]]:
+    """Each machine's records to test on, with all the others' to train on. None if there is only one."""
+    machines = sorted({machine_of(record) for record in records})
+    return {
+        name: ([r for r in records if machine_of(r) != name], [r for r in records if machine_of(r) == name])
+        for name in machines
+        if len(machines) > 1
+    }
+
+
+def machine_of(record: tuner.Record) -> str:
+    """Virtual machines often give their CPUs one name, but their caches differ."""
+    l2_bytes = record.kernel.target.get("l2_bytes")
+    return f"{record.machine}, {l2_bytes >> 10} KiB of L2" if l2_bytes else record.machine
+
+
 def validate(training: Sequence[tuner.Record], test: Sequence[tuner.Record]) -> list[Outcome]:
     sketches = {record.schedule.sketch for record in training}
     groups = by_space(record for record in test if record.schedule.sketch in sketches)

@@ -56,13 +56,14 @@ Booster Booster::train(const Examples& examples, const Growth& growth, const Boo
   CHECK(start == nullptr || load_on_this_thread(handle, start->save())) << "XGBoost: " << XGBGetLastError();
   const std::string levels = std::to_string(growth.depth);
   const std::string rate = fmt::format("{}", growth.rate);
+  const std::string least_weight = fmt::format("{}", growth.least_weight);
   for (const auto& [name, value] : {std::pair{"objective", "reg:squarederror"},
                                     {"base_score", "0"},
                                     {"tree_method", "hist"},
                                     {"max_depth", levels.c_str()},
                                     {"eta", rate.c_str()},
                                     {"nthread", "1"},
-                                    {"min_child_weight", "4"},
+                                    {"min_child_weight", least_weight.c_str()},
                                     {"subsample", "0.8"},
                                     {"colsample_bytree", "0.6"},
                                     {"seed", "0"}}) {

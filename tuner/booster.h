@@ -30,7 +30,8 @@ class Booster {
   struct Growth {
     int trees = 0;
     int depth = 0;
-    double rate = 0.06;  ///< the share of what is left to learn that each tree takes on
+    double rate = 0.06;       ///< the share of what is left to learn that each tree takes on
+    double least_weight = 4;  ///< of the examples in a leaf
   };
 
   /// With `start`, the new trees are added to a copy of its own.

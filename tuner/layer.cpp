@@ -28,6 +28,7 @@ std::vector<FoundLayer> launched_by(const Graph& graph) {
   for (size_t i = 0; i < kernels.size(); ++i) {
     const Launch& launch = pipeline.launches[i];
     const auto has_fixed_strides = [](const te::Operand& input) { return is_fixed(input.strides); };
+    if (kernels[i].program.is_procedure()) continue;  // it has one schedule
     if (!te::is_fixed(kernels[i]) || !std::ranges::all_of(kernels[i].inputs, has_fixed_strides)) continue;
     Layer layer{std::move(kernels[i])};
     for (int input = 0; input < launch.inputs.size(); ++input) {

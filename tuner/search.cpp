@@ -42,7 +42,7 @@ std::vector<Candidate> search(const Space& space, const CostFunction& cost, Opti
 }
 
 double imbalance(const Space& space, const Analysis& analysis) {
-  return analysis.tasks && !space.limits().one_thread ? imbalance_of(*analysis.tasks) : 1;
+  return analysis.tasks ? imbalance_of(*analysis.tasks, space.limits().cores) : 1;
 }
 
 }  // namespace sureshot::tuner

@@ -122,8 +122,12 @@ CostFunction refit(const Space& space, const Predictor::Model* model, std::span<
   const std::vector<Analysis> timed = add_timings(examples, space, timings);
   std::ranges::transform(predict(model, timed), examples.margins.begin(),
                          [](double time) { return static_cast<float>(std::log(time)); });
+  // A first batch has little weight in all, as most of it is slow. With the usual leaves, no tree could
+  // split.
+  std::ranges::fill(examples.weights, 1.0F);
   std::optional<Booster> trees;
-  if (!timed.empty()) trees = Booster::train(examples, {.trees = 40, .depth = 5, .rate = 0.2});
+  if (!timed.empty())
+    trees = Booster::train(examples, {.trees = 40, .depth = 5, .rate = 0.2, .least_weight = 1});
 
   return [model, trees](std::span<const Point>, std::span<const Analysis> analyses) {
     std::vector<double> times = predict(model, analyses);

@@ -121,6 +121,7 @@ void Trial::check_against_interpreter(const std::string& label) const {
       const uint64_t choice = i < 16 ? (i >> point.size()) & 1 : random() % 4;
       point.push_back(choice == 0 ? 0 : choice == 1 ? extent - 1 : static_cast<int64_t>(random() % extent));
     }
+    if (!interpreter.defines(point)) continue;
     compare(te::Scalar::read(kernel_.output.type, &first_result_[byte_offset(kernel_.output, point)]),
             interpreter.element(point), label, spare);
   }

@@ -11,6 +11,7 @@
 #include "support/error.h"
 #include "support/failure.h"
 #include "support/text.h"
+#include "target/target.h"
 
 namespace sureshot::cli {
 namespace {
@@ -58,6 +59,12 @@ struct Request {
   CompileOptions options;
 };
 
+void add_cores(CLI::App& command, int64_t& cores) {
+  command.add_option("--cores", cores, "How many cores will share a run (default: suits 1 to 16)")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{1}, kMostCores).description(""));
+}
+
 /// The flags of every command that compiles.
 void add_request(CLI::App& command, Request& request) {
   CompileOptions& options = request.options;
@@ -92,6 +99,7 @@ void add_request(CLI::App& command, Request& request) {
              [&](const std::string& value) { options.optimize = goal_named(value); });
   add_choice(command, "--precision", kPrecisions, "The least precision allowed (default: fp32)",
              [&](const std::string& value) { options.precision = value; });
+  add_cores(command, options.cores);
   command.add_flag("--untimed", options.untimed, "On a GPU, allows code that no GPU has timed yet");
   command.add_option("--predictor", options.predictor, "Picks schedules in place of the shipped one")
       ->type_name("FILE");
@@ -198,9 +206,9 @@ void add_bench(CLI::App& app) {
       ->allow_extra_args(false)
       ->excludes(inputs);
   add_threads(command, options->threads);
-  CLI::Option* profile = command.add_flag("--profile", options->profile,
-                                          "Also shows each kernel's time, predicted time and GFLOP/s");
-  command.add_flag("--json", options->as_json, "Prints each run's milliseconds, as JSON")->excludes(profile);
+  command.add_flag("--profile", options->profile,
+                   "Also shows each kernel's time, predicted time and GFLOP/s");
+  command.add_flag("--json", options->as_json, "Prints each run's milliseconds, and any profile, as JSON");
   command.add_flag("--emulate", options->emulate, "Runs CUDA code without a GPU");
   command.callback([=] { bench(*options); });
 }
@@ -239,7 +247,9 @@ void add_target(CLI::App& app) {
   command.add_option("-o", *output, "Where to write (default: standard output)")->type_name("FILE.json");
   const auto name = std::make_shared<std::string>("host");
   command.add_option("TARGET", *name, "host (default), cuda for its GPU, or any other target")->type_name("");
-  command.callback([=] { describe_target(*name, *output); });
+  const auto cores = std::make_shared<int64_t>();
+  add_cores(command, *cores);
+  command.callback([=] { describe_target(*name, *cores, *output); });
 }
 
 void add_plan(CLI::App& app) {

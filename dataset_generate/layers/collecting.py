@@ -11,7 +11,7 @@ from dataset_generate.layers.architectures import ARCHITECTURES, Cache, Language
 from dataset_generate.layers.files import Networks
 from dataset_generate.layers.quantized import QUANTIZED
 from scripting.extras import require
-from scripting.splits import has_held_out_shape
+from scripting.splits import HELD_OUT_FAMILIES, has_held_out_shape
 from sureshot.tuner._layer import Layer, layers_of
 
 
@@ -36,6 +36,17 @@ def collect_architectures() -> Networks:
     networks = {}
     for name, architecture in ARCHITECTURES.items():
         networks[name] = _announced(name, _unscored(_layers_of(architecture)))
+    return networks | collect_families()
+
+
+def collect_families() -> Networks:
+    from scripting import families
+
+    networks = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in (each for each in families.NETWORKS if each not in HELD_OUT_FAMILIES):
+            families.write(name, path := Path(folder) / "model.onnx")
+            networks[name] = _announced(name, _unscored(layers_of(path)))
     return networks
 
 

@@ -15,7 +15,7 @@ from eval_tuner.networks.workload import Workload
 from scripting.child import in_child
 from scripting.extras import require
 from scripting.quantizers import TRANSFORMER_QDQ, Blocks, Dynamic, Quantizer, Static
-from scripting.splits import HELD_OUT
+from scripting.splits import HELD_OUT, HELD_OUT_FAMILIES
 
 if TYPE_CHECKING:
     from eval_tuner.networks.pytorch import Seeded
@@ -42,6 +42,13 @@ class Architecture:
         from eval_tuner.networks.pytorch import write_checked
 
         write_checked(network, path, batch)
+
+
+def _write_of_family(name: str, path: Path) -> None:
+    require("torch", "torch", "torchvision", "transformers")
+    from scripting import families
+
+    families.write(name, path)
 
 
 @dataclass(frozen=True)
@@ -165,6 +172,9 @@ def find_workload(name_or_file: str, batch: int = 1, layout: str = "NCHW") -> Wo
             name = name_or_file + original.path.stem.removeprefix(quantized.original)
             path = cached_model(name, lambda partial: in_child(quantized.write, partial, original))
             return Workload(name_or_file, path, original.dims, original=original)
+    if name_or_file in HELD_OUT_FAMILIES and (batch, layout) == (1, "NCHW"):
+        write = functools.partial(in_child, _write_of_family, name_or_file)
+        return Workload(name_or_file, cached_model(name_or_file, write))
     path = Path(name_or_file)
     if not path.is_file():
         raise sureshot.Error(f"{name_or_file} is neither a file nor one of {', '.join(NETWORKS)}")

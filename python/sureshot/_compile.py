@@ -75,7 +75,8 @@ def compile(
             "speed" or "memory", and `precision`, the least that is allowed: "fp32", "tf32", "fp16", "bf16"
             or "int8". Every target takes each, and uses what it has. `state` pairs outputs with the inputs
             that they feed in the next run, as in `{"present.*": "past_key_values.*"}`; see `Model.new_state`.
-            `last_row` names an output of which only the last position is computed.
+            `last_row` names an output of which only the last position is computed. `cores` says how many will
+            share a run on a CPU.
     """
     given = keyword_options("compile", options) | options_of(
         target=target, shapes=shapes, dims=dims, outputs=outputs, predictor=predictor
@@ -86,7 +87,8 @@ def compile(
             raise Error("example_inputs is for a PyTorch module")
         return build(source_of(model), given, picker=picker)[0]
 
-    from sureshot._torch.module import exported
+    with compiling():
+        from sureshot._torch.module import exported
 
     if dims:
         raise Error("a PyTorch module has no names for its dimensions; give their ranges with shapes=")
@@ -111,7 +113,7 @@ def build(
     concurrency: int = 0,
 ) -> tuple[Model, list[str]]:
     """The compiled model, and the inputs whose values were built into it."""
-    with _passing_file() as path:
+    with compiling(), _passing_file() as path:  # `tempfile` has a lock of its own
         specialized = write_artifact(source, options, path, picker)
         native = _native.Model(
             path,
@@ -127,10 +129,10 @@ def build(
 def write_artifact(
     source: ModelSource, options: Options, path: bytes, picker: "Picker | None" = None
 ) -> list[str]:
-    from sureshot.tuner._picker import speaking_json
+    with compiling():  # a child would inherit the lock of an unfinished import too
+        from sureshot.tuner._picker import speaking_json
 
-    callback = None if picker is None else speaking_json(picker)
-    with compiling():
+        callback = None if picker is None else speaking_json(picker)
         report = _native.compile(source, json.dumps(options), path, callback)
     for message in report.warnings:
         warnings.warn(message, stacklevel=4)

@@ -26,6 +26,7 @@ class Keywords(TypedDict, total=False):
     untimed: bool
     state: Mapping[str, str]
     last_row: str
+    cores: int
 
 
 # Some fields of `CompileOptions`, ready for `json.dumps`. C++ gives the others their defaults.

@@ -36,6 +36,7 @@ Algorithms algorithms_for(const CompileJob& job) {
   const bool has_dots = on_cpu || may_use_mma(job.target, job.repertoire);
   return {
       .winograd = on_cpu && job.options.optimize == Goal::Speed,
+      .separable = on_cpu && job.options.optimize == Goal::Speed,
       // The older sketch for attention would give up the tensor cores.
       .online_softmax = rounding_of(job) == te::Precision::Fp32 || job.repertoire.allows(cuda::kMmaAttention),
       .saves_memory = !on_cpu && job.options.optimize == Goal::Memory,

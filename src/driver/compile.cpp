@@ -11,6 +11,7 @@
 #include "driver/write_artifact.h"
 #include "passes/choose_algorithms.h"
 #include "passes/choose_chains.h"
+#include "passes/choose_layouts.h"
 #include "passes/dequantize_late.h"
 #include "passes/fold_constants.h"
 #include "passes/fold_requantizing.h"
@@ -130,6 +131,7 @@ Prepared prepare_fused(Graph graph, const CompileJob& job) {
       return predict_times(is_narrow ? best_target(job) : target, *job.judge, rounded, job.repertoire);
     };
     stages.on_graph("algorithms", choose_algorithms, allowed, judge);
+    stages.on_graph("layouts", choose_layouts, on_cpu && for_speed, judge);
   }
   stages.on_graph("order", order_nodes);
 

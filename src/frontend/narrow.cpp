@@ -29,10 +29,10 @@ std::vector<Requirement> unavoidable_in(const Script& script) {
   return all;
 }
 
-Graph settle(const Attempt& attempt, OpenAxes& axes) {
+Graph settle(Threads threads, const Attempt& attempt, OpenAxes& axes) {
   constexpr int kMostAttempts = 12;  // a run checks whatever is left after them
   for (int count = 1;; ++count) {
-    Builder builder;
+    Builder builder(threads);
     std::optional<std::string> refusal;
     try {
       attempt(builder, axes);
@@ -74,12 +74,12 @@ bool tie_namesakes(OpenAxes& axes, bool only_at_one_position) {
 
 }  // namespace
 
-Graph import_narrowing(const Attempt& attempt) {
+Graph import_narrowing(Threads threads, const Attempt& attempt) {
   OpenAxes axes;
   std::optional<std::string> first_refusal;
   for (;;) {
     try {
-      return settle(attempt, axes);
+      return settle(threads, attempt, axes);
     } catch (const UserError& error) {
       first_refusal = first_refusal.value_or(error.what());
       // A node may need a constant, such as `seq - seq#2`, that is one only if the names are to be trusted.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/builder.h"
 #include "options/options.h"
 #include "support/bytes.h"
 
@@ -9,6 +10,7 @@ namespace sureshot::frontend {
 struct ImportOptions : CompileOptions {
   std::map<std::string, Bytes> offers;  ///< values by input name: one is built in only if it decides a shape
   bool has_file = true;                 ///< if not, its path is only a name, and no other file may be read
+  Threads threads = Threads::Few;
 };
 
 }  // namespace sureshot::frontend

@@ -74,7 +74,8 @@ void Builder::fold_formulas(ValueId id) {
   const auto is_at_hand = [&](ValueId input) {
     return has_formulas(input) || (is_known_[input] && is_small(graph_[input].shape));
   };
-  if (!is_small(node.program.extents) || !std::ranges::all_of(node.inputs, is_at_hand) ||
+  if (node.program.is_procedure() || !is_small(node.program.extents) ||
+      !std::ranges::all_of(node.inputs, is_at_hand) ||
       (te::is_fixed(node.program) && std::ranges::none_of(node.inputs, has_formulas)))
     return;
 
@@ -177,6 +178,15 @@ Tensor Builder::reduce(const Shape& shape, te::Reducer reducer, const Shape& ext
   program.extents.insert(program.extents.end(), extents.begin(), extents.end());
   Node node = node_over_operands(te::simplify(std::move(program)), {source_});
   return add({type, shape, {}, std::move(node)});
+}
+
+Tensor Builder::procedure(DType type, const Shape& shape, const Shape& lines, const Line& write) {
+  require_modest(shape, 1);
+  if (element_count(shape) == 0) return constant(type, shape, {});
+  te::Procedure procedure(type, shape, lines);
+  write(procedure, procedure.line());
+  Node node = node_over_operands(te::simplify(std::move(procedure).finish()), {source_});
+  return add({type, shape, axes_from(0, shape.size()), std::move(node)});
 }
 
 void Builder::set_order(const Tensor& tensor, std::vector<int> order) {

@@ -11,6 +11,7 @@
 #include "graph/graph.h"
 #include "graph/numbering.h"
 #include "graph/script_writer.h"
+#include "te/procedure.h"
 
 namespace sureshot {
 
@@ -35,6 +36,10 @@ class Tensor {
   ValueId id_;
 };
 
+/// How many threads will run a graph. A CPU's few are best served by the algorithm with the least work, and a
+/// GPU's many by the one with the fewest steps in a row.
+enum class Threads : uint8_t { Few, Many };
+
 /// Builds a graph out of tensor expressions:
 ///
 ///     builder.reduce({m, n}, te::Reducer::Sum, {k}, [&](const te::Indices& i, const te::Indices& r) {
@@ -46,6 +51,10 @@ class Builder {
  public:
   using Element = std::function<te::Expr(const te::Indices& at)>;
   using Term = std::function<te::Expr(const te::Indices& at, const te::Indices& reduced)>;
+  using Line = std::function<void(te::Procedure& procedure, const te::Indices& line)>;
+
+  explicit Builder(Threads threads = Threads::Few) : threads_(threads) {}
+  Threads threads() const { return threads_; }
 
   /// An input of a 16-bit float type gives its bits.
   Tensor input(std::string name, DType type, Shape shape);
@@ -57,6 +66,8 @@ class Builder {
   /// A tensor with no elements becomes a constant; the function only gives its type.
   Tensor compute(const Shape& shape, const Element& element);
   Tensor reduce(const Shape& shape, te::Reducer reducer, const Shape& extents, const Term& term);
+  /// A row-major tensor whose elements a procedure assigns. It runs for each point of `lines`.
+  Tensor procedure(DType type, const Shape& shape, const Shape& lines, const Line& write);
   /// Tensors, none of them empty, laid end to end along an axis.
   Tensor join(const std::vector<Tensor>& parts, int axis);
 
@@ -153,6 +164,7 @@ class Builder {
   te::Expr with_known_sizes(const te::Expr& value);
   std::string at_source(const std::string& reason) const;
 
+  Threads threads_;
   Graph graph_;
   std::vector<bool> is_known_;            // of each value: it follows from constants alone
   std::map<ValueId, Formulas> formulas_;  // of the values that follow from symbols, and perhaps constants

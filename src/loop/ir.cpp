@@ -27,6 +27,7 @@ class Verifier {
       std::visit(Overloaded{
                      [&](const For& s) {
                        check(s.end - s.begin, scope);
+                       check(s.condition.value_or(0), scope);
                        if (s.unrolled) unrolled_.insert(s.variable);
                        check(s.body, with(s.variable));
                      },
@@ -125,7 +126,9 @@ void print(const Block& block, int depth, std::string& text) {
     std::visit(
         Overloaded{
             [&](const For& s) {
-              nest(fmt::format("for i{} in {} .. {}", s.variable, to_string(s.begin), to_string(s.end)),
+              const std::string condition = s.condition ? ", while " + to_string(*s.condition) : "";
+              nest(fmt::format("for i{} in {} .. {}{}", s.variable, to_string(s.begin), to_string(s.end),
+                               condition),
                    s.body);
             },
             [&](const Vector& s) {

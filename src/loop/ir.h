@@ -28,7 +28,8 @@ struct For {
   Expr begin;
   Expr end;
   Block body;
-  bool unrolled = false;  ///< on a GPU; its variable may then index registers
+  bool unrolled = false;          ///< on a GPU; its variable may then index registers
+  std::optional<Expr> condition;  ///< tested before each turn; the loop ends when it fails
 };
 
 /// Runs its body, which holds only stores, for `lanes` values at once: each store for all lanes, then the

@@ -13,7 +13,10 @@ void rewrite(Block& block, const std::function<Expr(const Expr&)>& rule) {
     for (Block* inner : blocks) rewrite(*inner, rule);
   };
   for (Statement& statement : block) {
-    std::visit(Overloaded{[&](For& s) { all({&s.begin, &s.end}, {&s.body}); },
+    std::visit(Overloaded{[&](For& s) {
+                            all({&s.begin, &s.end}, {&s.body});
+                            if (s.condition) all({&*s.condition});
+                          },
                           [&](Vector& s) { all({}, {&s.body}); }, [&](Let& s) { all({&s.value}); },
                           [&](If& s) { all({&s.condition}, {&s.then, &s.otherwise}); },
                           [&](Store& s) { all({&s.index, &s.value}); }, [&](Prefetch& s) { all({&s.index}); },

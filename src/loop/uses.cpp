@@ -17,7 +17,7 @@ void visit_nodes(const Block& block, const Action& action) {
   };
   for (const Statement& statement : block) {
     std::visit(
-        Overloaded{[&](const For& s) { all({s.begin, s.end}, {&s.body}); },
+        Overloaded{[&](const For& s) { all({s.begin, s.end, s.condition.value_or(0)}, {&s.body}); },
                    [&](const Vector& s) { all({s.active.value_or(0)}, {&s.body}); },
                    [&](const Let& s) { all({s.value}); },
                    [&](const If& s) { all({s.condition}, {&s.then, &s.otherwise}); },

@@ -75,7 +75,10 @@ Array Writer::registers(DType type, int64_t elements, std::string name) {
 }
 
 Array Writer::memory_like(const Array& array, DType type, std::string name) {
-  const int64_t elements = function_.buffers[array.id].elements;
+  return memory(type, function_.buffers[array.id].elements, std::move(name));
+}
+
+Array Writer::memory(DType type, int64_t elements, std::string name) {
   if (function_.threads == 0) return scratch(type, elements, std::move(name));
   return add({Buffer::Place::Local, type, elements, std::move(name)});
 }
@@ -110,6 +113,15 @@ void Writer::loop(const std::string& name, const Expr& begin, const Expr& end, c
 
 void Writer::repeat(const std::string& name, const Dim& count, const Body& body) {
   counted_loop(name, count, body, false);
+}
+
+void Writer::loop_while(const Expr& condition, const Expr& end, const Body& body) {
+  const Expr test = simplify(condition);
+  if (test == te::boolean(true)) return loop(0, end, body);
+  const int64_t most = te::bounds_of(simplify(end), function_.ranges).value().max;
+  const int variable = new_variable(Interval{0, std::max<int64_t>(most - 1, 0)});
+  Block inner = capture([&] { body(te::var(variable)); });
+  block_.emplace_back(For{variable, 0, simplify(end), std::move(inner), false, test});
 }
 
 void Writer::unrolled(const std::string& name, int64_t count, const Body& body) {

@@ -35,7 +35,9 @@ class Writer {
   /// Says that the scratch so far is dead, so later arrays may take its place.
   void reuse_scratch() { scratch_end_ = 0; }
   Array registers(DType type, int64_t elements, std::string name = {});
-  /// As many elements as `array` has, in the thread's own memory: for what is too seldom used for registers.
+  /// The thread's own: for what is too seldom used for registers, or is indexed by what varies.
+  Array memory(DType type, int64_t elements, std::string name);
+  /// Likewise, with as many elements as `array` has.
   Array memory_like(const Array& array, DType type, std::string name);
   Array fragments(Buffer::Place place, DType type, int64_t count, std::string name, bool depth_outer);
   Array workspace(DType type, int64_t elements, std::string name);
@@ -52,6 +54,8 @@ class Writer {
   void loop(const std::string& name, const Expr& begin, const Expr& end, const Body& body);
   /// Likewise, from zero.
   void repeat(const std::string& name, const Dim& count, const Body& body);
+  /// From zero, and only while the condition holds.
+  void loop_while(const Expr& condition, const Expr& end, const Body& body);
   void unrolled(const std::string& name, int64_t count, const Body& body);
   void vector(int64_t lanes, const Body& body) { vector(lanes, lanes, body); }
   /// Only the lanes below `count` have any effect, if there are such.

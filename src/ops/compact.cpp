@@ -8,6 +8,7 @@
 #include "ops/reduce.h"
 #include "ops/require.h"
 #include "ops/scan.h"
+#include "ops/scatter.h"
 #include "ops/sort.h"
 #include "ops/view.h"
 #include "support/error.h"
@@ -20,7 +21,10 @@ using te::Expr;
 Expr is_same(const Expr& a, const Expr& b) { return equal(a, b) || (!equal(a, a) && !equal(b, b)); }
 
 Tensor inverse_of(const Tensor& permutation) {
-  return sort(permutation, 0, Order::Ascending, permutation.dim(0)).positions;
+  const Tensor own = permutation.builder().compute(permutation.shape(), [](const auto& at) { return at[0]; });
+  return permutation.builder().threads() == Threads::Many
+             ? sort(permutation, 0, Order::Ascending, permutation.dim(0)).positions
+             : scatter_elements(own, permutation, own, 0, te::Reducer::None);
 }
 
 /// A number for each slice, ordered as the slices are: its one element, or how many slices go before it.
@@ -44,24 +48,54 @@ Tensor keys_of(const Tensor& x, int axis) {
                  {count});
 }
 
+/// Each true element's position is written where it belongs. So is each other's, until the next replaces it.
+Tensor positions_in_order(const Tensor& mask, const Tensor& counts, const Dim& longest) {
+  Builder& builder = mask.builder();
+  const int axis = mask.rank() - 1;
+  const DType type = mask.dim(axis).most() <= INT32_MAX ? DType::I32 : DType::I64;
+  const auto write = [&](te::Procedure& p, const te::Indices& line) {
+    const Expr count = p.local(0);
+    p.repeat(mask.dim(axis), [&](const Expr& i) {
+      p.set(p.result(with_axis(line, axis, min(count, longest))), te::cast(type, i));
+      p.set(count, count + te::cast(DType::I64, mask(with_axis(line, axis, i))));
+    });
+  };
+  const Tensor found =
+      builder.procedure(type, with_axis(mask.shape(), axis, longest + 1), counts.shape(), write);
+  return builder.compute(with_axis(mask.shape(), axis, longest), [&](const te::Indices& at) {
+    const Expr position = te::cast(DType::I64, found(at));
+    return element_count(counts.shape()) == 1
+               ? position
+               : select(at[axis] < counts(with_axis(at, axis, 0)), position, 0);
+  });
+}
+
+/// Each finds its own by bisection, among the counts of the true elements before each position.
+Tensor positions_in_parallel(const Tensor& ones, const Dim& longest) {
+  Builder& builder = ones.builder();
+  const int axis = ones.rank() - 1;
+  const Tensor before = scan(ones, te::Reducer::Sum, axis, /*exclusive=*/true, /*backwards=*/false);
+  const Shape shape = with_axis(ones.shape(), axis, longest);
+  return builder.compute(
+      shape, bisect_axis(builder, shape, ones.dim(axis), [&](const te::Indices& at, const Expr& i) {
+        return te::cast(DType::I64, before(with_axis(at, axis, i))) <= at[axis];
+      }));
+}
+
 }  // namespace
 
-Found find_true(const Tensor& mask, const Dim& most) {
+Found find_true(const Tensor& mask) {
   require_type(mask, DType::Bool);
   const int axis = mask.rank() - 1;
   const Dim extent = mask.dim(axis);
   const Tensor ones = cast(mask, extent.most() <= INT32_MAX ? DType::I32 : DType::I64);
   const Tensor counts = cast(reduce_sum(ones, {axis}), DType::I64);
-  const Tensor before = scan(ones, te::Reducer::Sum, axis, /*exclusive=*/true, /*backwards=*/false);
   Builder& builder = mask.builder();
   const Dim longest = builder.size_from(reduce_max(counts, axes_between(0, axis)),
-                                        element_count(mask.shape()) == 0 ? 0 : lesser(most, extent));
-  const Shape shape = with_axis(mask.shape(), axis, longest);
-  const Tensor positions =
-      builder.compute(shape, bisect_axis(builder, shape, extent, [&](const te::Indices& at, const Expr& i) {
-                        return te::cast(DType::I64, before(with_axis(at, axis, i))) <= at[axis];
-                      }));
-  return {positions, counts};
+                                        element_count(mask.shape()) == 0 ? 0 : extent);
+  return {builder.threads() == Threads::Many ? positions_in_parallel(ones, longest)
+                                             : positions_in_order(mask, counts, longest),
+          counts};
 }
 
 Tensor nonzero(const Tensor& x) {

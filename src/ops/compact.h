@@ -11,8 +11,7 @@ struct Found {
   Tensor positions;
   Tensor counts;  ///< with 1 for the last axis
 };
-/// No line has more than `most`.
-Found find_true(const Tensor& mask, const Dim& most = INT64_MAX);
+Found find_true(const Tensor& mask);
 
 /// The indices of the elements that are not zero: [rank, count].
 Tensor nonzero(const Tensor& x);

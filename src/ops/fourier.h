@@ -14,7 +14,7 @@ enum class Transform : uint8_t {
 /// The discrete Fourier transform along an axis, cut or padded with zeros to `length`. The last axis holds
 /// real parts, or real and imaginary ones.
 ///
-/// It is a product with a matrix, in float64: O(length²), which suits the frames of audio.
+/// It computes in float64. A length that varies takes O(length²), and a fixed one a fast transform.
 Tensor fourier(const Tensor& x, int axis, const Dim& length, Transform transform);
 
 }  // namespace sureshot::ops

@@ -41,6 +41,33 @@ Tensor scan_totals(const Tensor& totals, te::Reducer reducer, int axis) {
                           [&](const Expr& a, const Expr& b) { return te::combine(reducer, a, b); });
 }
 
+/// A line takes some neighbouring columns. Its sums are wide, so that they do not drift.
+Tensor scan_in_order(const Tensor& x, te::Reducer reducer, int axis, bool exclusive) {
+  constexpr int64_t kColumns = 128;
+  const int last = x.rank() - 1;
+  const Dim width = axis == last ? 1 : x.dim(last);
+  const DType type = reducer == te::Reducer::Sum && is_float(x.type()) ? DType::F64 : x.type();
+  const Shape lines = with_axis(with_axis(x.shape(), last, ceil_div(width, kColumns)), axis, 1);
+
+  return x.builder().procedure(x.type(), x.shape(), lines, [&](te::Procedure& p, const te::Indices& line) {
+    const Expr first = line[last] * kColumns;
+    const te::Procedure::Array totals = p.locals(type, std::min(width.most(), kColumns));
+    const auto each_column = [&](const te::Procedure::Turn& turn) {
+      p.spread(min(Expr(width) - first, kColumns), lesser(width, kColumns), turn);
+    };
+    each_column([&](const Expr& column) { p.set(totals(column), te::identity_of(reducer, type)); });
+    p.repeat(x.dim(axis), [&](const Expr& position) {
+      each_column([&](const Expr& column) {
+        const te::Indices at = with_axis(with_axis(line, last, first + column), axis, position);
+        const Expr total = totals(column);
+        if (exclusive) p.set(p.result(at), te::cast(x.type(), total));
+        p.set(total, te::combine(reducer, total, te::cast(type, x(at))));
+        if (!exclusive) p.set(p.result(at), te::cast(x.type(), total));
+      });
+    });
+  });
+}
+
 }  // namespace
 
 Tensor scan(const Tensor& x, te::Reducer reducer, int axis, bool exclusive, bool backwards) {
@@ -52,6 +79,10 @@ Tensor scan(const Tensor& x, te::Reducer reducer, int axis, bool exclusive, bool
     return guard(position < end, x(with_axis(at, axis, position)), te::identity_of(reducer, x.type()));
   };
   Builder& builder = x.builder();
+  // A short list of sizes has to stay a reduction, to give formulas.
+  const bool is_short = extent.most() <= kBlock && element_count(x.shape()).most() <= kMostFormulas;
+  if (builder.threads() == Threads::Few && !is_short) return scan_in_order(x, reducer, axis, exclusive);
+
   const Tensor within = builder.reduce(
       x.shape(), reducer, {std::min(extent.most(), kBlock)}, [&](const auto& at, const auto& r) {
         return term(at, floor_div(at[axis], kBlock) * kBlock + r[0], at[axis] + (exclusive ? 0 : 1));

@@ -6,7 +6,7 @@ namespace sureshot::ops {
 
 /// The running sum or product along an axis. An exclusive one leaves out each position's own element.
 ///
-/// It works in blocks, and scans their totals likewise, so it is made of reductions and runs in parallel.
+/// For few threads it is one pass. For many it works in blocks, and scans their totals likewise.
 Tensor scan(const Tensor& x, te::Reducer reducer, int axis, bool exclusive, bool backwards);
 
 /// `log` of the running sum of `exp(x)`, which neither overflows nor loses an early, small prefix.

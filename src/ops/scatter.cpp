@@ -71,22 +71,68 @@ int count_deciding_axes(const Tensor& x, const Tensor& indices, int axis) {
   return depth;
 }
 
-/// Takes `x` as rows, which its first `depth` axes number. There is a place for each row of the updates.
-Tensor scatter_rows(const Tensor& x, int depth, const Tensor& places, const Tensor& updates,
-                    Reducer reducer) {
+/// Where updates go. `x` is taken as rows, which its first `depth` axes number, and so are the updates.
+struct Places {
+  int depth = 0;
+  Shape listed;                                           // the axes that number the updates' rows
+  std::function<te::Indices(const te::Indices& at)> row;  // of `x`, for one of those
+  int batch = 0;                                          // how many of the first axes are the same in both
+  bool last_is_free = false;                              // updates along their last axis never meet
+};
+
+/// Loops over the axes of a shape that `at` lacks.
+void each_point(te::Procedure& p, const Shape& shape, const te::Indices& at, bool spreads,
+                const std::function<void(const te::Indices&)>& body) {
+  if (at.size() == shape.size()) return body(at);
+  const auto turn = [&](const Expr& i) { each_point(p, shape, appended(at, i), spreads, body); };
+  spreads&& at.size() + 1 == shape.size() ? p.spread(shape.back(), turn) : p.repeat(shape[at.size()], turn);
+}
+
+Tensor scatter_in_order(const Tensor& x, const Places& places, const Tensor& updates, Reducer reducer) {
+  constexpr int64_t kMostInFloat32 = 512;  // terms of one sum; more would drift
+  const Shape shape = x.shape();
+  const bool may_drift =
+      reducer == Reducer::Sum && x.type() == DType::F32 &&
+      element_count(std::span(places.listed).subspan(places.batch)).most() > kMostInFloat32;
+  const DType type = may_drift ? DType::F64 : x.type();
+  const auto write = [&](te::Procedure& p, const te::Indices& line) {
+    const auto update = [&](const te::Indices& at) {
+      const auto rest = at.begin() + std::ssize(places.listed);
+      te::Indices to = places.row({at.begin(), rest});
+      to.insert(to.end(), rest, at.end());
+      p.set(p.result(to), te::combine(reducer, p.result(to), te::cast(type, updates(at))));
+    };
+    std::vector<Expr> is_listed;
+    for (int axis = 0; axis < places.batch; ++axis) is_listed.push_back(line[axis] < places.listed[axis]);
+    each_point(p, shape, line, true,
+               [&](const te::Indices& at) { p.set(p.result(at), te::cast(type, x(at))); });
+    p.when(te::conjunction(is_listed),
+           [&] { each_point(p, updates.shape(), line, places.last_is_free, update); });
+  };
+  return cast(x.builder().procedure(type, shape, {shape.begin(), shape.begin() + places.batch}, write),
+              x.type());
+}
+
+Tensor scatter_rows(const Tensor& x, const Places& where, const Tensor& updates, Reducer reducer) {
   require_same_type(x, updates);
   if (reducer != Reducer::None) require_number(x);
   if (element_count(updates.shape()) == 0) return x;
 
   const Shape shape = x.shape();
+  const int depth = where.depth;
   const Dim rows = element_count(std::span(shape).first(depth));
   require_something_to_read(x.builder(), rows, updates.shape(),
                             fmt::format("an index is out of range: {} is empty", to_string(shape)));
   const Dim width = element_count(std::span(shape).subspan(depth));
-  const Dim count = element_count(places.shape());
-  const Tensor listed = reshape(updates, {count, width});
+  const Tensor places = x.builder().compute(where.listed, [&](const te::Indices& at) {
+    return te::flat_index(where.row(at), std::span(shape).first(depth));
+  });
   const auto known =
       reducer == Reducer::None && rows.is_constant() ? x.builder().known_elements(places) : std::nullopt;
+  if (!known && x.builder().threads() == Threads::Few) return scatter_in_order(x, where, updates, reducer);
+
+  const Dim count = element_count(places.shape());
+  const Tensor listed = reshape(updates, {count, width});
   const Lookup lookup =
       known ? by_table(*known, listed, rows) : by_sorting(reshape(places, {count}), listed, rows, reducer);
 
@@ -138,15 +184,14 @@ Tensor scatter_elements(const Tensor& x, const Tensor& indices, const Tensor& up
   const Shape shape = x.shape();
   Shape listed = indices.shape();
   listed.resize(depth);
-  const Tensor places = x.builder().compute(listed, [&](const te::Indices& at) {
+  const auto row = [&](const te::Indices& at) {
     te::Indices first = at;
     first.resize(x.rank(), 0);
     const Expr index = guard(Expr(element_count(std::span(shape).subspan(depth))) > 0, indices(first),
                              te::constant(indices.type(), 0));
-    return te::flat_index(with_axis(at, axis, position_of(index, x.dim(axis))),
-                          std::span(shape).first(depth));
-  });
-  return scatter_rows(x, depth, places, updates, reducer);
+    return with_axis(at, axis, position_of(index, x.dim(axis)));
+  };
+  return scatter_rows(x, {depth, listed, row, axis, axis + 1 < x.rank()}, updates, reducer);
 }
 
 Tensor scatter_slices(const Tensor& x, const Tensor& indices, const Tensor& updates, Reducer reducer) {
@@ -162,13 +207,12 @@ Tensor scatter_slices(const Tensor& x, const Tensor& indices, const Tensor& upda
       return guard(te::conjunction(inside), updates(at), x(at));
     });
   }
-  const Tensor places = x.builder().compute(listed, [&](const te::Indices& at) {
-    Expr place = 0;
-    for (int i = 0; i < depth; ++i)
-      place = place * x.dim(i) + position_of(indices(appended(at, i)), x.dim(i));
+  const auto row = [&](const te::Indices& at) {
+    te::Indices place;
+    for (int i = 0; i < depth; ++i) place.push_back(position_of(indices(appended(at, i)), x.dim(i)));
     return place;
-  });
-  return scatter_rows(x, depth, places, updates, reducer);
+  };
+  return scatter_rows(x, {depth, listed, row, 0, depth < x.rank()}, updates, reducer);
 }
 
 Tensor scatter_mean(const Tensor& x, const Tensor& updates, const Scatter& scatter) {

@@ -5,8 +5,9 @@
 /// Operators that give `x` with some elements updated. Updates to one place are combined with it by the
 /// reducer; with `Reducer::None` the last one wins. Indices are as for `gather`.
 ///
-/// The updates are sorted by their places, and each element of the result looks its own up. So no two threads
-/// write one element, and a run gives the same bits every time.
+/// For few threads, the updates are applied in one pass. For many, they are sorted by their places, and each
+/// element of the result looks its own up. Either way no two threads write one element, so a run gives the
+/// same bits every time.
 namespace sureshot::ops {
 
 /// The reverse of `gather_elements`: `updates` has the shape of `indices`.

@@ -1,13 +1,10 @@
 #include "ops/suppress.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "ops/arithmetic.h"
 #include "ops/compact.h"
 #include "ops/require.h"
-#include "ops/scan.h"
 #include "ops/sort.h"
 #include "ops/view.h"
 
@@ -16,52 +13,110 @@ namespace {
 
 using te::Expr;
 
+/// The least value along each of two axes, then the greatest, then the area.
+using Box = std::array<Expr, 5>;
+
+// What a class has kept is a row for each part of a `Box`, and then these.
+constexpr int kNumberRow = 5;
+constexpr int kCountRow = 6;
+
+constexpr int64_t kBatch = 16;  // of kept boxes that a candidate meets at once
+
 Expr real(double value) { return te::constant(DType::F32, value); }
 
-/// The boxes that score enough, by falling score.
-Found rank_candidates(const Tensor& scores, const std::optional<Tensor>& least_score) {
+/// The boxes of each class that score enough, by falling score.
+struct Candidates {
+  Dim most;
+  std::function<Expr(const te::Indices& line)> count;
+  Builder::Element box;
+};
+
+Candidates rank_candidates(const Tensor& scores, const std::optional<Tensor>& least_score) {
   Builder& builder = scores.builder();
-  const Found found = find_true(builder.compute(scores.shape(), [&](const te::Indices& at) {
-    return least_score ? scores(at) > reshape(*least_score, {})({}) : te::boolean(true);
-  }));
-  const Shape shape = found.positions.shape();
-  const Tensor listed = builder.compute(shape, [&](const te::Indices& at) {
-    return select(at[2] < found.counts({at[0], at[1], 0}), scores({at[0], at[1], found.positions(at)}),
-                  real(-INFINITY));
+  if (!least_score) {
+    const Dim all = scores.dim(2);
+    return {all, [all](const te::Indices&) { return Expr(all); },
+            sort(scores, 2, Order::Descending, all).positions};
+  }
+  const Found found = find_true(builder.compute(
+      scores.shape(), [&](const te::Indices& at) { return scores(at) > reshape(*least_score, {})({}); }));
+  const auto count = [found](const te::Indices& at) { return found.counts({at[0], at[1], 0}); };
+  const Tensor listed = builder.compute(found.positions.shape(), [&](const te::Indices& at) {
+    return select(at[2] < count(at), scores({at[0], at[1], found.positions(at)}), real(-INFINITY));
   });
-  const Tensor order = sort(listed, 2, Order::Descending, shape[2]).positions;
-  return {builder.compute(shape,
-                          [&](const te::Indices& at) { return found.positions({at[0], at[1], order(at)}); }),
-          found.counts};
+  const Tensor order = sort(listed, 2, Order::Descending, listed.dim(2)).positions;
+  return {listed.dim(2), count,
+          [found, order](const te::Indices& at) { return found.positions({at[0], at[1], order(at)}); }};
 }
 
-/// [N, C, candidate, 4]: the least value along each of two axes, then the greatest.
-Tensor corners_of(const Tensor& boxes, const Tensor& candidates, bool by_centres) {
-  Shape shape = candidates.shape();
-  shape.emplace_back(4);
-  return boxes.builder().compute(shape, [&](const te::Indices& at) {
-    const Expr box = candidates({at[0], at[1], at[2]});
-    const Expr a = boxes({at[0], box, mod(at[3], 2)});
-    const Expr b = boxes({at[0], box, mod(at[3], 2) + 2});
-    return by_centres ? select(at[3] < 2, a - b / real(2), a + b / real(2))
-                      : select(at[3] < 2, min(a, b), max(a, b));
-  });
+Box read_box(te::Procedure& p, const Tensor& boxes, const Expr& image, const Expr& number, bool by_centres) {
+  Box box;
+  for (const int axis : {0, 1}) {
+    const Expr a = boxes({image, number, axis});
+    const Expr b = boxes({image, number, axis + 2});
+    box.at(axis) = p.local(by_centres ? a - b / real(2) : min(a, b));
+    box.at(axis + 2) = p.local(by_centres ? a + b / real(2) : max(a, b));
+  }
+  box[4] = p.local((box[2] - box[0]) * (box[3] - box[1]));
+  return box;
 }
 
-Expr overlaps(const Tensor& corners, const te::Indices& at, const Expr& other, const Expr& most) {
-  const auto corner = [&](const Expr& box, int i) { return corners({at[0], at[1], box, i}); };
-  const auto area = [&](const Expr& box) {
-    return (corner(box, 2) - corner(box, 0)) * (corner(box, 3) - corner(box, 1));
-  };
+/// A box of zeros overlaps none.
+Expr overlaps(const Box& a, const Box& b, const Expr& most) {
   const auto shared = [&](int axis) {
-    return min(corner(at[2], axis + 2), corner(other, axis + 2)) -
-           max(corner(at[2], axis), corner(other, axis));
+    return min(a.at(axis + 2), b.at(axis + 2)) - max(a.at(axis), b.at(axis));
   };
   const Expr intersection = shared(0) * shared(1);
-  // Subtracting keeps the products from being fused, so that an overlap of just the limit rounds as
-  // elsewhere.
-  const Expr joined = area(at[2]) - -area(other) - intersection;
-  return shared(0) > real(0) && shared(1) > real(0) && intersection / joined > most;
+  return shared(0) > real(0) && shared(1) > real(0) && intersection / (a[4] + b[4] - intersection) > most;
+}
+
+/// [N, C, row, slot]: takes the candidates in turn, until `room` of them or the most that is asked are kept.
+Tensor keep_greedily(const Tensor& boxes, const Shape& classes, const Candidates& candidates, const Dim& room,
+                     const Suppression& how) {
+  const Expr most = min(reshape(how.most_per_class, {})({}), room);
+  const Expr most_overlap = reshape(how.most_overlap, {})({});
+  const Dim batches = ceil_div(greater(room, 1), kBatch);
+  const auto write = [&](te::Procedure& p, const te::Indices& line) {
+    const auto cell = [&](int row, const Expr& slot) { return p.result({line[0], line[1], row, slot}); };
+    const auto each_part = [&](const Expr& slot, const Box& box) {
+      for (int row = 0; row < std::ssize(box); ++row)
+        p.set(cell(row, slot), te::reinterpret(DType::I32, box.at(row)));
+    };
+    const te::Procedure::Array hits = p.locals(DType::I32, kBatch);
+    const Expr kept = p.local(0);
+    const Expr next = p.local(0);
+    p.repeat_while(kept < most && next < candidates.count(line), candidates.most, [&](const Expr&) {
+      const Expr number = p.local(te::checked(candidates.box({line[0], line[1], next}), INT32_MAX));
+      const Box box = read_box(p, boxes, line[0], number, how.by_centres);
+      p.set(next, next + 1);
+
+      p.spread(kBatch, [&](const Expr& i) { p.set(hits(i), te::constant(DType::I32, 0)); });
+      p.repeat(floor_div(kept + (kBatch - 1), kBatch), batches, [&](const Expr& batch) {
+        p.spread(kBatch, [&](const Expr& i) {
+          Box other;
+          for (int row = 0; row < std::ssize(other); ++row)
+            other.at(row) = te::reinterpret(DType::F32, cell(row, batch * kBatch + i));
+          p.set(hits(i), hits(i) | te::cast(DType::I32, overlaps(box, other, most_overlap)));
+        });
+      });
+      Expr any = hits(0);
+      for (int i = 1; i < kBatch; ++i) any = any | hits(i);
+
+      p.when(equal(any, te::constant(DType::I32, 0)), [&] {
+        p.when(equal(mod(kept, kBatch), 0), [&] {
+          p.spread(kBatch, [&](const Expr& i) {
+            each_part(kept + i, {real(0), real(0), real(0), real(0), real(0)});
+          });
+        });
+        each_part(kept, box);
+        p.set(cell(kNumberRow, kept), te::cast(DType::I32, number));
+        p.set(kept, kept + 1);
+      });
+    });
+    p.set(cell(kCountRow, 0), te::cast(DType::I32, kept));
+  };
+  return boxes.builder().procedure(DType::I32, {classes[0], classes[1], kCountRow + 1, batches * kBatch},
+                                   classes, write);
 }
 
 }  // namespace
@@ -73,33 +128,20 @@ Tensor suppress_overlaps(const Tensor& boxes, const Tensor& scores, const Suppre
     require_type(x, DType::F32);
   require_type(how.most_per_class, DType::I64);
   Builder& builder = boxes.builder();
-  const Expr most = reshape(how.most_per_class, {})({});
-  const Expr most_overlap = reshape(how.most_overlap, {})({});
 
-  const Found ranked = rank_candidates(scores, how.least_score);
-  const Shape shape = ranked.positions.shape();
-  const auto exists = [&](const te::Indices& at) { return at[2] < ranked.counts({at[0], at[1], 0}); };
-  const Tensor corners = corners_of(boxes, ranked.positions, how.by_centres);
-  const Expr none = te::constant(DType::U8, 0);
-  const Tensor is_hidden =
-      builder.reduce(shape, te::Reducer::Max, {shape[2]}, [&](const auto& at, const auto& r) {
-        const Expr hides = te::cast(DType::U8, overlaps(corners, at, r[0], most_overlap));
-        return guard(r[0] < at[2] && exists(at),
-                     guard(equal(te::earlier(DType::U8, r[0], at[2]), none), hides, none), none);
-      });
+  const Candidates candidates = rank_candidates(scores, how.least_score);
+  const Dim limit = builder.known_sizes(how.most_per_class).value_or(Shape{candidates.most}).front();
+  const Shape shape{scores.dim(0), scores.dim(1), lesser(greater(limit, 0), candidates.most)};
+  const Tensor kept = keep_greedily(boxes, {shape[0], shape[1]}, candidates, shape[2], how);
 
-  const Tensor is_kept =
-      builder.compute(shape, [&](const te::Indices& at) { return exists(at) && equal(is_hidden(at), none); });
-  const Tensor before =
-      scan(cast(is_kept, DType::I32), te::Reducer::Sum, 2, /*exclusive=*/true, /*backwards=*/false);
-  const Tensor is_taken = builder.compute(
-      shape, [&](const te::Indices& at) { return is_kept(at) && te::cast(DType::I64, before(at)) < most; });
-  const Dim limit = builder.known_sizes(how.most_per_class).value_or(Shape{shape[2]}).front();
-  const Dim most_rows = shape[0] * shape[1] * lesser(greater(limit, 0), shape[2]);
-  const Tensor taken = find_true(reshape(is_taken, {element_count(shape)}), most_rows).positions;
+  const Tensor is_kept = builder.compute(shape, [&](const te::Indices& at) {
+    return at[2] < te::cast(DType::I64, kept({at[0], at[1], kCountRow, 0}));
+  });
+  const Tensor taken = find_true(reshape(is_kept, {element_count(shape)})).positions;
   return builder.compute({taken.dim(0), 3}, [&](const te::Indices& at) {
     const te::Indices place = te::unflatten(taken({at[0]}), shape);
-    return formula_at(std::array{place[0], place[1], ranked.positions(place)}, at[1]);
+    const Expr number = te::cast(DType::I64, kept({place[0], place[1], kNumberRow, place[2]}));
+    return formula_at(std::array{place[0], place[1], number}, at[1]);
   });
 }
 

@@ -35,6 +35,7 @@ struct CompileOptions {
   /// The inputs that outputs feed, by the outputs' names. A `*` stands for the same text on both sides.
   std::map<std::string, std::string> state;
   std::string last_row;  ///< an output of which only the last position is wanted; empty for none
+  int64_t cores = 0;     ///< of the CPU that will run it; 0 leaves that to the target
 
   bool operator==(const CompileOptions&) const = default;
 };
@@ -48,7 +49,7 @@ inline constexpr std::tuple kOptionFields{
     std::pair{"optimizer", &CompileOptions::optimizer}, std::pair{"trials", &CompileOptions::trials},
     std::pair{"dump", &CompileOptions::dump},           std::pair{"as_written", &CompileOptions::as_written},
     std::pair{"untimed", &CompileOptions::untimed},     std::pair{"state", &CompileOptions::state},
-    std::pair{"last_row", &CompileOptions::last_row},
+    std::pair{"last_row", &CompileOptions::last_row},   std::pair{"cores", &CompileOptions::cores},
 };
 
 inline constexpr std::array<std::string_view, 2> kGoals{"speed", "memory"};  ///< in the order of `Goal`

@@ -1,19 +1,14 @@
 #include "passes/choose_algorithms.h"
 
-#include <algorithm>
-#include <cmath>
-#include <map>
-#include <numeric>
-
 #include "passes/attention.h"
 #include "passes/block_sums.h"
 #include "passes/byte_products.h"
 #include "passes/outliers.h"
 #include "passes/prune.h"
+#include "passes/separable.h"
 #include "passes/winograd.h"
 #include "passes/zero_points.h"
 #include "te/narrow.h"
-#include "te/symbols.h"
 
 namespace sureshot {
 namespace {
@@ -27,86 +22,6 @@ constexpr double kRoundingMargin = 1.1;
 /// What attention in one kernel counts for, where storing its scores would cost much.
 constexpr double kLeanAttentionMargin = 0.25;
 
-/// One algorithm has to serve all sizes. Large weights cost a small run a far greater share of its time than
-/// they save a large one, so open sizes are judged somewhat below the usual.
-std::vector<int64_t> judged_sizes(std::span<const Symbol> symbols) {
-  constexpr double kShare = 0.625;
-  if (std::ranges::none_of(symbols, &Symbol::is_open)) return {};
-  std::vector<int64_t> sizes;
-  for (const Symbol& symbol : symbols) {
-    const int64_t smaller = std::llround(kShare * static_cast<double>(symbol.typical()));
-    sizes.push_back(symbol.is_open() ? std::max(smaller, symbol.range.min) : symbol.typical());
-  }
-  return sizes;
-}
-
-/// The ways to compute some of a graph's values.
-class Market {
- public:
-  explicit Market(Graph& graph) : graph_(graph), usual_sizes_(judged_sizes(graph.symbols)) {}
-
-  bool has_offer(ValueId id) const { return offers_.contains(id); }
-
-  /// Has the ways to compute a value judged at these sizes too, which then count as much as the usual ones.
-  void also_judge_at(ValueId id, std::vector<int64_t> sizes) { other_sizes_[id] = std::move(sizes); }
-
-  /// `helpers` are the values that only this way needs.
-  void offer(ValueId id, const Value& result, std::span<const ValueId> helpers = {}, double margin = 1) {
-    Offer offer{result, {kernels_of(result, helpers, usual_sizes_)}, margin};
-    if (other_sizes_.contains(id)) offer.runs.push_back(kernels_of(result, helpers, other_sizes_.at(id)));
-    offers_[id].push_back(std::move(offer));
-  }
-
-  void settle(const Judge& judge) && {
-    const std::vector<double> times = judge(kernels_);
-    const auto geometric_mean = [&](const Offer& offer) {
-      double product = 1;
-      for (const std::vector<size_t>& run : offer.runs) {
-        double sum = 0;
-        for (const size_t kernel : run) sum += times[kernel];
-        product *= sum;
-      }
-      return std::pow(product, 1 / static_cast<double>(offer.runs.size())) * offer.margin;
-    };
-    for (auto& [id, all] : offers_)
-      graph_[id] = std::move(std::ranges::min_element(all, {}, geometric_mean)->result);
-  }
-
- private:
-  using Sizes = std::vector<int64_t>;
-
-  struct Offer {
-    Value result;
-    std::vector<std::vector<size_t>> runs;  ///< its kernels, at each of the sizes that it is judged at
-    double margin;
-  };
-
-  std::vector<size_t> kernels_of(const Value& result, std::span<const ValueId> helpers, const Sizes& sizes) {
-    std::vector<size_t> kernels{number_of(result, sizes)};
-    for (const ValueId helper : helpers) {
-      if (graph_[helper].node() != nullptr) kernels.push_back(number_of(graph_[helper], sizes));
-    }
-    return kernels;
-  }
-
-  size_t number_of(const Value& value, const Sizes& sizes) {
-    te::Kernel kernel{{}, operand_in_order(value), value.node()->program};
-    for (const ValueId input : value.node()->inputs) kernel.inputs.push_back(operand_in_order(graph_[input]));
-    const auto [entry, is_new] = numbers_.emplace(std::pair(to_string(kernel), sizes), kernels_.size());
-    if (!is_new) return entry->second;
-    te::Kernel& flat = kernels_.emplace_back(flat_kernel(graph_, value));
-    if (!te::is_fixed(flat)) flat.usual = sizes;
-    return entry->second;
-  }
-
-  Graph& graph_;
-  Sizes usual_sizes_;
-  std::map<ValueId, Sizes> other_sizes_;
-  std::vector<te::Kernel> kernels_;
-  std::map<std::pair<std::string, Sizes>, size_t> numbers_;
-  std::map<ValueId, std::vector<Offer>> offers_;
-};
-
 /// A product's data rounded to bfloat16, if its weights have that type.
 std::optional<Value> rounded_to_bf16(const WeightedSum& layer) {
   if (!te::fits(layer.weights, DType::BF16)) return std::nullopt;
@@ -117,10 +32,10 @@ std::optional<Value> rounded_to_bf16(const WeightedSum& layer) {
 /// Finds the ways to compute each value.
 class Chooser {
  public:
-  Chooser(Graph& graph, const Algorithms& allowed)
+  Chooser(Graph& graph, const Algorithms& allowed, const Judge& judge)
       : graph_(graph),
         allowed_(allowed),
-        market_(graph),
+        market_(graph, judge),
         winograd_(graph),
         attention_(graph, allowed.on_cpu),
         blocks_(graph),
@@ -129,28 +44,18 @@ class Chooser {
     if (allowed.to_bytes) bytes_.emplace(graph);
   }
 
-  void run(const Judge& judge) && {
+  void run() && {
     for (ValueId id = 0, end = graph_.size(); id < end; ++id) {
       if (allowed_.online_softmax) offer_attention(id);
       for (const int64_t tile : allowed_.winograd ? winograd_.tiles(id) : std::vector<int64_t>())
-        offer(id, kWinogradMargin, [&] { return winograd_.rewrite(id, tile); });
+        market_.offer(id, kWinogradMargin, [&] { return winograd_.rewrite(id, tile); });
+      if (allowed_.separable) market_.offer(id, 1, [&] { return separate_window(graph_, id); });
       if (allowed_.typed_products) offer_types(id);
     }
-    std::move(market_).settle(judge);
+    market_.settle();
   }
 
  private:
-  /// Offers what `rewrite` gives, with the values that it adds to the graph, beside the value as it is.
-  void offer(ValueId id, double margin, const std::function<std::optional<Value>()>& rewrite) {
-    const ValueId first = graph_.size();
-    const std::optional<Value> result = rewrite();
-    if (!result) return;
-    std::vector<ValueId> added(graph_.size() - first);
-    std::iota(added.begin(), added.end(), first);
-    if (!market_.has_offer(id)) market_.offer(id, graph_[id]);
-    market_.offer(id, *result, added, margin);
-  }
-
   void offer_attention(ValueId id) {
     const auto merged = attention_.merge(id);
     if (!merged) return;
@@ -167,12 +72,12 @@ class Chooser {
     const auto one_row = layer->sizes_for_one_row(graph_.symbols);
     if (one_row && !is_fixed(layer->value.shape) && !market_.has_offer(id))
       market_.also_judge_at(id, *one_row);
-    offer(id, 1, [&] { return zero_points_.lift(layer->value); });
-    if (allowed_.on_cpu) offer(id, 1, [&] { return blocks_.rewrite(*layer, /*in_bytes=*/false); });
+    market_.offer(id, 1, [&] { return zero_points_.lift(layer->value); });
+    if (allowed_.on_cpu) market_.offer(id, 1, [&] { return blocks_.rewrite(*layer, /*in_bytes=*/false); });
     if (bytes_ || blocks_.model_allows_bytes(*layer))
-      offer(id, kRoundingMargin, [&] { return blocks_.rewrite(*layer, /*in_bytes=*/true); });
-    if (allowed_.to_bf16) offer(id, kRoundingMargin, [&] { return rounded_to_bf16(*layer); });
-    if (bytes_) offer(id, kRoundingMargin, [&] { return in_bytes(*layer); });
+      market_.offer(id, kRoundingMargin, [&] { return blocks_.rewrite(*layer, /*in_bytes=*/true); });
+    if (allowed_.to_bf16) market_.offer(id, kRoundingMargin, [&] { return rounded_to_bf16(*layer); });
+    if (bytes_) market_.offer(id, kRoundingMargin, [&] { return in_bytes(*layer); });
   }
 
   /// A product of floats as one of bytes. Where tokens may have outliers, each block of one has its own
@@ -203,7 +108,7 @@ class Chooser {
 }  // namespace
 
 Graph choose_algorithms(Graph graph, const Algorithms& allowed, const Judge& judge) {
-  Chooser(graph, allowed).run(judge);
+  Chooser(graph, allowed, judge).run();
   return prune(std::move(graph));
 }
 

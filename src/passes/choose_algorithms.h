@@ -1,16 +1,12 @@
 #pragma once
 
-#include <functional>
-
-#include "graph/graph.h"
+#include "passes/market.h"
 
 namespace sureshot {
 
-/// The microseconds that flattened kernels would take.
-using Judge = std::function<std::vector<double>(std::span<const te::Kernel>)>;
-
 struct Algorithms {
   bool winograd = false;
+  bool separable = false;  ///< a pool may go along one axis at a time
   bool online_softmax = false;
   bool saves_memory =
       false;  ///< attention's scores are not to be stored, unless that is several times faster
@@ -23,7 +19,8 @@ struct Algorithms {
 };
 
 /// Computes each layer by the algorithm with the lowest predicted total: as it is, a convolution by
-/// Winograd's with one size of tile or another, attention in one kernel, or a product in narrower types.
+/// Winograd's with one size of tile or another, a pool along one axis at a time, attention in one kernel, or
+/// a product in narrower types.
 Graph choose_algorithms(Graph graph, const Algorithms& allowed, const Judge& judge);
 
 }  // namespace sureshot

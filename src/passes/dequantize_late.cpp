@@ -78,7 +78,7 @@ class Lifter {
   Graph run() && {
     for (ValueId id = 0; id < is_known_.size(); ++id) {
       const Node* node = graph_[id].node();
-      if (node == nullptr || te::recurrent_axis(node->program)) continue;
+      if (node == nullptr || node->program.is_procedure()) continue;
       const auto is_quantized = [&](ValueId input) {
         return is_byte(graph_[input].type) || is_cheap_.contains(input);
       };

@@ -8,7 +8,6 @@
 #include "passes/regions.h"
 #include "support/arithmetic.h"
 #include "target/imbalance.h"
-#include "te/forms.h"
 
 namespace sureshot {
 namespace {
@@ -97,7 +96,7 @@ class Finder {
 
   bool can_cut(int node) const {
     const Node& definition = *value_at(node).node();
-    return is_fixed(graph_, definition) && !te::recurrent_axis(definition.program);
+    return is_fixed(graph_, definition) && !definition.program.is_procedure();
   }
 
   Demand demand_of(int node, const Region& region) const {
@@ -154,7 +153,8 @@ class Finder {
     if (demand.of(result.value) != region) return;
 
     const int64_t strips = count_strips(value_at(last).shape, strip);
-    const double turns = costs_.cpu ? strips * imbalance_of(strips) : round_up(strips, costs_.at_once);
+    const double turns =
+        costs_.cpu ? strips * imbalance_of(strips, costs_.cpu->cores) : round_up(strips, costs_.at_once);
     double work = 0;
     int64_t passed = 0;  // bytes, from node to node within a strip
     int64_t weights = 0;

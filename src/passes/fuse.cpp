@@ -18,7 +18,7 @@ using te::Stage;
 bool reduces(const Stage& stage) { return stage.reducer != te::Reducer::None; }
 int64_t count_reductions(const Node& node) { return std::ranges::count_if(node.program.stages, reduces); }
 
-bool stays_apart(const Node& node) { return node.joins_along || te::recurrent_axis(node.program); }
+bool stays_apart(const Node& node) { return node.joins_along || node.program.is_procedure(); }
 
 /// A value and the only node that reads it, with the ways in which they may merge.
 class Pair {
@@ -42,8 +42,25 @@ class Pair {
 
   /// A layer's epilogue reaches the bytes that it makes before those join a sum with another layer's. Of the
   /// two, the one that stays in memory is then bytes.
-  std::optional<Node> as_epilogue() const { return is_bytes() ? std::nullopt : merge_epilogue(); }
-  std::optional<Node> as_epilogue_of_bytes() const { return is_bytes() ? merge_epilogue() : std::nullopt; }
+  std::optional<Node> as_epilogue() const { return is_bytes() ? std::nullopt : sure_epilogue(); }
+  std::optional<Node> as_epilogue_of_bytes() const { return is_bytes() ? sure_epilogue() : std::nullopt; }
+
+  /// A reader that scrambles a reduction's result would bring divisions into its loops.
+  bool is_doubtful(const Node& merged) const {
+    const auto divisions = [&](const Node& node, ValueId result) {
+      const te::Program flat = flat_kernel(node, result).program;
+      const Expr& term = flat.stages.front().body;
+      return te::find_all(term, te::Op::FloorDiv).size() + te::find_all(term, te::Op::Mod).size();
+    };
+    const bool divides =
+        !te::find_all(loads_[0], te::Op::FloorDiv).empty() || !te::find_all(loads_[0], te::Op::Mod).empty();
+    return !is_map(producer_) && divides && divisions(merged, reader_id_) > divisions(producer_, id_);
+  }
+
+  std::optional<Node> sure_epilogue() const {
+    std::optional<Node> merged = merge_epilogue();
+    return merged && !is_doubtful(*merged) ? merged : std::nullopt;
+  }
 
   std::optional<Node> merge_epilogue() const {
     const Dim loaded = element_count(reader_.program.shape()) * static_cast<int64_t>(loads_.size());
@@ -151,6 +168,14 @@ Graph sweep(Graph graph, std::optional<Node> (Pair::*merge)() const) {
 }
 
 }  // namespace
+
+std::optional<Node> doubtful_epilogue(const Graph& graph, ValueId value, ValueId reader) {
+  const Node* node = graph[value].node();
+  if (node == nullptr || stays_apart(*node) || stays_apart(*graph[reader].node())) return std::nullopt;
+  const Pair pair(graph, value, reader);
+  std::optional<Node> merged = pair.merge_epilogue();
+  return merged && is_small(*merged) && pair.is_doubtful(*merged) ? merged : std::nullopt;
+}
 
 Graph fuse(Graph graph) {
   graph = sweep(std::move(graph), &Pair::as_epilogue);

@@ -15,4 +15,8 @@ namespace sureshot {
 /// A value with two readers stays in memory, and no element is computed twice here.
 Graph fuse(Graph graph);
 
+/// A value and its only reader as one node, if `fuse` could have made that, but left it to the predictor.
+/// Such a reader divides its indices, as that of a transposed convolution does.
+std::optional<Node> doubtful_epilogue(const Graph& graph, ValueId value, ValueId reader);
+
 }  // namespace sureshot

@@ -105,7 +105,8 @@ class Inliner {
       Node* node = graph_[id].node();
       if (node == nullptr) continue;
       const std::vector<ValueId> before = node->inputs;
-      const bool reduces_mask = serves_mask[id] && !is_map(*node) && node->inputs.size() == 1;
+      const bool reduces_mask =
+          serves_mask[id] && !is_map(*node) && !node->program.is_procedure() && node->inputs.size() == 1;
       if ((is_score[id] && !node->joins_along) || reduces_mask) inline_loads(*node, is_score);
       for (const ValueId input : node->inputs) {
         if (serves_mask[id] || std::ranges::count(before, input) == 0) serves_mask[input] = true;

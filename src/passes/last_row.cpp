@@ -151,7 +151,7 @@ class Cropper {
   }
 
   bool can_crop(ValueId id, int axis, const Dim& count) const {
-    if (const Node* node = graph_[id].node()) return !te::recurrent_axis(node->program);
+    if (const Node* node = graph_[id].node()) return !node->program.is_procedure();
     const std::vector<Interval> loops = loops_of(graph_.script);
     const auto is_arms_result = [&](const Port* port) {
       const int segment = port->effect.value().segment;

@@ -38,7 +38,7 @@ std::vector<bool> choose_halves(const Graph& graph) {
     const Value& value = graph[id];
     const Node* node = value.node();
     if (value.constant() != nullptr) wide[id] = value.type == DType::F32 && !fits_half(value, DType::F16);
-    if (value.is_variable()) wide[id] = true;
+    if (value.is_variable() || (node != nullptr && node->program.is_procedure())) wide[id] = true;
     if (node != nullptr && is_map(*node))
       wide[id] = has_expression(*node, is_wide) ||
                  std::ranges::any_of(node->inputs, [&](ValueId input) { return bool(wide[input]); });

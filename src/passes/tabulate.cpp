@@ -74,7 +74,8 @@ std::optional<Expr> with_a_table(Graph& graph, const Expr& body) {
 Graph tabulate(Graph graph) {
   for (ValueId id = 0, end = graph.size(); id < end; ++id) {
     const Node* node = graph[id].node();
-    if (node == nullptr || node->joins_along || !graph.origin.is_quantized) continue;
+    if (node == nullptr || node->joins_along || node->program.is_procedure() || !graph.origin.is_quantized)
+      continue;
     te::Program program = with_one_epilogue(program_over_values(*node));
     const ValueId first_table = graph.size();
     for (te::Stage& stage : program.stages) {

@@ -6,7 +6,6 @@
 #include "graph/operands.h"
 #include "passes/prune.h"
 #include "support/arithmetic.h"
-#include "te/forms.h"
 #include "te/linear.h"
 #include "te/simplify.h"
 #include "te/visit.h"
@@ -109,7 +108,7 @@ Graph trim_work(Graph graph) {
   for (ValueId id = graph.size() - 1; id >= 0; --id) {
     Node* node = graph[id].node();
     if (node == nullptr) continue;
-    if (!node->joins_along && !te::recurrent_axis(node->program)) {
+    if (!node->joins_along && !node->program.is_procedure()) {
       drop_idle_taps(*node);
       if (!is_whole[id] && !readers[id].empty()) drop_skipped_elements(graph, id, readers[id]);
     }

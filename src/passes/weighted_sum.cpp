@@ -68,7 +68,8 @@ std::optional<WeightedSum> match_weighted_sum(const Graph& graph, const Value& v
     term = layer.sum().body.arg(1);
   }
   const auto reduces = [](const te::Stage& stage) { return stage.reducer != te::Reducer::None; };
-  if (term.op() != Op::Mul || std::ranges::count_if(layer.program.stages, reduces) > 1 ||
+  if (term.op() != Op::Mul || term.type() == DType::F64 ||
+      std::ranges::count_if(layer.program.stages, reduces) > 1 ||
       !is_fixed(layer.program.extents_of(layer.sum().reduced)))
     return std::nullopt;
 

@@ -39,7 +39,9 @@ std::optional<std::vector<Expr>> whole_if(const Expr& root) {
         break;
       case Op::Floor:
       case Op::Ceil:
-      case Op::Round: break;
+      case Op::Round:
+      case Op::Local:  // as whole as all that is assigned
+      case Op::Result: break;
       case Op::Load:
       case Op::Read: leaves.push_back(expr); break;
       case Op::Cast:
@@ -50,6 +52,11 @@ std::optional<std::vector<Expr>> whole_if(const Expr& root) {
       case Op::Max:
       case Op::Neg:
       case Op::Abs:
+      case Op::Assign:
+      case Op::Sequence:
+      case Op::Branch:
+      case Op::Repeat:
+      case Op::Spread:
       case Op::Select:
       case Op::Guard: pending.insert(pending.end(), expr.args().begin(), expr.args().end()); break;
       default: return std::nullopt;

@@ -10,10 +10,10 @@ namespace {
 using te::Expr;
 using enum te::Precision;
 
-/// Those of its products of floats.
+/// Those of its products of float32.
 std::vector<Expr> factors_of(const te::Kernel& kernel) {
   if (const auto form = te::match_contraction(kernel))
-    return is_float(form->term.type()) ? std::vector{form->left, form->right} : std::vector<Expr>();
+    return form->term.type() == DType::F32 ? std::vector{form->left, form->right} : std::vector<Expr>();
   if (const auto form = te::match_attention(kernel)) return {form->queries, form->keys, form->values};
   return {};
 }

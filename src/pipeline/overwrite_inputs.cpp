@@ -28,17 +28,18 @@ bool can_overwrite(const te::Kernel& kernel, int input) {
   }
 
   // Spare lanes and threads repeat others' terms, and drop them. They must not fail on what they find.
-  return std::visit(Overloaded{[](const te::Attention&) { return false; },
-                               [&](const te::Pointwise& form) {
-                                 return form.reducer == te::Reducer::None ||
-                                        (loads_in(form.term).empty() && loads_in(form.inside).empty());
-                               },
-                               [&](const te::Rows&) {
-                                 return std::ranges::all_of(program.stages, [](const te::Stage& stage) {
-                                   return te::find_all(stage.body, te::Op::Checked).empty();
-                                 });
-                               }},
-                    te::form_of(kernel));
+  return std::visit(
+      Overloaded{[](const te::Attention&) { return false; }, [](const te::Sequential&) { return false; },
+                 [&](const te::Pointwise& form) {
+                   return form.reducer == te::Reducer::None ||
+                          (loads_in(form.term).empty() && loads_in(form.inside).empty());
+                 },
+                 [&](const te::Rows&) {
+                   return std::ranges::all_of(program.stages, [](const te::Stage& stage) {
+                     return te::find_all(stage.body, te::Op::Checked).empty();
+                   });
+                 }},
+      te::form_of(kernel));
 }
 
 }  // namespace

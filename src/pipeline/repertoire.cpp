@@ -8,10 +8,8 @@ namespace sureshot {
 
 std::vector<std::unique_ptr<Space>> Repertoire::contenders(std::vector<std::unique_ptr<Space>> spaces) const {
   if (measures || spaces.size() <= 1) return spaces;
-  if (std::ranges::count(cpu::kSketches, spaces.front()->sketch(), &Sketch::name) > 0) {
-    spaces.erase(spaces.begin(), spaces.end() - 1);
-    return spaces;
-  }
+  if (spaces.back()->sketch() == cpu::kDecodeAttention.name) spaces.erase(spaces.begin());
+  if (std::ranges::count(cpu::kSketches, spaces.front()->sketch(), &Sketch::name) > 0) return spaces;
   const auto is_timed = [&](const std::unique_ptr<Space>& space) { return timed.contains(space->sketch()); };
   const bool has_untried = !std::ranges::all_of(std::span(spaces).subspan(1), is_timed);
   if (untimed && has_untried) {  // an estimate cannot be compared with one that timings have corrected

@@ -14,6 +14,7 @@
 #include "support/parallel.h"
 #include "support/progress.h"
 #include "support/text.h"
+#include "target/imbalance.h"
 #include "te/rebase.h"
 
 namespace sureshot {
@@ -127,7 +128,7 @@ Selection select_schedules(const Pipeline& pipeline, const Target& target, Picke
   };
   std::vector<Distinct> distinct;
   for (const Launch& launch : pipeline.launches) {
-    limits.one_thread = launch.strip.has_value();
+    limits.cores = launch.strip ? 1 : target.cores;
     const auto [kernel, first_symbol] = te::rebase(launch.kernel);
     size_t& choice =
         seen.emplace(std::tuple(to_string(kernel), limits, launch.overwrites), distinct.size()).first->second;
@@ -171,8 +172,14 @@ std::vector<double> predict_times(const Target& target, Picker& picker, std::spa
                                   const Repertoire& repertoire) {
   std::vector<double> times(kernels.size(), INFINITY);
   parallel_for(kernels.size(), [&](size_t i) {
-    const Choice best = best_among(repertoire.contenders(spaces_of(kernels[i], target)), kernels[i], picker);
-    if (!best.ranked.empty()) times[i] = best.ranked.front().predicted_us;
+    auto spaces = repertoire.contenders(spaces_of(kernels[i], target));
+    for (const std::unique_ptr<Space>& space : spaces) space->restrict_to({.cores = target.cores});
+    const Choice best = best_among(std::move(spaces), kernels[i], picker);
+    if (best.ranked.empty()) return;
+    const Pick& pick = best.ranked.front();
+    times[i] = pick.predicted_us;
+    if (target.cores > 0)
+      times[i] *= imbalance_of(best.space->analyze(pick.point).tasks.value(), target.cores);
   });
   return times;
 }

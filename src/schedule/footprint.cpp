@@ -1,6 +1,7 @@
 #include "schedule/footprint.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "te/linear.h"
 #include "te/narrow.h"
@@ -26,10 +27,35 @@ double operations_of(Op op) {
   }
 }
 
+/// A vector of 64-bit lanes takes two registers, and has no instruction that divides.
+double index_operations_of(const te::Expr& node) {
+  if (node.op() != Op::FloorDiv && node.op() != Op::Mod)
+    return node.type() == DType::Bool && node.op() >= Op::And ? 1 : 2;
+  return node.arg(1).op() == Op::Const ? 10 : 100;
+}
+
+double count_wide(const te::Expr& expr, int axis) {
+  enum class Lanes : uint8_t { Same, Strided, Any };
+  std::unordered_map<te::Expr, Lanes> lanes;
+  double count = 0;
+  te::visit(expr, [&](const te::Expr& node) {
+    Lanes own = node == te::var(axis) ? Lanes::Strided : node.op() == Op::Read ? Lanes::Any : Lanes::Same;
+    for (const te::Expr& arg : node.args()) own = std::max(own, lanes.at(arg));
+    const bool keeps_stride = node.op() == Op::Var || (node.op() >= Op::Add && node.op() <= Op::Mul);
+    lanes[node] = own = own == Lanes::Strided && !keeps_stride ? Lanes::Any : own;
+    if (own != Lanes::Any || node.op() == Op::Read) return;
+    if (node.type() == DType::F64) count += operations_of(node.op());
+    if ((node.type() == DType::I64 || node.type() == DType::Bool) && node.op() != Op::Load)
+      count += index_operations_of(node);
+  });
+  return count;
+}
+
 }  // namespace
 
 VectorCost& VectorCost::operator+=(const VectorCost& other) {
   operations += other.operations;
+  wide += other.wide;
   loads += other.loads;
   gathers += other.gathers;
   lookups += other.lookups;
@@ -37,7 +63,7 @@ VectorCost& VectorCost::operator+=(const VectorCost& other) {
 }
 
 VectorCost cost_of(const te::Expr& expr, int axis) {
-  VectorCost cost;
+  VectorCost cost{.wide = count_wide(expr, axis)};
   te::visit(expr, [&](const te::Expr& node) {
     if (node.op() == Op::Load) {
       const auto stride = te::stride_along(node.arg(0), axis);

@@ -8,6 +8,7 @@ namespace sureshot {
 /// What computing an expression takes for one vector along an axis.
 struct VectorCost {
   double operations = 0;
+  double wide = 0;  ///< further ones on a CPU: on masks, on indices that are no mere strides, and on float64
   double loads = 0;
   double gathers = 0;  ///< loads that are neither contiguous nor the same in each lane
   double lookups = 0;  ///< of bytes by bytes, which on a CPU are no gathers but shuffles

@@ -71,7 +71,8 @@ std::vector<te::Expr> packed_loads(const te::Kernel& kernel, const te::Contracti
     return {};
 
   // A dot instruction's last group may pass the end of the depth.
-  const bool takes_single_steps = form.right.type() == DType::F32 && !te::fits(form.right, DType::BF16);
+  const bool takes_single_steps = form.right.type() == DType::F64 ||
+                                  (form.right.type() == DType::F32 && !te::fits(form.right, DType::BF16));
   std::vector<te::Expr> loads = te::find_all(form.right, te::Op::Load);
   std::erase_if(loads, [&](const te::Expr& load) {
     return !moves_along(load, form.columns) && (takes_single_steps || !moves_along(load, form.reduced)) &&

@@ -64,7 +64,7 @@ struct Limits {
   int64_t scratch_bytes = INT64_MAX;  ///< only the smallest schedules of a kernel may take more
   int64_t padding_bytes = INT64_MAX;  ///< that a panel wider than a vector may add to the weights
   int64_t panel_granule = 1;          ///< in bytes: other targets, with wider vectors, share the weights
-  bool one_thread = false;            ///< it runs within a strip, so its tasks need not balance
+  int64_t cores = 0;                  ///< that will share its tasks: 1 within a strip, and 0 if not known
 
   auto operator<=>(const Limits&) const = default;
 };

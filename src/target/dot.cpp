@@ -26,6 +26,7 @@ constexpr auto kDots = std::to_array<DotInstruction>({
     {"bfdot", BF16, BF16, F32, 2, 1, 1, "bf16"},
     {"smlal", I16, I16, I32, 1, 1, 1, "neon"},
     {"fma", F32, F32, F32, 1, 1, 1},
+    {"fma", F64, F64, F64, 1, 1, 1},
     {"mul", I32, I32, I32, 1, 3, 2},
 });
 

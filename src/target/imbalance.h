@@ -6,9 +6,10 @@
 
 namespace sureshot {
 
-/// How much longer than an even share of equal tasks the busiest thread works, averaged over CPUs of 1 to 16
-/// cores.
-inline double imbalance_of(int64_t tasks) {
+/// How much longer than an even share of equal tasks the busiest thread works. Where the cores are not
+/// known, and so are 0, it is an average over CPUs of 1 to 16.
+inline double imbalance_of(int64_t tasks, int64_t known_cores) {
+  if (known_cores > 0) return static_cast<double>(round_up(tasks, known_cores)) / static_cast<double>(tasks);
   struct Machine {
     int64_t cores;
     double share;

@@ -14,7 +14,8 @@
 namespace sureshot {
 namespace {
 
-constexpr int64_t kJsonVersion = 1;
+constexpr int64_t kFirstVersion = 1;
+constexpr int64_t kJsonVersion = 2;  // adds the cores; a target without them is still written as the first
 
 Architecture architecture_named(const std::string& name) {
   for (const Target& known : known_targets()) {
@@ -104,12 +105,21 @@ Target find_target(const std::string& name) {
          in_quotes(name), names);
 }
 
+Target with_cores(Target target, int64_t cores) {
+  if (cores == 0) return target;
+  if (cores < 0 || cores > kMostCores) refuse("--cores takes 1 to {}, not {}", kMostCores, cores);
+  if (target.gpu) refuse("--cores is for a CPU, and {} is a GPU", target.name);
+  target.cores = cores;
+  return target;
+}
+
 void to_json(nlohmann::json& json, const Target& target) {
   if (target.gpu) {
-    json = {{"version", kJsonVersion}, {"name", target.name}, {"architecture", "cuda"}, {"gpu", *target.gpu}};
+    json = {
+        {"version", kFirstVersion}, {"name", target.name}, {"architecture", "cuda"}, {"gpu", *target.gpu}};
     return;
   }
-  json = {{"version", kJsonVersion},
+  json = {{"version", target.cores > 0 ? kJsonVersion : kFirstVersion},
           {"name", target.name},
           {"architecture", name_of(target.architecture)},
           {"features", target.features},
@@ -118,6 +128,7 @@ void to_json(nlohmann::json& json, const Target& target) {
           {"l1_bytes", target.l1_bytes},
           {"l2_bytes", target.l2_bytes},
           {"l3_bytes", target.l3_bytes}};
+  if (target.cores > 0) json["cores"] = target.cores;
 }
 
 void from_json(const nlohmann::json& json, Target& target) {
@@ -137,6 +148,7 @@ void from_json(const nlohmann::json& json, Target& target) {
   target.l1_bytes = integer_in_range(json, "l1_bytes", 4096, kLargestCache);
   target.l2_bytes = integer_in_range(json, "l2_bytes", target.l1_bytes, kLargestCache);
   target.l3_bytes = integer_in_range(json, "l3_bytes", target.l2_bytes, kLargestCache);
+  if (json.contains("cores")) target.cores = integer_in_range(json, "cores", 1, kMostCores);
 }
 
 }  // namespace sureshot

@@ -26,10 +26,14 @@ struct Target {
   /// The features of a better CPU whose weights it shares in one artifact, if there is one. It then follows
   /// that one's dot instructions, in their portable form where it must.
   std::vector<std::string> imitates;
+  int64_t cores = 0;  ///< that will share a run, if the user has said so
 
   bool operator==(const Target&) const = default;
 };
 
+constexpr int64_t kMostCores = 1024;
+
+/// It has no cores, so that its artifacts are the same under any quota.
 Target host_target();
 /// Under a name such as "cuda:sm_90".
 Target gpu_target(const Gpu& gpu);
@@ -37,6 +41,9 @@ Target gpu_target(const Gpu& gpu);
 /// Resolves `--target`: "host", "cuda" for the first GPU here, a known name, or the path of a file that
 /// `sureshot target` wrote.
 Target find_target(const std::string& name);
+
+/// Applies `--cores`, unless that is 0.
+Target with_cores(Target target, int64_t cores);
 
 /// What code for a CPU `target` needs and this machine lacks: the architecture, or features.
 std::vector<std::string> missing_on_host(const Target& target);

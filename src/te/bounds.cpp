@@ -76,7 +76,9 @@ bool has_open_size(const Expr& index, const Ranges& ranges) {
 }
 
 Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<Expr, Bounds>& done) {
-  if (index.type() != DType::I64 || index.op() == Op::Load || index.op() == Op::Read) return std::nullopt;
+  if (index.type() != DType::I64 || index.op() == Op::Load || index.op() == Op::Read ||
+      is_procedural(index.op()))
+    return std::nullopt;
   if (const auto value = index.as_integer()) return spanning({*value});
   if (index.op() == Op::Symbol) return spanning({index.atom()->range.min, index.atom()->range.max});
   if (index.op() == Op::Var) {

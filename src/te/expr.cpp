@@ -20,7 +20,7 @@ struct Spelling {
 };
 
 // In the order of the enumeration. The names are part of the format of tuning records.
-constexpr std::array<Spelling, 43> kSpellings{{
+constexpr std::array<Spelling, 49> kSpellings{{
     {"const"},
     {"var"},
     {"load"},
@@ -62,10 +62,16 @@ constexpr std::array<Spelling, 43> kSpellings{{
     {"reinterpret"},
     {"table"},
     {"symbol"},
-    {"earlier"},
     {"dot"},
+    {"local"},
+    {"result"},
+    {"assign", ":="},
+    {"sequence"},
+    {"branch"},
+    {"repeat"},
+    {"spread"},
 }};
-static_assert(kSpellings.size() == static_cast<size_t>(Op::Dot) + 1);
+static_assert(kSpellings.size() == static_cast<size_t>(Op::Spread) + 1);
 
 Fingerprint mix(Fingerprint a, Fingerprint b) {
   const std::array<Fingerprint, 2> both{a, b};
@@ -133,6 +139,12 @@ class Printer {
       case Op::Symbol: return node.atom()->text;
       case Op::Load: return fmt::format("x{}[{}]", node.id(), fmt::join(args, ", "));
       case Op::Read: return fmt::format("s{}[{}]", node.id(), fmt::join(args, ", "));
+      case Op::Local:
+        return fmt::format("{}_{}[{}]", name_of(node.type()), node.id(), fmt::join(args, " of "));
+      case Op::Result: return fmt::format("result[{}]", fmt::join(args, ", "));
+      case Op::Repeat:
+      case Op::Spread:
+        return fmt::format("{}(i{} < {})", name_of(node.op()), node.id(), fmt::join(args, ", "));
       case Op::Cast: return fmt::format("{}({})", name_of(node.type()), args[0]);
       case Op::Reinterpret: return fmt::format("as_{}({})", name_of(node.type()), args[0]);
       default: return fmt::format("{}({})", name_of(node.op()), fmt::join(args, ", "));
@@ -161,7 +173,7 @@ Expr::Expr(const Scalar& value)
 
 Expr::Expr(Op op, DType type, std::vector<Expr> args, int id) {
   const Fingerprint fingerprint = fingerprint_of(op, id, {type}, args);
-  const bool varies = op == Op::Var || op == Op::Load || op == Op::Read || op == Op::Earlier ||
+  const bool varies = op == Op::Var || op == Op::Load || op == Op::Read || is_procedural(op) ||
                       std::ranges::any_of(args, &Expr::varies);
   const bool has_symbols = std::ranges::any_of(args, &Expr::has_symbols);
   node_ =
@@ -215,7 +227,7 @@ Expr table(const Expr& index, std::vector<Expr> entries) {
 Expr apply(Op op, std::vector<Expr> args) {
   const bool chooses = op == Op::Select || op == Op::Guard;
   const bool unary = (op >= Op::Neg && op <= Op::Sigmoid) || op == Op::Not;
-  CHECK(op >= Op::Add && op != Op::Dot &&
+  CHECK(op >= Op::Add && op < Op::Dot &&
         args.size() == (chooses ? 3
                         : unary ? 1
                                 : 2))

@@ -65,9 +65,18 @@ enum class Op : uint8_t {
   Reinterpret,  ///< the same bits, as another type of the same size; neither is bool
   Table,        ///< an index that is in range, then constants: the one that it numbers
   Symbol,       ///< one atom of a `Dim`
-  Earlier,      ///< position, axis: the stage's own total at an earlier position along that axis
   Dot,          ///< total, left, right, step: only in loops; see `dot`
+  // Only in a procedure (te/procedure.h). First its places, and then its statements.
+  Local,     ///< index, size: an element of the array `id`, which each line has for itself
+  Result,    ///< an element of the stage's own result; the arguments are its indices
+  Assign,    ///< place, value
+  Sequence,  ///< statements
+  Branch,    ///< condition, then, else; the `id` is 1 if the condition seldom holds
+  Repeat,    ///< count, condition, statement: for each value of the variable `id`, while the condition holds
+  Spread,    ///< count, assignments: for each value of the variable `id`, in any order
 };
+
+inline bool is_procedural(Op op) { return op >= Op::Local; }
 
 std::string_view name_of(Op op);
 std::optional<Op> op_named(std::string_view name);
@@ -140,10 +149,6 @@ Expr load(int operand, DType type, Indices indices);
 Expr read(int stage, DType type, Indices indices);
 Expr cast(DType type, const Expr& x);
 Expr reinterpret(DType type, const Expr& x);
-/// Only in a stage that reduces over `position`, and under the guard `position < axis`.
-inline Expr earlier(DType type, const Expr& position, const Expr& axis) {
-  return {Op::Earlier, type, {position, axis}};
-}
 /// `total + sum over step < depth of left * right`, with the products in the total's type. `step` is a
 /// variable that exists only in the factors. `depth` values of each fill the width of the total.
 inline Expr dot(const Expr& total, const Expr& left, const Expr& right, const Expr& step, int64_t depth) {

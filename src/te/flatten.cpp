@@ -15,6 +15,13 @@ namespace {
 
 bool has(const std::vector<int>& axes, int axis) { return std::ranges::count(axes, axis) > 0; }
 
+std::vector<Operand> flat_inputs(const Kernel& kernel) {
+  std::vector<Operand> inputs;
+  for (const Operand& input : kernel.inputs)
+    inputs.push_back(dense_operand(input.type, {input.exact_span()}, input.constant));
+  return inputs;
+}
+
 /// A kernel while its axes change. Reads have no indices meanwhile, and a dropped axis has extent 1.
 class Nest {
  public:
@@ -79,9 +86,7 @@ class Nest {
     for (const Stage& stage : program_.stages)
       flat.program.stages.push_back(rename(stage, order, renamed, flat.program));
     flat.program = simplify(std::move(flat.program));
-    for (const Operand& input : kernel_.inputs) {
-      flat.inputs.push_back(dense_operand(input.type, {input.exact_span()}, input.constant));
-    }
+    flat.inputs = flat_inputs(kernel_);
     return flat;
   }
 
@@ -197,9 +202,22 @@ class Nest {
   int kept_ = -1;  // an axis of extent 1 that stands in for a scalar's none
 };
 
+/// Its loops are its own, so only its inputs change.
+Kernel flatten_procedure(const Kernel& kernel) {
+  Kernel flat{{}, kernel.output, kernel.program};
+  Expr& body = flat.program.stages.front().body;
+  body = rewrite(body, [&](const Expr& node) {
+    return node.op() == Op::Load ? node.with_args({kernel.inputs[node.id()].address(node.args())}) : node;
+  });
+  flat.program = simplify(std::move(flat.program));
+  flat.inputs = flat_inputs(kernel);
+  return flat;
+}
+
 }  // namespace
 
 Kernel flatten(const Kernel& kernel) {
+  if (kernel.program.is_procedure()) return flatten_procedure(kernel);
   Nest nest(kernel);
   while (nest.split_one()) continue;
   while (nest.merge_one()) continue;

@@ -12,7 +12,7 @@ namespace sureshot::te {
 /// - The output's axes come first, outermost in memory first; there is at least one. The others follow,
 ///   likewise for the inputs.
 ///
-/// The stages must share one loop nest: each is read at its own axes.
+/// The stages must share one loop nest: each is read at its own axes. A procedure keeps its axes.
 Kernel flatten(const Kernel& kernel);
 
 }  // namespace sureshot::te

@@ -9,9 +9,11 @@
 namespace sureshot::te {
 
 /// The loop structures that flattened kernels have. Each back end has a sketch for each.
-using Form = std::variant<Transform, Attention, Recurrence, Contraction, Rows, Pointwise>;
+using Form = std::variant<Transform, Attention, Sequential, Contraction, Rows, Pointwise>;
 
 /// The most specific form that a kernel has. The passes leave no kernel without one.
 Form form_of(const Kernel& kernel);
+/// Likewise, but only `Rows` or `Pointwise`.
+Form plain_form_of(const Kernel& kernel);
 
 }  // namespace sureshot::te

@@ -30,8 +30,8 @@ std::optional<Contraction> sort_axes(const Pointwise& form, const Expr& left, co
 /// The contraction with the better choice of a right factor, if the form is one.
 std::optional<Contraction> sort_factors(const Kernel& kernel, const Pointwise& form) {
   const DType type = form.term.type();
-  if (form.reducer != Reducer::Sum || form.term.op() != Op::Mul || (type != DType::F32 && type != DType::I32))
-    return std::nullopt;
+  const bool has_dot = type == DType::F32 || type == DType::F64 || type == DType::I32;
+  if (form.reducer != Reducer::Sum || form.term.op() != Op::Mul || !has_dot) return std::nullopt;
   const auto merit = [&](const std::optional<Contraction>& c) {
     if (!c) return -1;
     const std::vector<Expr> loads = find_all(c->right, Op::Load);
@@ -107,6 +107,7 @@ Program inline_stages(const Program& program, const std::function<bool(int stage
 }
 
 std::optional<Pointwise> match_pointwise(const Kernel& kernel) {
+  if (kernel.program.is_procedure()) return std::nullopt;
   const Program program = inline_stages(kernel.program, [](int) { return false; });
   const Stage& first = program.stages.front();
   const Stage& last = program.stages.back();
@@ -132,7 +133,7 @@ std::optional<Contraction> match_contraction(const Kernel& kernel) {
 std::optional<Rows> match_rows(const Kernel& kernel) {
   const std::vector<Stage>& stages = kernel.program.stages;
   const auto first = std::ranges::find_if(stages, reduces);
-  if (first == stages.end()) return std::nullopt;
+  if (first == stages.end() || kernel.program.is_procedure()) return std::nullopt;
 
   const Rows rows{first->axes, first->reduced};
   const bool alike = std::ranges::all_of(stages, [&](const Stage& stage) {
@@ -140,17 +141,6 @@ std::optional<Rows> match_rows(const Kernel& kernel) {
     return stage.axes == rows.outer || stage.axes.size() == kernel.program.extents.size();
   });
   return alike ? std::optional(rows) : std::nullopt;
-}
-
-std::optional<int> recurrent_axis(const Program& program) {
-  if (program.stages.front().reduced.empty()) return std::nullopt;
-  const std::vector<Expr> reads = find_all(program.stages.front().body, Op::Earlier);
-  return reads.empty() ? std::nullopt : std::optional(reads.front().arg(1).id());
-}
-
-std::optional<Recurrence> match_recurrence(const Kernel& kernel) {
-  const std::optional<int> axis = recurrent_axis(kernel.program);
-  return axis ? std::optional(Recurrence{match_pointwise(kernel).value(), *axis}) : std::nullopt;
 }
 
 bool reduces_along_memory(const Kernel& kernel) {

@@ -33,7 +33,7 @@ std::optional<Pointwise> match_pointwise(const Kernel& kernel);
 ///     columns]
 ///
 /// `right` is the constant factor if there is one, else the one that runs along the result's memory. The
-/// products are float32 or int32.
+/// products are float32, float64 or int32.
 ///
 /// With weights that have a scale for each block, the sum has two levels. The first reduced axes number the
 /// blocks, the products of each are summed, and the total is the sum of `block_term` over the blocks.
@@ -64,16 +64,11 @@ struct Rows {
 
 std::optional<Rows> match_rows(const Kernel& kernel);
 
-/// The axis along which a program of one stage reads its own earlier totals, if it does. It must stay as it
-/// is.
-std::optional<int> recurrent_axis(const Program& program);
-
-/// A reduction that reads its own earlier totals along `axis`: greedy suppression, say.
-struct Recurrence : Pointwise {
-  int axis = 0;
+/// A procedure: statements that run in order, once for each line.
+struct Sequential {
+  std::vector<int> lines;
+  Expr body;
 };
-
-std::optional<Recurrence> match_recurrence(const Kernel& kernel);
 
 /// Whether a reduction runs along the memory of one of the inputs that are not constant.
 bool reduces_along_memory(const Kernel& kernel);

@@ -115,27 +115,25 @@ Interpreter::Interpreter(const Kernel& kernel, std::span<const std::byte* const>
     std::unordered_map<Expr, int> positions;
     visit(stage.body, [&](const Expr& expr) {
       positions.emplace(expr, frame.nodes.size());
-      if (expr.op() == Op::Earlier)
-        frame.recurs_along = std::ranges::find(stage.axes, expr.arg(1).id()) - stage.axes.begin();
       Node& node = frame.nodes.emplace_back(Node{expr});
       for (const Expr& arg : expr.args()) node.args.push_back(positions.at(arg));
     });
   }
+  if (kernel.program.is_procedure()) run_lines(frames_.front());
+}
+
+bool Interpreter::defines(std::span<const int64_t> indices) {
+  return !kernel_.program.is_procedure() || result_at(indices).has_value();
 }
 
 Scalar Interpreter::element(std::span<const int64_t> indices) {
+  if (kernel_.program.is_procedure()) return result_at(indices).value_or(Scalar{kernel_.output.type});
   return compute_stage(frames_.size() - 1, indices);
 }
 
 Scalar Interpreter::compute_stage(size_t position, std::span<const int64_t> indices) {
   const Stage& stage = kernel_.program.stages[position];
   Frame& frame = frames_[position];
-  if (frame.recurs_along) {
-    std::vector<int64_t> earlier(indices.begin(), indices.end());
-    for (int64_t& i = earlier[*frame.recurs_along] = 0; i < indices[*frame.recurs_along]; ++i) {
-      if (!frame.known.contains(earlier)) frame.known[earlier] = compute_stage(position, earlier);
-    }
-  }
   for (size_t i = 0; i < indices.size(); ++i) frame.variables[stage.axes[i]] = indices[i];
   const auto body = [&] {
     if (++frame.now % 4096 == 0) checkpoint();
@@ -174,12 +172,10 @@ Scalar Interpreter::compute_node(Frame& frame, Node& node) {
     return value_of(frame, node.args[value_of(frame, node.args[0]).integer != 0 ? 1 : 2]);
   if (expr.op() == Op::Table) return expr.args().subspan(1)[value_of(frame, node.args[0]).integer].value();
 
-  if (expr.op() == Op::Earlier) {
-    node.indices.clear();
-    for (const int axis : kernel_.program.stages[&frame - frames_.data()].axes)
-      node.indices.push_back(frame.variables[axis]);
-    node.indices[frame.recurs_along.value()] = value_of(frame, node.args[0]).integer;
-    return frame.known.at(node.indices);
+  if (is_procedural(expr.op())) {
+    const Cell& cell = cell_of(frame, node);
+    if (!cell) bug("{} is read before it is assigned", to_string(expr));
+    return *cell;
   }
   if (expr.op() == Op::Load || expr.op() == Op::Read) {
     node.indices.clear();

@@ -21,6 +21,8 @@ class Interpreter {
   Interpreter(const Kernel& kernel, std::span<const std::byte* const> inputs);
 
   Scalar element(std::span<const int64_t> indices);
+  /// A procedure may leave elements of its result unassigned. They are zeros here, and anything elsewhere.
+  bool defines(std::span<const int64_t> indices);
 
  private:
   /// A stage's body with each distinct node once, so that shared nodes are computed once.
@@ -35,7 +37,6 @@ class Interpreter {
     std::vector<Node> nodes;
     std::vector<int64_t> variables;
     std::vector<int64_t> reduced_extents;
-    std::optional<size_t> recurs_along;  // among its axes
     uint64_t now = 0;
     std::map<std::vector<int64_t>, Scalar> known;
   };
@@ -44,9 +45,18 @@ class Interpreter {
   Scalar value_of(Frame& frame, int position);
   Scalar compute_node(Frame& frame, Node& node);
 
+  // For a procedure.
+  using Cell = std::optional<Scalar>;
+  Cell& result_at(std::span<const int64_t> indices);
+  Cell& cell_of(Frame& frame, Node& place);
+  void run_lines(Frame& frame);
+  void execute(Frame& frame, int position);
+
   const Kernel& kernel_;
   std::span<const std::byte* const> inputs_;
   std::vector<Frame> frames_;
+  std::vector<Cell> results_;
+  std::map<int, std::vector<Cell>> locals_;
 };
 
 /// Computes a kernel's whole output.

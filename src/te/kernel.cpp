@@ -25,7 +25,14 @@ std::string to_string(const Operand& operand) {
 
 void verify_node(const Kernel& kernel, size_t position, const Expr& node) {
   const Stage& stage = kernel.program.stages[position];
-  if (node.op() == Op::Var) {
+  const bool in_procedure = stage.reducer == Reducer::Procedure;
+  CHECK(in_procedure || !is_procedural(node.op())) << to_string(node);
+  if (node.op() == Op::Result) {
+    CHECK(node.type() == stage.body.type() && node.args().size() == stage.axes.size()) << to_string(node);
+  } else if (in_procedure && (node.op() == Op::Var || node.op() == Op::Repeat || node.op() == Op::Spread)) {
+    CHECK(node.id() >= std::ssize(stage.axes) && node.id() < std::ssize(kernel.program.extents))
+        << to_string(node);
+  } else if (node.op() == Op::Var) {
     CHECK(std::ranges::count(stage.axes, node.id()) + std::ranges::count(stage.reduced, node.id()) == 1)
         << "i" << node.id() << " is not an axis of its stage in\n"
         << to_string(kernel);
@@ -46,7 +53,7 @@ void verify_node(const Kernel& kernel, size_t position, const Expr& node) {
 }  // namespace
 
 std::string_view name_of(Reducer reducer) {
-  constexpr std::array<std::string_view, 5> kNames{"none", "sum", "product", "min", "max"};
+  constexpr std::array<std::string_view, 6> kNames{"none", "sum", "product", "min", "max", "procedure"};
   return kNames.at(static_cast<size_t>(reducer));
 }
 
@@ -76,6 +83,7 @@ Shape Program::extents_of(std::span<const int> axes) const {
 }
 
 Dim Program::steps_of(const Stage& stage) const {
+  if (stage.reducer == Reducer::Procedure) return element_count(extents_of(stage.axes));
   return element_count(extents_of(stage.axes)) * element_count(extents_of(stage.reduced));
 }
 
@@ -110,6 +118,7 @@ std::optional<Precision> precision_named(std::string_view name) {
 }
 
 Dim count_flops(const Program& program) {
+  if (program.is_procedure()) return element_count(program.shape());
   Dim flops = 0;
   for (const Stage& stage : program.stages) {
     if (!find_all(stage.body, Op::Table).empty()) {  // its matrices are applied one after the other
@@ -145,6 +154,7 @@ void verify(const Kernel& kernel) {
   for (size_t i = 0; i < program.stages.size(); ++i) {
     const Stage& stage = program.stages[i];
     CHECK(stage.reducer != Reducer::None || stage.reduced.empty());
+    CHECK(stage.reducer != Reducer::Procedure || program.stages.size() == 1);
     visit(stage.body, [&](const Expr& node) { verify_node(kernel, i, node); });
   }
 }
@@ -159,6 +169,7 @@ std::string to_string(const Program& program) {
     }
     text += to_string(stage.body) + "\n";
   }
+  if (program.is_procedure()) text += fmt::format("  with variables below {}\n", to_string(program.extents));
   return text;
 }
 

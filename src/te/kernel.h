@@ -9,7 +9,9 @@
 
 namespace sureshot::te {
 
-enum class Reducer : uint8_t { None, Sum, Product, Min, Max };
+/// A procedure reduces nothing: its body is a statement, which runs for each point of `reduced`, and assigns
+/// the result's elements (te/procedure.h).
+enum class Reducer : uint8_t { None, Sum, Product, Min, Max, Procedure };
 
 std::string_view name_of(Reducer reducer);
 
@@ -35,7 +37,9 @@ struct Program {
   Shape extents_of(std::span<const int> axes) const;
   Shape shape() const { return extents_of(stages.back().axes); }
   DType type() const { return stages.back().body.type(); }
-  /// How many times a stage computes its body.
+  /// It then has one stage, which can be neither cropped nor merged with another.
+  bool is_procedure() const { return stages.front().reducer == Reducer::Procedure; }
+  /// How many times a stage computes its body. A procedure counts its result's elements.
   Dim steps_of(const Stage& stage) const;
 
   bool operator==(const Program&) const = default;

@@ -190,7 +190,7 @@ Kernel batched(Kernel kernel, int64_t count) {
   const auto spans_it = [&](const Stage& stage) {
     return each == 1 ? std::ranges::count(stage.reduced, first) > 0 : lacks_it(stage);
   };
-  if (std::ranges::any_of(program.stages, spans_it) || recurrent_axis(program) == first) return kernel;
+  if (std::ranges::any_of(program.stages, spans_it) || program.is_procedure()) return kernel;
 
   const auto has_samples = [](const Operand& operand) { return !operand.constant && !operand.shape.empty(); };
   program.extents[first] = each * count;

@@ -27,7 +27,7 @@ std::vector<int64_t> granules_of(const Kernel& kernel);
 std::optional<Kernel> resized(const Kernel& kernel, std::span<const int64_t> extents);
 
 /// The kernel for `count` times as many samples, which lie along the first axis of the result and of each
-/// input that is not constant. One that sums or recurs along that axis stays as it is.
+/// input that is not constant. One that sums along that axis stays as it is, as does a procedure.
 Kernel batched(Kernel kernel, int64_t count);
 
 }  // namespace sureshot::te

@@ -9,6 +9,7 @@
 #include "support/json.h"
 #include "support/limits.h"
 #include "te/bounds.h"
+#include "te/procedure.h"
 #include "te/visit.h"
 
 namespace sureshot::te {
@@ -16,7 +17,7 @@ namespace {
 
 using nlohmann::json;
 
-bool has_id(Op op) { return op == Op::Var || op == Op::Load || op == Op::Read; }
+bool has_id(Op op) { return op == Op::Var || op == Op::Load || op == Op::Read || is_procedural(op); }
 
 DType parse_type(const std::string& name) {
   const auto type = dtype_named(name);
@@ -108,7 +109,8 @@ void require_modest(const Kernel& kernel) {
 }  // namespace
 
 Reducer parse_reducer(const std::string& name) {
-  for (const Reducer reducer : {Reducer::None, Reducer::Sum, Reducer::Product, Reducer::Min, Reducer::Max}) {
+  using enum Reducer;
+  for (const Reducer reducer : {None, Sum, Product, Min, Max, Procedure}) {
     if (name_of(reducer) == name) return reducer;
   }
   refuse("{:?} is not a reduction", name);
@@ -138,6 +140,7 @@ Expr parse_body(const json& nodes, const Functions& functions) {
       refuse("{} is not an operation", node.at(0).dump());
     } else if (has_id(*op)) {
       parsed.emplace_back(*op, type, std::move(args), node.at(2));
+      if (is_procedural(*op) && !is_well_formed(parsed.back())) refuse("{} has wrong arguments", node.dump());
     } else if (op == Op::Table && !args.empty()) {
       parsed.push_back(table(args.front(), {args.begin() + 1, args.end()}));
     } else if (op == Op::Reinterpret) {

@@ -44,7 +44,7 @@ class Simplifier {
 
   Expr apply_rules(const Expr& node) const {
     if (node.op() < Op::Cast && node.op() != Op::Var) return node;
-    if (node.op() == Op::Symbol || node.op() == Op::Earlier) return node;
+    if (node.op() == Op::Symbol || is_procedural(node.op())) return node;
     if (node.op() == Op::Var) {
       const auto range = bounds(node);
       return range && range->min == range->max ? Expr(range->min) : node;

@@ -18,6 +18,9 @@ from sureshot.tuner._kernel import Kernel, Schedule, from_plain, narrowed, natur
 from sureshot.tuner._records import Record, by_space
 from sureshot.tuner._worker import call
 
+# Their kernels have operations that are gone, so the compiler cannot be asked whether their records are stale.
+_RETIRED_SKETCHES = {"recurrence"}
+
 
 class _Builtin(enum.Enum):
     ESTIMATE = enum.auto()
@@ -111,7 +114,8 @@ def train(records: Iterable[Record], destination: StrPath) -> list[Record]:
 
 def _usable(records: Iterable[Record]) -> list[list[Record]]:
     groups = []
-    for group in by_space(record for record in records if not record.failure and not record.emulated):
+    timed = (record for record in records if not record.failure and not record.emulated)
+    for group in by_space(record for record in timed if record.schedule.sketch not in _RETIRED_SKETCHES):
         is_fresh = call("contains", **subject(group[0].kernel), schedules=to_plain(r.schedule for r in group))
         groups.append([record for record, fresh in zip(group, is_fresh, strict=True) if fresh])
     return [group for group in groups if group]

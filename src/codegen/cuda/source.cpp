@@ -77,6 +77,7 @@ class KernelWriter {
     std::string declaration;
     const std::string body = text_.nested([&] {
       declaration = expressions_.declare(loop.variable);
+      if (loop.condition) text_.line("if (" + expressions_.write(!*loop.condition).text + ") break;");
       write(loop.body);
     });
     text_.loop(declaration, expressions_.name_of(loop.variable), begin, end, body, loop.unrolled);

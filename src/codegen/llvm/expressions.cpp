@@ -127,8 +127,13 @@ Value* ExpressionEmitter::compute(const Expr& expr) {
     const auto range = te::bounds_of(expr.arg(0), function_.ranges);
     const auto divisor = te::bounds_of(expr.arg(1), function_.ranges);
     if (range && range->min >= 0 && divisor && divisor->min > 0) {
-      Value* result =
-          expr.op() == Op::Mod ? b_.CreateURem(args[0], args[1]) : b_.CreateUDiv(args[0], args[1]);
+      // Only lanes of 32 bits can be divided by a multiplication.
+      llvm::Type* type = args[0]->getType();
+      const bool fits = type->isVectorTy() && std::max(range->max, divisor->max) <= INT32_MAX;
+      llvm::Type* narrow = fits ? type->getWithNewBitWidth(32) : type;
+      Value* a = b_.CreateTrunc(args[0], narrow);
+      Value* b = b_.CreateTrunc(args[1], narrow);
+      Value* result = b_.CreateZExt(expr.op() == Op::Mod ? b_.CreateURem(a, b) : b_.CreateUDiv(a, b), type);
       return divisor->min == divisor->max ? result : opaque(result);
     }
   }

@@ -70,7 +70,8 @@ class StatementEmitter {
     for (const loop::Statement& statement : block) std::visit(*this, statement);
   }
 
-  void emit_loop(int variable, Value* begin, Value* end, const loop::Block& body) {
+  void emit_loop(int variable, Value* begin, Value* end, const loop::Block& body,
+                 const std::optional<te::Expr>& condition = {}) {
     llvm::BasicBlock* before = b_.GetInsertBlock();
     llvm::BasicBlock* top = new_block(b_);
     llvm::BasicBlock* after = new_block(b_);
@@ -80,6 +81,12 @@ class StatementEmitter {
     b_.SetInsertPoint(top);
     llvm::PHINode* index = b_.CreatePHI(b_.getInt64Ty(), 2);
     expressions_.bind(variable, index);
+    if (condition) {
+      Value* goes_on = expressions_.emit(*condition);
+      llvm::BasicBlock* turn = new_block(b_);
+      b_.CreateCondBr(goes_on, turn, after);
+      b_.SetInsertPoint(turn);
+    }
     emit(body);
     Value* next = b_.CreateNSWAdd(index, b_.getInt64(1));
     index->addIncoming(begin, before);
@@ -90,7 +97,7 @@ class StatementEmitter {
 
   void operator()(const loop::For& loop) {
     Value* begin = expressions_.emit(loop.begin);
-    emit_loop(loop.variable, begin, expressions_.emit(loop.end), loop.body);
+    emit_loop(loop.variable, begin, expressions_.emit(loop.end), loop.body, loop.condition);
   }
 
   void operator()(const loop::Vector& vector) {

@@ -24,6 +24,7 @@ std::optional<Expr> call(std::string_view name, std::span<const Expr> args) {
       {"sigmoid", math::sigmoid}, {"log1p", math::log1p}, {"sin", math::sin},   {"cos", math::cos},
       {"tan", math::tan},         {"asin", math::asin},   {"acos", math::acos}, {"atan", math::atan},
       {"sinh", math::sinh},       {"cosh", math::cosh}};
+  if (te::is_procedural(te::op_named(name).value_or(te::Op::Const))) refuse("{:?} is not an operation", name);
   if (name == "power" && args.size() == 2) return ops::element_power(args[0], args[1]);
   const auto found = functions.find(name);
   return found != functions.end() && args.size() == 1 ? std::optional(found->second(args[0])) : std::nullopt;
@@ -43,7 +44,9 @@ Tensor compute(Builder& builder, const json& entry, const std::vector<Tensor>& e
   extents.insert(extents.end(), reduced.begin(), reduced.end());
   const Expr body = confine_loads(te::parse_body(entry.at("body"), call), extents,
                                   [&](int number) { return earlier.at(number); });
-  return builder.reduce(shape, te::parse_reducer(entry.at("reducer")), reduced,
+  const te::Reducer reducer = te::parse_reducer(entry.at("reducer"));
+  if (reducer == te::Reducer::Procedure) refuse("a tensor expression cannot be a procedure");
+  return builder.reduce(shape, reducer, reduced,
                         [&](const te::Indices&, const te::Indices&) -> const Expr& { return body; });
 }
 

@@ -70,7 +70,7 @@ void add_inputs(const GraphProto& graph, const ImportOptions& options, frontend:
 Graph import_model(const Bytes& model, const std::filesystem::path& path, const ImportOptions& options) {
   return within(path.string(), [&] {
     const ModelProto parsed = parse_model(model);
-    return frontend::import_narrowing([&](Builder& builder, frontend::OpenAxes& axes) {
+    return frontend::import_narrowing(options.threads, [&](Builder& builder, frontend::OpenAxes& axes) {
       Scope::Shared shared(parsed, options.has_file ? path : std::filesystem::path(), builder);
       for (const auto& [outputs, inputs] : options.state) shared.kept_inputs.push_back(inputs);
       builder.origin().name = path.string();

@@ -118,7 +118,7 @@ Graph import_model(const Bytes& model, const std::filesystem::path& path, const 
     const GraphDef graph = raise_loops(parse_graph(model));
     const ImportOptions options = with_full_names(given);
     require_frozen(graph);
-    return frontend::import_narrowing([&](Builder& builder, frontend::OpenAxes& axes) {
+    return frontend::import_narrowing(options.threads, [&](Builder& builder, frontend::OpenAxes& axes) {
       builder.origin().name = path.string();
       Scope scope(builder, graph);
       add_inputs(graph, options, axes, builder, scope);

@@ -79,7 +79,7 @@ class ContractionSpace : public KnobSpace<Knobs> {
     if (problem_.factors.dot.depth > 1 && problem_.factors.dot.operations == 1)
       set_arithmetic(Arithmetic::Dot);
     const int64_t rows = problem_.count(problem_.form.rows);
-    const int64_t vectors = ceil_div(problem_.extent(problem_.column), lanes_of(problem_.target));
+    const int64_t vectors = ceil_div(problem_.extent(problem_.column), problem_.lanes);
     const int64_t depth = problem_.steps(problem_.form.reduced);
     set_knobs(
         {{"rows", &Knobs::rows,
@@ -111,7 +111,7 @@ class ContractionSpace : public KnobSpace<Knobs> {
 
     const int64_t granule = limits().panel_granule;
     if (problem_.right_packed() && knobs.vectors * problem_.target.vector_bytes % granule != 0 &&
-        problem_.extent(problem_.column) * size_of(DType::F32) >= granule)
+        problem_.extent(problem_.column) * size_of(problem_.form.term.type()) >= granule)
       return false;
 
     // A knob that would change nothing stays at its first value, so that no schedule is there twice.
@@ -144,7 +144,7 @@ class ContractionSpace : public KnobSpace<Knobs> {
   /// They fetch for themselves, and take the depth without a break.
   bool suits_streams(const Knobs& knobs) const {
     if (knobs.streams == 0) return true;
-    const int64_t width = knobs.tile_vectors() * lanes_of(problem_.target);
+    const int64_t width = knobs.tile_vectors() * problem_.lanes;
     return !knobs.prefetch && knobs.depth == 0 &&
            (knobs.streams == 1 || width <= problem_.extent(problem_.column));
   }
@@ -175,6 +175,7 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
     : kernel(std::move(flat)),
       form(std::move(contraction)),
       target(std::move(cpu)),
+      lanes(target.vector_bytes / size_of(form.term.type())),
       outer_columns(form.columns),
       factors(factors_for(kernel, form, target)),
       left_in_place(is_in_place(kernel, form, factors)),
@@ -182,7 +183,7 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
       staging(kernel.program, form, factors, keeps_zeros(factors, packed), target),
       footprint(footprint_of(kernel)),
       left_bytes(bytes_read_by(form.left, kernel)) {
-  column = form.leading_column(kernel.program, lanes_of(target));
+  column = form.leading_column(kernel.program, lanes);
   std::erase(outer_columns, column);
   if (form.block_term && right_packed()) short_sums = short_sums_for(factors, target);
 
@@ -232,14 +233,13 @@ bool Problem::has_batch_inner() const {
 
 int64_t Problem::padding_bytes(int64_t vectors) const {
   if (!right_packed()) return 0;
-  const int64_t lanes = lanes_of(target);
   const int64_t spare = round_up(extent(column), vectors * lanes) - round_up(extent(column), lanes);
   const te::Operand& weights = kernel.inputs[packed.front().id()];
   return spare * (weights.span() / extent(column)) * size_of(weights.type);
 }
 
 Geometry::Geometry(const Problem& problem, const Knobs& knobs)
-    : panel_width(knobs.vectors * lanes_of(problem.target)),
+    : panel_width(knobs.vectors * problem.lanes),
       width(panel_width * knobs.tile_panels()),
       boxes(problem.kernel, problem.kernel.program.extents_of(problem.form.rows), knobs.box_rows, knobs.rows),
       panel_blocks(panel_grid(problem, knobs, width)),

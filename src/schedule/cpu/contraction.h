@@ -94,6 +94,7 @@ struct Problem {
   te::Kernel kernel;
   te::Contraction form;
   Target target;
+  int64_t lanes;                   ///< of a vector of totals
   int column = 0;                  ///< the column axis that goes in vectors
   std::vector<int> outer_columns;  ///< the others
   Factors factors;

@@ -27,7 +27,7 @@ std::optional<Staging::Layout> usual_left_copy(const Problem& problem, const Geo
 /// How a schedule cuts the work up.
 struct Cuts {
   Cuts(const Problem& problem, const Knobs& knobs, const Geometry& geometry)
-      : lanes(lanes_of(problem.target)),
+      : lanes(problem.lanes),
         batches(problem.count(problem.form.batch)),
         products(problem.count(problem.form.batch) * problem.count(problem.outer_columns)),
         rows(problem.count(problem.form.rows)),

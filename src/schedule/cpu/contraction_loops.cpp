@@ -24,14 +24,15 @@ class Lowering {
         knobs_(knobs),
         geometry_(problem, knobs),
         blocks_(geometry_.depth_block_count()),
-        lanes_(lanes_of(problem.target)),
+        lanes_(problem.lanes),
         writer_(problem.kernel, element_count(program_.extents_of(form_.batch)) * geometry_.boxes.tasks() *
                                     geometry_.panel_blocks.tasks()),
         products_(knobs.short_sums && !problem.has_short_blocks()
                       ? writer_.scratch(form_.term.type(), geometry_.tile_rows * geometry_.width)
                       : writer_.registers(form_.term.type(), geometry_.tile_rows * geometry_.width)),
         totals_(form_.block_term ? writer_.memory_like(products_, form_.total_type(), "totals") : products_),
-        sum_(writer_, products_, step_levels(), is_float(products_.type) ? loop::kProductBlock : INT64_MAX),
+        sum_(writer_, products_, step_levels(),
+             products_.type == DType::F32 ? loop::kProductBlock : INT64_MAX),
         sums_in_lane_(factors_.dot.depth / problem.dot_for(knobs).depth),
         sums_(knobs.short_sums
                   ? writer_.registers(DType::I16, geometry_.tile_rows * geometry_.width * sums_in_lane_)
@@ -43,7 +44,7 @@ class Lowering {
     if (geometry_.left_copy) left_copy_ = problem_.staging.allocate(writer_, *geometry_.left_copy);
     right_ = std::make_unique<RightFactor>(problem_, geometry_, writer_, panel_range_);
     if (geometry_.partial_elements > 0) {
-      const DType type = is_float(totals_.type) ? loop::carry_type(blocks_.most()) : totals_.type;
+      const DType type = totals_.type == DType::F32 ? loop::carry_type(blocks_.most()) : totals_.type;
       partials_ = writer_.scratch(type, geometry_.partial_elements);
     }
 
@@ -245,7 +246,8 @@ class Lowering {
   void each_vector(const Band& band, const Piece& columns,
                    const std::function<void(size_t, const Expr&, const Expr&)>& body,
                    bool is_epilogue = false) {
-    const int64_t lanes = is_epilogue && problem_.column == form_.axes.back() && knobs_.streams < 2
+    const int64_t lanes = is_epilogue && problem_.column == form_.axes.back() && knobs_.streams < 2 &&
+                                  products_.type != DType::F64
                               ? epilogue_lanes(problem_.kernel, problem_.target)
                               : lanes_;
     for (size_t row = 0; row < band.rows.size(); ++row) {

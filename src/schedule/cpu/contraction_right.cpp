@@ -155,7 +155,7 @@ void RightFactor::fill(loop::Writer& writer, const loop::Array& copy, const te::
                   te::Substitution at = task;
                   at.merge(te::pair_up(reduced, step));
                   at[reduced.back()] = step.back() * group;
-                  loop::vectorize(writer, panel, lanes_of(problem_.target), [&](const Expr& lane) {
+                  loop::vectorize(writer, panel, problem_.lanes, [&](const Expr& lane) {
                     writer.store(words, floor_div(address(copy.id, at, panel.number, lane), group),
                                  in_panel(word, at, panel.number, lane));
                   });
@@ -182,7 +182,7 @@ void RightFactor::unpack(loop::Writer& writer, te::Substitution at, const Expr& 
   const loop::Array& copy = copy_.value();
   const int64_t group = problem_.factors.dot.depth;
   const Expr first = at.at(reduced.back());
-  loop::vectorize(writer, width_ * group, lanes_of(problem_.target) * group, [&](const Expr& element) {
+  loop::vectorize(writer, width_ * group, problem_.lanes * group, [&](const Expr& element) {
     at[reduced.back()] = first + mod(element, group);
     const Expr lane = floor_div(element, group);
     writer.store(copy, address(copy.id, at, panel, lane), in_panel(problem_.factors.right, at, panel, lane));

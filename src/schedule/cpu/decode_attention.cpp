@@ -93,7 +93,7 @@ class DecodeSpace : public KnobSpace<Knobs> {
     const auto workspace_bytes = tiling.parts.room() * tiling.part_floats * size_of(DType::F32);
     // A chain calls its kernels with no workspace.
     return (tiling.part_keys == 0 ||
-            (!limits().one_thread && workspace_bytes > 0 && workspace_bytes <= limits().scratch_bytes)) &&
+            (limits().cores != 1 && workspace_bytes > 0 && workspace_bytes <= limits().scratch_bytes)) &&
            (is_smallest || scratch_bytes(tiling) <= limits().scratch_bytes);
   }
 

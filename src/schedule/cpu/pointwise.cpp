@@ -38,6 +38,7 @@ struct Knobs {
   bool pixels_inner;      // tiles follow each other along the pixels, not along the channels
   int64_t unroll;         // how many of the innermost reduced axes are unrolled
   bool reuse;             // what one unrolled tap has loaded stays in registers for the next
+  bool clear_panels;      // where padding lies along the vectors, panels that meet none have their own code
 };
 
 /// As many as float32 has, or more if a kernel computes nothing so wide, as a pool of bytes does.
@@ -134,7 +135,7 @@ class Lowering {
       if (problem_.has_loose_pixels(knobs_)) return write_open_line(bands, box.back(), at);
       const auto along_pixels = [&](const loop::PieceBody& body) {
         loop::split(writer_, problem_.dim(problem_.pixel), knobs_.pixels, bands, loop::Rest::Singly, body,
-                    interior());
+                    interior(problem_.pixel, knobs_.pixels));
       };
       write_bands(along_pixels, box.back(), at, form_.inside);
     });
@@ -157,7 +158,8 @@ class Lowering {
   void write_bands(const std::function<void(const loop::PieceBody&)>& along_pixels, const Range& panels,
                    const te::Substitution& at, const Expr& inside) {
     const auto along_channels = [&](const loop::PieceBody& body) {
-      loop::split(writer_, problem_.dim(problem_.channel), width_, panels, loop::Rest::Masked, body);
+      loop::split(writer_, problem_.dim(problem_.channel), width_, panels, loop::Rest::Masked, body,
+                  knobs_.clear_panels ? interior(problem_.channel, width_) : std::vector<int64_t>());
     };
     if (knobs_.pixels_inner) {
       along_channels([&](const Piece& panel) {
@@ -201,22 +203,22 @@ class Lowering {
         [&](const Piece& panel) { write_tile({{0, pixel, 1, 1}, panel, form_.inside, 0, count}, at); });
   }
 
-  /// The first band of pixels that meets no padding, and the first after it that does.
-  std::vector<int64_t> interior() const {
-    if (!problem_.dim(problem_.pixel).is_constant()) return {};
+  /// The first piece of an axis that meets no padding, and the first after it that does.
+  std::vector<int64_t> interior(int axis, int64_t size) const {
+    if (!problem_.dim(axis).is_constant()) return {};
     std::vector<Expr> conditions = te::conjuncts(form_.inside);
-    std::erase_if(conditions, [&](const Expr& c) { return !te::depends_on(c, problem_.pixel); });
-    const auto is_interior = [&](int64_t band) {
+    std::erase_if(conditions, [&](const Expr& c) { return !te::depends_on(c, axis); });
+    const auto is_interior = [&](int64_t piece) {
       te::Ranges ranges = te::ranges_of(problem_.kernel.program.extents);
-      ranges[problem_.pixel] = {band * knobs_.pixels, (band + 1) * knobs_.pixels - 1};
+      ranges[axis] = {piece * size, (piece + 1) * size - 1};
       return te::simplify(te::conjunction(conditions), ranges) == te::boolean(true);
     };
     constexpr int64_t kWidestBorder = 64;
-    const int64_t bands = problem_.extent(problem_.pixel) / knobs_.pixels;
+    const int64_t pieces = problem_.extent(axis) / size;
     int64_t begin = 0;
-    int64_t end = bands;
+    int64_t end = pieces;
     while (begin < std::min(end, kWidestBorder) && !is_interior(begin)) ++begin;
-    while (end > std::max(begin, bands - kWidestBorder) && !is_interior(end - 1)) --end;
+    while (end > std::max(begin, pieces - kWidestBorder) && !is_interior(end - 1)) --end;
     return {begin, end};
   }
 
@@ -240,7 +242,20 @@ class Lowering {
     }
   }
 
+  /// Where a symbol decides the channels, each panel is asked whether it meets their padding.
   void write_tile(const Tile& tile, const te::Substitution& outer) {
+    if (!knobs_.clear_panels || problem_.dim(problem_.channel).is_constant()) return write_sums(tile, outer);
+    te::Pointwise form = form_;
+    form.inside = tile.inside;
+    const Interior inner = interior_of(problem_.kernel.program, form, problem_.channel);
+    Tile clear = tile;
+    clear.inside = inner.inside;
+    writer_.when(
+        inner.begin <= tile.panel.start && tile.panel.start + tile.panel.count <= inner.end,
+        [&] { write_sums(clear, outer); }, [&] { write_sums(tile, outer); });
+  }
+
+  void write_sums(const Tile& tile, const te::Substitution& outer) {
     if (problem_.reduces()) {
       const auto each_slot = [&](const loop::Writer::Body& body) {
         each_vector(
@@ -322,7 +337,8 @@ class PointwiseSpace : public KnobSpace<Knobs> {
         problem_(std::move(problem)),
         footprint_(footprint_of(problem_.kernel)),
         term_(cost_of(problem_.form.term, problem_.channel)),
-        epilogue_(cost_of(problem_.form.epilogue, problem_.channel)) {
+        epilogue_(cost_of(problem_.form.epilogue, problem_.channel)),
+        masks_(cost_of(problem_.form.inside, problem_.channel).wide) {
     term_.gathers -= problem_.packed.size();
     term_.loads += problem_.packed.size();
     if (problem_.kernel.output.strides.back() != 1) ++epilogue_.gathers;
@@ -345,7 +361,8 @@ class PointwiseSpace : public KnobSpace<Knobs> {
                 doublings(1024, problem_.kernel.usual_count(problem_.form.axes), 1 << 16)},
                {"pixels_inner", &Knobs::pixels_inner, optional_switch(pixels > 1 && vectors > 1)},
                {"unroll", &Knobs::unroll, unroll},
-               {"reuse", &Knobs::reuse, optional_switch(unroll.size() > 1 && pixels > 1)}});
+               {"reuse", &Knobs::reuse, optional_switch(unroll.size() > 1 && pixels > 1)},
+               {"clear_panels", &Knobs::clear_panels, optional_switch(masks_ > 0)}});
   }
 
   bool is_valid(const Point& point) const override {
@@ -372,8 +389,10 @@ class PointwiseSpace : public KnobSpace<Knobs> {
     const double tiles =
         lines * std::ceil(pixels / knobs.pixels) * std::ceil(channels / problem_.width(knobs));
 
+    VectorCost term = term_;
+    term.wide += 2 * masks_ * masked_share(knobs);  // as many again find the indices, and choose
     const double tap =
-        std::max(vectors / tiles * cycles_of(term_, target), kLatency) + 2.0 / problem_.taps(knobs.unroll);
+        std::max(vectors / tiles * cycles_of(term, target), kLatency) + 2.0 / problem_.taps(knobs.unroll);
     const double compute =
         tiles * (taps * tap + 3) +
         vectors *
@@ -412,7 +431,8 @@ class PointwiseSpace : public KnobSpace<Knobs> {
                        {"bytes_over_l2", bytes / target.l2_bytes},
                        {"tiles_in_task", tiles / grid.count()},
                        {"traffic_over_compute", traffic / compute},
-                       {"cycles", cycles}}};
+                       {"cycles", cycles},
+                       {"wide_operations", term.wide + epilogue_.wide}}};
     analysis.add_for_types(
         {{"lookups", epilogue_.lookups}, {"result_bytes", size_of(problem_.kernel.output.type)}});
     return analysis;
@@ -421,6 +441,14 @@ class PointwiseSpace : public KnobSpace<Knobs> {
   Lowered lower(const Point& point) const override { return Lowering(problem_, read(point)).run(); }
 
  private:
+  /// Of the vectors. At fixed sizes only a line's first and last are, even within a panel.
+  double masked_share(const Knobs& knobs) const {
+    if (!knobs.clear_panels) return 1;
+    const int64_t piece =
+        problem_.dim(problem_.channel).is_constant() ? problem_.lanes : problem_.width(knobs);
+    return std::min(1.0, 2.0 * piece / problem_.extent(problem_.channel));
+  }
+
   double tile_instructions(const Knobs& knobs) const {
     constexpr double kLookupInstructions = 20;  // those for a register of bytes are shared by several vectors
     const auto size = [&](const VectorCost& cost) {
@@ -434,6 +462,7 @@ class PointwiseSpace : public KnobSpace<Knobs> {
   Footprint footprint_;
   VectorCost term_;
   VectorCost epilogue_;
+  double masks_;  // the operations that tell which lanes of a term are padding
 };
 
 }  // namespace

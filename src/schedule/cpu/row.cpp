@@ -252,7 +252,8 @@ class RowSpace : public KnobSpace<Knobs> {
              {"row_over_l1", footprint_.inputs / rows / target.l1_bytes},
              {"bytes_over_l2", (footprint_.inputs + footprint_.output) / target.l2_bytes},
              {"traffic_over_compute", cycles_of(footprint_, target) / compute},
-             {"cycles", cycles}}};
+             {"cycles", cycles},
+             {"wide_operations", all.wide}}};
   }
 
   Lowered lower(const Point& point) const override { return Lowering(problem_, read(point)).run(); }

@@ -1,9 +1,19 @@
 #include "schedule/cuda/sketches.h"
 
-#include "schedule/recurrence.h"
+#include "schedule/sequential.h"
 #include "support/overloaded.h"
 
 namespace sureshot::cuda {
+namespace {
+
+/// The tiles of its products hold 32 bits.
+te::Form form_on_gpu(const te::Kernel& kernel) {
+  te::Form form = te::form_of(kernel);
+  const auto* product = std::get_if<te::Contraction>(&form);
+  return product != nullptr && product->term.type() == DType::F64 ? te::plain_form_of(kernel) : form;
+}
+
+}  // namespace
 
 std::vector<std::unique_ptr<Space>> spaces_of(const te::Kernel& kernel, const Gpu& gpu) {
   std::vector<std::unique_ptr<Space>> spaces;
@@ -14,14 +24,14 @@ std::vector<std::unique_ptr<Space>> spaces_of(const te::Kernel& kernel, const Gp
                    offer(attention_space(kernel, form, gpu), mma_attention_space(kernel, form, gpu),
                          decode_attention_space(kernel, form, gpu));
                  },
-                 [&](const te::Recurrence& form) { offer(recurrence_space(kernel, form, /*on_gpu=*/true)); },
+                 [&](const te::Sequential& form) { offer(sequential_space(kernel, form, std::nullopt)); },
                  [&](const te::Contraction& form) {
                    offer(contraction_space(kernel, form, gpu), mma_space(kernel, form, gpu),
                          matvec_space(kernel, form, gpu));
                  },
                  [&](const te::Rows& form) { offer(row_space(kernel, form, gpu)); },
                  [&](const te::Pointwise& form) { offer(pointwise_space(kernel, form, gpu)); }},
-      te::form_of(kernel));
+      form_on_gpu(kernel));
   std::erase(spaces, nullptr);
   // The first says so if a kernel is too large. A later one gives way.
   std::mt19937_64 random(0);

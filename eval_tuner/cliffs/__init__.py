@@ -1,0 +1,1 @@
+"""Small models of one operator or a few, for `operators.py`."""
