@@ -27,6 +27,10 @@ Expr from_bits(const Expr& bits) { return te::reinterpret(DType::F64, bits); }
 
 /// `size`, negated if `x` has its sign bit set, in the type of `x`.
 Expr signed_as(const Expr& x, const Expr& size) {
+  if (size.type() == DType::F32) {
+    const Expr sign = te::reinterpret(DType::I32, x) & te::constant(DType::I32, INT32_MIN);
+    return te::reinterpret(DType::F32, te::reinterpret(DType::I32, size) ^ sign);
+  }
   return te::cast(x.type(), from_bits(bits_of(size) ^ (bits_of(wide(x)) & INT64_MIN)));
 }
 
@@ -35,6 +39,7 @@ Expr head_of(const Expr& x) { return from_bits(bits_of(x) & -(int64_t{1} << 27))
 
 /// `1 + c1 x + c2 x^2 + ...`, where `ratio(k)` is that of c(k) to c(k - 1).
 Expr series(const Expr& x, int terms, double (*ratio)(double k)) {
+  const auto real = [&](double value) { return te::constant(x.type(), value); };
   std::vector<double> coefficients{1};
   for (int k = 1; k < terms; ++k) coefficients.push_back(coefficients.back() * ratio(k));
   Expr sum = real(coefficients.back());
@@ -47,12 +52,13 @@ Expr odd_series(const Expr& x) {
   return series(x, 12, [](double k) { return (2 * k - 1) / (2 * k + 1); });
 }
 
+Expr fraction(const Expr& x) { return x - round(x); }
+
 /// An angle in turns, from -1/2 to 1/2. It is multiplied by 1 / 2π in pieces so short that each product is
 /// exact, so that the whole turns drop out however many they are.
-Expr turns_of(const Expr& angle) {
+Expr turns_of_any(const Expr& angle) {
   constexpr std::array kPieces{0xa2f983,  0x1b93910, 0x1529fc2, 0x1d5f47d,
                                0x134ddc0, 0x36d8a56, 0x193c439, 0x107f94};
-  const auto fraction = [](const Expr& v) { return v - round(v); };
   const Expr x = wide(angle);
   const std::vector<Expr> parts =
       angle.type() == DType::F32 ? std::vector{x} : std::vector{head_of(x), x - head_of(x)};
@@ -64,16 +70,43 @@ Expr turns_of(const Expr& angle) {
   return select(abs(x) <= real(0x1p128), sum, nan());
 }
 
-/// For -1/4 to 1/4 of a turn.
-Expr sine_of_turns(const Expr& turns) {
-  const Expr x = turns * real(2 * std::numbers::pi);
-  return x * series(x * x, 11, [](double k) { return -1 / (2 * k * (2 * k + 1)); });
+/// Likewise. Nearly every float32 angle is small enough for two pieces, of which only the first is exact.
+Expr turns_of(const Expr& angle) {
+  constexpr double kFirst = 0xa2f983p-26;
+  constexpr double kRest = 0x1.b9391054a7f0ap-28;
+  if (angle.type() != DType::F32) return turns_of_any(angle);
+  const Expr x = wide(angle);
+  return guard(abs(angle) < te::constant(DType::F32, 0x1p20),
+               fraction(fraction(x * real(kFirst)) + x * real(kRest)), turns_of_any(angle));
 }
 
-Expr sine(const Expr& turns) {
-  return signed_as(turns, sine_of_turns(min(abs(turns), real(0.5) - abs(turns))));
+/// For -1/4 to 1/4 of a turn.
+Expr sine_of_turns(const Expr& turns, DType type) {
+  const Expr x = te::cast(type, turns * real(2 * std::numbers::pi));
+  const Expr square = x * x;
+  const Expr rest =
+      series(square, type == DType::F32 ? 6 : 10, [](double k) { return -1 / ((2 * k + 2) * (2 * k + 3)); });
+  return clamp(x + x * square * te::constant(type, -1.0 / 6) * rest, te::constant(type, -1),
+               te::constant(type, 1));
 }
-Expr cosine(const Expr& turns) { return sine_of_turns(real(0.25) - abs(turns)); }
+
+Expr sine(const Expr& turns, DType type) {
+  return sine_of_turns(signed_as(turns, min(abs(turns), real(0.5) - abs(turns))), type);
+}
+Expr cosine(const Expr& turns, DType type) { return sine_of_turns(real(0.25) - abs(turns), type); }
+
+/// In float32, for a number that is not negative. The angle is brought within π/8 of 0, π/4 or π/2.
+Expr short_atan(const Expr& size) {
+  const auto like = [](double value) { return te::constant(DType::F32, value); };
+  const Expr is_large = size > like(std::numbers::sqrt2 + 1);
+  const Expr is_small = size < like(std::numbers::sqrt2 - 1);
+  const auto by_size = [&](const Expr& small, const Expr& middle, const Expr& large) {
+    return select(is_large, large, select(is_small, small, middle));
+  };
+  const Expr t = by_size(size, size - like(1), like(-1)) / by_size(like(1), size + like(1), size);
+  return by_size(like(0), like(std::numbers::pi / 4), like(std::numbers::pi / 2)) +
+         t * series(-(t * t), 9, [](double k) { return (2 * k - 1) / (2 * k + 1); });
+}
 
 /// `log(2 x)` where `x` is so large that its square may overflow, and else `log(1 + small)`.
 Expr area(const Expr& x, const Expr& small) {
@@ -147,20 +180,23 @@ Expr expm1(const Expr& x) {
   return select(abs(x) < like(0.5), near, exp(x) - like(1));
 }
 
-Expr sin(const Expr& x) { return te::cast(x.type(), sine(turns_of(x))); }
-Expr cos(const Expr& x) { return te::cast(x.type(), cosine(turns_of(x))); }
-Expr tan(const Expr& x) { return te::cast(x.type(), sine(turns_of(x)) / cosine(turns_of(x))); }
+Expr sin(const Expr& x) { return sine(turns_of(x), x.type()); }
+Expr cos(const Expr& x) { return cosine(turns_of(x), x.type()); }
+Expr tan(const Expr& x) { return sin(x) / cos(x); }
 
 Expr asin(const Expr& x) {
-  return te::cast(x.type(), atan(wide(x) / sqrt((real(1) - wide(x)) * (real(1) + wide(x)))));
+  const Expr one = te::constant(x.type(), 1);
+  return atan(x / sqrt((one - x) * (one + x)));
 }
 
 Expr acos(const Expr& x) {
-  return te::cast(x.type(), real(2) * atan(sqrt((real(1) - wide(x)) / (real(1) + wide(x)))));
+  const Expr one = te::constant(x.type(), 1);
+  return te::constant(x.type(), 2) * atan(sqrt((one - x) / (one + x)));
 }
 
 /// The angle is brought below π/4, and halved twice.
 Expr atan(const Expr& x) {
+  if (x.type() == DType::F32) return signed_as(x, short_atan(abs(x)));
   const Expr size = abs(wide(x));
   Expr t = min(size, real(1) / size);
   for (int i = 0; i < 2; ++i) t = t / (real(1) + sqrt(real(1) + t * t));

@@ -50,22 +50,31 @@ Market::Orders imposed_orders(const Graph& graph) {
 
 /// Whether a flat kernel's vectors would be mostly empty, or would not lie side by side in memory.
 bool has_poor_vectors(const te::Kernel& kernel) {
-  const auto is_poor_along = [&](int axis, const Expr& loads) {
-    return kernel.usual_extent(axis) < kFewestLanes ||
-           std::ranges::any_of(
-               te::find_all(loads, te::Op::Load),
-               [&](const Expr& load) {
-                 const int64_t stride = te::stride_along(load.arg(0), axis).value_or(2);
-                 return !kernel.inputs[load.id()].constant && stride != 0 && stride != 1;
-               });
+  const auto has_stride = [&](int axis, const Expr& root, const auto& is_bad) {
+    return std::ranges::any_of(te::find_all(root, te::Op::Load), [&](const Expr& load) {
+      return !kernel.inputs[load.id()].constant && is_bad(te::stride_along(load.arg(0), axis));
+    });
+  };
+  const auto is_gathered = [&](int axis, const Expr& root) {
+    return has_stride(axis, root, [](std::optional<int64_t> stride) { return stride != 0 && stride != 1; });
+  };
+  // A map whose strides are only large is as good as the copy that would spare it them.
+  const auto is_scrambled_along = [&](int axis, const Expr& root) {
+    return has_stride(axis, root, [](std::optional<int64_t> stride) { return !stride; });
+  };
+  const auto is_poor_along = [&](int axis, const Expr& root) {
+    return kernel.usual_extent(axis) < kFewestLanes || is_gathered(axis, root);
   };
   return std::visit(
       Overloaded{[&](const te::Contraction& form) {
                    const int column = form.leading_column(kernel.program, kFewestLanes);
-                   return column != form.axes.back() || (!form.rows.empty() && is_poor_along(column, 0));
+                   return column != form.axes.back() || !te::find_all(form.term, te::Op::Table).empty() ||
+                          (!form.rows.empty() && is_poor_along(column, 0));
                  },
                  [&](const te::Pointwise& form) {
-                   return form.reducer != te::Reducer::None && is_poor_along(form.axes.back(), form.term);
+                   const int axis = form.axes.back();
+                   if (form.reducer == te::Reducer::None) return is_scrambled_along(axis, form.epilogue);
+                   return is_poor_along(axis, form.term) || is_gathered(axis, form.epilogue);
                  },
                  [&](const te::Rows& form) {
                    return te::match_pointwise(kernel) &&
@@ -118,7 +127,7 @@ class Arranger {
 
   bool is_doubtful(ValueId id) const {
     const Node* node = graph_[id].node();
-    if (node == nullptr || is_map(*node) || node->program.is_procedure()) return false;
+    if (node == nullptr || node->joins_along || node->program.is_procedure()) return false;
     const Dim steps = node->program.steps_of(node->program.stages.front());
     return steps.typical() >= kFewestSteps && has_poor_vectors(market_.kernel_of(id));
   }

@@ -45,16 +45,22 @@ class Pair {
   std::optional<Node> as_epilogue() const { return is_bytes() ? std::nullopt : sure_epilogue(); }
   std::optional<Node> as_epilogue_of_bytes() const { return is_bytes() ? sure_epilogue() : std::nullopt; }
 
-  /// A reader that scrambles a reduction's result would bring divisions into its loops.
+  /// A reader that scrambles a reduction's result may bring divisions into its loops, or cut a product's
+  /// columns into pieces that fill no vector.
   bool is_doubtful(const Node& merged) const {
-    const auto divisions = [&](const Node& node, ValueId result) {
-      const te::Program flat = flat_kernel(node, result).program;
-      const Expr& term = flat.stages.front().body;
-      return te::find_all(term, te::Op::FloorDiv).size() + te::find_all(term, te::Op::Mod).size();
+    constexpr int64_t kLanes = 16;
+    const auto divisions = [](const Expr& expr) {
+      return te::find_all(expr, te::Op::FloorDiv).size() + te::find_all(expr, te::Op::Mod).size();
     };
-    const bool divides =
-        !te::find_all(loads_[0], te::Op::FloorDiv).empty() || !te::find_all(loads_[0], te::Op::Mod).empty();
-    return !is_map(producer_) && divides && divisions(merged, reader_id_) > divisions(producer_, id_);
+    if (is_map(producer_) || divisions(loads_[0]) == 0) return false;
+    const auto columns = [&](const te::Kernel& kernel) {
+      const std::optional<te::Contraction> form = te::match_contraction(kernel);
+      return form ? std::min(kernel.usual_extent(form->leading_column(kernel.program, kLanes)), kLanes) : 0;
+    };
+    const te::Kernel before = flat_kernel(producer_, id_);
+    const te::Kernel after = flat_kernel(merged, reader_id_);
+    return divisions(after.program.stages.front().body) > divisions(before.program.stages.front().body) ||
+           columns(after) < columns(before);
   }
 
   std::optional<Node> sure_epilogue() const {

@@ -15,6 +15,14 @@ bool is_view(const Node& node) {
          te::find_all(stage.body, te::Op::Load).size() == 1 && te::count_nodes(stage.body) <= kMostNodes;
 }
 
+/// Weights that are folded lie as their product wants them, so that its short axes can merge: the phases and
+/// the few filters of a transposed convolution, say.
+bool is_small_shuffle(const Node& view) {
+  constexpr int64_t kMostFolded = 1 << 15;
+  const te::Stage& stage = view.program.stages.back();
+  return view.program.steps_of(stage).most() <= kMostFolded && !te::find_all(stage.body, te::Op::Mod).empty();
+}
+
 }  // namespace
 
 Graph inline_views(Graph graph) {
@@ -28,6 +36,7 @@ Graph inline_views(Graph graph) {
       const bool reduces = node->program.stages.back().reducer != te::Reducer::None;
       const Value& source = graph[producer->inputs.front()];
       if (reduces && source.constant() != nullptr && element_count(source.shape) == 1) continue;
+      if (reduces && source.constant() != nullptr && is_small_shuffle(*producer)) continue;
       // A view does no work, so its readers do not stand for it.
       *node = inline_into(*node, input, {producer->inputs, producer->program});
     }

@@ -101,6 +101,8 @@ Value stage_of(const Shape& shape, const Shape& reduced, const Expr& body,
 std::vector<int64_t> Winograd::tiles(ValueId id) const {
   const std::optional<Convolution> conv = match_convolution(graph_, id);
   if (!conv || whole_.has_exact_sum(id) || has_one_sign(graph_[conv->weights])) return {};
+  constexpr int64_t kFewestFilters = 5;  // with fewer, vectors do better along the pixels
+  if (conv->program.extents[conv->filter].most() < kFewestFilters) return {};
   const Shape pixels = conv->program.extents_of(conv->pixel);
   std::vector<int64_t> sides;
   for (const int64_t points : ToomCook::kPointCounts) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "loop/strides.h"
 #include "te/linear.h"
 #include "te/narrow.h"
 #include "te/visit.h"
@@ -34,6 +35,12 @@ double index_operations_of(const te::Expr& node) {
   return node.arg(1).op() == Op::Const ? 10 : 100;
 }
 
+/// A cache has a set for each line of 4 KiB, and too few ways for a vector's lanes.
+double aliasing_of(int64_t stride, DType type) {
+  const int64_t bytes = stride * size_of(type);
+  return bytes == 0 || bytes % 1024 != 0 ? 0 : bytes % 2048 == 0 ? 1 : 0.25;
+}
+
 double count_wide(const te::Expr& expr, int axis) {
   enum class Lanes : uint8_t { Same, Strided, Any };
   std::unordered_map<te::Expr, Lanes> lanes;
@@ -58,6 +65,8 @@ VectorCost& VectorCost::operator+=(const VectorCost& other) {
   wide += other.wide;
   loads += other.loads;
   gathers += other.gathers;
+  near += other.near;
+  aliased += other.aliased;
   lookups += other.lookups;
   return *this;
 }
@@ -68,11 +77,24 @@ VectorCost cost_of(const te::Expr& expr, int axis) {
     if (node.op() == Op::Load) {
       const auto stride = te::stride_along(node.arg(0), axis);
       ++(te::is_lookup(node) ? cost.lookups : stride == 0 || stride == 1 ? cost.loads : cost.gathers);
+      cost.near += loop::is_near(stride) ? 1 : 0;
+      cost.aliased += aliasing_of(stride.value_or(1), node.type());
+    } else if (node.op() == Op::Table) {
+      cost.wide += 3.0 * static_cast<double>(node.args().size());  // a comparison and a choice for each entry
     } else if (node.type() != DType::I64 && node.type() != DType::Bool) {
       cost.operations += operations_of(node.op());
     }
   });
   return cost;
+}
+
+VectorCost store_cost(const te::Kernel& kernel, int axis) {
+  constexpr double kMissesOfStore = 6;  // beside a load's, since stores wait for their lines in order
+  const Dim& stride = kernel.output.strides[axis];
+  if (stride == 1) return {};
+  return {
+      .gathers = 1,
+      .aliased = stride.is_constant() ? kMissesOfStore * aliasing_of(stride.value(), kernel.output.type) : 0};
 }
 
 Footprint footprint_of(const te::Kernel& kernel) {

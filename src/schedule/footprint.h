@@ -11,6 +11,8 @@ struct VectorCost {
   double wide = 0;  ///< further ones on a CPU: on masks, on indices that are no mere strides, and on float64
   double loads = 0;
   double gathers = 0;  ///< loads that are neither contiguous nor the same in each lane
+  double near = 0;     ///< those of the gathers that a CPU takes from a few vectors
+  double aliased = 0;  ///< and those whose lanes all fall into a few sets of its caches
   double lookups = 0;  ///< of bytes by bytes, which on a CPU are no gathers but shuffles
 
   VectorCost& operator+=(const VectorCost& other);
@@ -18,6 +20,9 @@ struct VectorCost {
 };
 
 VectorCost cost_of(const te::Expr& expr, int axis);
+
+/// Of storing a vector of a flat kernel's result. One that is scattered counts as a gather.
+VectorCost store_cost(const te::Kernel& kernel, int axis);
 
 /// The bytes that a kernel touches.
 struct Footprint {

@@ -2,6 +2,8 @@
 
 #include <llvm/IR/PatternMatch.h>
 
+#include <cmath>
+
 #include "support/error.h"
 
 namespace sureshot::codegen {
@@ -11,6 +13,22 @@ using llvm::Value;
 using te::Op;
 namespace Intrinsic = llvm::Intrinsic;
 
+/// It saturates, and NaN becomes 0. LLVM's own instruction for that takes a vector's lanes one by one.
+Value* emit_truncation(Builder& b, Value* x, llvm::Type* type, bool has_sign) {
+  const unsigned bits = type->getScalarSizeInBits();
+  const double end = std::ldexp(1.0, static_cast<int>(bits) - (has_sign ? 1 : 0));
+  const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
+  const auto integer = [&](const llvm::APInt& value) { return llvm::ConstantInt::get(type, value); };
+  Value* result = has_sign ? b.CreateFPToSI(x, type) : b.CreateFPToUI(x, type);
+  result =
+      b.CreateSelect(b.CreateFCmpOGT(x, real(has_sign ? -end : 0)), result,
+                     integer(has_sign ? llvm::APInt::getSignedMinValue(bits) : llvm::APInt::getZero(bits)));
+  result = b.CreateSelect(
+      b.CreateFCmpOLT(x, real(end)), result,
+      integer(has_sign ? llvm::APInt::getSignedMaxValue(bits) : llvm::APInt::getMaxValue(bits)));
+  return b.CreateSelect(b.CreateFCmpUNO(x, x), llvm::Constant::getNullValue(type), result);
+}
+
 Value* emit_cast(Builder& b, DType from, DType to, Value* x) {
   llvm::Type* type = x->getType()->getWithNewType(type_of(b, to));
   Value* zero = llvm::Constant::getNullValue(x->getType());
@@ -18,8 +36,7 @@ Value* emit_cast(Builder& b, DType from, DType to, Value* x) {
   if (is_float(from) && is_float(to)) return b.CreateFPCast(x, type);
   if (is_float(to)) return is_signed(from) ? b.CreateSIToFP(x, type) : b.CreateUIToFP(x, type);
   if (!is_float(from)) return b.CreateIntCast(x, type, is_signed(from));
-  return b.CreateIntrinsic(is_signed(to) ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat,
-                           {type, x->getType()}, {x});
+  return emit_truncation(b, x, type, is_signed(to));
 }
 
 bool is_a_number(Value* x) { return llvm::PatternMatch::match(x, llvm::PatternMatch::m_NonNaN()); }

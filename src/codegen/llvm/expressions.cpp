@@ -8,6 +8,7 @@
 #include "codegen/llvm/halves.h"
 #include "codegen/llvm/lookup.h"
 #include "codegen/llvm/saturate.h"
+#include "loop/strides.h"
 #include "loop/uses.h"
 #include "support/error.h"
 #include "te/linear.h"
@@ -114,6 +115,9 @@ Value* ExpressionEmitter::compute(const Expr& expr) {
       size_of(expr.type()) < 4)
     return emit_saturating_cast(b_, target_, expr, [&](std::span<const Expr> parts) { return alike(parts); });
 
+  if (Value* test = expr.op() == Op::Less || expr.op() == Op::LessEqual ? emit_lane_test(expr) : nullptr)
+    return test;
+
   // Only sums are fused. In `x * s - max(x * s)`, a product that is not rounded would miss its own maximum.
   for (const int side : {1, 0}) {
     if (expr.op() != Op::Add || !is_float(expr.type()) || expr.arg(side).op() != Op::Mul) continue;
@@ -160,6 +164,8 @@ Value* ExpressionEmitter::emit_load(const Expr& load) {
   Value* mask = is_harmless ? mask_ : both(mask_, active_);
   if (mask != nullptr && from.stride == 1) {
     value = b_.CreateMaskedLoad(vector, from.first, from.alignment, mask, zeros);
+  } else if (loop::is_near(from.stride) && (mask != nullptr || from.stride != 2)) {
+    value = emit_near(from, mask);
   } else if (mask != nullptr) {
     value = b_.CreateMaskedGather(vector, lane_pointers(from), from.alignment, mask, zeros);
   } else if (from.stride == 1 && function_.buffers[load.id()].place == loop::Buffer::Place::Registers) {
@@ -189,20 +195,24 @@ Value* ExpressionEmitter::emit_registers(const Access& from, int64_t element_byt
   return registers.size() == 1 ? registers.front() : llvm::concatenateVectors(b_, registers);
 }
 
-/// Lanes of some neighbouring registers, in any order.
+/// Lanes of some registers, in any order.
 Value* ExpressionEmitter::emit_shuffle(const Expr& load) {
   std::vector<int> picks;
   for (int64_t lane = 0; lane < lanes_; ++lane) {
     const Expr slot = te::simplify(te::substitute(load.arg(0), {{lane_, lane}}), {});
     picks.push_back(static_cast<int>(slot.as_integer().value()));
   }
-  const auto [least, most] = std::ranges::minmax(picks);
-  const int64_t first = least - least % lanes_;
+  std::vector<int64_t> starts;  // of the registers that have any
+  for (const int pick : picks) starts.push_back(pick - pick % lanes_);
+  std::ranges::sort(starts);
+  starts.erase(std::ranges::unique(starts).begin(), starts.end());
   llvm::Type* vector = llvm::FixedVectorType::get(b_.getFloatTy(), lanes_);
   std::vector<Value*> registers;
-  for (int64_t slot = first; slot <= most; slot += lanes_)
+  for (const int64_t slot : starts)
     registers.push_back(b_.CreateAlignedLoad(vector, pointer(load.id(), slot), llvm::Align(sizeof(float))));
-  for (int& pick : picks) pick -= static_cast<int>(first);
+  for (int& pick : picks)
+    pick = static_cast<int>((std::ranges::find(starts, pick - pick % lanes_) - starts.begin()) * lanes_ +
+                            pick % lanes_);
   return b_.CreateShuffleVector(
       registers.size() == 1 ? registers.front() : llvm::concatenateVectors(b_, registers), picks);
 }
@@ -217,6 +227,39 @@ Value* ExpressionEmitter::emit_every_other(const Access& from) {
   for (int position = 0; position < 2 * lanes_; position += 2)
     picks.push_back(position + (position < lanes_ ? 0 : 1));
   return b_.CreateShuffleVector(low, high, picks);
+}
+
+/// From all that lies between the first lane's element and the last's.
+Value* ExpressionEmitter::emit_near(const Access& from, Value* mask) {
+  const int64_t stride = from.stride.value();
+  const int64_t lowest = std::min<int64_t>(stride * (lanes_ - 1), 0);
+  const int64_t span = std::abs(stride) * (lanes_ - 1) + 1;
+  std::vector<int> picks;
+  std::vector<int> lane_of(mask == nullptr ? span : std::abs(stride) * lanes_,
+                           static_cast<int>(lanes_));  // or none
+  for (int lane = 0; lane < lanes_; ++lane) lane_of[picks.emplace_back(lane * stride - lowest)] = lane;
+
+  llvm::Type* all = llvm::FixedVectorType::get(from.element, lane_of.size());
+  Value* first = b_.CreateConstGEP1_64(from.element, from.first, lowest);
+  if (mask == nullptr) return b_.CreateShuffleVector(b_.CreateAlignedLoad(all, first, from.alignment), picks);
+  Value* wanted = b_.CreateShuffleVector(mask, llvm::Constant::getNullValue(mask->getType()), lane_of);
+  return b_.CreateShuffleVector(
+      b_.CreateMaskedLoad(all, first, from.alignment, wanted, llvm::Constant::getNullValue(all)), picks);
+}
+
+/// `first + stride * lane < 0` takes one comparison of 32-bit lanes. Null for any other condition.
+Value* ExpressionEmitter::emit_lane_test(const Expr& test) {
+  constexpr int64_t kFar = 1 << 30;
+  if (lanes_ == 1 || test.arg(0).type() != DType::I64) return nullptr;
+  const Expr gap = test.arg(0) - test.arg(1) - (test.op() == Op::LessEqual ? 1 : 0);
+  const int64_t stride = te::stride_along(gap, lane_).value_or(0);
+  if (stride == 0 || std::abs(stride) > kFar / lanes_ || !te::bounds_of(gap, function_.ranges))
+    return nullptr;
+  const Expr limit = te::linearize(te::var(lane_) * stride - gap).to_expr();
+  Value* scalar = value_of(te::simplify(clamp(limit, -kFar, kFar), function_.ranges));
+  llvm::Type* narrow = llvm::FixedVectorType::get(b_.getInt32Ty(), lanes_);
+  return b_.CreateICmpSLT(b_.CreateTrunc(value_of(te::var(lane_) * stride), narrow),
+                          widen(b_.CreateTrunc(scalar, scalar->getType()->getWithNewBitWidth(32))));
 }
 
 /// A dot's factor, in a vector that has an element for each step of each lane.
@@ -287,12 +330,35 @@ Value* ExpressionEmitter::emit_arm(const Expr& arm, Value* mask) {
   return value;
 }
 
+/// Likewise, but a long computation is skipped if no lane wants it.
+Value* ExpressionEmitter::emit_if_wanted(const Expr& arm, Value* mask) {
+  constexpr int kLong = 40;
+  int operations = 0;
+  te::visit(arm,
+            [&](const Expr& node) { operations += is_float(node.type()) && !known_.contains(node) ? 1 : 0; });
+  if (operations < kLong) return emit_arm(arm, mask);
+
+  llvm::BasicBlock* before = b_.GetInsertBlock();
+  llvm::BasicBlock* wanted = new_block(b_);
+  llvm::BasicBlock* after = new_block(b_);
+  b_.CreateCondBr(b_.CreateOrReduce(mask), wanted, after);
+  b_.SetInsertPoint(wanted);
+  Value* value = emit_arm(arm, mask);
+  wanted = b_.GetInsertBlock();
+  b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+  llvm::PHINode* result = b_.CreatePHI(value->getType(), 2);
+  result->addIncoming(llvm::Constant::getNullValue(value->getType()), before);
+  result->addIncoming(value, wanted);
+  return result;
+}
+
 Value* ExpressionEmitter::emit_guard(const Expr& guard) {
   Value* condition = value_of(guard.arg(0));
   if (condition->getType()->isVectorTy()) {
     const auto within = [&](Value* lanes) { return both(both(mask_, active_), lanes); };
     Value* then = emit_arm(guard.arg(1), within(condition));
-    return b_.CreateSelect(condition, then, emit_arm(guard.arg(2), within(b_.CreateNot(condition))));
+    return b_.CreateSelect(condition, then, emit_if_wanted(guard.arg(2), within(b_.CreateNot(condition))));
   }
 
   const std::array blocks{new_block(b_), new_block(b_), new_block(b_)};

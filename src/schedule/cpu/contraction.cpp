@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <utility>
 
 #include "schedule/cpu/sketches.h"
 #include "schedule/knob_space.h"
@@ -187,9 +186,12 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
   std::erase(outer_columns, column);
   if (form.block_term && right_packed()) short_sums = short_sums_for(factors, target);
 
-  left_cost = cost_of(factors.left, form.reduced.back());
+  left_cost = cost_of(factors.left, staging.likely_axis());
   right_cost = cost_of(factors.right, column);
-  if (right_packed()) right_cost.loads += std::exchange(right_cost.gathers, 0);
+  if (right_packed())
+    right_cost = {.operations = right_cost.operations,
+                  .loads = right_cost.loads + right_cost.gathers,
+                  .lookups = right_cost.lookups};
   te::Substitution last_bits;
   for (const int axis : form.reduced) {
     if (selects_bits(axis)) last_bits[axis] = extent(axis) - 1;
@@ -198,7 +200,7 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
       .operations = cost_of(te::simplify(te::substitute(factors.right, last_bits), {}), column).operations};
   if (form.block_term) block_cost = cost_of(*form.block_term, column);
   epilogue_cost = cost_of(form.epilogue, column);
-  if (kernel.output.strides[column] != 1) ++epilogue_cost.gathers;
+  epilogue_cost += store_cost(kernel, column);
 }
 
 int64_t Problem::steps(std::span<const int> axes) const {

@@ -141,6 +141,7 @@ double staging_cycles(const Problem& problem, const Knobs& knobs, const Geometry
   VectorCost left = problem.left_cost;
   left.operations *= narrowing * std::min<double>(te::widest_in(problem.factors.left) / kTotalBytes, 1);
   left.gathers *= narrowing;
+  left.near *= narrowing;
   const double line =
       std::ceil(cuts.left_line / problem.staging.lanes()) * (cycles_of(left, problem.target) + 1) +
       kLineStart;

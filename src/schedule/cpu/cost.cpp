@@ -16,8 +16,11 @@ int64_t epilogue_lanes(const te::Kernel& kernel, const Target& target) {
 
 double cycles_of(const VectorCost& cost, const Target& target, double side_by_side) {
   constexpr double kLookupCycles = 20;  // for up to a register of bytes
-  return std::max(cost.operations + cost.wide, cost.loads) / kOperationsPerCycle +
-         cost.gathers * lanes_of(target) + cost.lookups * kLookupCycles / side_by_side;
+  constexpr double kNearCycles = 2;
+  constexpr double kMissCycles = 3;  // for each lane
+  return std::max(cost.operations + cost.wide, cost.loads) / kOperationsPerCycle + cost.near * kNearCycles +
+         (cost.gathers - cost.near + cost.aliased * kMissCycles) * lanes_of(target) +
+         cost.lookups * kLookupCycles / side_by_side;
 }
 
 double epilogue_vectors(const te::Kernel& kernel, const Target& target, int64_t tile_vectors) {

@@ -159,7 +159,7 @@ class Lowering {
                    const te::Substitution& at, const Expr& inside) {
     const auto along_channels = [&](const loop::PieceBody& body) {
       loop::split(writer_, problem_.dim(problem_.channel), width_, panels, loop::Rest::Masked, body,
-                  knobs_.clear_panels ? interior(problem_.channel, width_) : std::vector<int64_t>());
+                  panel_cuts());
     };
     if (knobs_.pixels_inner) {
       along_channels([&](const Piece& panel) {
@@ -201,6 +201,15 @@ class Lowering {
         writer_, channels, count * width_, count > 1 ? Range{0, ceil_div(channels, count * width_)} : panels,
         loop::Rest::Masked,
         [&](const Piece& panel) { write_tile({{0, pixel, 1, 1}, panel, form_.inside, 0, count}, at); });
+  }
+
+  /// The first and the last panel are by themselves, so that what their lanes meet is known when compiling.
+  std::vector<int64_t> panel_cuts() const {
+    if (!knobs_.clear_panels || !problem_.dim(problem_.channel).is_constant()) return {};
+    std::vector<int64_t> cuts = interior(problem_.channel, width_);
+    cuts.insert(cuts.end(), {1, std::max<int64_t>(problem_.extent(problem_.channel) / width_ - 1, 1)});
+    std::ranges::sort(cuts);
+    return cuts;
   }
 
   /// The first piece of an axis that meets no padding, and the first after it that does.
@@ -330,19 +339,43 @@ class Lowering {
   loop::LongSum sum_;
 };
 
+/// For one vector.
+struct Costs {
+  VectorCost term;
+  VectorCost epilogue;
+
+  double cycles(const Target& target) const { return cycles_of(term, target) + cycles_of(epilogue, target); }
+};
+
+/// A clear vector lies away from the ends of its line, where padding and mirrored indices are.
+Costs costs_of(const Problem& problem, bool is_clear) {
+  constexpr double kMaskedLoad = 3;  // the operations for it, and for the choice after it
+  te::Pointwise form = problem.form;
+  const int64_t middle = problem.extent(problem.channel) / 2;
+  if (is_clear && problem.dim(problem.channel).is_constant()) {
+    te::Ranges ranges = te::ranges_of(problem.kernel.program.extents);
+    ranges[problem.channel] = {middle / 2, middle + middle / 2};
+    form.epilogue = te::simplify(form.epilogue, ranges);
+  }
+  Costs costs{cost_of(form.term, problem.channel), cost_of(form.epilogue, problem.channel)};
+  for (const Expr& load : problem.packed) {
+    const VectorCost unpacked = cost_of(load, problem.channel);
+    costs.term += {.loads = 1, .gathers = -1, .near = -unpacked.near, .aliased = -unpacked.aliased};
+  }
+  if (!is_clear && te::depends_on(form.inside, problem.channel))
+    costs.term.wide += cost_of(form.inside, problem.channel).wide + kMaskedLoad;
+  costs.epilogue += store_cost(problem.kernel, problem.kernel.output.strides.size() - 1);
+  return costs;
+}
+
 class PointwiseSpace : public KnobSpace<Knobs> {
  public:
   explicit PointwiseSpace(Problem problem)
       : KnobSpace(problem.reduces() ? kWindow : kMap),
         problem_(std::move(problem)),
         footprint_(footprint_of(problem_.kernel)),
-        term_(cost_of(problem_.form.term, problem_.channel)),
-        epilogue_(cost_of(problem_.form.epilogue, problem_.channel)),
-        masks_(cost_of(problem_.form.inside, problem_.channel).wide) {
-    term_.gathers -= problem_.packed.size();
-    term_.loads += problem_.packed.size();
-    if (problem_.kernel.output.strides.back() != 1) ++epilogue_.gathers;
-
+        edge_(costs_of(problem_, /*is_clear=*/false)),
+        clear_(costs_of(problem_, /*is_clear=*/true)) {
     constexpr int64_t kMostUnrolledTaps = 32;
     static_assert(kMostUnrolledTaps <= loop::kPlainBlock, "an unrolled loop cannot be cut into blocks");
     std::vector<int64_t> unroll{0};
@@ -362,7 +395,8 @@ class PointwiseSpace : public KnobSpace<Knobs> {
                {"pixels_inner", &Knobs::pixels_inner, optional_switch(pixels > 1 && vectors > 1)},
                {"unroll", &Knobs::unroll, unroll},
                {"reuse", &Knobs::reuse, optional_switch(unroll.size() > 1 && pixels > 1)},
-               {"clear_panels", &Knobs::clear_panels, optional_switch(masks_ > 0)}});
+               {"clear_panels", &Knobs::clear_panels,
+                optional_switch(clear_.cycles(problem_.target) < edge_.cycles(problem_.target))}});
   }
 
   bool is_valid(const Point& point) const override {
@@ -389,14 +423,17 @@ class PointwiseSpace : public KnobSpace<Knobs> {
     const double tiles =
         lines * std::ceil(pixels / knobs.pixels) * std::ceil(channels / problem_.width(knobs));
 
-    VectorCost term = term_;
-    term.wide += 2 * masks_ * masked_share(knobs);  // as many again find the indices, and choose
+    const Costs& usual = knobs.clear_panels ? clear_ : edge_;
+    const auto on_average = [&](VectorCost Costs::* part, double side_by_side) {
+      return std::lerp(cycles_of(clear_.*part, target, side_by_side),
+                       cycles_of(edge_.*part, target, side_by_side), edge_share(knobs));
+    };
     const double tap =
-        std::max(vectors / tiles * cycles_of(term, target), kLatency) + 2.0 / problem_.taps(knobs.unroll);
+        std::max(vectors / tiles * on_average(&Costs::term, 1), kLatency) + 2.0 / problem_.taps(knobs.unroll);
     const double compute =
         tiles * (taps * tap + 3) +
         vectors *
-            (cycles_of(epilogue_, target, epilogue_vectors(problem_.kernel, target, knobs.vectors)) + 1) +
+            (on_average(&Costs::epilogue, epilogue_vectors(problem_.kernel, target, knobs.vectors)) + 1) +
         grid.count() * kTaskCycles;
     // A tile narrower than a cache line fetches each line again on a later pass over the pixels.
     const double line_share = std::min(1.0, problem_.width(knobs) * sizeof(float) / 64.0);
@@ -421,10 +458,10 @@ class PointwiseSpace : public KnobSpace<Knobs> {
                        {"unrolled_taps", problem_.taps(knobs.unroll)},
                        {"padded", problem_.form.inside != te::boolean(true)},
                        {"weighted", problem_.packed.size()},
-                       {"term_operations", term_.operations},
-                       {"epilogue_operations", epilogue_.operations},
-                       {"loads", term_.loads + epilogue_.loads},
-                       {"gathers", term_.gathers + epilogue_.gathers},
+                       {"term_operations", usual.term.operations},
+                       {"epilogue_operations", usual.epilogue.operations},
+                       {"loads", usual.term.loads + usual.epilogue.loads},
+                       {"gathers", usual.term.gathers + usual.epilogue.gathers},
                        {"input_over_output", footprint_.inputs / footprint_.output},
                        {"constant_share", footprint_.constants / bytes},
                        {"line_over_l1", bytes / lines / target.l1_bytes},
@@ -432,17 +469,20 @@ class PointwiseSpace : public KnobSpace<Knobs> {
                        {"tiles_in_task", tiles / grid.count()},
                        {"traffic_over_compute", traffic / compute},
                        {"cycles", cycles},
-                       {"wide_operations", term.wide + epilogue_.wide}}};
+                       {"wide_operations", usual.term.wide + usual.epilogue.wide},
+                       {"edge_share", edge_share(knobs)},
+                       {"aliased", usual.term.aliased + usual.epilogue.aliased}}};
     analysis.add_for_types(
-        {{"lookups", epilogue_.lookups}, {"result_bytes", size_of(problem_.kernel.output.type)}});
+        {{"lookups", usual.epilogue.lookups}, {"result_bytes", size_of(problem_.kernel.output.type)}});
     return analysis;
   }
 
   Lowered lower(const Point& point) const override { return Lowering(problem_, read(point)).run(); }
 
  private:
-  /// Of the vectors. At fixed sizes only a line's first and last are, even within a panel.
-  double masked_share(const Knobs& knobs) const {
+  /// Of the vectors, those that are not clear: at fixed sizes only a line's first and last, even within a
+  /// panel.
+  double edge_share(const Knobs& knobs) const {
     if (!knobs.clear_panels) return 1;
     const int64_t piece =
         problem_.dim(problem_.channel).is_constant() ? problem_.lanes : problem_.width(knobs);
@@ -455,14 +495,14 @@ class PointwiseSpace : public KnobSpace<Knobs> {
       return cost.operations + cost.loads + cost.gathers * problem_.lanes +
              cost.lookups * kLookupInstructions;
     };
-    return knobs.pixels * knobs.vectors * (problem_.taps(knobs.unroll) * size(term_) + size(epilogue_));
+    return knobs.pixels * knobs.vectors *
+           (problem_.taps(knobs.unroll) * size(edge_.term) + size(edge_.epilogue));
   }
 
   Problem problem_;
   Footprint footprint_;
-  VectorCost term_;
-  VectorCost epilogue_;
-  double masks_;  // the operations that tell which lanes of a term are padding
+  Costs edge_;
+  Costs clear_;
 };
 
 }  // namespace

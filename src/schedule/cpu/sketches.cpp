@@ -9,10 +9,11 @@
 namespace sureshot::cpu {
 namespace {
 
-/// The window sketch contends where another would leave much of a vector empty, or copy a factor that it then
-/// uses once.
+/// The window sketch contends where another would leave much of a vector empty, gather it, or copy a factor
+/// that it then uses once.
 std::optional<te::Pointwise> as_window(const te::Kernel& kernel, const te::Form& general,
                                        const Target& target) {
+  constexpr int64_t kFewestVectors = 4;  // of a row; adding up the lanes takes as long as that
   const int64_t lanes = lanes_of(target);
   const auto is_short = [&](int axis) { return 2 * kernel.usual_extent(axis) <= lanes; };
   const bool is_poor = std::visit(
@@ -20,7 +21,11 @@ std::optional<te::Pointwise> as_window(const te::Kernel& kernel, const te::Form&
                    const bool copies_for_one = form.rows.empty() && packed_loads(kernel, form).empty();
                    return copies_for_one || is_short(form.leading_column(kernel.program, lanes));
                  },
-                 [&](const te::Rows& form) { return is_short(form.inner.back()); },
+                 [&](const te::Rows& form) {
+                   const int axis = form.inner.back();
+                   return kernel.usual_extent(axis) < kFewestVectors * lanes ||
+                          cost_of(kernel.program.stages.front().body, axis).gathers > 0;
+                 },
                  [](const auto&) { return false; }},
       general);
   const std::optional<te::Pointwise> window = is_poor ? te::match_pointwise(kernel) : std::nullopt;
@@ -41,7 +46,9 @@ std::vector<std::unique_ptr<Space>> spaces_of(const te::Kernel& kernel, const Ta
                  [&](const te::Sequential& form) { offer(sequential_space(kernel, form, lanes_of(target))); },
                  [&](const te::Contraction& form) { offer(contraction_space(kernel, form, target)); },
                  [&](const te::Rows& form) { offer(row_space(kernel, form, target)); },
-                 [&](const te::Pointwise& form) { offer(pointwise_space(kernel, form, target)); }},
+                 [&](const te::Pointwise& form) {
+                   offer(pointwise_space(kernel, form, target), transpose_space(kernel, form, target));
+                 }},
       general);
   if (const std::optional<te::Pointwise> window = as_window(kernel, general, target))
     offer(pointwise_space(kernel, *window, target));

@@ -16,9 +16,10 @@ constexpr Sketch kDecodeAttention{"decode_attention", 1};
 constexpr Sketch kRow{"row", 1};
 constexpr Sketch kWindow{"window", 1};
 constexpr Sketch kMap{"map", 1};
+constexpr Sketch kTranspose{"transpose", 1};
 /// Those that have schedules to choose from.
 inline constexpr std::array kSketches{kContraction, kTransform, kAttention, kDecodeAttention,
-                                      kRow,         kWindow,    kMap};
+                                      kRow,         kWindow,    kMap,       kTranspose};
 
 /// The schedules of a flattened kernel, from each sketch that its loop structure matches, the oldest first.
 std::vector<std::unique_ptr<Space>> spaces_of(const te::Kernel& kernel, const Target& target);
@@ -48,6 +49,10 @@ std::unique_ptr<Space> row_space(const te::Kernel& kernel, const te::Rows& form,
 /// Vectors along the result, for any expression. With a reduction, such as a pool or a depthwise convolution,
 /// this is the window sketch; without one, the map sketch.
 std::unique_ptr<Space> pointwise_space(const te::Kernel& kernel, const te::Pointwise& form,
+                                       const Target& target);
+
+/// A map that loads along another axis than it stores, in square tiles; or else null.
+std::unique_ptr<Space> transpose_space(const te::Kernel& kernel, const te::Pointwise& form,
                                        const Target& target);
 
 }  // namespace sureshot::cpu

@@ -53,6 +53,12 @@ Staging::Staging(const te::Program& program, const te::Contraction& form, const 
   }
 }
 
+int Staging::likely_axis() const {
+  if (group_ > 1 || singles_.empty()) return innermost_;
+  const Dimension& inner = *std::ranges::min_element(singles_, {}, &Dimension::source_stride);
+  return inner.tap ? *inner.tap : rows_[inner.row.value()];
+}
+
 /// The stride in the first load that moves along the axis; a large one if that is not known.
 int64_t Staging::source_stride(int axis) const {
   for (const Expr& load : te::find_all(value_, te::Op::Load)) {

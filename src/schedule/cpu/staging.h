@@ -51,6 +51,8 @@ class Staging {
   void fill(loop::Writer& writer, const Layout& layout, const loop::Array& copy,
             const std::vector<loop::Range>& box, const Taps& taps, const te::Substitution& batch) const;
   /// How many elements it copies at once.
+  /// That along which a copy's vectors mostly run.
+  int likely_axis() const;
   int64_t lanes() const { return lanes_; }
 
   /// The position in the copy for rows and taps that are counted from the first that it holds.
