@@ -159,16 +159,17 @@ Value* ExpressionEmitter::emit_load(const Expr& load) {
   llvm::Type* vector = llvm::FixedVectorType::get(from.element, lanes_);
   Value* zeros = llvm::Constant::getNullValue(vector);
   Value* value = zeros;
-  const bool is_harmless =
-      from.stride == 0 || function_.buffers[load.id()].place == loop::Buffer::Place::Registers;
-  Value* mask = is_harmless ? mask_ : both(mask_, active_);
-  if (mask != nullptr && from.stride == 1) {
+  const bool in_registers = buffer.place == loop::Buffer::Place::Registers;
+  Value* mask = in_registers ? nullptr : from.stride == 0 ? mask_ : both(mask_, active_);
+  if (mask != nullptr && from.stride == 0) {
+    value = b_.CreateAlignedLoad(from.element, if_wanted(load, from.first, mask), from.alignment);
+  } else if (mask != nullptr && from.stride == 1) {
     value = b_.CreateMaskedLoad(vector, from.first, from.alignment, mask, zeros);
   } else if (loop::is_near(from.stride) && (mask != nullptr || from.stride != 2)) {
     value = emit_near(from, mask);
   } else if (mask != nullptr) {
     value = b_.CreateMaskedGather(vector, lane_pointers(from), from.alignment, mask, zeros);
-  } else if (from.stride == 1 && function_.buffers[load.id()].place == loop::Buffer::Place::Registers) {
+  } else if (from.stride == 1 && in_registers) {
     value = emit_registers(from, size_of(load.type()));
   } else if (from.stride == 0 || from.stride == 1) {
     value = b_.CreateAlignedLoad(from.stride == 0 ? from.element : vector, from.first, from.alignment);
@@ -181,6 +182,15 @@ Value* ExpressionEmitter::emit_load(const Expr& load) {
     }
   }
   return load.type() == DType::Bool ? b_.CreateIsNotNull(value) : value;
+}
+
+/// The address of a load that all lanes share. If none wants it, and it may be out of range, that of the
+/// kernel's first argument, which is always there to read.
+Value* ExpressionEmitter::if_wanted(const Expr& load, Value* address, Value* mask) {
+  const loop::Buffer& buffer = function_.buffers[load.id()];
+  const std::optional<Interval> range = te::bounds_of(load.arg(0), function_.ranges);
+  if (buffer.constant && range && range->min >= 0 && range->max < buffer.elements) return address;
+  return b_.CreateSelect(b_.CreateOrReduce(mask), address, b_.GetInsertBlock()->getParent()->getArg(0));
 }
 
 /// Each is read as it was written, so that it stays a value of its own.
@@ -406,7 +416,7 @@ ExpressionEmitter::Access ExpressionEmitter::access(int buffer, const Expr& inde
   const DType type = function_.buffers[buffer].type;
   std::optional<int64_t> stride = lanes_ == 1 ? 0 : te::stride_along(index, lane_);
   Value* first = pointer(buffer, stride ? index - te::var(lane_) * *stride : index);
-  // An index that is loaded under a mask is a vector even if it does not depend on the lane.
+  // What an arm computes is a vector even if it does not depend on the lane.
   if (first->getType()->isVectorTy()) {
     first = pointer(buffer, index);
     stride.reset();

@@ -51,6 +51,7 @@ class ExpressionEmitter {
   llvm::Value* emit_registers(const Access& from, int64_t element_bytes);
   llvm::Value* emit_shuffle(const te::Expr& load);
   llvm::Value* emit_every_other(const Access& from);
+  llvm::Value* if_wanted(const te::Expr& load, llvm::Value* address, llvm::Value* mask);
   llvm::Value* emit_near(const Access& from, llvm::Value* mask);
   llvm::Value* emit_lane_test(const te::Expr& test);
   llvm::Value* emit_if_wanted(const te::Expr& arm, llvm::Value* mask);
