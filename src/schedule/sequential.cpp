@@ -107,7 +107,9 @@ class Lowering {
 
  private:
   Expr count_of(const Expr& loop, const te::Substitution& at) {
-    return writer_.let("count", clamp(in_buffers(loop.arg(0), at), 0, kernel_.program.extents[loop.id()]));
+    // The bounds of a product of open sizes would leave no room to compute with it.
+    const Expr most = te::min(kernel_.program.extents[loop.id()], Dim::kBeyondMemory);
+    return writer_.let("count", clamp(in_buffers(loop.arg(0), at), 0, most));
   }
 
   Expr in_buffers(const Expr& expr, const te::Substitution& at) const {
