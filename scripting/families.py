@@ -181,17 +181,18 @@ def _video(name: str, frames: int, side: int) -> Network:
     return torchvision.models.get_model(name), _image(3, frames, side, side)
 
 
-def _speech(name: str, shape: tuple[int, ...], **options: Any) -> Network:
+def _speech(name: str, part: str, shape: tuple[int, ...], **options: Any) -> Network:
     model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(name, **options))
-    if name == "wav2vec2":
-        return model.feature_extractor, _image(*shape)
-    return (model.decoder if name == "dac" else model), _image(*shape)
+    return getattr(model, part), _image(*shape)
 
 
 NETWORKS: dict[str, Callable[[], Network]] = {
-    "hifi-gan": lambda: _speech("speecht5_hifigan", (48, 80), upsample_initial_channel=256),
-    "dac": lambda: _speech("dac", (1024, 12), decoder_hidden_size=384),
-    "wav2vec2-features": lambda: _speech("wav2vec2", (24000,), num_hidden_layers=1),
+    "hifi-gan": lambda: (
+        transformers.SpeechT5HifiGan(transformers.SpeechT5HifiGanConfig(upsample_initial_channel=256)),
+        _image(48, 80),
+    ),
+    "dac": lambda: _speech("dac", "decoder", (1024, 12), decoder_hidden_size=384),
+    "wav2vec2-features": lambda: _speech("wav2vec2", "feature_extractor", (24000,), num_hidden_layers=1),
     "quartznet": lambda: _spotter(320, 256, (33, 39, 51), 48000),
     "melgan": lambda: _vocoder(512, (8, 8, 2, 2), 3, 37),
     "matchboxnet": lambda: _spotter(512, 64, (11, 13, 15, 17, 29), 16000),

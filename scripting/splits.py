@@ -30,13 +30,14 @@ def is_narrow(kernel: tuner.Kernel) -> bool:
 
 
 @functools.cache
-def held_out_shapes(narrow: bool = False) -> frozenset[Shape]:
-    """Those of the float networks in fp32; with `narrow`, also those of their other forms."""
+def held_out_shapes(narrow: bool = False, families: bool = False) -> frozenset[Shape]:
+    """Those of the float networks in fp32; also those of their `narrow` forms, or of the `families`."""
     lists = json.loads(SPLITS.read_bytes())
-    names = lists if narrow else HELD_OUT
+    names = [*HELD_OUT, *["narrow"] * narrow, *["families"] * families]
     return frozenset(tuple(shape) for name in names for shape in lists[name])
 
 
 def has_held_out_shape(kernel: tuner.Kernel) -> bool:
-    """Sampling and training skip such a kernel. Narrow forms count only for a CPU's narrow kernels."""
-    return shape_of(kernel) in held_out_shapes(is_narrow(kernel) and kind_of(kernel) == "cpu")
+    """Sampling and training skip such a kernel. Only a CPU is scored on the families, and on narrow forms."""
+    on_cpu = kind_of(kernel) == "cpu"
+    return shape_of(kernel) in held_out_shapes(narrow=on_cpu and is_narrow(kernel), families=on_cpu)

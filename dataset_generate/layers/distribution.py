@@ -15,7 +15,7 @@ from sureshot.tuner._kernel import describe_target
 from sureshot.tuner._layer import Layer
 
 #: The weight in a draw of all the layers that a sketch takes. A CPU's follow where networks spend their time.
-SHARES = {"contraction": 0.60, "window": 0.20, "row": 0.09, "map": 0.06}
+SHARES = {"contraction": 0.60, "window": 0.20, "row": 0.09, "map": 0.06, "transpose": 0.03}
 #: A GPU's lean towards what is rare among layers and has sketches of its own: few rows, attention, and
 #: weights in blocks, which become sums of two levels.
 SHARES |= {"cuda_contraction": 0.40, "cuda_mma": 0.40, "cuda_window": 0.10}

@@ -1,5 +1,6 @@
 """Top-1 of predictors whose records were sampled with and without -p and -e."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,11 +12,12 @@ import sureshot
 from eval_tuner.picks.references import Reference, read_references
 from eval_tuner.picks.top import ESTIMATE, Times, look_up, scorer_of, time_afresh, top_1
 from scripting.extras import require
-from scripting.places import ROOT, SHIPPED, kind_of
+from scripting.places import ROOT, kind_of
 from scripting.progress import progress_bar
 from scripting.tables import markdown_table
 from sureshot import tuner
 
+COMMITTED = ROOT / "eval_tuner/ablation_timings"
 ARMS = {"neither": [], "p": ["-p"], "e": ["-e"], "both": ["-p", "-e"]}
 ROWS = [
     "trees, neither flag",
@@ -34,36 +36,39 @@ class Settings:
 
     save: Path | None
     timings: int
+    seeds: int
     target: str
     references: Path | None
     measure: bool
 
 
-def records_of(arm: str, settings: Settings) -> list[tuner.Record]:
-    folder = (settings.save or SHIPPED / "ablation") / arm
+def records_of(arm: str, seed: int, settings: Settings) -> list[tuner.Record]:
+    folder = (settings.save or COMMITTED) / arm
     kind = kind_of(settings.target)
     if settings.save:
-        flags = [f"--target={settings.target}", f"--timings={settings.timings}", f"--save={folder}"]
+        flags = [f"--target={settings.target}", f"--timings={settings.timings}", f"--save={folder}", f"--seed={seed}"]
         subprocess.run(
             [sys.executable, ROOT / "dataset_generate/sampling.py", *ARMS[arm], *flags],
             stdout=sys.stderr,
             check=True,
         )
-    records = [each for each in tuner.read_records(folder) if kind_of(each.kernel) == kind]
+    files = folder.glob(f"{kind}-*-{seed}.jsonl*")
+    records = [record for file in files for record in tuner.read_records(file)]
     if len(records) < settings.timings:
         raise sureshot.Error(
-            f"{folder} has only {len(records)} records for this target; give --save to sample"
+            f"{folder} has only {len(records)} records for this target and seed {seed}; give --save to sample"
         )
     return records[: settings.timings]
 
 
-def _study(settings: Settings, scratch: Path) -> str:
+def _study(settings: Settings, seed: int, scratch: Path) -> dict[str, list[float]]:
+    """For each network, and for all, the top-1 of each row."""
     networks = {
         name: kernels
         for name, kernels in read_references(settings.references, settings.target).items()
         if all(reference.is_unseen for reference in kernels)
     }
-    records = {arm: records_of(arm, settings) for arm in ARMS}
+    records = {arm: records_of(arm, seed, settings) for arm in ARMS}
     for arm in ARMS:
         tuner.train(records[arm], scratch / arm)
     require("torch", "torch")
@@ -86,10 +91,18 @@ def _study(settings: Settings, scratch: Path) -> str:
             show(len(columns) / len(networks), name)
             columns[name] = [times_of(reference) for reference in kernels]
     columns["all"] = [times for column in columns.values() for times in column]
-    rows = zip(ROWS, *([f"{top:.3f}" for top in top_1(column)] for column in columns.values()), strict=True)
-    return markdown_table(["picked by", *columns], list(rows))
+    return {name: top_1(column) for name, column in columns.items()}
 
 
 def study(settings: Settings) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        return _study(settings, Path(scratch))
+        runs = [_study(settings, seed, Path(scratch)) for seed in range(settings.seeds)]
+    rows = [
+        [
+            name,
+            *(f"{statistics.mean(run[column][row] for run in runs):.3f}" for column in runs[0]),
+            ", ".join(f"{run['all'][row]:.3f}" for run in runs),
+        ]
+        for row, name in enumerate(ROWS)
+    ]
+    return markdown_table(["picked by", *runs[0], "all, by seed"], rows)

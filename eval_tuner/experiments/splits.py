@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eval_tuner.networks.catalog import HELD_OUT_QUANTIZED, find_workload
 from eval_tuner.picks.references import REFERENCES, read_references
-from scripting.splits import HELD_OUT, Shape, shape_of
+from scripting.splits import HELD_OUT, HELD_OUT_FAMILIES, Shape, shape_of
 from sureshot import tuner
 
 CPU = "x86-64-v4-bf16"  # it has every kind of product
@@ -23,8 +23,12 @@ def _shapes(name: str, target: str, precision: str, files: list[Path]) -> set[Sh
     return {shape_of(kernel) for kernels in (*compiled, *timed) for kernel in kernels}
 
 
+def family_shapes() -> set[Shape]:
+    return {shape for name in HELD_OUT_FAMILIES for shape in _shapes(name, CPU, "fp32", [])}
+
+
 def held_out_json() -> str:
-    """A list for each float network in fp32, and one of all that the narrow forms have beyond those."""
+    """A list for each float network in fp32, one of what their narrow forms add, and one of the families'."""
     plain = [REFERENCES / f"{kind}.jsonl.xz" for kind in ("cpu", "cuda")]
     narrow = list(REFERENCES.glob("cpu-*.jsonl.xz"))
     lists = {
@@ -36,6 +40,7 @@ def held_out_json() -> str:
     ]
     more = {shape for name, precision in forms for shape in _shapes(name, CPU, precision, narrow)}
     lists["narrow"] = more.difference(*lists.values())
+    lists["families"] = family_shapes()
     lines = (
         f'  "{name}": {json.dumps(sorted(shapes), separators=(",", ":"))}' for name, shapes in lists.items()
     )

@@ -38,7 +38,7 @@ class Reference:
     @property
     def is_unseen(self) -> bool:
         """Sampling skips its shape."""
-        return shape_of(self.records[0].kernel) in held_out_shapes(narrow=True)
+        return shape_of(self.records[0].kernel) in held_out_shapes(narrow=True, families=True)
 
     @property
     def drawn(self) -> list[tuner.Record]:

@@ -8,6 +8,7 @@
 #include "graph/evaluate.h"
 #include "ops/einsum.h"
 #include "ops/elementary.h"
+#include "ops/fourier.h"
 #include "ops/half.h"
 #include "ops/map.h"
 #include "ops/power.h"
@@ -29,6 +30,8 @@ using namespace ops;
 /// Makes a case's operands.
 class Operands {
  public:
+  explicit Operands(Threads threads) : builder(threads) {}
+
   Tensor x(const Shape& shape, DType type = DType::F32) {
     feed.push_back(random_.elements(type, element_count(shape).value()));
     return builder.input(std::to_string(feed.size()), type, shape);
@@ -52,6 +55,7 @@ class Operands {
 struct Case {
   const char* name;
   Tensor (*make)(Operands& o);
+  bool has_procedure = false;  // for few threads; a GPU can run that too
 };
 
 const Window kSame{.size = 3, .pad_before = 1, .pad_after = 1};
@@ -134,13 +138,15 @@ const std::vector<Case> kCases{
      [](Operands& o) {
        return sample(o.x({2, 3, 5, 6}), {o.x({2, 7}), o.x({2, 7})}, {.border = Border::Mirror});
      }},
-    {"Scan", [](Operands& o) { return scan(o.x({3, 300}), te::Reducer::Sum, 1, true, true); }},
+    {"Scan", [](Operands& o) { return scan(o.x({3, 300}), te::Reducer::Sum, 1, true, true); }, true},
     {"TopK",
-     [](Operands& o) { return sort(o.whole({2, 150, 3}, DType::I8), 1, Order::Descending, 20).positions; }},
+     [](Operands& o) { return sort(o.whole({2, 150, 3}, DType::I8), 1, Order::Descending, 20).positions; }, true},
+    {"Sort", [](Operands& o) { return sort(o.x({2, 90}, DType::F64), 1, Order::Ascending, 90).positions; }, true},
+    {"Fourier", [](Operands& o) { return fourier(o.x({2, 70, 2}), 1, 120, Transform::InverseHalf); }},
     {"Scatter",
      [](Operands& o) {
        return scatter_slices(o.x({101, 3}), o.whole({70, 1}, DType::I64), o.x({70, 3}), te::Reducer::Sum);
-     }},
+     }, true},
     {"Einsum",
      [](Operands& o) { return einsum("bij,jk,bkk->bi", {o.x({2, 5, 20}), o.w({20, 7}), o.x({2, 7, 7})}); }},
     {"Series",
@@ -163,9 +169,9 @@ const std::vector<Case> kCases{
 class OperatorCases : public testing::TestWithParam<Case> {
  protected:
   /// Returns whether any kernel runs on tensor cores. The artifact's own tolerance then holds.
-  static bool check(const CompileJob& job) {
+  static bool check(const CompileJob& job, Threads threads) {
     const Target& target = job.target;
-    Operands operands;
+    Operands operands(threads);
     const Tensor result = GetParam().make(operands);
     operands.builder.output("y", result);
     const Graph& graph = operands.builder.graph();
@@ -197,11 +203,12 @@ class OperatorCases : public testing::TestWithParam<Case> {
   }
 };
 
-TEST_P(OperatorCases, OnTheCpu) { check({host_target()}); }
+TEST_P(OperatorCases, OnTheCpu) { check({host_target()}, Threads::Few); }
 
 TEST_P(OperatorCases, InEmulatedCuda) {
   if (!codegen::cuda::has_nvrtc()) GTEST_SKIP() << "the CUDA toolkit is not installed";
-  check({find_target("cuda:sm_90")});
+  check({find_target("cuda:sm_90")}, Threads::Many);
+  if (GetParam().has_procedure) check({find_target("cuda:sm_90")}, Threads::Few);
 }
 
 TEST_P(OperatorCases, InUntimedCuda) {
@@ -210,7 +217,7 @@ TEST_P(OperatorCases, InUntimedCuda) {
   const auto check_in = [](te::Precision precision) {
     return check({.target = find_target("cuda:sm_90"),
                   .precision = precision,
-                  .repertoire = {.timed = {"cuda_contraction", "cuda_tensor"}, .untimed = true}});
+                  .repertoire = {.timed = {"cuda_contraction", "cuda_tensor"}, .untimed = true}}, Threads::Many);
   };
   if (!check_in(Tf32)) return;
   check_in(Fp16);

@@ -64,6 +64,28 @@ TEST(RandomSchedules, MatchTheInterpreterAndStayInsideTheirBuffers) {
                            "contraction.short_sums", "contraction.streams", "map.reuse", "map.unroll"}));
 }
 
+/// Where vectors meet padding, mirrored indices, small strides, another axis of memory, or float64.
+TEST(RandomSchedules, OfKernelsAlongPixels) {
+  constexpr int kGraphs = 25;
+  KnobCoverage coverage;
+  for (int seed = GTEST_FLAG_GET(random_seed) * kGraphs, end = seed + kGraphs; seed < end; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Random random(seed);
+    Builder builder;
+    const Tensor x = builder.input("x", DType::F32, {1, random.between(1, 19), random.between(6, 9), random.between(17, 70)});
+    const Tensor wide = builder.input("wide", DType::F64, {x.dim(3), x.dim(3)});
+    const ops::Window window{.size = 3, .stride = random.between(1, 4), .pad_before = 1, .pad_after = 2};
+    builder.output("pool", ops::max_pool(x, {window, window}));
+    builder.output("pad", ops::pad(x, {{}, {}, {1, 0}, {3, 5}}, ops::Border::Reflect));
+    builder.output("turned", ops::relu(ops::transpose(x, {0, 3, 2, 1})));
+    builder.output("reversed", ops::reverse(x, {3}));
+    builder.output("product", ops::matmul(ops::cast(x, DType::F64), wide));
+    for (const Launch& launch : prepare(std::move(builder).finish(), {}).pipeline.launches)
+      ASSERT_NO_FATAL_FAILURE(check_kernel(launch.kernel, random, coverage));
+  }
+  EXPECT_EQ(coverage.missed(std::array{cpu::kWindow, cpu::kTranspose}), KnobCoverage::Names());
+}
+
 TEST(RandomSchedules, OfKernelsWithWeightsIn16Bits) {
   constexpr int kKernels = 40;
   const auto is_narrow = [](const te::Operand& input) { return is_half(input.type); };

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 import sureshot
 from helpers import small_models
 from helpers.cli import command, refusal
+from helpers.one_node import parse
 from helpers.small_models import seeded
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -215,6 +216,14 @@ def test_expect_compares_by_relative_l2_error(dense: Path) -> None:
     assert 'no output "z"' in refusal(*run, npz("y.npz", {"z": Y}))
     assert "float32 [8, 5]" in refusal(*run, npz("y.npz", {"y": Y.T}))
     assert "no arrays" in refusal(*run, npz("y.npz", {}))
+
+
+def test_a_profile_leads_with_the_costliest_kernel_and_marks_it_if_it_is_far_from_its_prediction() -> None:
+    source = parse("g (float[4] a, float[256, 256] x) => (y, z) { y = Neg(a) z = MatMul(x, x) }")
+    sureshot.compile(source, picker=lambda _, schedules: [1e9] * len(schedules)).save("m.sshot")
+    _, first, *_ = command("bench", "m.sshot", "--threads", "1", "--profile").stdout.splitlines()
+    assert "contraction" in first and " fast " in first
+    assert len(json.loads(command("bench", "m.sshot", "--profile", "--json").stdout)["kernel_us"]) == 2
 
 
 def test_bench_makes_up_valid_inputs_and_profiles_each_kernel() -> None:

@@ -23,7 +23,7 @@ from dataset_generate.layers.quantized import QUANTIZED
 from helpers.places import ROOT
 from helpers.scripts import script
 from helpers.small_models import dense, make_model, seeded, tensor, unary
-from scripting.splits import HELD_OUT, held_out_shapes, shape_of
+from scripting.splits import HELD_OUT, HELD_OUT_FAMILIES, held_out_shapes, shape_of
 from sureshot import tuner
 from sureshot.tuner._layer import layers_of
 
@@ -63,8 +63,8 @@ def residual_network():
 
 def test_the_shipped_prior_has_every_architecture_and_none_that_is_held_out(shipped):
     networks = {entry.network for entry in shipped.entries}
-    assert networks == set(ARCHITECTURES)
-    assert not networks & set(HELD_OUT)
+    assert networks >= {*ARCHITECTURES, "hifi-gan", "dcgan", "r3d-18", "retinanet", "gcn"}
+    assert not networks & {*HELD_OUT, *HELD_OUT_FAMILIES}
     assert not any(is_held_out(entry.layer) for entry in shipped.entries[::10])
     assert len({entry.network for entry in shipped.entries if entry.sketch == "attention"}) >= 8
 
@@ -80,7 +80,7 @@ def test_draws_are_affordable_kernels_of_every_sketch(shipped, uniform, batch, l
     sketches = Counter(job.kernel.space.sketch for job in jobs)
     usual = {"contraction", "window", "row", "map", "transform", "attention"}
     # Uniform sizes seldom leave attention few queries.
-    assert set(sketches) == usual | (set() if uniform else {"decode_attention"})
+    assert set(sketches) - {"transpose"} == usual | (set() if uniform else {"decode_attention"})
     assert 0.4 < sketches["contraction"] / sketches.total() < 0.8
     products = [job.kernel for job in jobs if job.kernel.space.sketch == "contraction"]
     assert max(math.prod(kernel.description["extents"]) for kernel in products) <= 600e6

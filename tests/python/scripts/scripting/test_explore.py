@@ -23,3 +23,12 @@ def test_exploring_finds_fast_schedules_that_uniform_draws_and_the_estimate_miss
     (kernel,) = tuner.kernels(dense(seeded(96, 80), 64), target="x86-64-v3")
     monkeypatch.setattr(tuner, "measure", measure)
     assert fast_share(diverse=1) < 0.45 < 0.65 < fast_share(diverse=0.25) < 1
+
+
+def test_one_batch_of_timings_is_enough_to_steer():
+    (kernel,) = tuner.kernels(dense(seeded(96, 80), 64), target="x86-64-v3")
+    drawn = kernel.space.sample(200)
+    fast, slow = ([each for each in drawn if (each.knobs["rows"] == 1) == wanted] for wanted in (True, False))
+    records = [tuner.Record(kernel, each, 10 if each in fast else 100) for each in fast[:3] + slow[:5]]
+    assert tuner.rank(kernel, tuner.ESTIMATE, count=1)[0].knobs["rows"] > 1
+    assert tuner.rank(kernel, tuner.ESTIMATE, count=1, records=records)[0].knobs["rows"] == 1

@@ -11,7 +11,7 @@ from helpers.small_models import dense, dense_result, seeded
 from scripting.places import SHIPPED
 from scripting.splits import HELD_OUT, has_held_out_shape
 from sureshot import tuner
-from train_model.validation import SPLITS, Outcome, split
+from train_model.validation import SPLITS, Outcome, machine_of, split, splits_by_machine
 
 
 def train(folder, *flags):
@@ -63,6 +63,16 @@ def test_no_shape_or_network_lies_on_both_sides_of_a_split(shipped):
         assert len(training) > len(test) > 0
         for aspect in (key, SPLITS["shape"]):
             assert not set(map(aspect, training)) & set(map(aspect, test))
+
+
+def test_each_machine_is_left_out_in_turn(shipped):
+    records = [record for record in shipped[::200] if "gpu" not in record.kernel.target]
+    splits = splits_by_machine(records)
+    assert len(splits) >= 2
+    for name, (training, test) in splits.items():
+        assert set(map(machine_of, test)) == {name} and name not in map(machine_of, training)
+        assert len(training) + len(test) == len(records)
+    assert not splits_by_machine(test)
 
 
 def test_an_outcomes_scores():
