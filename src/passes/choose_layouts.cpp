@@ -9,6 +9,7 @@
 #include "passes/fuse.h"
 #include "passes/prune.h"
 #include "passes/splice.h"
+#include "passes/stored_data.h"
 #include "support/overloaded.h"
 #include "te/form_of.h"
 #include "te/linear.h"
@@ -123,6 +124,8 @@ class Arranger {
   }
 
  private:
+  enum class Data : uint8_t { AsItIs, Copied, Stored };
+
   bool is_output(ValueId id) const { return std::ranges::count(graph_.outputs, id, &Port::value) > 0; }
 
   bool is_doubtful(ValueId id) const {
@@ -218,9 +221,11 @@ class Arranger {
     const bool is_as_placed = innermost(id) == axis;
     const bool may_stay = !imposed_.contains(id) && !is_output(id);
     const std::span<const ValueId> readers = may_stay ? readers_[id] : std::span<const ValueId>();
-    for (const bool copies_inputs : {false, true}) {
+    for (const Data data : {Data::AsItIs, Data::Copied, Data::Stored}) {
       const auto reordered = [&]() -> std::optional<Value> {
-        std::optional<Value> value = copies_inputs ? with_copied_inputs(id, axis) : graph_[id];
+        std::optional<Value> value = data == Data::Copied   ? with_copied_inputs(id, axis)
+                                     : data == Data::Stored ? with_stored_data(graph_, id, axis)
+                                                            : graph_[id];
         if (!value || is_as_placed) return value;
         value->order = with_innermost(id, axis);
         value->row_axes = 1;
@@ -231,7 +236,7 @@ class Arranger {
         if (!value) return std::nullopt;
         return copy_of(graph_.add(*value), graph_[id].order, value->node()->sources);
       };
-      if (is_as_placed ? copies_inputs : may_stay) market_.offer(id, kMargin, reordered, readers);
+      if (is_as_placed ? data != Data::AsItIs : may_stay) market_.offer(id, kMargin, reordered, readers);
       if (!is_as_placed) market_.offer(id, kMargin, copied_back, readers);
     }
   }

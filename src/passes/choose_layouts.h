@@ -10,7 +10,8 @@ namespace sureshot {
 ///
 /// - A map that `fuse` kept apart from the reduction before it may become its epilogue after all.
 /// - With `may_reorder`, a reduction whose vectors would be gathered, scattered or mostly empty may run along
-///   another axis. Its inputs may be copied to suit that, and its result may be copied back or stay so.
+///   another axis. Its inputs, or what it makes of them, may be copied to suit that, and its result may be
+///   copied back or stay so.
 Graph choose_layouts(Graph graph, bool may_reorder, const Judge& judge);
 
 }  // namespace sureshot

@@ -105,6 +105,15 @@ class Finder {
     return demand;
   }
 
+  /// Whether a strip would leave a value few of the elements that lie side by side.
+  bool cuts_vectors(ValueId id, const Demand& demand) const {
+    constexpr int64_t kFewest = 32;
+    const Value& value = graph_[id];
+    if (value.order.empty()) return false;
+    const int axis = value.order.back();
+    return shape_of(demand.of(id))[axis].value() < std::min(value.shape[axis].value(), kFewest);
+  }
+
   int64_t bytes_in(const Demand& demand, ValueId value) const {
     return elements_in(demand, value) * size_of(graph_[value].type);
   }
@@ -168,6 +177,7 @@ class Finder {
             segments_[entry.value] != segments_[result.value] || element_count(value_at(node).shape) == 0)
           return;
         demand.add(entry.value);
+        if (costs_.cpu && cuts_vectors(entry.value, demand)) return;
       }
       work += work_of(node, demand);
       weights += weight_bytes(node, demand);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "loop/strides.h"
+#include "support/cache_line.h"
 #include "te/linear.h"
 #include "te/narrow.h"
 #include "te/visit.h"
@@ -89,12 +90,14 @@ VectorCost cost_of(const te::Expr& expr, int axis) {
 }
 
 VectorCost store_cost(const te::Kernel& kernel, int axis) {
-  constexpr double kMissesOfStore = 6;  // beside a load's, since stores wait for their lines in order
+  // Stores wait for their lines in order, and each lane of a far one has another line.
+  constexpr double kMissesOfStore = 6;
+  constexpr double kMissesOfFarStore = 0.7;
   const Dim& stride = kernel.output.strides[axis];
   if (stride == 1) return {};
-  return {
-      .gathers = 1,
-      .aliased = stride.is_constant() ? kMissesOfStore * aliasing_of(stride.value(), kernel.output.type) : 0};
+  const bool is_far = stride.typical() * size_of(kernel.output.type) >= kCacheLine;
+  const double aliasing = stride.is_constant() ? aliasing_of(stride.value(), kernel.output.type) : 0;
+  return {.gathers = 1, .aliased = kMissesOfStore * aliasing + (is_far ? kMissesOfFarStore : 0)};
 }
 
 Footprint footprint_of(const te::Kernel& kernel) {

@@ -28,21 +28,23 @@ class Estimator {
  public:
   Estimator(const te::Kernel& kernel, int64_t lanes) : kernel_(kernel), lanes_(static_cast<double>(lanes)) {}
 
-  double cycles_of(const Expr& statement) const {
-    constexpr double kSeldom = 1.0 / 128;
+  /// `turns` are those of the loop round it. What is seldom happens less often the longer that goes on.
+  double cycles_of(const Expr& statement, double turns = 1) const {
+    const double seldom = std::min(2.5 / std::sqrt(turns), 0.5);
     constexpr double kMisprediction = 4;  // on average
     const std::span<const Expr> args = statement.args();
     switch (statement.op()) {
       case Op::Sequence: {
         double sum = 0;
-        for (const Expr& part : args) sum += cycles_of(part);
+        for (const Expr& part : args) sum += cycles_of(part, turns);
         return sum;
       }
       case Op::Branch:
         return cycles_of(args[0]) + (statement.id() == 1
-                                         ? cycles_of(args[1]) * kSeldom
+                                         ? cycles_of(args[1]) * seldom
                                          : kMisprediction + (cycles_of(args[1]) + cycles_of(args[2])) / 2);
-      case Op::Repeat: return turns_of(statement) * (cycles_of(args[1]) + cycles_of(args[2]) + 0.5);
+      case Op::Repeat:
+        return turns_of(statement) * (cycles_of(args[1]) + cycles_of(args[2], turns_of(statement)) + 0.5);
       case Op::Spread: return std::ceil(turns_of(statement) / lanes_) * (2 * cycles_of(args[1]) + 1);
       default: return count_instructions(statement) / cpu::kInstructionsPerCycle;
     }

@@ -140,13 +140,16 @@ const std::vector<Case> kCases{
      }},
     {"Scan", [](Operands& o) { return scan(o.x({3, 300}), te::Reducer::Sum, 1, true, true); }, true},
     {"TopK",
-     [](Operands& o) { return sort(o.whole({2, 150, 3}, DType::I8), 1, Order::Descending, 20).positions; }, true},
-    {"Sort", [](Operands& o) { return sort(o.x({2, 90}, DType::F64), 1, Order::Ascending, 90).positions; }, true},
+     [](Operands& o) { return sort(o.whole({2, 150, 3}, DType::I8), 1, Order::Descending, 20).positions; },
+     true},
+    {"Sort", [](Operands& o) { return sort(o.x({2, 90}, DType::F64), 1, Order::Ascending, 90).positions; },
+     true},
     {"Fourier", [](Operands& o) { return fourier(o.x({2, 70, 2}), 1, 120, Transform::InverseHalf); }},
     {"Scatter",
      [](Operands& o) {
        return scatter_slices(o.x({101, 3}), o.whole({70, 1}, DType::I64), o.x({70, 3}), te::Reducer::Sum);
-     }, true},
+     },
+     true},
     {"Einsum",
      [](Operands& o) { return einsum("bij,jk,bkk->bi", {o.x({2, 5, 20}), o.w({20, 7}), o.x({2, 7, 7})}); }},
     {"Series",
@@ -217,7 +220,8 @@ TEST_P(OperatorCases, InUntimedCuda) {
   const auto check_in = [](te::Precision precision) {
     return check({.target = find_target("cuda:sm_90"),
                   .precision = precision,
-                  .repertoire = {.timed = {"cuda_contraction", "cuda_tensor"}, .untimed = true}}, Threads::Many);
+                  .repertoire = {.timed = {"cuda_contraction", "cuda_tensor"}, .untimed = true}},
+                 Threads::Many);
   };
   if (!check_in(Tf32)) return;
   check_in(Fp16);

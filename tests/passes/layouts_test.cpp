@@ -47,7 +47,8 @@ class Layouts : public testing::Test {
     Graph changed = pass(fuse_layers(graph, {}));
     verify(changed);
     const std::vector<Bytes> inputs = random_inputs(graph, random_);
-    EXPECT_TRUE(are_close(DType::F32, evaluate(changed, inputs).front().span(), evaluate(graph, inputs).front().span(), 1e-5));
+    EXPECT_TRUE(are_close(DType::F32, evaluate(changed, inputs).front().span(),
+                          evaluate(graph, inputs).front().span(), 1e-5));
     return changed;
   }
 
@@ -85,7 +86,8 @@ TEST_F(Layouts, AnyChoiceKeepsTheResult) {
   Tensor x = input({1, 3, 18, 20});
   for (const int64_t filters : {3, 9, 2, 1}) {
     const Tensor blurred = ops::conv(x, weights({x.dim(1), 1, 3, 3}), {}, {same, same}, x.dim(1).value());
-    x = ops::conv(ops::concat({ops::max_pool(blurred, {same, same}), x}, 1), weights({filters, x.dim(1) * 2, 3, 3}), {}, {same, same}, 1);
+    x = ops::conv(ops::concat({ops::max_pool(blurred, {same, same}), x}, 1),
+                  weights({filters, x.dim(1) * 2, 3, 3}), {}, {same, same}, 1);
     arranged(x, kByChance);
   }
 }
@@ -94,7 +96,9 @@ TEST_F(Layouts, ALargePoolGoesAlongOneAxisAtATime) {
   const ops::Window wide{.size = 5, .stride = 2, .pad_before = 2, .pad_after = 1};
   const ops::Window dilated{.size = 4, .dilation = 2, .pad_after = 3};
   const Tensor x = input({1, 2, 9, 11, 10});
-  const auto separated = [](Graph graph) { return choose_algorithms(std::move(graph), {.separable = true}, kBySteps); };
+  const auto separated = [](Graph graph) {
+    return choose_algorithms(std::move(graph), {.separable = true}, kBySteps);
+  };
   EXPECT_EQ(count_nodes(checked(ops::max_pool(x, {wide, dilated, wide}), separated)), 3);
   EXPECT_EQ(count_nodes(checked(ops::average_pool(x, {wide, {}, dilated}, false), separated)), 2);
 }

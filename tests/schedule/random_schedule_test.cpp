@@ -72,7 +72,8 @@ TEST(RandomSchedules, OfKernelsAlongPixels) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed);
     Builder builder;
-    const Tensor x = builder.input("x", DType::F32, {1, random.between(1, 19), random.between(6, 9), random.between(17, 70)});
+    const Tensor x = builder.input("x", DType::F32,
+                                   {1, random.between(1, 19), random.between(6, 9), random.between(17, 70)});
     const Tensor wide = builder.input("wide", DType::F64, {x.dim(3), x.dim(3)});
     const ops::Window window{.size = 3, .stride = random.between(1, 4), .pad_before = 1, .pad_after = 2};
     builder.output("pool", ops::max_pool(x, {window, window}));

@@ -298,6 +298,11 @@ void add_term_features(Analysis& analysis, const Cuts& cuts, const Estimate& est
                 {"cycles", estimate.cycles()}});
 }
 
+void add_stride_features(Analysis& analysis, const Problem& problem) {
+  analysis.add({{"epilogue_aliased", problem.epilogue_cost.aliased},
+                {"staging_gathers", problem.left_cost.gathers + problem.right_cost.gathers}});
+}
+
 void add_type_features(Analysis& analysis, const Problem& problem, const Knobs& knobs, const Cuts& cuts) {
   analysis.add_for_types({{"dot_operations", problem.dot_for(knobs).operations},
                           {"decoding_operations", decoding_operations(problem, knobs)},
@@ -319,6 +324,7 @@ Analysis analyze(const Problem& problem, const Knobs& knobs) {
   add_shape_features(analysis, problem, knobs, geometry, cuts);
   add_cache_features(analysis, problem, geometry, cuts, estimate.reloads);
   add_term_features(analysis, cuts, estimate);
+  add_stride_features(analysis, problem);
   add_type_features(analysis, problem, knobs, cuts);
   return analysis;
 }

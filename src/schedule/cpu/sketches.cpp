@@ -9,27 +9,31 @@
 namespace sureshot::cpu {
 namespace {
 
-/// The window sketch contends where another would leave much of a vector empty, gather it, or copy a factor
-/// that it then uses once.
-std::optional<te::Pointwise> as_window(const te::Kernel& kernel, const te::Form& general,
-                                       const Target& target) {
+/// Whether a product would copy its right factor, to use each element once.
+bool copies_in_vain(const te::Kernel& kernel, const te::Form& general) {
+  const auto* form = std::get_if<te::Contraction>(&general);
+  return form != nullptr && !form->block_term && form->rows.empty() && packed_loads(kernel, *form).empty();
+}
+
+/// Whether the vectors of a product or a row would be mostly empty, or gathered.
+bool has_poor_vectors(const te::Kernel& kernel, const te::Form& general, int64_t lanes) {
   constexpr int64_t kFewestVectors = 4;  // of a row; adding up the lanes takes as long as that
-  const int64_t lanes = lanes_of(target);
-  const auto is_short = [&](int axis) { return 2 * kernel.usual_extent(axis) <= lanes; };
-  const bool is_poor = std::visit(
-      Overloaded{[&](const te::Contraction& form) {
-                   const bool copies_for_one = form.rows.empty() && packed_loads(kernel, form).empty();
-                   return copies_for_one || is_short(form.leading_column(kernel.program, lanes));
-                 },
-                 [&](const te::Rows& form) {
-                   const int axis = form.inner.back();
-                   return kernel.usual_extent(axis) < kFewestVectors * lanes ||
-                          cost_of(kernel.program.stages.front().body, axis).gathers > 0;
-                 },
-                 [](const auto&) { return false; }},
-      general);
-  const std::optional<te::Pointwise> window = is_poor ? te::match_pointwise(kernel) : std::nullopt;
-  return window && !is_short(window->axes.back()) ? window : std::nullopt;
+  if (const auto* form = std::get_if<te::Contraction>(&general))
+    return 2 * kernel.usual_extent(form->leading_column(kernel.program, lanes)) <= lanes;
+  const auto* form = std::get_if<te::Rows>(&general);
+  return form != nullptr && (kernel.usual_extent(form->inner.back()) < kFewestVectors * lanes ||
+                             cost_of(kernel.program.stages.front().body, form->inner.back()).gathers > 0);
+}
+
+/// The sketch for any reduction that contends with the one for a kernel's form, if that one suits it badly.
+std::unique_ptr<Space> plain_rival(const te::Kernel& kernel, const te::Form& general, const Target& target) {
+  const bool is_wasteful = copies_in_vain(kernel, general);
+  if (is_wasteful && te::reduces_along_memory(kernel))
+    return row_space(kernel, te::match_rows(kernel).value(), target);
+  if (!is_wasteful && !has_poor_vectors(kernel, general, lanes_of(target))) return nullptr;
+  const std::optional<te::Pointwise> window = te::match_pointwise(kernel);
+  const bool is_long = window && 2 * kernel.usual_extent(window->axes.back()) > lanes_of(target);
+  return is_long ? pointwise_space(kernel, *window, target) : nullptr;
 }
 
 }  // namespace
@@ -50,8 +54,7 @@ std::vector<std::unique_ptr<Space>> spaces_of(const te::Kernel& kernel, const Ta
                    offer(pointwise_space(kernel, form, target), transpose_space(kernel, form, target));
                  }},
       general);
-  if (const std::optional<te::Pointwise> window = as_window(kernel, general, target))
-    offer(pointwise_space(kernel, *window, target));
+  offer(plain_rival(kernel, general, target));
   std::erase(spaces, nullptr);
   for (const std::unique_ptr<Space>& space : spaces) {
     if (space->arithmetic() == Arithmetic::Plain && te::is_narrow(kernel))
