@@ -20,7 +20,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--save", type=Path, metavar="DIR", help="samples into this; default: reads the committed records")
-    add("--timings", type=options.positive, default=1000, metavar="N", help="for an arm and a seed (default: 1000)")
+    add(
+        "--timings",
+        type=options.positive,
+        default=1000,
+        metavar="N",
+        help="for an arm and a seed (default: 1000)",
+    )
     add("--seeds", type=options.positive, default=3, metavar="N", help="default: 3")
     add("--target", default="host", metavar="T")
     add("--references", type=Path, metavar="FILE", help="from search.py, in place of the committed ones")

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Simulates networks on 4 to 64 cores, and checks the simulation on this machine's. Keep that otherwise idle."""
+"""Simulates networks on 4 to 64 cores, and checks the simulation on this machine's. Keep them idle."""
 
 import argparse
 import runpy
@@ -17,7 +17,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("networks", nargs="*", default=["resnet-50", "bert"], metavar="NETWORK|FILE", help="of fixed sizes")
-    add("--bandwidth", type=options.positive, default=100, metavar="GB/s", help="that all share (default: 100)")
+    add(
+        "--bandwidth",
+        type=options.positive,
+        default=100,
+        metavar="GB/s",
+        help="that all share (default: 100)",
+    )
     print(simulate(**vars(parser.parse_args())))
 
 

@@ -47,7 +47,9 @@ def _unet(axes: int, widths: Sequence[int], classes: int, interpolates: bool) ->
 
     def block(given: int, width: int) -> nn.Module:
         between = [norm(width, affine=True)] if axes == 3 else []
-        return nn.Sequential(conv(given, width, 3, 1, 1), *between, nn.ReLU(), conv(width, width, 3, 1, 1), nn.ReLU())
+        return nn.Sequential(
+            conv(given, width, 3, 1, 1), *between, nn.ReLU(), conv(width, width, 3, 1, 1), nn.ReLU()
+        )
 
     def level(given: int, width: int, *deeper: int) -> nn.Module:
         if not deeper:
@@ -58,7 +60,9 @@ def _unet(axes: int, widths: Sequence[int], classes: int, interpolates: bool) ->
             if interpolates
             else transposed(deeper[0], width, 2, 2)
         )
-        inner = _Function(lambda f, x: torch.cat([x, f(x)], 1), nn.Sequential(pool(2), level(width, *deeper), up))
+        inner = _Function(
+            lambda f, x: torch.cat([x, f(x)], 1), nn.Sequential(pool(2), level(width, *deeper), up)
+        )
         return nn.Sequential(block(given, width), inner, block(2 * width, width))
 
     return nn.Sequential(level(*widths), conv(widths[1], classes, 1))
@@ -68,10 +72,15 @@ def _vocoder(width: int, rates: Sequence[int], taps: int, frames: int) -> Networ
     """As MelGAN has it: transposed convolutions, each followed by dilated ones."""
     layers: list[nn.Module] = [nn.Conv1d(80, width, 7, padding=3, padding_mode="reflect")]
     for rate in rates:
-        layers += [nn.LeakyReLU(0.2), nn.ConvTranspose1d(width, width := width // 2, 2 * rate, rate, rate // 2)]
+        layers += [
+            nn.LeakyReLU(0.2),
+            nn.ConvTranspose1d(width, width := width // 2, 2 * rate, rate, rate // 2),
+        ]
         for dilation in (1, 3, 9):
             dilated = nn.Conv1d(width, width, taps, padding=dilation * (taps // 2), dilation=dilation)
-            layers.append(_residual(nn.LeakyReLU(0.2), dilated, nn.LeakyReLU(0.2), nn.Conv1d(width, width, 1)))
+            layers.append(
+                _residual(nn.LeakyReLU(0.2), dilated, nn.LeakyReLU(0.2), nn.Conv1d(width, width, 1))
+            )
     return nn.Sequential(*layers, nn.Conv1d(width, 1, 7, padding=3), nn.Tanh()), _image(80, frames)
 
 
@@ -79,7 +88,9 @@ def _spotter(length: int, width: int, taps: Sequence[int], samples: int) -> Netw
     """A spectrogram, and then separable convolutions along time, as in QuartzNet."""
 
     def spectrogram(wave: Tensor) -> Tensor:
-        parts = torch.stft(wave, length, length // 4, window=torch.ones(length), center=False, return_complex=False)
+        parts = torch.stft(
+            wave, length, length // 4, window=torch.ones(length), center=False, return_complex=False
+        )
         return (parts**2).sum(-1).add(1e-6).log()
 
     layers = [_Function(spectrogram), nn.Conv1d(length // 2 + 1, width, 1)]
@@ -101,7 +112,11 @@ def _stylist() -> Network:
     """Johnson and others' network for style transfer."""
 
     def conv(given: int, width: int, taps: int, stride: int = 1) -> list[nn.Module]:
-        return [nn.ReflectionPad2d(taps // 2), nn.Conv2d(given, width, taps, stride), nn.InstanceNorm2d(width)]
+        return [
+            nn.ReflectionPad2d(taps // 2),
+            nn.Conv2d(given, width, taps, stride),
+            nn.InstanceNorm2d(width),
+        ]
 
     layers = [*conv(3, 32, 9), nn.ReLU(), *conv(32, 64, 3, 2), nn.ReLU(), *conv(64, 128, 3, 2), nn.ReLU()]
     layers += [_residual(*conv(128, 128, 3), nn.ReLU(), *conv(128, 128, 3)) for _ in range(5)]
@@ -117,7 +132,8 @@ def _enlarger(channels: int, scale: int, side: int) -> Network:
         *(nn.Conv2d(32, channels * scale**2, 3, 1, 1), nn.PixelShuffle(scale)),
     )
     base = nn.Sequential(
-        nn.Conv2d(channels, channels, 5, 1, 2, groups=channels), nn.Upsample(scale_factor=scale, mode="bicubic")
+        nn.Conv2d(channels, channels, 5, 1, 2, groups=channels),
+        nn.Upsample(scale_factor=scale, mode="bicubic"),
     )
     return _Function(lambda f, g, x: f(x) + g(x), body, base), _image(channels, side, side)
 
@@ -224,4 +240,6 @@ def write(name: str, path: Path) -> None:
     torch.manual_seed(0)
     with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes that we mean to fix
         module, inputs = NETWORKS[name]()
-        torch.onnx.export(module.eval().requires_grad_(False), inputs, path, opset_version=OPSET, dynamo=False)
+        torch.onnx.export(
+            module.eval().requires_grad_(False), inputs, path, opset_version=OPSET, dynamo=False
+        )

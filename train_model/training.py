@@ -84,7 +84,9 @@ def train_on_records(folder: Path, settings: Settings, output: Path) -> None:
         records = select(folder, settings)
         show(0.1, "Training")
         used = tuner.train(records, output)
-        splits = {} if settings.no_scores else {f"by {name}": split(used, key) for name, key in SPLITS.items()}
+        splits = (
+            {} if settings.no_scores else {f"by {name}": split(used, key) for name, key in SPLITS.items()}
+        )
         splits |= {} if settings.no_scores else splits_by_machine(used)
         for done, (name, sides) in enumerate(splits.items(), 1):
             show(done / (len(splits) + 1), f"Scoring a split: {name}")

@@ -62,7 +62,9 @@ def split(
     return [record for record in records if shape_of(record.kernel) not in shapes], test
 
 
-def splits_by_machine(records: Sequence[tuner.Record]) -> dict[str, tuple[list[tuner.Record], list[tuner.Record]]]:
+def splits_by_machine(
+    records: Sequence[tuner.Record],
+) -> dict[str, tuple[list[tuner.Record], list[tuner.Record]]]:
     """Each machine's records to test on, with all the others' to train on. None if there is only one."""
     machines = sorted({machine_of(record) for record in records})
     return {

@@ -29,14 +29,19 @@ def elementwise(n: int) -> Iterator[Case]:
     yield Case("Not", "y = Not(x)", x=truth)
     yield Case("BitwiseNot", "y = BitwiseNot(x)", x=whole)
     yield Case(
-        "BitShift", 'y = BitShift<direction="RIGHT">(x, k)', x=indices(99, *shape, dtype="uint8"), k=np.uint8(4)
+        "BitShift",
+        'y = BitShift<direction="RIGHT">(x, k)',
+        x=indices(99, *shape, dtype="uint8"),
+        k=np.uint8(4),
     )
     yield Case("Clip", "y = Clip(x, low, high)", x=x, low=0.0, high=6.0)
     yield Case("Where", "y = Where(c, x, z)", c=truth, x=x, z=x)
     yield Case("Pow, cube", "y = Pow(x, k)", x=x, k=3.0)
     yield Case("Pow, 0.3", "y = Pow(x, k)", x=between(0, 9, *shape), k=0.3)
     yield Case("Mod, floats", "y = Mod<fmod=1>(x, k)", x=between(0, 99, *shape), k=1.0)
-    yield Case("Mod, int64", "y = Mod(x, z)", x=indices(9999, *shape), z=between(1, 99, *shape, dtype="int64"))
+    yield Case(
+        "Mod, int64", "y = Mod(x, z)", x=indices(9999, *shape), z=between(1, 99, *shape, dtype="int64")
+    )
     yield Case("Div, int64", "y = Div(x, k)", x=indices(9999, *shape), k=80)
     yield Case("Add, bytes", "y = Add(x, x)", x=indices(99, *shape, dtype="uint8"))
     yield Case("Tanh, float64", "y = Tanh(x)", x=given(*shape, dtype="float64"))
@@ -74,10 +79,14 @@ def movement(n: int) -> Iterator[Case]:
     )
     yield Case("Flatten", "a = Unsqueeze(x, k); b = Squeeze(a, k); y = Flatten(b)", x=image, k=[0])
     yield Case("Concat, channels", "y = Concat<axis=1>(x, z)", x=image, z=image)
-    yield Case("Concat, columns", "y = Concat<axis=1>(x, z, x, z)", x=given(25200 * n, 1), z=given(25200 * n, 1))
+    yield Case(
+        "Concat, columns", "y = Concat<axis=1>(x, z, x, z)", x=given(25200 * n, 1), z=given(25200 * n, 1)
+    )
     yield Case("Split, thirds", "y, y2, y3 = Split<axis=2, num_outputs=3>(x)", x=tokens)
     yield Case("Split, boxes", "y, y2, y3, y4 = Split<axis=1, num_outputs=4>(x)", x=given(25200 * n, 4))
-    yield Case("Slice, every other", "y = Slice(x, a, b, k, d)", x=image, a=[0, 1], b=[s, s], k=[2, 3], d=[2, 2])
+    yield Case(
+        "Slice, every other", "y = Slice(x, a, b, k, d)", x=image, a=[0, 1], b=[s, s], k=[2, 3], d=[2, 2]
+    )
     yield Case("Slice, reversed", "y = Slice(x, a, b, k, d)", x=tokens, a=[-1], b=[-999], k=[2], d=[-1])
     for mode in ("constant", "reflect", "edge", "wrap"):
         yield Case(f"Pad, {mode}", f'y = Pad<mode="{mode}">(x, p)', x=image, p=[0, 0, 3, 3] * 2)
@@ -102,6 +111,8 @@ def movement(n: int) -> Iterator[Case]:
     yield Case("Gather, embeddings", "y = Gather(w, i)", w=weights(30000, 384), i=indices(30000, 1, rows))
     yield Case("Gather, columns", "y = Gather<axis=1>(x, i)", x=given(rows, 1000), i=indices(1000, 500))
     yield Case("Gather, boxes", "y = Gather(x, i)", x=given(25200, 4), i=indices(25200, 5000 * n))
-    yield Case("GatherElements", "y = GatherElements<axis=1>(x, i)", x=given(rows, 999), i=indices(999, rows, 500))
+    yield Case(
+        "GatherElements", "y = GatherElements<axis=1>(x, i)", x=given(rows, 999), i=indices(999, rows, 500)
+    )
     yield Case("GatherND", "y = GatherND(x, i)", x=given(100, 100, 32), i=indices(100, 4000 * n, 2))
     yield Case("ReverseSequence", "y = ReverseSequence(x, k)", x=given(rows, 8, 128), k=indices(rows, 8))

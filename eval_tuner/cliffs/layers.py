@@ -23,9 +23,13 @@ def products(n: int) -> Iterator[Case]:
     for dtype in ("float64", "int32", "int64"):
         x, w = between(-9, 9, rows, 256, dtype=dtype), between(-9, 9, 256, 256, dtype=dtype)
         yield Case(f"MatMul, {dtype}", product, x=x, w=constant(w))
-    yield Case("MatMul, float64 inputs", product, x=given(rows, 256, dtype="f8"), w=given(256, 256, dtype="f8"))
+    yield Case(
+        "MatMul, float64 inputs", product, x=given(rows, 256, dtype="f8"), w=given(256, 256, dtype="f8")
+    )
     yield Case("Gemm", "y = Gemm<transB=1>(x, w, b)", x=given(rows, 384), w=weights(384, 384), b=weights(384))
-    yield Case("Gemm, transposed", "y = Gemm<transA=1, transB=1>(x, w)", x=given(256, rows), w=given(256, 256))
+    yield Case(
+        "Gemm, transposed", "y = Gemm<transA=1, transB=1>(x, w)", x=given(256, rows), w=given(256, 256)
+    )
     for name, formula, x, z in [
         ("scores", "bqhd,bkhd->bhqk", given(1, rows, 8, 64), given(1, 128, 8, 64)),
         ("outer", "bi,bj->bij", given(8 * n, 128), given(8 * n, 128)),
@@ -37,10 +41,14 @@ def products(n: int) -> Iterator[Case]:
     heads = given(1, 8, side(128, n), 64)
     yield Case("Attention", "y = Attention<is_causal=1>(q, k, v)", q=heads, k=heads, v=heads)
     angles = constant(between(-1, 1, 1, rows, 32))
-    yield Case("RotaryEmbedding", "y = RotaryEmbedding(x, c, s)", x=given(1, 12, rows, 64), c=angles, s=angles)
+    yield Case(
+        "RotaryEmbedding", "y = RotaryEmbedding(x, c, s)", x=given(1, 12, rows, 64), c=angles, s=angles
+    )
     data, codes = indices(100, rows, 384, dtype="uint8"), constant(between(-60, 60, 384, 384, dtype="int8"))
     zeros = {"z": np.uint8(50), "wz": np.int8(0)}
-    yield Case("MatMulInteger", "y = MatMulInteger(x, w, z, wz)", x=data, w=codes, z=zeros["z"], wz=zeros["wz"])
+    yield Case(
+        "MatMulInteger", "y = MatMulInteger(x, w, z, wz)", x=data, w=codes, z=zeros["z"], wz=zeros["wz"]
+    )
     yield Case(
         "QLinearMatMul",
         "y = QLinearMatMul(x, s, z, w, s, wz, t, z)",
@@ -75,13 +83,18 @@ def convolutions(n: int) -> Iterator[Case]:
     ]:
         yield Case(f"Conv, {name}", f"y = Conv<{attributes}>(x, w)", x=x, w=w)
     conv, w = f"c = Conv<{SAME}>(x, w)", weights(64, 64, 3, 3)
-    yield Case("Conv, cropped", f"{conv}; y = Slice(c, a, b, k)", x=image, w=w, a=[1, 1], b=[-1, -1], k=[2, 3])
-    yield Case("Conv, padded after", f"{conv}; y = Pad(c, p)", x=image, w=w, p=[0, 0, 1, 1] * 2)
-    yield Case("Conv, mirrored", 'm = Pad<mode="reflect">(x, p); y = Conv(m, w)', x=image, w=w, p=[0, 0, 1, 1] * 2)
     yield Case(
-        "DeformConv", f"y = DeformConv<{SAME}>(x, w, d)", x=image, w=w, d=between(-2, 2, 1, 18, s, s)
+        "Conv, cropped", f"{conv}; y = Slice(c, a, b, k)", x=image, w=w, a=[1, 1], b=[-1, -1], k=[2, 3]
     )
-    data, codes = indices(100, 1, 64, s, s, dtype="uint8"), constant(between(-60, 60, 64, 64, 3, 3, dtype="int8"))
+    yield Case("Conv, padded after", f"{conv}; y = Pad(c, p)", x=image, w=w, p=[0, 0, 1, 1] * 2)
+    yield Case(
+        "Conv, mirrored", 'm = Pad<mode="reflect">(x, p); y = Conv(m, w)', x=image, w=w, p=[0, 0, 1, 1] * 2
+    )
+    yield Case("DeformConv", f"y = DeformConv<{SAME}>(x, w, d)", x=image, w=w, d=between(-2, 2, 1, 18, s, s))
+    data, codes = (
+        indices(100, 1, 64, s, s, dtype="uint8"),
+        constant(between(-60, 60, 64, 64, 3, 3, dtype="int8")),
+    )
     yield Case("ConvInteger", f"y = ConvInteger<{SAME}>(x, w, z)", x=data, w=codes, z=np.uint8(50))
     yield Case(
         "QLinearConv",
@@ -170,4 +183,6 @@ def recurrent(n: int) -> Iterator[Case]:
         r=weights(2, 256, 64),
     )
     body = "b (float[256] h, float[256] v) => (float[256] g, float[256] o) { g = Add(h, v) o = Tanh(g) }"
-    yield Case("Scan", f"y, y2 = Scan<num_scan_inputs=1, body={body}>(s, x)", s=given(256), x=given(100 * n, 256))
+    yield Case(
+        "Scan", f"y, y2 = Scan<num_scan_inputs=1, body={body}>(s, x)", s=given(256), x=given(100 * n, 256)
+    )

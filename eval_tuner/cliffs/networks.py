@@ -1,4 +1,4 @@
-"""The parts that audio, upsampling, 3-D, detection and graph networks are made of. `n` multiplies the size."""
+"""The parts of audio, upsampling, 3-D, detection and graph networks. `n` multiplies the size."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -38,7 +38,12 @@ def audio(n: int) -> Iterator[Case]:
         ("Conv, a spectrogram", "Conv<strides=[128]>", given(1, 1, 16000 * n), weights(258, 1, 256)),
         ("Conv, to a wave", "Conv<pads=[3, 3]>", given(1, 32, 8000 * n), weights(1, 32, 7)),
         ("ConvTranspose, 16 taps", "ConvTranspose<strides=[8], pads=[4, 4]>", frames, weights(128, 64, 16)),
-        ("ConvTranspose, to a wave", "ConvTranspose<strides=[5]>", given(1, 22, 3000 * n), weights(22, 1, 20)),
+        (
+            "ConvTranspose, to a wave",
+            "ConvTranspose<strides=[5]>",
+            given(1, 22, 3000 * n),
+            weights(22, 1, 20),
+        ),
         (
             "ConvTranspose, depthwise 1-D",
             "ConvTranspose<strides=[2], pads=[1, 1], output_padding=[1], group=128>",
@@ -54,7 +59,9 @@ def audio(n: int) -> Iterator[Case]:
         w=weights(128, 1),
     )
     yield Case("AveragePool, 1-D", "y = AveragePool<kernel_shape=[4], strides=[2], pads=[2, 2]>(x)", x=frames)
-    yield Case("Resize, 1-D", 'y = Resize<mode="linear">(x, , s)', x=given(1, 9, 100 * n), s=[1.0, 1.0, 300.0])
+    yield Case(
+        "Resize, 1-D", 'y = Resize<mode="linear">(x, , s)', x=given(1, 9, 100 * n), s=[1.0, 1.0, 300.0]
+    )
 
 
 def upsampling(n: int) -> Iterator[Case]:
@@ -93,7 +100,13 @@ def upsampling(n: int) -> Iterator[Case]:
         yield Case(f"Resize, {name}", f"y = Resize<{attributes}>(x, , s)", x=x, s=[1.0, 1.0, scale, scale])
     twice = [1.0, 1.0, 2.0, 2.0]
     yield Case("Upsample", "y = Upsample(x, s)", x=image, s=twice, opset=9)
-    yield Case("Resize, then Conv", f'r = Resize<mode="linear">(x, , s); y = Conv<{SAME}>(r, w)', x=image, s=twice, w=w)
+    yield Case(
+        "Resize, then Conv",
+        f'r = Resize<mode="linear">(x, , s); y = Conv<{SAME}>(r, w)',
+        x=image,
+        s=twice,
+        w=w,
+    )
     yield Case("GridSample", "y = GridSample(x, g)", x=image, g=between(-1, 1, 1, s, s, 2))
     yield Case(
         "AffineGrid and GridSample",
@@ -108,14 +121,20 @@ def volumes(n: int) -> Iterator[Case]:
     s = side(16, n, axes=3)
     x, same = given(1, 32, s, s, s), "pads=[1, 1, 1, 1, 1, 1]"
     yield Case("Conv, 3-D", f"y = Conv<{same}>(x, w)", x=x, w=weights(32, 32, 3, 3, 3))
-    yield Case("Conv, 3-D stem", f"y = Conv<{same}>(x, w)", x=given(1, 1, s, s, 2 * s), w=weights(16, 1, 3, 3, 3))
+    yield Case(
+        "Conv, 3-D stem", f"y = Conv<{same}>(x, w)", x=given(1, 1, s, s, 2 * s), w=weights(16, 1, 3, 3, 3)
+    )
     yield Case("Conv, 3-D depthwise", f"y = Conv<{same}, group=32>(x, w)", x=x, w=weights(32, 1, 3, 3, 3))
     yield Case("Conv, along time", "y = Conv<pads=[1, 0, 0, 1, 0, 0]>(x, w)", x=x, w=weights(32, 32, 3, 1, 1))
-    yield Case("ConvTranspose, 3-D", "y = ConvTranspose<strides=[2, 2, 2]>(x, w)", x=x, w=weights(32, 16, 2, 2, 2))
+    yield Case(
+        "ConvTranspose, 3-D", "y = ConvTranspose<strides=[2, 2, 2]>(x, w)", x=x, w=weights(32, 16, 2, 2, 2)
+    )
     yield Case("MaxPool, 3-D", f"y = MaxPool<kernel_shape=[3, 3, 3], strides=[2, 2, 2], {same}>(x)", x=x)
     yield Case("AveragePool, 3-D", "y = AveragePool<kernel_shape=[2, 2, 2], strides=[2, 2, 2]>(x)", x=x)
     yield Case("Resize, 3-D", 'y = Resize<mode="linear">(x, , s)', x=x, s=[1.0, 1.0, 2.0, 2.0, 2.0])
-    yield Case("GridSample, 3-D", "y = GridSample(x, g)", x=given(1, 4, s, s, s), g=between(-1, 1, 1, s, s, s, 3))
+    yield Case(
+        "GridSample, 3-D", "y = GridSample(x, g)", x=given(1, 4, s, s, s), g=between(-1, 1, 1, s, s, s, 3)
+    )
 
 
 def boxes(*shape: int, image: float = 640) -> Drawn:
@@ -184,15 +203,28 @@ def graphs(n: int) -> Iterator[Case]:
             u=messages,
         )
     add = 'y = ScatterElements<reduction="add">(x, i, u)'
-    yield Case("ScatterElements, any indices", add, x=x, i=indices(nodes, edges // 4, 64), u=given(edges // 4, 64))
+    yield Case(
+        "ScatterElements, any indices", add, x=x, i=indices(nodes, edges // 4, 64), u=given(edges // 4, 64)
+    )
     yield Case("ScatterElements, degrees", add, x=given(nodes), i=indices(nodes, edges), u=given(edges))
     yield Case(
-        "Scatter", "y = Scatter<axis=1>(x, i, u)", x=given(64 * n, 1000), i=indices(1000, 64 * n, 50), u=given(64 * n, 50), opset=10
+        "Scatter",
+        "y = Scatter<axis=1>(x, i, u)",
+        x=given(64 * n, 1000),
+        i=indices(1000, 64 * n, 50),
+        u=given(64 * n, 50),
+        opset=10,
     )
     yield Case("ScatterND, add", 'y = ScatterND<reduction="add">(x, i, u)', x=x, i=ends, u=messages)
-    yield Case("ScatterND, a few rows", "y = ScatterND(x, i, u)", x=x, i=indices(nodes, 16, 1), u=given(16, 64))
     yield Case(
-        "ScatterND, pixels", "y = ScatterND(x, i, u)", x=given(256 * n, 256), i=indices(256, edges, 2), u=given(edges)
+        "ScatterND, a few rows", "y = ScatterND(x, i, u)", x=x, i=indices(nodes, 16, 1), u=given(16, 64)
+    )
+    yield Case(
+        "ScatterND, pixels",
+        "y = ScatterND(x, i, u)",
+        x=given(256 * n, 256),
+        i=indices(256, edges, 2),
+        u=given(edges),
     )
     yield Case(
         "a graph convolution",

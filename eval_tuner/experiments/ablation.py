@@ -46,7 +46,12 @@ def records_of(arm: str, seed: int, settings: Settings) -> list[tuner.Record]:
     folder = (settings.save or COMMITTED) / arm
     kind = kind_of(settings.target)
     if settings.save:
-        flags = [f"--target={settings.target}", f"--timings={settings.timings}", f"--save={folder}", f"--seed={seed}"]
+        flags = [
+            f"--target={settings.target}",
+            f"--timings={settings.timings}",
+            f"--save={folder}",
+            f"--seed={seed}",
+        ]
         subprocess.run(
             [sys.executable, ROOT / "dataset_generate/sampling.py", *ARMS[arm], *flags],
             stdout=sys.stderr,

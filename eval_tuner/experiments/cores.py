@@ -33,7 +33,7 @@ class Machine:
     hand_over_us: float  # of a step between two cores
 
     def microseconds(self, step: Step) -> float:
-        """An idle core takes the next task. Weights come from memory meanwhile, and activations from caches."""
+        """An idle core takes the next task. Meanwhile weights come from memory, activations from caches."""
         cores = min(self.cores, len(step.task_us))
         if cores == 1 or sum(step.task_us) < LEAST_SHARED_US:
             return sum(step.task_us)
@@ -47,15 +47,21 @@ class Machine:
 def steps_of(timed: Profile) -> list[Step]:
     """A launch's tasks count as equal."""
     kernels = timed.manifest["kernels"]
-    offsets = [{each["offset"] for each in kernel["buffers"] if each["space"] == "weights"} for kernel in kernels]
+    offsets = [
+        {each["offset"] for each in kernel["buffers"] if each["space"] == "weights"} for kernel in kernels
+    ]
     starts = [*sorted(set().union(*offsets)), timed.manifest["weights_bytes"]]
     sizes = {start: end - start for start, end in itertools.pairwise(starts)}
     steps = []
     for _, group in itertools.groupby(range(len(kernels)), lambda i: kernels[i]["step"]):
         launches = list(group)
-        tasks = [timed.launch_us[i] / kernels[i]["tasks"] for i in launches for _ in range(kernels[i]["tasks"])]
+        tasks = [
+            timed.launch_us[i] / kernels[i]["tasks"] for i in launches for _ in range(kernels[i]["tasks"])
+        ]
         # A kernel that computes nothing, such as a lookup of embeddings, reads little of its table.
-        read = {offset for i in launches for offset in offsets[i] if kernels[i]["name"].split("_")[0] != "map"}
+        read = {
+            offset for i in launches for offset in offsets[i] if kernels[i]["name"].split("_")[0] != "map"
+        }
         steps.append(Step(tasks, sum(sizes[offset] for offset in read)))
     return steps
 

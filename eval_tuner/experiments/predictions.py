@@ -21,5 +21,10 @@ def compare(networks: Sequence[str], model_path: Path | None) -> str:
         is_near = (predicted <= FACTOR * measured) & (measured <= FACTOR * predicted)
         figures = (predicted.sum() / measured.sum(), measured[is_near].sum() / measured.sum())
         rows.append([workload.name, str(len(measured)), *(f"{figure:.2f}" for figure in figures)])
-    header = ["network", "launches", "predicted over measured", f"share of the time within a factor of {FACTOR}"]
+    header = [
+        "network",
+        "launches",
+        "predicted over measured",
+        f"share of the time within a factor of {FACTOR}",
+    ]
     return markdown_table(header, rows)

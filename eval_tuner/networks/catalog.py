@@ -173,8 +173,8 @@ def find_workload(name_or_file: str, batch: int = 1, layout: str = "NCHW") -> Wo
             path = cached_model(name, lambda partial: in_child(quantized.write, partial, original))
             return Workload(name_or_file, path, original.dims, original=original)
     if name_or_file in HELD_OUT_FAMILIES and (batch, layout) == (1, "NCHW"):
-        write = functools.partial(in_child, _write_of_family, name_or_file)
-        return Workload(name_or_file, cached_model(name_or_file, write))
+        path = cached_model(name_or_file, lambda partial: in_child(_write_of_family, name_or_file, partial))
+        return Workload(name_or_file, path)
     path = Path(name_or_file)
     if not path.is_file():
         raise sureshot.Error(f"{name_or_file} is neither a file nor one of {', '.join(NETWORKS)}")

@@ -18,7 +18,7 @@ from sureshot.tuner._kernel import Kernel, Schedule, from_plain, narrowed, natur
 from sureshot.tuner._records import Record, by_space
 from sureshot.tuner._worker import call
 
-# Their kernels have operations that are gone, so the compiler cannot be asked whether their records are stale.
+# Their kernels have operations that are gone, so the compiler cannot tell that their records are stale.
 _RETIRED_SKETCHES = {"recurrence"}
 
 

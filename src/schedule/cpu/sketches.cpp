@@ -10,9 +10,8 @@ namespace sureshot::cpu {
 namespace {
 
 /// Whether a product would copy its right factor, to use each element once.
-bool copies_in_vain(const te::Kernel& kernel, const te::Form& general) {
-  const auto* form = std::get_if<te::Contraction>(&general);
-  return form != nullptr && !form->block_term && form->rows.empty() && packed_loads(kernel, *form).empty();
+bool copies_in_vain(const te::Kernel& kernel, const te::Contraction& form) {
+  return !form.block_term && form.rows.empty() && packed_loads(kernel, form).empty();
 }
 
 /// Whether the vectors of a product or a row would be mostly empty, or gathered.
@@ -27,9 +26,11 @@ bool has_poor_vectors(const te::Kernel& kernel, const te::Form& general, int64_t
 
 /// The sketch for any reduction that contends with the one for a kernel's form, if that one suits it badly.
 std::unique_ptr<Space> plain_rival(const te::Kernel& kernel, const te::Form& general, const Target& target) {
-  const bool is_wasteful = copies_in_vain(kernel, general);
-  if (is_wasteful && te::reduces_along_memory(kernel))
-    return row_space(kernel, te::match_rows(kernel).value(), target);
+  const auto* product = std::get_if<te::Contraction>(&general);
+  const bool is_wasteful = product != nullptr && copies_in_vain(kernel, *product);
+  if (is_wasteful && cost_of(product->right, product->reduced.back()).gathers == 0) {
+    if (const std::optional<te::Rows> rows = te::match_rows(kernel)) return row_space(kernel, *rows, target);
+  }
   if (!is_wasteful && !has_poor_vectors(kernel, general, lanes_of(target))) return nullptr;
   const std::optional<te::Pointwise> window = te::match_pointwise(kernel);
   const bool is_long = window && 2 * kernel.usual_extent(window->axes.back()) > lanes_of(target);

@@ -95,7 +95,9 @@ def test_suppression_stops_at_its_limit(most, least):
 def test_a_gpu_sorts_in_parallel_and_suppresses_in_order(tmp_path):
     model, feed = suppression(70, 2, 40, 0.2)
     compiled = emulated(model, tmp_path)
-    assert sum("sequential" in kernel["schedule"].get("sketch", "") for kernel in compiled.info["kernels"]) == 1
+    assert (
+        sum("sequential" in kernel["schedule"].get("sketch", "") for kernel in compiled.info["kernels"]) == 1
+    )
     compare(compiled, model, feed)
 
 
@@ -104,7 +106,9 @@ def as_complex(x):
 
 
 @pytest.mark.parametrize("length", [1, 2, 63, 65, 202, 400, 509, 2 * 263, 4096, 3**7])
-@pytest.mark.parametrize(("parts", "inverse", "onesided"), [(1, 0, 1), (1, 0, 0), (2, 0, 0), (2, 1, 0), (2, 1, 1)])
+@pytest.mark.parametrize(
+    ("parts", "inverse", "onesided"), [(1, 0, 1), (1, 0, 0), (2, 0, 0), (2, 1, 0), (2, 1, 1)]
+)
 def test_fourier_transforms_of_every_kind_of_length(length, parts, inverse, onesided):
     x = floats(2, max(length * 3 // 4, 1), 3, parts).astype(np.float64)
     transform = [[np.fft.fft, lambda z, *rest: np.fft.rfft(z.real, *rest)], [np.fft.ifft, np.fft.irfft]]

@@ -24,7 +24,10 @@ def test_each_core_gets_a_task(cores):
 
 def test_a_target_file_says_the_same_as_the_keyword(tmp_path):
     command("target", "x86-64-v3", "--cores", "48", "-o", path := tmp_path / "server.json")
-    by_file, by_keyword = sureshot.compile(MODEL, target=path), sureshot.compile(MODEL, target="x86-64-v3", cores=48)
+    by_file, by_keyword = (
+        sureshot.compile(MODEL, target=path),
+        sureshot.compile(MODEL, target="x86-64-v3", cores=48),
+    )
     assert by_file.info == by_keyword.info
     assert by_file.info["target"]["cores"] == 48
 

@@ -19,7 +19,9 @@ UNTIMED = """BitCast CausalConvWithState Constant CumProd Expm1 GeGLU GroupedMat
 
 
 def test_it_has_every_operator_that_passes_all_its_tests():
-    row = re.search(r"^\| supported; all their tests pass \| (.*) \|$", (ROOT / "docs/operators.md").read_text(), re.M)
+    row = re.search(
+        r"^\| supported; all their tests pass \| (.*) \|$", (ROOT / "docs/operators.md").read_text(), re.M
+    )
     timed = {name for cases in FAMILIES.values() for case in cases(1) for name in case.operators}
     assert set(row[1].split(", ")) - timed == set(UNTIMED.split())
 
@@ -35,7 +37,9 @@ def test_each_case_is_right(family):
 
 
 def test_the_command_sums_up_the_cases_that_match(tmp_path):
-    result = script("eval_tuner/operators.py", "^graphs: ScatterND, a", "--sizes", "1", "--rounds", "1", cwd=tmp_path)
+    result = script(
+        "eval_tuner/operators.py", "^graphs: ScatterND, a", "--sizes", "1", "--rounds", "1", cwd=tmp_path
+    )
     assert re.search(r"\| all +\| +2 \|", result.stdout), result.stderr
 
 
@@ -49,7 +53,12 @@ def test_a_simulated_step_waits_for_its_last_task_or_for_memory():
 
 def test_launches_of_one_step_share_their_tasks_and_their_weights():
     def launch(step, tasks, offset):
-        return {"name": "contraction_0", "step": step, "tasks": tasks, "buffers": [{"space": "weights", "offset": offset}]}
+        return {
+            "name": "contraction_0",
+            "step": step,
+            "tasks": tasks,
+            "buffers": [{"space": "weights", "offset": offset}],
+        }
 
     manifest = {"kernels": [launch(0, 2, 0), launch(0, 1, 0), launch(1, 1, 64)], "weights_bytes": 100}
     assert steps_of(Profile(manifest, [8, 3, 5], {})) == [Step([4, 4, 3], 64), Step([5], 36)]
