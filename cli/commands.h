@@ -69,4 +69,7 @@ void plan(const PlanOptions& options);
 /// its Python, in a process that may crash.
 void serve_scripts();
 
+/// Does one job of the compiler's for the Python package, which has started this process.
+void assist_python();
+
 }  // namespace sureshot::cli

@@ -20,7 +20,7 @@ void StatusLine::show(std::string_view text) {
   if (Clock::now() < due_ || isatty(STDERR_FILENO) == 0) return;
   due_ = Clock::now() + std::chrono::milliseconds(100);
   is_shown_ = true;
-  fmt::print(stderr, "{}{}", kWipe, text);
+  fmt::print(stderr, "{}{}{}", kWipe, prefix_, text);
 }
 
 Watcher StatusLine::watcher() {

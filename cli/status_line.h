@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <string>
 #include <string_view>
 
 #include "support/progress.h"
@@ -11,7 +12,7 @@ namespace sureshot::cli {
 /// terminal, and not for work that is over in a blink.
 class StatusLine {
  public:
-  StatusLine() = default;
+  explicit StatusLine(std::string prefix = "") : prefix_(std::move(prefix)) {}
   StatusLine(const StatusLine&) = delete;
   StatusLine& operator=(const StatusLine&) = delete;
   ~StatusLine();
@@ -22,6 +23,7 @@ class StatusLine {
  private:
   using Clock = std::chrono::steady_clock;
 
+  std::string prefix_;
   Clock::time_point due_ = Clock::now() + std::chrono::milliseconds(300);
   bool is_shown_ = false;
 };

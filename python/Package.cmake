@@ -8,7 +8,7 @@ set(package ${PROJECT_BINARY_DIR}/python/sureshot)
 
 file(GLOB bindings CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 pybind11_add_module(sureshot_python NO_EXTRAS ${bindings})
-target_link_libraries(sureshot_python PRIVATE sureshot_runtime_client sureshot_target sureshot_toolchain_api
+target_link_libraries(sureshot_python PRIVATE sureshot_runtime_client sureshot_runtime_cuda sureshot_toolchain_api
                       ${XXHASH_LIBRARY})
 target_compile_definitions(sureshot_python PRIVATE SURESHOT_VERSION="${PROJECT_VERSION}")
 set_target_properties(sureshot_python PROPERTIES

@@ -1,6 +1,5 @@
 // The native half of the package. What is easier said in Python is in sureshot/.
 
-#include <pybind11/functional.h>
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -8,6 +7,7 @@
 
 #include "dlpack.h"
 #include "gil.h"
+#include "gpu_memory.h"
 #include "options/options.h"
 #include "runtime/client/outputs.h"
 #include "runtime/client/state.h"
@@ -197,8 +197,12 @@ void bind_tensors(py::module_& module) {
   py::class_<GpuTensor>(module, "GpuTensor")
       .def_readonly("dtype", &GpuTensor::dtype)
       .def_readonly("shape", &GpuTensor::shape)
+      .def_property_readonly(
+          "address", [](const GpuTensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.data.get()); })
       .def("lend", dlpack::lend);
   module.def("borrow", dlpack::borrow);
+  module.def("gpu_tensor_at", gpu_memory::tensor_at);
+  module.def("gpu_copy", gpu_memory::copy);
   module.def("digest", digest);
 }
 
@@ -245,48 +249,8 @@ void bind_model(py::module_& module) {
   });
 }
 
-/// Lets Python's handlers run now and then, so that Ctrl-C ends a compile.
-Watcher watch_for_signals() {
-  using Clock = std::chrono::steady_clock;
-  return [due = Clock::now()](std::string_view, size_t, size_t) mutable {
-    if (Clock::now() < due) return;
-    const py::gil_scoped_acquire locked;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    due = Clock::now() + std::chrono::milliseconds(100);
-  };
-}
-
-/// The fields of a `ModelSource`, in their order. The arrays are contiguous.
-using Source = std::tuple<std::string, std::optional<py::buffer>, bool, std::map<std::string, py::array>>;
-
-/// The caller keeps the bytes until the call ends, so they are read in place.
-ModelSource model_in(const Source& source) {
-  const auto lent = [](const void* data, size_t size) {
-    return Bytes(nullptr, {static_cast<const std::byte*>(data), size});
-  };
-  const auto& [path, bytes, has_file, offers] = source;
-  ModelSource model{.path = path, .has_file = has_file};
-  if (bytes) {
-    const py::buffer_info view = bytes->request();
-    model.bytes = lent(view.ptr, view.size);
-  }
-  for (const auto& [name, array] : offers) model.offers[name] = lent(array.data(), array.nbytes());
-  return model;
-}
-
-CompileReport compile(const Source& source, const std::string& options, const std::string& destination,
-                      const PickerCallback& picker) {
-  const ModelSource model = model_in(source);
-  const Unlocked unlocked;
-  return toolchain::api::compile(model, parse_options(options), destination, watch_for_signals(), picker);
-}
-
+/// What is known of a compile without the compiler, which runs in another process.
 void bind_compiler(py::module_& module) {
-  py::class_<CompileReport>(module, "CompileReport")
-      .def_readonly("warnings", &CompileReport::warnings)
-      .def_readonly("specialized", &CompileReport::specialized);
-  module.def("compile", compile);
-  module.def("outline", [](const Source& source) { return toolchain::api::outline(model_in(source)); });
   module.def("complete_options",
              [](const std::string& options) { return to_json_text(parse_options(options)); });
   module.def("is_beside_model", [](const std::string& model, const std::string& location) {
@@ -295,7 +259,6 @@ void bind_compiler(py::module_& module) {
   module.def("describe_target",
              [](const std::string& name) { return nlohmann::json(find_target(name)).dump(); });
   module.def("driver_version", cuda::installed_driver_version);
-  module.def("check_nvrtc", toolchain::api::check_nvrtc, py::arg("capability"), py::arg("with_headers"));
   module.def("compiler_library", [] { return py::bytes(toolchain::api::library_path()); });
 }
 

@@ -26,8 +26,8 @@ struct Problem {
 
 /// Other people's templates are faster or slower than ours as a whole, and that says nothing about a
 /// schedule. So each problem's times are first brought to the scale of its estimates.
-Booster train_trees(const std::vector<Problem>& problems, std::string_view left_out) {
-  Booster::Examples examples;
+Forest train_trees(const std::vector<Problem>& problems, std::string_view left_out) {
+  Examples examples;
   for (const auto& [family, analyses, times] : problems) {
     if (family == left_out) continue;
     const double best = std::ranges::min(times);
@@ -42,7 +42,7 @@ Booster train_trees(const std::vector<Problem>& problems, std::string_view left_
       add_example(examples, analyses[i], times[i] / scale, best / scale);
   }
   // Few and shallow, since the details of these templates are not those of ours.
-  return Booster::train(examples, {.trees = 100, .depth = 4});
+  return grow(examples, {.trees = 100, .depth = 4});
 }
 
 HeldOutScore score(const std::vector<Problem>& problems, const std::string& family) {
@@ -98,7 +98,7 @@ Borrowing borrow(std::span<const BorrowedTiming> timings) {
   for (const auto& [sketch, version] : cuda::kSketches)
     result.predictor.models[std::string(sketch)] = {version};
   if (result.trust > 0) {
-    const Booster trees = train_trees(problems, "");
+    const Forest trees = train_trees(problems, "");
     for (const auto& [sketch, version] : {cuda::kContraction, cuda::kWindow})
       result.predictor.models[std::string(sketch)] = {
           version, feature_names(problems.front().analyses.front()), trees, result.trust};

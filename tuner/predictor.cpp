@@ -21,7 +21,7 @@ namespace {
 using nlohmann::json;
 
 constexpr std::string_view kFormat = "sureshot-predictor";
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
 uint64_t checksum_of(std::span<const uint8_t> bytes) { return artifact::checksum_of(std::as_bytes(bytes)); }
 
@@ -44,7 +44,9 @@ Predictor parse(std::span<const std::byte> bytes) {
     if (!model.contains("trees")) continue;
     const std::vector<uint8_t>& trees = model.at("trees").get_binary();
     if (model.at("checksum") != checksum_of(trees)) refuse("its trees for the {} sketch are damaged", sketch);
-    parsed.trees = Booster::load(trees);
+    parsed.trees = file.at("version") == 1 ? Forest::from_xgboost(trees) : Forest::from_bytes(trees);
+    if (parsed.trees->features() > parsed.features.size())
+      refuse("its trees for the {} sketch read a feature that it does not name", sketch);
   }
   return predictor;
 }
@@ -74,17 +76,13 @@ const Predictor::Model* Predictor::model_for(const Space& space, const Analysis&
   return is_fresh && !is_blind(found->second, analysis) ? &found->second : nullptr;
 }
 
-// Never freed: at exit, XGBoost's thread-local state goes first, and freeing a booster would then touch it.
 const Predictor& shipped_predictor(Machine machine) {
-  const auto load = [](std::string_view bytes) {
-    return new Predictor(parse(std::as_bytes(std::span(bytes))));
-  };
   if (machine == Machine::Gpu) {
-    static const Predictor* const for_gpus = load(embedded_cuda_predictor());
-    return *for_gpus;
+    static const Predictor for_gpus = parse(std::as_bytes(std::span(embedded_cuda_predictor())));
+    return for_gpus;
   }
-  static const Predictor* const for_cpus = load(embedded_cpu_predictor());
-  return *for_cpus;
+  static const Predictor for_cpus = parse(std::as_bytes(std::span(embedded_cpu_predictor())));
+  return for_cpus;
 }
 
 std::set<std::string, std::less<>> timed_sketches(std::span<const Predictor> predictors) {
@@ -120,7 +118,7 @@ std::vector<uint8_t> to_bytes(const Predictor& predictor) {
         file["sketches"][sketch] = {{"version", model.sketch_version}, {"features", model.features}};
     if (model.trust != 1) entry["trust"] = model.trust;
     if (!model.trees) continue;
-    const std::vector<uint8_t> trees = model.trees->save();
+    const std::vector<uint8_t>& trees = model.trees->bytes();
     entry["trees"] = json::binary(trees);
     entry["checksum"] = checksum_of(trees);
   }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "schedule/space.h"
-#include "tuner/booster.h"
+#include "tuner/forest.h"
 
 namespace sureshot::tuner {
 
@@ -17,7 +17,7 @@ struct Predictor {
   struct Model {
     int sketch_version = 0;
     std::vector<std::string> features;  ///< the first of the sketch's, or all
-    std::optional<Booster> trees;       ///< without them, the estimate stands
+    std::optional<Forest> trees;        ///< without them, the estimate stands
     double trust = 1;                   ///< the share of their correction that counts
   };
 

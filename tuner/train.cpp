@@ -11,7 +11,7 @@ namespace {
 
 struct Lesson {
   Predictor::Model model;  // without trees
-  Booster::Examples examples;
+  Examples examples;
   size_t plain_features = 0;  // the others are for types
 
   int rows() const { return static_cast<int>(examples.labels.size()); }
@@ -33,8 +33,8 @@ void drop_unseen_features(Lesson& lesson, size_t least = 0) {
 }
 
 /// Takes the timings that are of the space's sketch, and not stale. Returns their analyses.
-std::vector<Analysis> add_timings(Booster::Examples& examples, const Space& space,
-                                  std::span<const Timing> timings, bool with_types = true) {
+std::vector<Analysis> add_timings(Examples& examples, const Space& space, std::span<const Timing> timings,
+                                  bool with_types = true) {
   std::vector<Analysis> analyses;
   std::vector<double> times;
   for (const Timing& timing : timings) {
@@ -85,7 +85,7 @@ std::map<std::string, Lesson> lessons_by_model(std::span<const KernelTimings> da
 
 double weight_of(double microseconds, double best) { return std::max(std::pow(best / microseconds, 2), 0.1); }
 
-void add_example(Booster::Examples& examples, const Analysis& analysis, double microseconds, double best) {
+void add_example(Examples& examples, const Analysis& analysis, double microseconds, double best) {
   append_row(examples.features, analysis.features);
   examples.margins.push_back(static_cast<float>(std::log(analysis.estimate_us)));
   examples.labels.push_back(static_cast<float>(std::log(microseconds)));
@@ -97,7 +97,7 @@ Predictor train(std::span<const KernelTimings> data) {
   for (auto& [name, lesson] : lessons_by_model(data)) {
     drop_unseen_features(lesson);
     lesson.model.trees =
-        Booster::train(lesson.examples, {.trees = std::clamp(lesson.rows() / 40, 100, 400), .depth = 7});
+        grow(lesson.examples, {.trees = std::clamp(lesson.rows() / 40, 100, 400), .depth = 7});
     predictor.models.emplace(name, std::move(lesson.model));
   }
   return predictor;
@@ -109,25 +109,27 @@ Predictor adapt(Predictor predictor, std::span<const KernelTimings> data) {
     drop_unseen_features(lesson, model.features.size());
     const bool can_go_on = model.trees && model.trust == 1 && model.features == lesson.model.features &&
                            model.sketch_version == lesson.model.sketch_version;
+    const Forest before = can_go_on ? *model.trees : Forest();
+    std::vector<float>& margins = lesson.examples.margins;
+    std::ranges::transform(margins, before.corrections(lesson.examples.features), margins.begin(),
+                           std::plus());
     lesson.model.trees =
-        Booster::train(lesson.examples, {.trees = std::clamp(lesson.rows() / 40, 30, 150), .depth = 5},
-                       can_go_on ? &*model.trees : nullptr);
+        before + grow(lesson.examples, {.trees = std::clamp(lesson.rows() / 40, 30, 150), .depth = 5});
     model = std::move(lesson.model);
   }
   return predictor;
 }
 
 CostFunction refit(const Space& space, const Predictor::Model* model, std::span<const Timing> timings) {
-  Booster::Examples examples;
+  Examples examples;
   const std::vector<Analysis> timed = add_timings(examples, space, timings);
   std::ranges::transform(predict(model, timed), examples.margins.begin(),
                          [](double time) { return static_cast<float>(std::log(time)); });
   // A first batch has little weight in all, as most of it is slow. With the usual leaves, no tree could
   // split.
   std::ranges::fill(examples.weights, 1.0F);
-  std::optional<Booster> trees;
-  if (!timed.empty())
-    trees = Booster::train(examples, {.trees = 40, .depth = 5, .rate = 0.2, .least_weight = 1});
+  std::optional<Forest> trees;
+  if (!timed.empty()) trees = grow(examples, {.trees = 40, .depth = 5, .rate = 0.2, .least_weight = 1});
 
   return [model, trees](std::span<const Point>, std::span<const Analysis> analyses) {
     std::vector<double> times = predict(model, analyses);

@@ -3,6 +3,7 @@
 #include <map>
 #include <span>
 
+#include "tuner/boosting.h"
 #include "tuner/predictor.h"
 #include "tuner/search.h"
 #include "tuner/timing.h"
@@ -21,6 +22,6 @@ CostFunction refit(const Space& space, const Predictor::Model* model, std::span<
 
 /// Only the fast end of a kernel's schedules is ever picked, so errors there count most.
 double weight_of(double microseconds, double best);
-void add_example(Booster::Examples& examples, const Analysis& analysis, double microseconds, double best);
+void add_example(Examples& examples, const Analysis& analysis, double microseconds, double best);
 
 }  // namespace sureshot::tuner

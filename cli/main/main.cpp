@@ -297,7 +297,9 @@ int dispatch(int argc, char** argv) {
   add_calibrate(app);
   add_target(app);
   add_plan(app);
-  app.add_subcommand("worker")->group("")->callback(serve_scripts);  // hidden, and no stable interface
+  // These are hidden, and no stable interface.
+  app.add_subcommand("worker")->group("")->callback(serve_scripts);
+  app.add_subcommand("assist")->group("")->callback(assist_python);
 
   try {
     app.parse(argc, argv);

@@ -9,7 +9,7 @@ import onnx
 from eval_tuner.onnx_tests.verdicts import VERDICTS, Outcome
 from scripting.places import ROOT
 from scripting.tables import markdown_table
-from sureshot import _native
+from sureshot import _child
 from sureshot._compile import source_of
 
 DOCS = ROOT / "docs/operators.md"
@@ -30,7 +30,7 @@ def _full_name(domain: str, name: str) -> str:
 def _is_known(schema: onnx.defs.OpSchema) -> bool:
     node = onnx.NodeProto(op_type=schema.name, domain=schema.domain)
     model = onnx.helper.make_model(onnx.GraphProto(name="probe", node=[node]))
-    return bool(json.loads(_native.outline(source_of(model)))["knows_operators"])
+    return bool(json.loads(_child.outline(source_of(model)))["knows_operators"])
 
 
 def verdict_table(outcomes: Sequence[Outcome]) -> str:

@@ -12,41 +12,18 @@ from typing import TYPE_CHECKING
 from sureshot import _native
 from sureshot._compile import compile
 from sureshot._error import Error
-from sureshot._model import Model, load, set_seed
-from sureshot._providers import get_available_providers, get_device
-from sureshot._session import (
-    ExecutionMode,
-    GraphOptimizationLevel,
-    InferenceSession,
-    RunOptions,
-    SessionOptions,
-    set_default_logger_severity,
-)
+from sureshot._model import Model, load
+from sureshot._ort import interface as _interface
+from sureshot._ort.interface import *  # noqa: F403
+from sureshot._ort.patching import patch_onnxruntime
 from sureshot._state import State
 from sureshot._tensors import GpuTensor
 
 if TYPE_CHECKING:
     from sureshot import te, tuner
 
-__all__ = [
-    "Error",
-    "ExecutionMode",
-    "GpuTensor",
-    "GraphOptimizationLevel",
-    "InferenceSession",
-    "Model",
-    "RunOptions",
-    "SessionOptions",
-    "State",
-    "compile",
-    "get_available_providers",
-    "get_device",
-    "load",
-    "set_default_logger_severity",
-    "set_seed",
-    "te",
-    "tuner",
-]
+__all__ = ["Error", "GpuTensor", "Model", "State", "compile", "load", "patch_onnxruntime", "te", "tuner"]
+__all__ += _interface.__all__
 __version__ = _native.version
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from sureshot import _native
 from sureshot._arguments import StrPath
+from sureshot._forks import no_fork
 from sureshot._options import Options, target_of
 
 MOST_BYTES = 8 << 30
@@ -41,15 +42,17 @@ class Cache:
         return self._folder.is_dir() and os.access(self._folder, os.W_OK | os.X_OK)
 
     def json(self, key: object, make: Callable[[], str]) -> Any:
-        path = self.path_of(key, ".json")
         with suppress(OSError, ValueError):
-            return json.loads(path.read_text())
-        text = make()
+            return json.loads(self.path_of(key, ".json").read_text())
+        self.keep_json(key, text := make())
+        return json.loads(text)
+
+    def keep_json(self, key: object, text: str) -> None:
         if self.is_writable():
-            with suppress(OSError), tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            path = self.path_of(key, ".json")
+            with no_fork, suppress(OSError), tempfile.TemporaryDirectory(dir=self._folder) as folder:
                 (draft := Path(folder, path.name)).write_text(text)
                 draft.replace(path)
-        return json.loads(text)
 
     def trim(self) -> None:
         """Removes the least recently used of our own files, but never the latest. Loaded models go on."""

@@ -1,17 +1,13 @@
 """Compiling."""
 
 import json
-import mmap
 import os
 import tempfile
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from numpy.typing import NDArray
-
-from sureshot import _native
+from sureshot import _child, _native
 from sureshot._arguments import (
     Dims,
     ModelProto,
@@ -23,22 +19,14 @@ from sureshot._arguments import (
     checked_shapes,
     encode_path,
 )
+from sureshot._child import ModelSource
 from sureshot._error import Error
-from sureshot._gate import compiling
+from sureshot._forks import no_fork
 from sureshot._model import Model
 from sureshot._options import Keywords, Options, keyword_options, options_of, with_values
 
 if TYPE_CHECKING:
     from sureshot.tuner._picker import Picker
-
-
-class ModelSource(NamedTuple):
-    """A model, and the data that comes with it, as in toolchain/api/toolchain.h."""
-
-    path: bytes  # or else a name for messages
-    serialized: bytes | mmap.mmap | None
-    has_file: bool
-    offers: dict[str, NDArray[Any]]
 
 
 def compile(
@@ -87,8 +75,7 @@ def compile(
             raise Error("example_inputs is for a PyTorch module")
         return build(source_of(model), given, picker=picker)[0]
 
-    with compiling():
-        from sureshot._torch.module import exported
+    from sureshot._torch.module import exported
 
     if dims:
         raise Error("a PyTorch module has no names for its dimensions; give their ranges with shapes=")
@@ -113,10 +100,10 @@ def build(
     concurrency: int = 0,
 ) -> tuple[Model, list[str]]:
     """The compiled model, and the inputs whose values were built into it."""
-    with compiling(), _passing_file() as path:  # `tempfile` has a lock of its own
-        specialized = write_artifact(source, options, path, picker)
+    with _passing_file() as descriptor:
+        specialized = write_artifact(source, options, descriptor, picker)
         native = _native.Model(
-            path,
+            b"/proc/self/fd/%d" % descriptor,
             threads,
             verify=False,
             allow_foreign_target=True,
@@ -127,33 +114,32 @@ def build(
 
 
 def write_artifact(
-    source: ModelSource, options: Options, path: bytes, picker: "Picker | None" = None
+    source: ModelSource, options: Options, destination: bytes | int, picker: "Picker | None" = None
 ) -> list[str]:
-    with compiling():  # a child would inherit the lock of an unfinished import too
-        from sureshot.tuner._picker import speaking_json
+    if picker is None:
+        return _child.compile(source, json.dumps(options), destination, None)
 
-        callback = None if picker is None else speaking_json(picker)
-        report = _native.compile(source, json.dumps(options), path, callback)
-    for message in report.warnings:
-        warnings.warn(message, stacklevel=4)
-    return report.specialized
+    from sureshot.tuner._picker import speaking_json
+
+    return _child.compile(source, json.dumps(options), destination, speaking_json(picker))
 
 
 @contextmanager
-def _passing_file() -> Iterator[bytes]:
+def _passing_file() -> Iterator[int]:
     """A file with no name, so that a kill leaves nothing. A mapping keeps its pages.
 
     It lies where the compiler's own do: not in /tmp, which is often memory and could not page weights out.
     """
     place = os.environ.get("TMPDIR") or "/var/tmp"
     try:
-        file = tempfile.TemporaryFile(dir=place)  # noqa: SIM115
+        with no_fork:  # `tempfile` has a lock
+            file = tempfile.TemporaryFile(dir=place)  # noqa: SIM115
     except OSError:  # a compile needs no writable disk
         place, file = "memory", open(os.memfd_create("sureshot"), "r+b")  # noqa: SIM115
     with file:
-        path = f"/proc/self/fd/{file.fileno()}"
         try:
-            yield path.encode()
+            yield file.fileno()
         except Error as error:
+            path = f"/proc/self/fd/{file.fileno()}"
             error.args = (str(error).replace(path, f"a temporary file in {place}"),)
             raise

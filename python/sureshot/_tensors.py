@@ -56,6 +56,8 @@ def prepare_input(name: object, value: Any) -> Input:
     if not isinstance(name, str):
         raise Error(f"an input's name must be a string, not {name!r}")
     try:
+        if isinstance(value, GpuTensor):
+            return name, value.dtype, value._native
         is_foreign = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
         tensor = _borrow(value) if is_foreign else np.asarray(value)
     except (TypeError, ValueError, BufferError, RuntimeError, Error) as error:

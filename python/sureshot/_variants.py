@@ -1,6 +1,5 @@
 """A session's compiles: one for every size, and others for the calls that it cannot serve."""
 
-import threading
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +10,7 @@ import numpy as np
 
 from sureshot import _native
 from sureshot._error import Error
-from sureshot._gate import compiling
+from sureshot._forks import ProcessLock
 from sureshot._model import Model
 from sureshot._requirements import Remedy, remedy_for
 from sureshot._source import Source
@@ -21,6 +20,10 @@ _MOST_VARIANTS = 16
 _MOST_REFUSALS = 1024
 
 _Shapes = tuple[tuple[str, tuple[int, ...]], ...]  # of the inputs, sorted by name
+
+
+class NotCompiled(Error):
+    """A call needs a compile of its own, and the compiler refuses it."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,13 @@ class Variants:
     """Any number of threads may run it. One that needs a compile holds up only those that need one too."""
 
     def __init__(self, source: Source, dims: Mapping[str, tuple[int, int]]) -> None:
-        self._source, self._dims = source, dims
+        self._source, self._dims, self.outline = source, dims, source.outline
         self._declared = {
             each["name"]: each for each in source.outline["inputs"] if each["name"] not in source.built_in
         }
         self._exact: list[_Variant] = []  # the latest first
         self._refusals: dict[object, str] = {}  # by call, the latest last
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
 
         known = {word for name in self._declared for axis in self._open_axes(name).values() for word in axis}
         if unknown := sorted(dims.keys() - known):
@@ -104,7 +107,7 @@ class Variants:
         return next((each for each in self._exact if each.takes(shapes, inputs)), None)
 
     def _variant_for(self, inputs: list[Input], remedy: Remedy, failed: _Variant | None) -> _Variant:
-        with compiling(), self._lock:  # so that no fork finds the lock held
+        with self._lock():
             if (found := self._find(inputs)) is not None and found is not failed:
                 return found
             variant = self._compile_exact(inputs, remedy)
@@ -121,7 +124,7 @@ class Variants:
         values_matter = remedy is Remedy.VALUES or self._general is None
         call = (shapes, *(_native.digest(values[name]) for name in sorted(values) if values_matter))
         if call in self._refusals:
-            raise Error(self._refusals[call])
+            raise NotCompiled(self._refusals[call])
         if remedy is Remedy.SHAPES:
             with suppress(Error):
                 return _Variant(self._source.compile_exact(dict(shapes)), shapes)
@@ -129,7 +132,7 @@ class Variants:
             model, specialized = self._source.specialize(dict(shapes), values)
         except Error as error:
             self._refusals = dict([*self._refusals.items(), (call, str(error))][-_MOST_REFUSALS:])
-            raise
+            raise NotCompiled(*error.args) from None
         return _Variant(model, shapes, {name: values[name].tobytes() for name in specialized})
 
     def _shapes_of(self, inputs: list[Input]) -> _Shapes:

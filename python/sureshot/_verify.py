@@ -14,7 +14,7 @@ import onnxruntime
 from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
 
-from sureshot import _native
+from sureshot import _child
 from sureshot._arguments import require_file
 from sureshot._compare import evaluate, relative_error
 from sureshot._compile import build, source_of
@@ -171,7 +171,7 @@ class _Reference:
 
     def __init__(self, path: str) -> None:
         self._path = path
-        _native.outline(source_of(path))  # refuses what is not ONNX
+        _child.outline(source_of(path))  # refuses what is not ONNX
         try:
             self._model = onnx.load(path, format="protobuf", load_external_data=False)
         except DecodeError as error:

@@ -6,7 +6,6 @@ A model is compiled on its first run, and again for other shapes. Where an input
 a Reshape's does, the value is built in, and another value is another compile. All else runs in compiled code.
 """
 
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +17,7 @@ from onnx.backend import base
 
 from sureshot._compile import build, compile, source_of
 from sureshot._error import Error
-from sureshot._gate import compiling
+from sureshot._forks import ProcessLock
 from sureshot._model import Model
 from sureshot._options import Keywords, Options, options_of
 from sureshot._tensors import prepare_input
@@ -57,7 +56,7 @@ class BackendRep(base.BackendRep):
         self._outputs = [info.name for info in model.graph.output]
         self._results = base.namedtupledict("Outputs", self._outputs)
         self._variants: list[_Variant] = []
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
         for info in model.graph.input:
             kind = info.type.WhichOneof("value")
             if kind != "tensor_type" or info.type.tensor_type.elem_type == onnx.TensorProto.STRING:
@@ -85,7 +84,7 @@ class BackendRep(base.BackendRep):
         return dict(zip(self._inputs, values, strict=True))
 
     def _compiled_for(self, feed: _Feed) -> Model:
-        with compiling(), self._lock:  # so that no fork finds the lock held
+        with self._lock():
             variant = next((each for each in self._variants if each.fits(feed)), None) or self._compile(feed)
             others = [each for each in self._variants if each is not variant]
             self._variants = [variant, *others][:_MOST_VARIANTS]

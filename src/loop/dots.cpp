@@ -19,7 +19,7 @@ std::optional<DotInstruction> instruction_for(const Expr& left, const Expr& righ
 
 bool has_dots(const Function& function) {
   bool found = false;
-  visit_nodes(function.body, [&](const Expr& node) { found = found || node.op() == te::Op::Dot; });
+  visit_nodes(function.body, te::Op::Dot, [&](const Expr&) { found = true; });
   return found;
 }
 
@@ -29,9 +29,8 @@ std::vector<DotInstruction> dots_in(const Function& function, const Target& targ
   const auto note = [&](const DotInstruction& dot) {
     if (std::ranges::count(used, dot.name, &DotInstruction::name) == 0) used.push_back(dot);
   };
-  visit_nodes(function.body, [&](const Expr& node) {
-    if (const auto dot = node.op() == te::Op::Dot ? instruction_for(node, available) : std::nullopt)
-      note(*dot);
+  visit_nodes(function.body, te::Op::Dot, [&](const Expr& node) {
+    if (const auto dot = instruction_for(node, available)) note(*dot);
   });
   visit_calls(function.body, [&](const Call& call) {
     if (call.dot != nullptr) note(*call.dot);

@@ -14,9 +14,8 @@ namespace {
 class Hoister {
  public:
   explicit Hoister(const Function& function) : next_variable_(function.ranges.rbegin()->first + 1) {
-    visit_nodes(function.body, [&](const Expr& node) {
-      if (node.op() == te::Op::Var) next_variable_ = std::max(next_variable_, node.id() + 1);
-    });
+    visit_nodes(function.body, te::Op::Var,
+                [&](const Expr& node) { next_variable_ = std::max(next_variable_, node.id() + 1); });
   }
 
   void run(Block& block) {
@@ -56,10 +55,9 @@ class Hoister {
 
   /// How many of the loops that are open a term has to stay in.
   size_t depth_of(const Expr& term) const {
+    if (term.has(te::Op::Load) || term.has(te::Op::Checked)) return loops_.size();
     size_t depth = 0;
-    te::visit(term, [&](const Expr& node) {
-      if (node.op() == te::Op::Load || node.op() == te::Op::Checked) depth = loops_.size();
-      if (node.op() != te::Op::Var) return;
+    te::visit(term, te::Op::Var, [&](const Expr& node) {
       const auto known = depths_.find(node.id());  // lanes are not among them
       depth = std::max(depth, known == depths_.end() ? loops_.size() : known->second);
     });
@@ -86,9 +84,8 @@ class Hoister {
   }
 
   Expr in_loads(const Expr& value) {
-    return te::rewrite(value, [&](const Expr& node) {
-      const bool is_plain = node.op() == te::Op::Load && te::find_all(node.arg(0), te::Op::Load).empty();
-      return is_plain ? node.with_args({shortened(node.arg(0))}) : node;
+    return te::rewrite(value, te::Op::Load, [&](const Expr& load) {
+      return load.arg(0).has(te::Op::Load) ? load : load.with_args({shortened(load.arg(0))});
     });
   }
 

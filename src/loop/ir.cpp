@@ -16,57 +16,58 @@ class Verifier {
  public:
   explicit Verifier(const Function& function) : function_(function) {}
 
-  void check(const Block& block, std::set<int> scope) {
-    const auto with = [&](int variable) {
-      std::set<int> inner = scope;
-      CHECK(inner.insert(variable).second) << "i" << variable << " is bound twice";
-      return inner;
-    };
+  /// `bound` are the variables that are in scope for this block alone.
+  void check(const Block& block, std::vector<int> bound = {}) {
+    for (const int variable : bound) bind(variable);
     for (const Statement& statement : block) {
       CHECK(lane_ < 0 || std::holds_alternative<Store>(statement)) << "a vector holds only stores";
       std::visit(Overloaded{
                      [&](const For& s) {
-                       check(s.end - s.begin, scope);
-                       check(s.condition.value_or(0), scope);
+                       check(s.end - s.begin);
+                       check(s.condition.value_or(0));
                        if (s.unrolled) unrolled_.insert(s.variable);
-                       check(s.body, with(s.variable));
+                       check(s.body, {s.variable});
                      },
                      [&](const Vector& s) {
-                       check(s.active.value_or(0), scope);
+                       check(s.active.value_or(0));
                        lane_ = s.variable;
-                       check(s.body, with(s.variable));
+                       check(s.body, {s.variable});
                        lane_ = -1;
                      },
                      [&](const Let& s) {
-                       check(s.value, scope);
-                       scope = with(s.variable);
+                       check(s.value);
+                       bind(bound.emplace_back(s.variable));
                      },
                      [&](const If& s) {
-                       check(s.condition, scope);
-                       check(s.then, scope);
-                       check(s.otherwise, scope);
+                       check(s.condition);
+                       check(s.then);
+                       check(s.otherwise);
                      },
                      [&](const Store& s) {
-                       check(te::load(s.buffer, s.value.type(), {s.index}), scope);
-                       check(s.value, scope);
+                       check(te::load(s.buffer, s.value.type(), {s.index}));
+                       check(s.value);
                      },
-                     [&](const Prefetch& s) { check(s.index, scope); },
+                     [&](const Prefetch& s) { check(s.index); },
                      [](const Fence&) {},
                      [&](const Call& s) {
-                       for (const Expr& arg : s.args) check(arg, scope);
+                       for (const Expr& arg : s.args) check(arg);
                      },
                  },
                  statement);
     }
+    for (const int variable : bound) scope_.erase(variable);
   }
 
  private:
-  void check(const Expr& root, const std::set<int>& scope) {
-    if (root.op() == te::Op::Dot) return check_dot(root, scope);
-    te::visit(root, [&](const Expr& node) {
-      CHECK(node.op() != te::Op::Read) << "a stage is read in " << to_string(root);
-      CHECK(node.op() != te::Op::Var || scope.contains(node.id())) << "i" << node.id() << " is not in scope";
-      if (node.op() != te::Op::Load) return;
+  void bind(int variable) { CHECK(scope_.insert(variable).second) << "i" << variable << " is bound twice"; }
+
+  void check(const Expr& root) {
+    if (root.op() == te::Op::Dot) return check_dot(root);
+    CHECK(!root.has(te::Op::Read)) << "a stage is read in " << to_string(root);
+    te::visit(root, te::Op::Var, [&](const Expr& node) {
+      CHECK(scope_.contains(node.id())) << "i" << node.id() << " is not in scope";
+    });
+    te::visit(root, te::Op::Load, [&](const Expr& node) {
       const Buffer& buffer = function_.buffers.at(node.id());
       CHECK(node.args().size() == 1 && node.type() == buffer.type) << to_string(node);
       if (buffer.place < Buffer::Place::Registers) return;
@@ -77,17 +78,20 @@ class Verifier {
     });
   }
 
-  void check_dot(const Expr& dot, std::set<int> scope) {
-    check(dot.arg(0), scope);
+  void check_dot(const Expr& dot) {
+    check(dot.arg(0));
     unrolled_.insert(dot.arg(3).id());
-    CHECK(lane_ >= 0 && scope.insert(dot.arg(3).id()).second) << to_string(dot);
+    CHECK(lane_ >= 0) << to_string(dot);
+    bind(dot.arg(3).id());
     for (const Expr& factor : dot.args().subspan(1, 2)) {
       CHECK_EQ(size_of(factor.type()) * dot.id(), size_of(dot.type())) << to_string(dot);
-      check(factor, scope);
+      check(factor);
     }
+    scope_.erase(dot.arg(3).id());
   }
 
   const Function& function_;
+  std::set<int> scope_;
   int lane_ = -1;
   std::set<int> unrolled_;
 };

@@ -23,8 +23,8 @@ bool is_call(const Statement& statement, Intrinsic intrinsic) {
 /// The constants that it reads, but for tables, of which the data pick a few rows.
 std::set<int> weights_of(const Function& function) {
   std::set<int> weights = buffers_in(function);
-  visit_nodes(function.body, [&](const Expr& node) {
-    if (node.op() == te::Op::Load && te::find_all(node, te::Op::Load).size() > 1) weights.erase(node.id());
+  visit_nodes(function.body, te::Op::Load, [&](const Expr& node) {
+    if (te::find_all(node, te::Op::Load).size() > 1) weights.erase(node.id());
   });
   std::erase_if(weights, [&](int buffer) { return !function.buffers[buffer].constant; });
   return weights;
@@ -49,9 +49,8 @@ Block prefetches_for(const Function& function, int64_t l2_bytes) {
 }
 
 void verify_early(const Function& function, const Block& early) {
-  visit_nodes(early, [&](const Expr& node) {
-    CHECK(node.op() != te::Op::Checked) << "a kernel checks an index before it waits";
-    if (node.op() != te::Op::Load) return;
+  visit_nodes(early, te::Op::Checked, [](const Expr&) { bug("a kernel checks an index before it waits"); });
+  visit_nodes(early, te::Op::Load, [&](const Expr& node) {
     const Buffer& buffer = function.buffers[node.id()];
     CHECK(buffer.constant || !is_parameter(buffer))
         << "a kernel touches " << to_string(node) << " before it waits";

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
+#include <unordered_set>
 
 #include "support/overloaded.h"
 #include "te/visit.h"
@@ -10,24 +12,60 @@ namespace sureshot::loop {
 
 using Action = std::function<void(const Expr& node)>;
 
-void visit_nodes(const Block& block, const Action& action) {
-  const auto all = [&](std::initializer_list<Expr> roots, std::initializer_list<const Block*> blocks = {}) {
-    for (const Expr& root : roots) te::visit(root, action);
-    for (const Block* inner : blocks) visit_nodes(*inner, action);
-  };
+namespace {
+
+/// The blocks within a statement, which may be constant or not.
+template <typename Any>
+auto blocks_in(Any& statement) {
+  using Pointer = std::conditional_t<std::is_const_v<Any>, const Block*, Block*>;
+  std::vector<Pointer> blocks;
+  if (auto* loop = std::get_if<For>(&statement)) blocks = {&loop->body};
+  if (auto* vector = std::get_if<Vector>(&statement)) blocks = {&vector->body};
+  if (auto* branch = std::get_if<If>(&statement)) blocks = {&branch->then, &branch->otherwise};
+  return blocks;
+}
+
+/// It leaves out the blocks within.
+void visit_own_nodes(const Statement& statement, te::Op op, const Action& action) {
+  const auto all = [&](const auto&... roots) { (te::visit(roots, op, action), ...); };
+  std::visit(Overloaded{[&](const For& s) { all(s.begin, s.end, s.condition.value_or(0)); },
+                        [&](const Vector& s) { all(s.active.value_or(0)); },
+                        [&](const Let& s) { all(s.value); }, [&](const If& s) { all(s.condition); },
+                        [&](const Store& s) {
+                          all(op == te::Op::Load ? te::load(s.buffer, s.value.type(), {s.index}) : s.index,
+                              s.value);
+                        },
+                        [&](const Prefetch& s) { all(s.index); },
+                        [&](const Call& s) { std::ranges::for_each(s.args, all); }, [](const Fence&) {}},
+             statement);
+}
+
+/// It goes backwards, so `read` has the variables that anything later reads.
+void remove_lets(Block& block, std::unordered_set<int>& read) {
+  Block kept;
+  for (Statement& statement : std::views::reverse(block)) {
+    const Let* let = std::get_if<Let>(&statement);
+    if (let != nullptr && !read.contains(let->variable)) continue;
+    for (Block* inner : blocks_in(statement)) remove_lets(*inner, read);
+    visit_own_nodes(statement, te::Op::Var, [&](const Expr& variable) { read.insert(variable.id()); });
+    kept.push_back(std::move(statement));
+  }
+  std::ranges::reverse(kept);
+  block = std::move(kept);
+}
+
+std::set<int> ids_of(const Block& block, te::Op op) {
+  std::set<int> ids;
+  visit_nodes(block, op, [&](const Expr& node) { ids.insert(node.id()); });
+  return ids;
+}
+
+}  // namespace
+
+void visit_nodes(const Block& block, te::Op op, const Action& action) {
   for (const Statement& statement : block) {
-    std::visit(
-        Overloaded{[&](const For& s) { all({s.begin, s.end, s.condition.value_or(0)}, {&s.body}); },
-                   [&](const Vector& s) { all({s.active.value_or(0)}, {&s.body}); },
-                   [&](const Let& s) { all({s.value}); },
-                   [&](const If& s) { all({s.condition}, {&s.then, &s.otherwise}); },
-                   [&](const Store& s) { all({te::load(s.buffer, s.value.type(), {s.index}), s.value}); },
-                   [&](const Prefetch& s) { all({s.index}); },
-                   [&](const Call& s) {
-                     for (const Expr& arg : s.args) all({arg});
-                   },
-                   [](const Fence&) {}},
-        statement);
+    visit_own_nodes(statement, op, action);
+    for (const Block* inner : blocks_in(statement)) visit_nodes(*inner, op, action);
   }
 }
 
@@ -43,44 +81,16 @@ void visit_calls(const Block& block, const std::function<void(const Call& call)>
   }
 }
 
-namespace {
-
-std::set<int> ids_of(const Block& block, te::Op op) {
-  std::set<int> ids;
-  visit_nodes(block, [&](const Expr& node) {
-    if (node.op() == op) ids.insert(node.id());
-  });
-  return ids;
-}
-
-/// Returns whether it removed any.
-bool remove_lets(Block& block, const std::set<int>& read) {
-  bool removed = std::erase_if(block, [&](const Statement& statement) {
-                   const Let* let = std::get_if<Let>(&statement);
-                   return let != nullptr && !read.contains(let->variable);
-                 }) > 0;
-  for (Statement& statement : block) {
-    if (For* loop = std::get_if<For>(&statement)) removed |= remove_lets(loop->body, read);
-    if (If* branch = std::get_if<If>(&statement)) {
-      removed |= remove_lets(branch->then, read);
-      removed |= remove_lets(branch->otherwise, read);
-    }
-  }
-  return removed;
-}
-
-}  // namespace
-
 std::set<int> buffers_in(const Function& function) { return ids_of(function.body, te::Op::Load); }
 
 std::vector<Expr> symbols_in(const Function& function) {
   std::vector<Expr> found;
   const Action add = [&](const Expr& node) {
-    if (node.op() != te::Op::Symbol || std::ranges::count(found, node) > 0) return;
-    te::visit(Expr(node.atom()->a) + node.atom()->b, add);
+    if (std::ranges::count(found, node) > 0) return;
+    te::visit(Expr(node.atom()->a) + node.atom()->b, te::Op::Symbol, add);
     found.push_back(node);
   };
-  visit_nodes(function.body, add);
+  visit_nodes(function.body, te::Op::Symbol, add);
   return found;
 }
 
@@ -95,7 +105,8 @@ bool has_barriers(const Function& function) {
 }
 
 void remove_unused(Block& block) {
-  while (remove_lets(block, ids_of(block, te::Op::Var))) continue;
+  std::unordered_set<int> read;
+  remove_lets(block, read);
 }
 
 }  // namespace sureshot::loop

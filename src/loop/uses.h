@@ -7,8 +7,8 @@
 
 namespace sureshot::loop {
 
-/// Calls `action` for each node of each expression. What a statement writes counts as a load.
-void visit_nodes(const Block& block, const std::function<void(const Expr& node)>& action);
+/// Calls `action` for each node of one kind in each expression. What a statement writes counts as a load.
+void visit_nodes(const Block& block, te::Op op, const std::function<void(const Expr& node)>& action);
 
 /// Calls `action` for each call of an intrinsic.
 void visit_calls(const Block& block, const std::function<void(const Call& call)>& action);

@@ -12,8 +12,7 @@ namespace {
 
 /// Sketches mostly unroll a table's index. What is left becomes choices, so that no back end meets one.
 Expr without_tables(const Expr& value) {
-  return te::rewrite(value, [](const Expr& node) {
-    if (node.op() != te::Op::Table) return node;
+  return te::rewrite(value, te::Op::Table, [](const Expr& node) {
     Expr chosen = node.arg(1);
     for (size_t i = 2; i < node.args().size(); ++i) chosen = select(node.arg(0) < i - 1, chosen, node.arg(i));
     return chosen;

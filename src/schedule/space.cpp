@@ -1,6 +1,7 @@
 #include "schedule/space.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
 
@@ -78,7 +79,8 @@ std::vector<Point> Space::sample(size_t count, std::mt19937_64& random) const {
 
   // A Fisher-Yates shuffle of the points' numbers that keeps only the entries which it has moved. It uses the
   // generator's own output, since the standard's distributions differ between libraries.
-  std::unordered_map<uint64_t, uint64_t> moved;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<uint64_t, uint64_t> moved(&memory);
   const auto entry = [&](uint64_t i) -> uint64_t& { return moved.try_emplace(i, i).first->second; };
   std::vector<Point> points;
   for (uint64_t drawn = 0; drawn < size && points.size() < count; ++drawn) {

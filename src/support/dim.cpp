@@ -44,12 +44,15 @@ int64_t evaluate_with(const Dim& dim, const ValueOf& value_of) {
   for (const Dim::Term& term : dim.terms()) {
     int64_t product = term.coefficient;
     for (const auto& atom : term.factors) {
+      if (atom->kind == Kind::Symbol) {
+        product = checked_mul(product, value_of(*atom));
+        continue;
+      }
       const int64_t a = evaluate_with(atom->a, value_of);
       const int64_t b = evaluate_with(atom->b, value_of);
-      product = checked_mul(product, atom->kind == Kind::Symbol     ? value_of(*atom)
-                                     : atom->kind == Kind::Quotient ? floor_div(a, b)
-                                     : atom->kind == Kind::Min      ? std::min(a, b)
-                                                                    : std::max(a, b));
+      product = checked_mul(product, atom->kind == Kind::Quotient ? floor_div(a, b)
+                                     : atom->kind == Kind::Min    ? std::min(a, b)
+                                                                  : std::max(a, b));
     }
     sum = checked_add(sum, product);
   }

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <ranges>
-#include <unordered_map>
 
 #include "support/arithmetic.h"
 #include "support/limits.h"
 #include "te/linear.h"
+#include "te/node_map.h"
 #include "te/symbols.h"
 #include "te/visit.h"
 
@@ -75,7 +75,7 @@ bool has_open_size(const Expr& index, const Ranges& ranges) {
   return std::ranges::any_of(std::views::values(ranges.ends), has_open_symbol) || has_open_symbol(index);
 }
 
-Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<Expr, Bounds>& done) {
+Bounds bounds_once(const Expr& index, const Ranges& ranges, NodeMap<Bounds>& done) {
   if (index.type() != DType::I64 || index.op() == Op::Load || index.op() == Op::Read ||
       is_procedural(index.op()))
     return std::nullopt;
@@ -87,20 +87,20 @@ Bounds bounds_once(const Expr& index, const Ranges& ranges, std::unordered_map<E
   }
   if (index.op() == Op::Cast && index.arg(0).type() == DType::U8) return Interval{0, UINT8_MAX};
   if (index.args().size() < 2) return std::nullopt;
-  if (const auto found = done.find(index); found != done.end()) return found->second;
+  if (const Bounds* found = done.find(index)) return *found;
 
   const Bounds b = bounds_once(index.args().back(), ranges, done);
   if (b && index.op() == Op::Checked) return Interval{0, std::max<int64_t>(b->max - 1, 0)};
   const Bounds a = bounds_once(index.arg(index.args().size() - 2), ranges, done);
   if (a && b && b->min < 0 && (index.op() == Op::FloorDiv || index.op() == Op::Mod) &&
       index.arg(1).has_symbols())
-    return done[index] = divide_by_formula(index, *a, *b);
-  if (!a || !b) return done[index] = std::nullopt;
+    return done.keep(index, divide_by_formula(index, *a, *b));
+  if (!a || !b) return done.keep(index, std::nullopt);
   const Bounds exact = combine(index.op(), *a, *b);
   // No stride is that large, but the multiplier of a hash is, and its product wraps.
   const auto is_huge = [](Interval x) { return x.min >= limits::kBytes || x.max <= -limits::kBytes; };
-  if (exact || is_huge(*a) || is_huge(*b)) return done[index] = exact;
-  return done[index] = combine(index.op(), *a, *b, has_open_size(index, ranges));
+  if (exact || is_huge(*a) || is_huge(*b)) return done.keep(index, exact);
+  return done.keep(index, combine(index.op(), *a, *b, has_open_size(index, ranges)));
 }
 
 std::optional<Expr> extreme_of(const Expr& index, bool greatest, const Ranges& ranges);
@@ -149,7 +149,7 @@ Ranges ranges_of(const Shape& extents) {
 }
 
 std::optional<Interval> bounds_of(const Expr& index, const Ranges& ranges) {
-  std::unordered_map<Expr, Bounds> done;
+  NodeMap<Bounds> done;
   return bounds_once(index, ranges, done);
 }
 

@@ -1,6 +1,7 @@
 #include "te/expr.h"
 
 #include <fmt/format.h>
+#define XXH_INLINE_ALL  // a fingerprint hashes few bytes, of a known number
 #include <xxhash.h>
 
 #include <algorithm>
@@ -71,7 +72,7 @@ constexpr std::array<Spelling, 49> kSpellings{{
     {"repeat"},
     {"spread"},
 }};
-static_assert(kSpellings.size() == static_cast<size_t>(Op::Spread) + 1);
+static_assert(kSpellings.size() == static_cast<size_t>(Op::Spread) + 1 && kSpellings.size() <= 64);
 
 Fingerprint mix(Fingerprint a, Fingerprint b) {
   const std::array<Fingerprint, 2> both{a, b};
@@ -167,24 +168,45 @@ std::optional<Op> op_named(std::string_view name) {
   return std::nullopt;
 }
 
-Expr::Expr(const Scalar& value)
-    : node_(std::make_shared<const Node>(
-          Node{Op::Const, 0, value, {}, fingerprint_of(Op::Const, 0, value, {})})) {}
+// A procedure's nodes are the last kinds.
+const uint64_t Expr::kVarying = bit_of(Op::Var) | bit_of(Op::Load) | bit_of(Op::Read) | -bit_of(Op::Local);
+
+Expr::Node Expr::node_of(const Scalar& value) {
+  return {Op::Const, 0, value, {}, fingerprint_of(Op::Const, 0, value, {}), bit_of(Op::Const)};
+}
+
+/// Small indices are made once, and have no owner, so copying them counts no references.
+std::shared_ptr<const Expr::Node> Expr::node_of(int64_t index) {
+  constexpr int64_t kLeast = -64;
+  constexpr int64_t kMost = 1024;
+  static const auto& small = *[] {
+    auto* nodes = new std::vector<Node>;
+    for (int64_t i = kLeast; i <= kMost; ++i) nodes->push_back(node_of(Scalar::of_integer(DType::I64, i)));
+    return nodes;
+  }();
+  if (index >= kLeast && index <= kMost) return {std::shared_ptr<void>(), &small[index - kLeast]};
+  return std::make_shared<const Node>(node_of(Scalar::of_integer(DType::I64, index)));
+}
+
+Expr::Expr(const Scalar& value) : node_(std::make_shared<const Node>(node_of(value))) {}
 
 Expr::Expr(Op op, DType type, std::vector<Expr> args, int id) {
   const Fingerprint fingerprint = fingerprint_of(op, id, {type}, args);
-  const bool varies = op == Op::Var || op == Op::Load || op == Op::Read || is_procedural(op) ||
-                      std::ranges::any_of(args, &Expr::varies);
-  const bool has_symbols = std::ranges::any_of(args, &Expr::has_symbols);
-  node_ =
-      std::make_shared<const Node>(Node{op, id, {type}, std::move(args), fingerprint, varies, has_symbols});
+  uint64_t ops = bit_of(op);
+  uint64_t variables = op == Op::Var ? bit_of(id) : 0;
+  for (const Expr& arg : args) {
+    ops |= arg.node_->ops;
+    variables |= arg.node_->variables;
+  }
+  node_ = std::make_shared<const Node>(Node{op, id, {type}, std::move(args), fingerprint, ops, variables});
 }
 
 Expr::Expr(const std::shared_ptr<const Dim::Atom>& atom) {
   const XXH128_hash_t hash = XXH3_128bits(atom->text.data(), atom->text.size());
   const Fingerprint fingerprint =
       mix(fingerprint_of(Op::Symbol, 0, {DType::I64}, {}), {hash.high64, hash.low64});
-  node_ = std::make_shared<const Node>(Node{Op::Symbol, 0, {DType::I64}, {}, fingerprint, false, true, atom});
+  node_ = std::make_shared<const Node>(
+      Node{Op::Symbol, 0, {DType::I64}, {}, fingerprint, bit_of(Op::Symbol), 0, atom});
 }
 
 Expr::Expr(const Dim& extent) : Expr(extent.constant()) {
@@ -193,11 +215,6 @@ Expr::Expr(const Dim& extent) : Expr(extent.constant()) {
     for (const auto& atom : term.factors) product = product == 1 ? Expr(atom) : product * Expr(atom);
     *this = *this == 0 ? product : product + *this;
   }
-}
-
-std::optional<int64_t> Expr::as_integer() const {
-  if (op() != Op::Const || is_float(type())) return std::nullopt;
-  return value().integer;
 }
 
 Expr Expr::with_args(std::vector<Expr> args) const {

@@ -95,7 +95,7 @@ class Expr {
  public:
   Expr() : Expr(0) {}
   template <std::integral Integer>
-  Expr(Integer index) : Expr(Scalar::of_integer(DType::I64, static_cast<int64_t>(index))) {}
+  Expr(Integer index) : node_(node_of(static_cast<int64_t>(index))) {}
   Expr(const Dim& extent);
   explicit Expr(const Scalar& value);
   /// Any node but a constant. The functions below are more convenient, and work out the type.
@@ -112,11 +112,17 @@ class Expr {
   /// Of a Symbol.
   const std::shared_ptr<const Dim::Atom>& atom() const { return node_->atom; }
   /// Whether it holds a variable, a load or a read. If not, it is the same all through a run of its kernel.
-  bool varies() const { return node_->varies; }
-  bool has_symbols() const { return node_->has_symbols; }
+  bool varies() const { return (node_->ops & kVarying) != 0; }
+  /// Whether it, or any node below it, is of this kind.
+  bool has(Op op) const { return (node_->ops & bit_of(op)) != 0; }
+  bool has_symbols() const { return has(Op::Symbol); }
+  /// If not, the variable is nowhere in it.
+  bool may_have(int variable) const { return (node_->variables & bit_of(variable)) != 0; }
 
   /// The value of an integer or bool constant.
-  std::optional<int64_t> as_integer() const;
+  std::optional<int64_t> as_integer() const {
+    return op() != Op::Const || is_float(type()) ? std::nullopt : std::optional(value().integer);
+  }
   Expr with_args(std::vector<Expr> args) const;
   Expr with_id(int id) const { return {op(), type(), node_->args, id}; }
 
@@ -124,18 +130,23 @@ class Expr {
   bool operator==(const Expr& other) const { return fingerprint() == other.fingerprint(); }
 
  private:
+  static constexpr uint64_t bit_of(auto number) { return uint64_t{1} << static_cast<unsigned>(number) % 64; }
+  static const uint64_t kVarying;
+
   struct Node {
     Op op;
     int id;
     Scalar value;
     std::vector<Expr> args;
     Fingerprint fingerprint;
-    bool varies = false;
-    bool has_symbols = false;
+    uint64_t ops = 0;        // a bit for each kind of node in it
+    uint64_t variables = 0;  // and for each variable; several share a bit
     std::shared_ptr<const Dim::Atom> atom;
   };
 
   explicit Expr(const std::shared_ptr<const Dim::Atom>& atom);
+  static Node node_of(const Scalar& value);
+  static std::shared_ptr<const Node> node_of(int64_t index);
 
   std::shared_ptr<const Node> node_;
 };

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "support/arithmetic.h"
 #include "te/expr.h"
 
 namespace sureshot::te {
@@ -87,7 +88,9 @@ struct Kernel {
   int64_t usual_value(const Dim& size) const { return te::usual_value(size, usual); }
   int64_t usual_extent(int axis) const { return usual_value(program.extents[axis]); }
   int64_t usual_count(std::span<const int> axes) const {
-    return usual_value(element_count(program.extents_of(axes)));
+    int64_t count = 1;
+    for (const int axis : axes) count = checked_mul(count, usual_extent(axis));
+    return count;
   }
 
   bool operator==(const Kernel&) const = default;

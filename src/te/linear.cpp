@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 #include <tuple>
-#include <unordered_map>
 
+#include "te/node_map.h"
 #include "te/symbols.h"
 #include "te/visit.h"
 
@@ -47,18 +47,18 @@ Linear multiply_out(const Linear& scale, const Linear& other) {
   return sum;
 }
 
-Linear linearize_once(const Expr& index, std::unordered_map<Expr, Linear>& done) {
+bool is_arithmetic(Op op) { return op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Neg; }
+
+Linear linearize_once(const Expr& index, NodeMap<Linear>& done) {
   Linear sum;
   if (const auto value = index.as_integer()) return {{}, *value};
-  if (index.op() != Op::Add && index.op() != Op::Sub && index.op() != Op::Mul && index.op() != Op::Neg) {
-    return {{{index, 1}}};
-  }
-  if (const auto found = done.find(index); found != done.end()) return found->second;
+  if (!is_arithmetic(index.op())) return {{{index, 1}}};
+  if (const Linear* found = done.find(index)) return *found;
 
-  const Linear a = linearize_once(index.arg(0), done);
+  Linear a = linearize_once(index.arg(0), done);
   const Linear b = index.op() == Op::Neg ? Linear{{}, -1} : linearize_once(index.arg(1), done);
   if (index.op() == Op::Add || index.op() == Op::Sub) {
-    sum = a;
+    sum = std::move(a);
     sum.add(b, index.op() == Op::Add ? 1 : -1);
   } else if (b.terms.empty()) {
     sum.add(a, b.constant);
@@ -70,7 +70,27 @@ Linear linearize_once(const Expr& index, std::unordered_map<Expr, Linear>& done)
   } else {
     sum.add(index, 1);
   }
-  return done[index] = sum;
+  return done.keep(index, std::move(sum));
+}
+
+/// A sum may share its parts, and be exponentially large as a tree. Most are small trees, which are cheaper
+/// to walk than to remember.
+constexpr int kMostWalkedNodes = 64;
+
+void add_terms(Linear& sum, const Expr& index, int64_t factor, int& budget, NodeMap<Linear>& done) {
+  const Op op = index.op();
+  if (const auto value = index.as_integer()) {
+    sum.constant = multiply_add(*value, factor, sum.constant);
+  } else if (!is_arithmetic(op)) {
+    sum.add(index, factor);
+  } else if ((op == Op::Add || op == Op::Sub) && --budget > 0) {
+    add_terms(sum, index.arg(0), factor, budget, done);
+    add_terms(sum, index.arg(1), op == Op::Add ? factor : multiply_add(factor, -1, 0), budget, done);
+  } else if (const auto scale = op == Op::Mul ? index.arg(1).as_integer() : std::nullopt) {
+    add_terms(sum, index.arg(0), multiply_add(factor, *scale, 0), budget, done);
+  } else {
+    sum.add(linearize_once(index, done), factor);
+  }
 }
 
 }  // namespace
@@ -110,8 +130,11 @@ Expr Linear::to_expr() const {
 }
 
 Linear linearize(const Expr& index) {
-  std::unordered_map<Expr, Linear> done;
-  return linearize_once(index, done);
+  NodeMap<Linear> done;
+  Linear sum;
+  int budget = kMostWalkedNodes;
+  add_terms(sum, index, 1, budget, done);
+  return sum;
 }
 
 std::optional<int64_t> stride_along(const Expr& index, int variable) {

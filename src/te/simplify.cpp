@@ -8,6 +8,7 @@
 #include "support/progress.h"
 #include "te/interpreter.h"
 #include "te/linear.h"
+#include "te/node_map.h"
 #include "te/symbols.h"
 #include "te/visit.h"
 
@@ -37,11 +38,34 @@ int64_t divisor_of(const Expr& node, Op op) {
   return node.op() == op ? std::max<int64_t>(node.arg(1).as_integer().value_or(0), 0) : 0;
 }
 
-/// Each rule takes a node whose arguments are simple already.
+bool is_sum(const Expr& node) {
+  return node.type() == DType::I64 && (node.op() == Op::Add || node.op() == Op::Sub);
+}
+
 class Simplifier {
  public:
   explicit Simplifier(const Ranges& ranges) : ranges_(ranges) {}
 
+  Expr run(const Expr& node) {
+    if (node.args().empty()) return apply_rules(node);
+    if (const Expr* found = done_.find(node)) return *found;
+    const bool is_plain_sum = is_sum(node) && !node.has(Op::Mod);  // whose parts `recombine` leaves alone
+    return done_.keep(node, apply_rules(is_plain_sum ? with_simple_terms(node) : with_simple_args(node)));
+  }
+
+ private:
+  Expr with_simple_args(const Expr& node) {
+    return map_args(node, [&](const Expr& arg) { return run(arg); });
+  }
+
+  /// A sum is put in order once, not for each of its partial sums.
+  Expr with_simple_terms(const Expr& sum) {
+    if (const Expr* found = partial_sums_.find(sum)) return *found;
+    const auto change = [&](const Expr& arg) { return is_sum(arg) ? with_simple_terms(arg) : run(arg); };
+    return partial_sums_.keep(sum, map_args(sum, change));
+  }
+
+  /// Each rule takes a node whose arguments are simple already.
   Expr apply_rules(const Expr& node) const {
     if (node.op() < Op::Cast && node.op() != Op::Var) return node;
     if (node.op() == Op::Symbol || is_procedural(node.op())) return node;
@@ -67,7 +91,6 @@ class Simplifier {
     return scales && node.arg(1) == constant(node.type(), 1) ? node.arg(0) : node;
   }
 
- private:
   std::optional<Interval> bounds(const Expr& index) const { return bounds_of(index, ranges_); }
 
   bool is_below(const Expr& index, const Expr& extent) const {
@@ -208,14 +231,13 @@ class Simplifier {
   }
 
   const Ranges& ranges_;
+  NodeMap<Expr> done_;
+  NodeMap<Expr> partial_sums_;
 };
 
 }  // namespace
 
-Expr simplify(const Expr& expr, const Ranges& ranges) {
-  const Simplifier simplifier(ranges);
-  return rewrite(expr, [&](const Expr& node) { return simplifier.apply_rules(node); });
-}
+Expr simplify(const Expr& expr, const Ranges& ranges) { return Simplifier(ranges).run(expr); }
 
 Program simplify(Program program) {
   checkpoint();

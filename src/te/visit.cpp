@@ -1,50 +1,76 @@
 #include "te/visit.h"
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
+#include <ranges>
+#include <variant>
 
 #include "support/error.h"
+#include "te/node_map.h"
 
 namespace sureshot::te {
 namespace {
 
-void visit_once(const Expr& node, const std::function<void(const Expr&)>& action,
-                std::unordered_set<Expr>& seen) {
-  if (!seen.insert(node).second) return;
-  for (const Expr& arg : node.args()) visit_once(arg, action, seen);
-  action(node);
+bool always(const Expr&) { return true; }
+
+/// It goes into those nodes alone that `matter`.
+void visit_where(const Expr& root, const auto& matters, const auto& action) {
+  if (!matters(root)) return;
+  NodeMap<std::monostate> seen;
+  const auto descend = [&](const auto& self, const Expr& node) -> void {
+    for (const Expr& arg : node.args()) {
+      if (matters(arg) && seen.insert(arg)) self(self, arg);
+    }
+    action(node);
+  };
+  descend(descend, root);
 }
 
-Expr rewrite_once(const Expr& node, const std::function<Expr(const Expr&)>& rule,
-                  std::unordered_map<Expr, Expr>& done) {
-  if (const auto found = done.find(node); found != done.end()) return found->second;
-  std::vector<Expr> args;
-  args.reserve(node.args().size());
-  for (const Expr& arg : node.args()) args.push_back(rewrite_once(arg, rule, done));
-  return done.emplace(node, rule(node.with_args(std::move(args)))).first->second;
+/// Likewise; the others stay as they are.
+Expr rewrite_where(const Expr& root, const auto& matters, const auto& rule) {
+  NodeMap<Expr> done;
+  const auto descend = [&](const auto& self, const Expr& node) -> Expr {
+    if (!matters(node)) return node;
+    if (const Expr* found = done.find(node)) return *found;
+    return done.keep(node, rule(map_args(node, [&](const Expr& arg) { return self(self, arg); })));
+  };
+  return descend(descend, root);
 }
 
 bool contains(const Expr& root, const Expr& part) {
   bool found = false;
-  visit(root, [&](const Expr& node) { found = found || node == part; });
+  visit_where(
+      root, [&](const Expr& node) { return node.has(part.op()); },
+      [&](const Expr& node) { found = found || node == part; });
   return found;
 }
 
 }  // namespace
 
 void visit(const Expr& root, const std::function<void(const Expr&)>& action) {
-  std::unordered_set<Expr> seen;
-  visit_once(root, action, seen);
+  visit_where(root, always, action);
+}
+
+void visit(const Expr& root, Op op, const std::function<void(const Expr&)>& action) {
+  visit_where(
+      root, [&](const Expr& node) { return node.has(op); },
+      [&](const Expr& node) { node.op() == op ? action(node) : void(); });
 }
 
 Expr rewrite(const Expr& root, const std::function<Expr(const Expr&)>& rule) {
-  std::unordered_map<Expr, Expr> done;
-  return rewrite_once(root, rule, done);
+  return rewrite_where(root, always, rule);
+}
+
+Expr rewrite(const Expr& root, Op op, const std::function<Expr(const Expr&)>& rule) {
+  return rewrite_where(
+      root, [&](const Expr& node) { return node.has(op); },
+      [&](const Expr& node) { return node.op() == op ? rule(node) : node; });
 }
 
 Expr substitute(const Expr& root, const Substitution& values) {
-  return rewrite(root, [&](const Expr& node) {
+  const auto matters = [&](const Expr& node) {
+    return std::ranges::any_of(std::views::keys(values), [&](int id) { return node.may_have(id); });
+  };
+  return rewrite_where(root, matters, [&](const Expr& node) {
     const auto found = node.op() == Op::Var ? values.find(node.id()) : values.end();
     return found == values.end() ? node : found->second;
   });
@@ -59,9 +85,7 @@ Substitution pair_up(std::span<const int> variables, std::span<const Expr> value
 
 std::vector<Expr> find_all(const Expr& root, Op op) {
   std::vector<Expr> found;
-  visit(root, [&](const Expr& node) {
-    if (node.op() == op) found.push_back(node);
-  });
+  visit(root, op, [&](const Expr& node) { found.push_back(node); });
   return found;
 }
 
@@ -73,11 +97,17 @@ bool is_guarded(const Expr& root, const Expr& part) {
 
 std::set<int> variables_in(const Expr& root) {
   std::set<int> variables;
-  for (const Expr& variable : find_all(root, Op::Var)) variables.insert(variable.id());
+  visit(root, Op::Var, [&](const Expr& variable) { variables.insert(variable.id()); });
   return variables;
 }
 
-bool depends_on(const Expr& root, int variable) { return contains(root, var(variable)); }
+bool depends_on(const Expr& root, int variable) {
+  bool found = false;
+  visit_where(
+      root, [&](const Expr& node) { return !found && node.may_have(variable); },
+      [&](const Expr& node) { found = found || (node.op() == Op::Var && node.id() == variable); });
+  return found;
+}
 
 int count_nodes(const Expr& root) {
   int count = 0;

@@ -12,9 +12,24 @@ namespace sureshot::te {
 
 /// Calls `action` once for each distinct node, arguments first.
 void visit(const Expr& root, const std::function<void(const Expr&)>& action);
+/// For those of one kind alone.
+void visit(const Expr& root, Op op, const std::function<void(const Expr&)>& action);
+
+/// The node with what `change` makes of each argument. It allocates nothing if they stay.
+Expr map_args(const Expr& node, const auto& change) {
+  std::vector<Expr> args;
+  for (size_t i = 0; i < node.args().size(); ++i) {
+    Expr arg = change(node.arg(i));
+    if (args.empty() && arg == node.arg(i)) continue;
+    if (args.empty()) args.assign(node.args().begin(), node.args().end());
+    args[i] = std::move(arg);
+  }
+  return args.empty() ? node : Expr(node.op(), node.type(), std::move(args), node.id());
+}
 
 /// Replaces each distinct node, whose arguments have been replaced already, with what `rule` returns.
 Expr rewrite(const Expr& root, const std::function<Expr(const Expr&)>& rule);
+Expr rewrite(const Expr& root, Op op, const std::function<Expr(const Expr&)>& rule);
 
 /// Replaces variables, all at once.
 using Substitution = std::map<int, Expr>;

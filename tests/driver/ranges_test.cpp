@@ -116,8 +116,8 @@ std::set<std::string> check_graphs(int count, Target target) {
 
 // --gtest_random_seed=N draws other graphs.
 TEST(Ranges, OnTheCpu) {
-  EXPECT_EQ(check_graphs(100, host_target()),
-            (std::set<std::string>{"attention", "contraction", "map", "row", "transform", "window"}));
+  EXPECT_EQ(check_graphs(100, host_target()), (std::set<std::string>{"attention", "contraction", "map", "row",
+                                                                     "sequential", "transform", "window"}));
 }
 
 TEST(Ranges, InEmulatedCuda) {

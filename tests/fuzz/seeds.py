@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import sureshot
-from sureshot import _native
+from sureshot import _child, _native
 
 ROOT = Path(__file__).resolve().parents[2]
 TESTS = """compiler/passes/test_rewrites.py compiler/rounding/test_numbers.py frontend/tensorflow
@@ -28,18 +28,18 @@ def keep(data, *readers):
 
 
 def models():
-    compile = _native.compile
+    compile = _child.compile
 
     def record(source, options, destination, picker):
         data = source.serialized or b""
         report = compile(source, options, destination, picker)
         keep(bytes(data), "onnx" if data[:1] == b"\x08" else "graphdef", "plan")
-        manifest = sureshot.Model(_native.Model(destination, 1, False, True)).info
+        manifest = sureshot.Model(_native.Model(b"/proc/self/fd/%d" % destination, 1, False, True)).info
         if hashlib.sha1(data).digest()[0] < 32:
             keep(json.dumps(manifest, separators=(",", ":")).encode(), "artifact")
         return report
 
-    _native.compile = record
+    _child.compile = record
     pytest.main(["-q", "-k", "not cuda", *(f"{ROOT}/tests/python/{name}" for name in TESTS.split())])
     for path in (ROOT / "tests/formats").glob("*.sshot"):
         keep(path.read_bytes()[:MOST_BYTES], "artifact")

@@ -1,7 +1,7 @@
 import pytest
 
 import sureshot
-from sureshot import _native
+from sureshot import _child
 
 pytest.register_assert_rewrite("helpers")
 
@@ -37,6 +37,6 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture
 def compiles(monkeypatch):
     """Those that succeed."""
-    done, compile = [], _native.compile
-    monkeypatch.setattr(_native, "compile", lambda *args: (compile(*args), done.append(args))[0])
+    done, compile = [], _child.compile
+    monkeypatch.setattr(_child, "compile", lambda *args: (compile(*args), done.append(args))[0])
     return done

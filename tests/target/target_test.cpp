@@ -153,7 +153,7 @@ TEST(Target, RefusesInvalidFiles) {
   for (const char* text : {"", "{", "[]", "{}"}) {
     EXPECT_THAT([&] { through_file(text); }, IsRefused("target.json: not a target")) << text;
   }
-  EXPECT_THAT([] { with_field("version", 2); }, IsRefused("version 2"));
+  EXPECT_THAT([] { with_field("version", 3); }, IsRefused("version 3"));
   EXPECT_THAT([] { with_field("architecture", "mips"); }, IsRefused("\"mips\" is unknown"));
   EXPECT_THAT([] { with_field("features", {"neon"}); }, IsRefused("\"neon\" is unknown for x86-64"));
   std::vector<std::string> features = find_target("x86-64-v3").features;

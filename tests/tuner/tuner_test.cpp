@@ -193,7 +193,9 @@ TEST_F(Tuner, RefusesADamagedPredictor) {
 // If this fails, a sketch has changed: retrain, as docs/training.md says.
 TEST(ShippedPredictors, AreFreshForEverySketch) {
   test::BiasedJudge judge;  // it has the other algorithms chosen
-  std::set<std::string_view> fresh;
+  const std::set untimed{cpu::kDecodeAttention.name, cuda::kAttention.name,    cuda::kMma.name,
+                         cuda::kMatvec.name,         cuda::kMmaAttention.name, cuda::kDecodeAttention.name};
+  std::set<std::string_view> fresh = untimed;
   for (int seed = 0; seed < 120; ++seed) {
     const Target target = find_target(seed % 3 == 0 ? "x86-64-v3" : "cuda:sm_90");
     const Predictor& shipped = shipped_predictor(target.gpu ? Machine::Gpu : Machine::Cpu);
@@ -205,23 +207,21 @@ TEST(ShippedPredictors, AreFreshForEverySketch) {
                   : seed < 12 ? test::random_convolution(random)
                               : test::RandomGraph(seed).build();
     for (const Launch& launch : prepare(std::move(graph), job).pipeline.launches) {
-      const auto space = space_of(launch.kernel, target);
-      if (space->sketch() == cuda::kAttention.name) continue;  // no GPU has timed it
-      const Analysis analysis = space->analyze(space->sample(1, random.engine).at(0));
-      const Predictor::Model* model = shipped.model_for(*space, analysis);
-      ASSERT_NE(model, nullptr) << space->sketch();
-      const size_t unused = space->arithmetic() == Arithmetic::Plain ? analysis.type_features : 0;
-      EXPECT_EQ(model->features.size() + unused, analysis.features.size()) << space->sketch();
-      fresh.insert(space->sketch());
+      for (const auto& space : spaces_of(launch.kernel, target)) {
+        if (untimed.contains(space->sketch())) continue;
+        const Analysis analysis = space->analyze(space->sample(1, random.engine).at(0));
+        const Predictor::Model* model = shipped.model_for(*space, analysis);
+        ASSERT_NE(model, nullptr) << space->sketch();
+        const size_t unused = space->arithmetic() == Arithmetic::Plain ? analysis.type_features : 0;
+        EXPECT_EQ(model->features.size() + unused, analysis.features.size()) << space->sketch();
+        fresh.insert(space->sketch());
+      }
     }
   }
 
   std::set<std::string_view> all;
   for (const Sketch& sketch : cpu::kSketches) all.insert(sketch.name);
   for (const Sketch& sketch : cuda::kSketches) all.insert(sketch.name);
-  for (const Sketch& untimed : {cpu::kDecodeAttention, cuda::kAttention, cuda::kMma, cuda::kMatvec,
-                                cuda::kMmaAttention, cuda::kDecodeAttention})
-    all.erase(untimed.name);
   EXPECT_EQ(fresh, all);
 }
 

@@ -11,14 +11,6 @@
 namespace sureshot::toolchain::api {
 namespace {
 
-/// Our XGBoost crashes if its symbols bind to another that the process has loaded globally, which
-/// RTLD_DEEPBIND prevents. That flag also bypasses a preloaded allocator and the program's own copy of
-/// `std::cerr`, and sanitizers refuse it, so it is given only then.
-int open_flags() {
-  const bool has_other_xgboost = dlsym(RTLD_DEFAULT, "XGBoosterCreate") != nullptr;
-  return RTLD_LAZY | RTLD_LOCAL | (has_other_xgboost ? RTLD_DEEPBIND : 0);
-}
-
 /// The library is never closed.
 Entry& open_library() {
   const std::filesystem::path path = library_path();
@@ -28,7 +20,7 @@ Entry& open_library() {
         "or -DUSE_CUDA=ON",
         path.lexically_normal().string());
   }
-  void* handle = dlopen(path.c_str(), open_flags());
+  void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (handle == nullptr) refuse("cannot open the compiler: {}", dlerror());
   auto* enter = reinterpret_cast<decltype(&sureshot_toolchain)>(dlsym(handle, "sureshot_toolchain"));
   if (enter == nullptr) refuse("cannot open the compiler: {}", dlerror());

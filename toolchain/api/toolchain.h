@@ -43,8 +43,8 @@ using CalibrationWatcher = std::function<void(int64_t timings, double seconds_le
 
 }  // namespace sureshot
 
-/// The compiler library as the command and the Python package see it. The first call opens it, so a program
-/// that only runs models never maps it. What goes wrong in it is thrown as a `Failure`. Callbacks run on the
+/// The compiler library as the command sees it. The first call opens it, so a command that only runs models
+/// never maps it. What goes wrong in it is thrown as a `Failure`. Callbacks run on the
 /// calling thread and may be empty; an exception from one ends the work, and comes back as it was.
 namespace sureshot::toolchain::api {
 

@@ -37,6 +37,7 @@ COMMANDS = ("verdict", "check", "sample", "score", "bench", "sweep", "table")
 # The part of the package that needs no native module, and so suits any Python.
 PACKAGE = [
     "sureshot/_arguments.py",
+    "sureshot/_command.py",
     "sureshot/_compare.py",
     "sureshot/_error.py",
     "sureshot/_options.py",

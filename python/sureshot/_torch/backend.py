@@ -1,10 +1,8 @@
 """The back end of `torch.compile(module, backend="sureshot")`."""
 
 import functools
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NoReturn
 
 import torch
@@ -13,8 +11,8 @@ from torch._dynamo.backends.common import aot_autograd
 from sureshot._cache import Cache
 from sureshot._error import Error
 from sureshot._options import Keywords, options_of
-from sureshot._source import Loading, Source
-from sureshot._torch.build import Build
+from sureshot._source import Settings
+from sureshot._torch.build import Build, exporting
 from sureshot._torch.graph import Graph
 from sureshot._torch.overlaps import guard_overlaps
 from sureshot._torch.resize import keep_resizes_whole
@@ -23,8 +21,6 @@ from sureshot._torch.weights import Steady, digest_of, is_weight
 
 _MOST_BUILDS = 128  # equal layers may share one graph, each with weights of its own
 _NAME_TENSORS = ("state", "last_row")  # keywords that need names, which a graph's tensors lack
-
-_exporting = threading.RLock()  # PyTorch's export sets flags for the whole process
 
 
 def backend(
@@ -44,18 +40,16 @@ def backend(
     ]
     if unknown := sorted(given.keys() - set(known)):
         raise Error(f"options: there is no {unknown[0]!r}; there are {', '.join(known[:-1])} and {known[-1]}")
-    cache, loading = Cache(given.pop("cache_dir", None)), Loading(given.pop("threads", 0))
+    cache, threads = Cache(given.pop("cache_dir", None)), given.pop("threads", 0)
     on_gpu = any(getattr(each, "is_cuda", False) for each in example_inputs)
-    source_of = functools.partial(
-        Source, options=options_of(target="cuda" if on_gpu else "host", **given), loading=loading, cache=cache
-    )
+    settings = Settings(options_of(target="cuda" if on_gpu else "host", **given), cache, threads)
     runners: list[_Runner] = []
     written: set[int] = set()
 
     def compile_forward(functional: Any, _: Any, is_inference: bool = False) -> _Runner:
         graph = Graph(functional, is_inference)
         written.update(graph.written_among(len(example_inputs)))
-        runners.append(_Runner(graph, example_inputs, source_of))
+        runners.append(_Runner(graph, example_inputs, settings))
         return runners[-1]
 
     keep_resizes_whole(module)
@@ -84,8 +78,8 @@ class _Runner:
 
     _boxed_call = True  # to AOTAutograd: the arguments come as one list
 
-    def __init__(self, graph: Graph, examples: Sequence[Any], source_of: Callable[[Path], Source]) -> None:
-        self._graph, self._source_of = graph, source_of
+    def __init__(self, graph: Graph, examples: Sequence[Any], settings: Settings) -> None:
+        self._graph, self._settings = graph, settings
         self._fixes_ints = False
         unchanged = [i for i in graph.tensors if i in graph.origins and i not in graph.changed]
         fixed = [i for i in unchanged if not symbols_in(*graph.arguments[i].meta["val"].shape)]
@@ -105,7 +99,7 @@ class _Runner:
         values = self._graph.values_in(arguments)
         build = self._find(arguments, values)
         if build is None:
-            with _exporting:
+            with exporting:
                 build = self._find(arguments, values) or self._add(arguments)
         return build.run(arguments, values)
 
@@ -154,6 +148,6 @@ class _Runner:
         """The exporter needs some operators' ints to be known. Then each value is a compile."""
         if self._graph.ints and not self._fixes_ints:
             with suppress(Error):
-                return Build(self._graph, arguments, self._steady.positions, False, self._source_of)
+                return Build(self._graph, arguments, self._steady.positions, False, self._settings)
             self._fixes_ints = True
-        return Build(self._graph, arguments, self._steady.positions, self._fixes_ints, self._source_of)
+        return Build(self._graph, arguments, self._steady.positions, self._fixes_ints, self._settings)

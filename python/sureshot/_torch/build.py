@@ -1,10 +1,12 @@
 """One compile of a graph's model, for some weights and the sizes that its export holds for."""
 
+import json
 import operator
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,12 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from sureshot._error import Error
-from sureshot._source import Source
-from sureshot._tensors import prepare_input
+from sureshot._model import Model
+from sureshot._source import Settings, Source
+from sureshot._tensors import Input, prepare_input
 from sureshot._torch.export import export
 from sureshot._torch.graph import Graph, takes_as_element
+from sureshot._torch.keys import description_of
 from sureshot._torch.layouts import Layout, base_of
 from sureshot._torch.rewrites import REWRITES
 from sureshot._torch.symbols import Assumptions, Values, evaluate, symbol_of, symbols_in
@@ -25,6 +29,9 @@ from sureshot._variants import Variants
 
 aten = torch.ops.aten
 
+exporting = threading.RLock()  # PyTorch's export sets flags for the whole process
+
+_MOST_EXPORTS = 16  # that the cache remembers of one graph, for different sizes
 _SCALAR_TYPES = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
 
 
@@ -36,6 +43,9 @@ class _Feed:
     signs: dict[Any, int]  # of the ints whose magnitude is the length of an empty tensor
     scalars: list[Any]  # the nodes of numbers
     fixed: dict[Any, int]  # the ints that are built in
+
+    def description(self) -> str:
+        return str((self.tensors, self.signs, self.scalars, sorted(self.fixed.items(), key=str)))
 
     def lengths(self, values: Values) -> list[tuple[int, int]]:
         return [(0, sign * values[symbol]) for symbol, sign in self.signs.items()]
@@ -58,45 +68,82 @@ class Build:
         arguments: Sequence[Any],
         steady: Sequence[int],
         fixes_ints: bool,
-        source_of: Callable[[Path], Source],
+        settings: Settings,
     ) -> None:
         values = graph.values_in(arguments)
         weights = {i: arguments[i] for i in steady}
+        self._graph, self._settings, self.weights = graph, settings, BuiltIn(weights)
         self._feed = feed = _Feed(
             tensors=[i for i in graph.tensors if i not in weights],
             signs={} if fixes_ints else {each: -1 if values[each] < 0 else 1 for each in graph.lengths},
             scalars=[] if fixes_ints else graph.scalars,
             fixed={each: values[each] for each in graph.ints} if fixes_ints else {},
         )
+        self._names = [f"input_{i}" for i in range(len(feed.tensors) + len(feed.signs) + len(feed.scalars))]
 
-        auto = torch.export.Dim.AUTO
+        description = description_of(graph.module)
+        outputs = [(node.name, order) for node, order in graph.outputs.items()]
+        digests = [(i, digest.hex()) for i, digest in self.weights.digests.items()]
+        self._key = description and [description, outputs, digests, feed.description(), settings.options]
+        self._exported: Variants | None = None
+        self._cached = self._find_cached(arguments, values)
+        if self._cached is None:
+            self._export(arguments, values)
+
+    def _known_exports(self) -> list[Any]:
+        """Of each earlier export with this key, what it assumed and the digests of its files."""
+        return list(self._settings.cache.json(self._key, lambda: "[]")) if self._key else []
+
+    def _find_cached(self, arguments: Sequence[Any], values: Values) -> Model | None:
+        for assumed, digests in self._known_exports():
+            self._assumptions = Assumptions(**assumed)
+            if self.takes(arguments, values):
+                return self._settings.cached(digests, self._settings.options)
+        return None
+
+    def _export(self, arguments: Sequence[Any], values: Values) -> Variants:
+        graph, feed, auto = self._graph, self._feed, torch.export.Dim.AUTO
         shapes = [graph.arguments[i].meta["val"].shape for i in feed.tensors]
         dynamic = [{axis: auto for axis, size in enumerate(shape) if symbols_in(size)} for shape in shapes]
         dynamic += [{1: auto} for _ in feed.signs] + [{} for _ in feed.scalars]
-        self._names = [f"input_{i}" for i in range(len(dynamic))]
         self._folder = tempfile.TemporaryDirectory(prefix="sureshot-")
         path = Path(self._folder.name, "graph.onnx")
         with _outside_the_call():
             inputs = feed.inputs(arguments, values)
             examples = [torch.empty(each.shape, dtype=each.dtype, device=each.device) for each in inputs]
             traced = export(
-                _Model(graph, weights, feed),
+                _Model(graph, {i: arguments[i] for i in self.weights.digests}, feed),
                 dict(zip(self._names, examples, strict=True)),
                 dynamic,
                 [f"output_{i}" for i in range(len(graph.outputs))],
                 path,
             )
-        self._assumptions = Assumptions(traced)
-        self._model = Variants(source_of(path), {})
-        self.weights = BuiltIn(weights)
+        source = Source(path, self._settings)
+        self._exported = Variants(source, {})
+        self._assumptions = Assumptions.of(traced)
+        if self._key:
+            exports = [[asdict(self._assumptions), source.digests], *self._known_exports()]
+            self._settings.cache.keep_json(self._key, json.dumps(exports[:_MOST_EXPORTS]))
+        return self._exported
 
     def takes(self, arguments: Sequence[Any], values: Values) -> bool:
         shapes = [*(arguments[i].shape for i in self._feed.tensors), *self._feed.lengths(values)]
         return self._feed.fixed.items() <= values.items() and self._assumptions.hold_for(shapes)
 
     def run(self, arguments: Sequence[Any], values: Values) -> list[Any]:
-        inputs = map(prepare_input, self._names, self._feed.inputs(arguments, values))
-        return [_to_torch(output) for output in self._model.run(list(inputs)).values()]
+        inputs = list(map(prepare_input, self._names, self._feed.inputs(arguments, values)))
+        return [*map(_to_torch, self._results(inputs, arguments, values).values())]
+
+    def _results(self, inputs: list[Input], arguments: Sequence[Any], values: Values) -> dict[str, Any]:
+        """A call that the cached model refuses may need a compile of its own, and so the export after all."""
+        if self._exported is not None:
+            return self._exported.run(inputs)
+        if self._cached is not None:
+            with suppress(Error):
+                return self._cached._run(inputs)
+        with exporting:
+            exported = self._exported or self._export(arguments, values)
+        return exported.run(inputs)
 
 
 @contextmanager

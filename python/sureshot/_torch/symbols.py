@@ -1,11 +1,14 @@
 """The integers that vary from call to call: sizes, and Python's ints. PyTorch traces both as symbols."""
 
+import functools
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
@@ -46,25 +49,29 @@ def hint_of(number: Any) -> Any:
     return number.node.hint if isinstance(number, SYMBOLIC) else number
 
 
+@dataclass(frozen=True)
 class Assumptions:
     """What a trace has assumed of its inputs' sizes, such as that one is at least 2."""
 
-    def __init__(self, traced: Sequence[Any]) -> None:
+    sizes: list[int | None]  # of all inputs, end to end; None where one is open
+    guards: str | None  # an expression of the open ones
+
+    @staticmethod
+    def of(traced: Sequence[Any]) -> "Assumptions":
         sizes = [size for tensor in traced for size in tensor.shape]
-        self._fixed = {i: size for i, size in enumerate(sizes) if isinstance(size, int)}
-        self._open = [i for i in range(len(sizes)) if i not in self._fixed]
-        self._environment = sizes[self._open[0]].node.shape_env if self._open else None
-        guards = self._environment and self._environment.produce_guards_expression(
-            [sizes[i] for i in self._open]
-        )
-        self._guards = guards and compile(guards, "<guards>", "eval")
+        symbolic = [size for size in sizes if not isinstance(size, int)]
+        guards = symbolic[0].node.shape_env.produce_guards_expression(symbolic) if symbolic else None
+        return Assumptions([size if isinstance(size, int) else None for size in sizes], guards)
+
+    @functools.cached_property
+    def _guards_hold(self) -> Callable[[list[int]], bool]:
+        code = compile(self.guards or "True", "<guards>", "eval")
+        return functools.partial(ShapeEnv().evaluate_guards_expression, code)
 
     def hold_for(self, shapes: Sequence[Sequence[int]]) -> bool:
-        sizes = [size for shape in shapes for size in shape]
-        if min(sizes, default=0) < 0 or any(sizes[i] != size for i, size in self._fixed.items()):
+        pairs = list(zip((size for shape in shapes for size in shape), self.sizes, strict=True))
+        if any(size < 0 or assumed not in (None, size) for size, assumed in pairs):
             return False
-        if not self._environment or not self._guards:
-            return True
-        return bool(
-            self._environment.evaluate_guards_expression(self._guards, [sizes[i] for i in self._open])
+        return not self.guards or bool(
+            self._guards_hold([size for size, assumed in pairs if assumed is None])
         )

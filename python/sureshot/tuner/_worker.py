@@ -11,22 +11,14 @@ import subprocess
 import threading
 import weakref
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
+from sureshot._command import command
 from sureshot._error import Error
 
 
 class Fault(RuntimeError):
     """The compiler is at fault: a candidate gave a wrong result, crashed or hung, say."""
-
-
-def command() -> Path:
-    """It lies in an installed package, beside the GPU kit's, and one folder further up in a build."""
-    for folder in Path(__file__).absolute().parents[1:4]:
-        if (path := folder / "bin/sureshot").exists():
-            return path
-    raise Error("the sureshot command is missing from this installation")
 
 
 def call(name: str, seconds: float | None = None, /, **arguments: object) -> Any:

@@ -69,6 +69,7 @@ std::deque<Candidate> list_candidates() {
   std::ranges::for_each(chosen_toolkits(), add_toolkit);
   add_folder("");  // the dynamic linker's own search
   add_toolkit(kUsualToolkit);
+  if (const char* conda = std::getenv("CONDA_PREFIX"); conda != nullptr && *conda != 0) add_toolkit(conda);
   add_folder(wheels_folder() / "cuda_nvrtc/lib");  // last, since PyTorch brings it unasked
   return candidates;
 }

@@ -16,6 +16,7 @@ namespace contraction {
 namespace {
 
 constexpr int64_t kFewestRowsToDecode = 16;  // about two bands
+constexpr int64_t kFewRows = 24;             // about three bands
 constexpr int64_t kMostFetchedRows = 32;     // that a processor can fetch ahead along, all at once
 constexpr int64_t kStagedSteps = 256;        // in a block of a depth that varies: a panel of them fits in L1
 
@@ -27,7 +28,7 @@ loop::Grid panel_grid(const Problem& problem, const Knobs& knobs, int64_t width)
 
 loop::Grid depth_grid(const Problem& problem, const Knobs& knobs, int64_t unit) {
   const std::vector<int>& reduced = problem.form.reduced;
-  if (!problem.has_fixed_depth()) {
+  if (!problem.has_fixed_depth) {
     Shape turns;
     for (const int axis : reduced)
       turns.push_back(ceil_div(problem.steps_along(axis), axis == reduced.back() ? unit : 1));
@@ -45,7 +46,7 @@ std::map<int, int64_t> staged_taps_of(const Problem& problem, const loop::Grid& 
   for (size_t level = 0; level < reduced.size(); ++level) {
     const int axis = reduced[level];
     taps[axis] = problem.dim(axis).most();
-    if (problem.has_fixed_depth()) continue;
+    if (problem.has_fixed_depth) continue;
     const int64_t turn = axis == reduced.back() ? unit * problem.group_of(axis) : 1;
     taps[axis] = std::min(taps[axis], blocks.capacity()[level] * turn);
   }
@@ -72,6 +73,19 @@ double bytes_read_by(const te::Expr& factor, te::Kernel kernel) {
   return read.inputs + read.constants;
 }
 
+double right_step_bytes_of(const Problem& problem) {
+  const Factors& factors = problem.factors;
+  if (!problem.right_packed()) return static_cast<double>(size_of(factors.right.type()) * factors.dot.depth);
+  double bytes = 0;
+  for (const te::Expr& load : problem.packed) {
+    double share = 1;
+    for (const int axis : problem.form.reduced)
+      share *= te::depends_on(load, axis) ? problem.group_of(axis) : 1.0 / problem.steps({&axis, 1});
+    bytes += share * size_of(load.type());
+  }
+  return bytes;
+}
+
 class ContractionSpace : public KnobSpace<Knobs> {
  public:
   explicit ContractionSpace(Problem problem) : KnobSpace(kContraction), problem_(std::move(problem)) {
@@ -82,13 +96,13 @@ class ContractionSpace : public KnobSpace<Knobs> {
     const int64_t depth = problem_.steps(problem_.form.reduced);
     set_knobs(
         {{"rows", &Knobs::rows,
-          up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, problem_.has_few_open_rows() ? rows * 3 / 2 : rows)},
+          up_to({1, 2, 3, 4, 5, 6, 7, 8, 10, 12}, problem_.has_few_open_rows ? rows * 3 / 2 : rows)},
          {"vectors", &Knobs::vectors, up_to({1, 2, 3, 4, 5, 6, 8, 12}, vectors)},
          {"box_rows", &Knobs::box_rows,
           doublings(16, rows, problem_.has_batch_inner() ? kMostFetchedRows : 2048)},
          {"panels", &Knobs::panels, doublings(1, vectors, 64)},
          {"depth", &Knobs::depth,
-          up_to({0, 128, 256, 512, 1024}, problem_.has_fixed_depth() ? depth * 2 / 3 : 0)},
+          up_to({0, 128, 256, 512, 1024}, problem_.has_fixed_depth ? depth * 2 / 3 : 0)},
          {"unroll", &Knobs::unroll,
           doublings(1, problem_.steps(std::span(problem_.form.reduced).last(1)), 8)},
          {"panels_inner", &Knobs::panels_inner, optional_switch(rows > 1)},
@@ -104,8 +118,9 @@ class ContractionSpace : public KnobSpace<Knobs> {
   bool is_valid(const Point& point) const override {
     const Knobs knobs = read(point);
     if (!fits_registers(knobs.rows, knobs) || !suits_sums(knobs) || !suits_streams(knobs)) return false;
+    if (knobs.panels_inner && (knobs.prefetch || knobs.panels == 1)) return false;
     const auto is_taller = [&](int64_t rows) { return rows > knobs.rows && fits_registers(rows, knobs); };
-    if (problem_.has_few_open_rows() && std::ranges::any_of(values_of("rows"), is_taller)) return false;
+    if (problem_.has_few_open_rows && std::ranges::any_of(values_of("rows"), is_taller)) return false;
     if (problem_.padding_bytes(knobs.vectors) > limits().padding_bytes) return false;
 
     const int64_t granule = limits().panel_granule;
@@ -117,8 +132,7 @@ class ContractionSpace : public KnobSpace<Knobs> {
     const Geometry geometry(problem_, knobs);
     const int64_t panels = geometry.panel_blocks.points_in_box();
     if (knobs.panels >= 2 * panels || (knobs.depth != 0 && geometry.depth_blocks.count() == 1)) return false;
-    if (knobs.panels_inner &&
-        (panels == 1 || knobs.prefetch || geometry.tile_rows == geometry.boxes.points_in_box()))
+    if (knobs.panels_inner && (panels == 1 || geometry.tile_rows == geometry.boxes.points_in_box()))
       return false;
     if (knobs.boxes_inner && (geometry.boxes.count() == 1 || geometry.panel_blocks.count() == 1))
       return false;
@@ -137,7 +151,7 @@ class ContractionSpace : public KnobSpace<Knobs> {
   /// Float32 at fixed sizes is left out: its picks rest on many timings, none of which has streams.
   bool can_stream() const {
     return problem_.right_packed() && problem_.count(problem_.form.rows) == 1 &&
-           (te::is_narrow(problem_.kernel) || problem_.has_few_open_rows());
+           (te::is_narrow(problem_.kernel) || problem_.has_few_open_rows);
   }
 
   /// They fetch for themselves, and take the depth without a break.
@@ -176,6 +190,8 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
       target(std::move(cpu)),
       lanes(target.vector_bytes / size_of(form.term.type())),
       outer_columns(form.columns),
+      has_fixed_depth(is_fixed(kernel.program.extents_of(form.reduced))),
+      has_few_open_rows(!is_fixed(kernel.program.extents_of(form.rows)) && count(form.rows) <= kFewRows),
       factors(factors_for(kernel, form, target)),
       left_in_place(is_in_place(kernel, form, factors)),
       packed(packed_loads(kernel, form)),
@@ -186,6 +202,7 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
   std::erase(outer_columns, column);
   if (form.block_term && right_packed()) short_sums = short_sums_for(factors, target);
 
+  right_step_bytes = right_step_bytes_of(*this);
   left_cost = cost_of(factors.left, staging.likely_axis());
   right_cost = cost_of(factors.right, column);
   if (right_packed())
@@ -204,26 +221,14 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
 }
 
 int64_t Problem::steps(std::span<const int> axes) const {
-  Dim all = 1;
-  for (const int axis : axes) all = all * steps_along(axis);
-  return kernel.usual_value(all);
+  int64_t all = 1;
+  for (const int axis : axes) all = checked_mul(all, ceil_div(extent(axis), group_of(axis)));
+  return all;
 }
 
 bool Problem::selects_bits(int axis) const {
   return right_packed() && te::depends_on(factors.right, axis) && extent(axis) <= CHAR_BIT &&
          std::ranges::none_of(packed, [&](const te::Expr& load) { return te::depends_on(load, axis); });
-}
-
-double Problem::right_step_bytes() const {
-  if (!right_packed()) return static_cast<double>(size_of(factors.right.type()) * factors.dot.depth);
-  double bytes = 0;
-  for (const te::Expr& load : packed) {
-    double share = 1;
-    for (const int axis : form.reduced)
-      share *= te::depends_on(load, axis) ? group_of(axis) : 1.0 / kernel.usual_value(steps_along(axis));
-    bytes += share * size_of(load.type());
-  }
-  return bytes;
 }
 
 bool Problem::has_batch_inner() const {
@@ -245,7 +250,7 @@ Geometry::Geometry(const Problem& problem, const Knobs& knobs)
       width(panel_width * knobs.tile_panels()),
       boxes(problem.kernel, problem.kernel.program.extents_of(problem.form.rows), knobs.box_rows, knobs.rows),
       panel_blocks(panel_grid(problem, knobs, width)),
-      depth_unit(problem.form.reduced.size() == 1 || !problem.has_fixed_depth() ? knobs.unroll : 1),
+      depth_unit(problem.form.reduced.size() == 1 || !problem.has_fixed_depth ? knobs.unroll : 1),
       depth_blocks(depth_grid(problem, knobs, depth_unit)),
       block_depth(depth_blocks.points_in_box() * depth_unit *
                   problem.steps(std::span(problem.form.reduced).subspan(depth_blocks.box().size()))),

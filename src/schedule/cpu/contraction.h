@@ -62,7 +62,6 @@ struct Problem {
   /// The steps along a reduced axis, and along several at the usual sizes.
   Dim steps_along(int axis) const { return ceil_div(dim(axis), group_of(axis)); }
   int64_t steps(std::span<const int> axes) const;
-  bool has_fixed_depth() const { return is_fixed(kernel.program.extents_of(form.reduced)); }
   /// The reduced axes whose products are summed as they are: all but those that number blocks of weights.
   std::span<const int> product_axes() const { return std::span(form.reduced).subspan(form.block_axes); }
   /// Whether a reduced axis only chooses among the bits of weights that are loaded already.
@@ -78,13 +77,6 @@ struct Problem {
   }
   /// Whether short sums can take all of a block of weights. If not, they are widened after each turn.
   bool has_short_blocks() const { return short_sums && steps(product_axes()) <= short_sums->steps; }
-  /// What a step reads of the right factor's operands, for one column.
-  double right_step_bytes() const;
-  /// Whether a symbol decides the rows, and they are usually few. Each size of tile then has code of its own.
-  bool has_few_open_rows() const {
-    constexpr int64_t kFew = 24;
-    return !is_fixed(kernel.program.extents_of(form.rows)) && count(form.rows) <= kFew;
-  }
   /// Whether a box should go through the whole batch before the next begins. That is so where each row holds
   /// a little of every product, as in Winograd's algorithm with few channels, and no strips bound the rows.
   bool has_batch_inner() const;
@@ -97,13 +89,17 @@ struct Problem {
   int64_t lanes;                   ///< of a vector of totals
   int column = 0;                  ///< the column axis that goes in vectors
   std::vector<int> outer_columns;  ///< the others
+  bool has_fixed_depth;
+  /// A symbol decides the rows, and they are usually few. Each size of tile then has code of its own.
+  bool has_few_open_rows;
   Factors factors;
   std::optional<ShortSums> short_sums;  ///< only for packed weights in blocks
   bool left_in_place;                   ///< it can be read where it lies
   std::vector<te::Expr> packed;         ///< the right factor's loads if they are packed; else it is staged
   Staging staging;
   Footprint footprint;
-  double left_bytes;  ///< the left factor's part of that
+  double left_bytes;            ///< the left factor's part of that
+  double right_step_bytes = 0;  ///< what a step reads of the right factor's operands, for one column
   VectorCost left_cost;
   VectorCost right_cost;
   VectorCost unpacking_cost;  ///< of the right factor in straight code, where shifts are constant

@@ -12,12 +12,13 @@ namespace sureshot::cpu::contraction {
 namespace {
 
 constexpr double kTotalBytes = 4;
+constexpr size_t kMostFeatures = 64;
 /// How much faster a core reads memory, by the number of streams that it fetches ahead along.
 constexpr std::array kStreamGains{1.0, 1.15, 1.3};
 
 /// What a task stages of the left factor at the usual sizes. Its copy may have room for more, or for less.
 std::optional<Staging::Layout> usual_left_copy(const Problem& problem, const Geometry& geometry) {
-  if (!geometry.left_copy || (geometry.boxes.is_fixed() && problem.has_fixed_depth()))
+  if (!geometry.left_copy || (geometry.boxes.is_fixed() && problem.has_fixed_depth))
     return geometry.left_copy;
   std::map<int, int64_t> taps;
   for (const int axis : problem.form.reduced) taps[axis] = problem.extent(axis);
@@ -160,14 +161,14 @@ struct Reloads {
                    size_of(problem.factors.left.type())),
         panel_bytes(geometry.width * geometry.block_depth *
                     (knobs.decode ? size_of(problem.factors.right.type()) * problem.factors.dot.depth
-                                  : problem.right_step_bytes())),
+                                  : problem.right_step_bytes)),
         box_bytes(cuts.left_elements * size_of(problem.factors.left.type()) / cuts.depth_blocks),
         near_set(band_bytes + panel_bytes) {
     constexpr double kWindowOverlap =
         3;  // a band of a staged convolution reads about so many times its share
     const double block_bytes = cuts.block_panels * panel_bytes;
     const double all_right =
-        cuts.columns * problem.count(problem.outer_columns) * cuts.depth * problem.right_step_bytes();
+        cuts.columns * problem.count(problem.outer_columns) * cuts.depth * problem.right_step_bytes;
     const double all_left = problem.left_bytes / cuts.batches;
     far_set = knobs.panels_inner ? block_bytes + band_bytes : box_bytes + panel_bytes;
     across_set = knobs.boxes_inner ? all_left + block_bytes * cuts.depth_blocks
@@ -306,7 +307,7 @@ void add_stride_features(Analysis& analysis, const Problem& problem) {
 void add_type_features(Analysis& analysis, const Problem& problem, const Knobs& knobs, const Cuts& cuts) {
   analysis.add_for_types({{"dot_operations", problem.dot_for(knobs).operations},
                           {"decoding_operations", decoding_operations(problem, knobs)},
-                          {"right_step_bytes", problem.right_step_bytes()},
+                          {"right_step_bytes", problem.right_step_bytes},
                           {"weight_blocks_in_step", cuts.weight_blocks / cuts.depth},
                           {"staging_operations", problem.left_cost.operations},
                           {"lookups", problem.epilogue_cost.lookups},
@@ -321,6 +322,7 @@ Analysis analyze(const Problem& problem, const Knobs& knobs) {
   const Cuts cuts(problem, knobs, geometry);
   const Estimate estimate(problem, knobs, geometry, cuts);
   Analysis analysis{estimate.cycles() / kCyclesPerMicrosecond, geometry.tasks};
+  analysis.features.reserve(kMostFeatures);
   add_shape_features(analysis, problem, knobs, geometry, cuts);
   add_cache_features(analysis, problem, geometry, cuts, estimate.reloads);
   add_term_features(analysis, cuts, estimate);

@@ -49,11 +49,11 @@ class Lowering {
     }
 
     if (knobs_.prefetch) pace_ = pace();
-    if (problem_.has_fixed_depth()) stage_whole_depth();
+    if (problem_.has_fixed_depth) stage_whole_depth();
     writer_.loop(0, blocks_, [&](const Expr& block) {
       block_ = block;
       depth_ = geometry_.depth_blocks.ranges(writer_, block);
-      if (!problem_.has_fixed_depth()) stage_block();
+      if (!problem_.has_fixed_depth) stage_block();
       if (knobs_.panels_inner) {
         each_band(
             [&](const Band& band) { each_panel([&](const Piece& panel) { write_tile(band, panel); }); });
@@ -79,7 +79,7 @@ class Lowering {
     std::vector<loop::LongSum::Level> levels;
     for (const int axis : problem_.product_axes())
       levels.push_back({ceil_div(geometry_.staged_taps.at(axis), problem_.group_of(axis))});
-    if (problem_.has_fixed_depth() && blocks_ != 1 && !form_.block_term)
+    if (problem_.has_fixed_depth && blocks_ != 1 && !form_.block_term)
       levels.front().extent = geometry_.depth_blocks.points_in_box() * geometry_.depth_unit;
     levels.back().step = knobs_.unroll;
     return levels;
@@ -184,7 +184,7 @@ class Lowering {
     const Expr rows = writer_.let("rows", rows_in_box());
     const Expr tiles = writer_.hoist(floor_div(rows + (full - 1), full));
     // Few rows cannot be shared among tiles of two sizes without waste, so there is code for each size.
-    if (problem_.has_few_open_rows()) {
+    if (problem_.has_few_open_rows) {
       const Expr least = writer_.let("least", floor_div(rows, tiles));
       const Expr longer = writer_.let("longer", mod(rows, tiles));
       return writer_.loop(0, tiles, [&](const Expr& number) {

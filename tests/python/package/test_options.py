@@ -9,7 +9,7 @@ import pytest
 
 import sureshot
 from helpers.one_node import floats, parse
-from sureshot import _native, te, tuner
+from sureshot import _child, _native, te, tuner
 from sureshot._cache import Cache, artifact_key
 from sureshot._options import Keywords, options_of
 
@@ -62,7 +62,7 @@ def test_a_keyword_reaches_the_compiler_from_every_door(keyword, monkeypatch):
     def compile(model, options, *rest):
         raise Reached(json.loads(_native.complete_options(options))[keyword])
 
-    monkeypatch.setattr(_native, "compile", compile)
+    monkeypatch.setattr(_child, "compile", compile)
     for door in (
         lambda: sureshot.compile(relu(), **{keyword: value}),
         lambda: sureshot.InferenceSession(relu().SerializeToString(), **{keyword: value}),

@@ -15,7 +15,7 @@ import sureshot
 from helpers.comparing import agree, both
 from helpers.networks import encoder, text
 from helpers.one_node import assert_same, floats, i64, parse
-from sureshot import _cache, _native
+from sureshot import _cache, _child
 
 pytestmark = pytest.mark.usefixtures("cache")
 
@@ -162,7 +162,7 @@ def test_sizes_that_do_not_fit_are_put_to_the_compiler_once(monkeypatch):
     for _ in range(2):
         with pytest.raises(sureshot.Error, match="Add"):
             ours.run(None, {"x": floats(2), "z": floats(3)})
-        monkeypatch.setattr(_native, "compile", None)
+        monkeypatch.setattr(_child, "compile", None)
     agree(ours, theirs, {"x": floats(3), "z": floats(3)})
 
 

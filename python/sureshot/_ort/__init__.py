@@ -1,0 +1,1 @@
+"""ONNX Runtime's Python interface, as far as packages use it."""

@@ -1,0 +1,1 @@
+from sureshot.backend import *  # noqa: F403
