@@ -5,6 +5,7 @@
 #include "schedule/cpu/contraction_right.h"
 #include "support/arithmetic.h"
 #include "support/cache_line.h"
+#include "te/narrow.h"
 
 namespace sureshot::cpu::contraction {
 namespace {
@@ -205,8 +206,7 @@ class Lowering {
   }
 
   Band make_band(const Expr& number, const Expr& first, int64_t count, const std::optional<Expr>& last_row) {
-    const size_t cut =
-        std::ranges::find_if(sides_, [](const Expr& side) { return side != 1; }) - sides_.begin();
+    const size_t cut = first_long_side();
     Band band{number, first, {}, last_row};
     for (int64_t i = 0; i < count; ++i) {
       if (i > 0 && !geometry_.boxes.is_fixed() && cut + 1 < sides_.size()) {
@@ -214,15 +214,25 @@ class Lowering {
             row_after(band.rows.back(), cut, last_row ? first + i <= *last_row : te::boolean(true)));
         continue;
       }
-      const Expr row = writer_.hoist(last_row && i > 0 ? min(first + i, *last_row) : first + i);
-      te::Indices& place = band.rows.emplace_back(cut);
-      for (size_t axis = cut; axis < sides_.size(); ++axis) {
-        const Expr quotient = floor_div(
-            row, std::accumulate(sides_.begin() + axis + 1, sides_.end(), Expr(1), std::multiplies()));
-        place.push_back(writer_.hoist(axis == cut ? quotient : mod(quotient, sides_[axis])));
-      }
+      band.rows.push_back(place_of(writer_.hoist(last_row && i > 0 ? min(first + i, *last_row) : first + i)));
     }
     return band;
+  }
+
+  size_t first_long_side() const {
+    return std::ranges::find_if(sides_, [](const Expr& side) { return side != 1; }) - sides_.begin();
+  }
+
+  /// Of the row with this number in the box.
+  te::Indices place_of(const Expr& row) {
+    const size_t cut = first_long_side();
+    te::Indices place(cut);
+    for (size_t axis = cut; axis < sides_.size(); ++axis) {
+      const Expr quotient = floor_div(
+          row, std::accumulate(sides_.begin() + axis + 1, sides_.end(), Expr(1), std::multiplies()));
+      place.push_back(writer_.hoist(axis == cut ? quotient : mod(quotient, sides_[axis])));
+    }
+    return place;
   }
 
   /// The next place in the box if that `exists`, or else the same. It spares divisions by the sides.
@@ -244,19 +254,45 @@ class Lowering {
 
   /// Writes `body` for each vector of a tile. It gets the row, the column in the panel, and the total's slot.
   void each_vector(const Band& band, const Piece& columns,
-                   const std::function<void(size_t, const Expr&, const Expr&)>& body,
-                   bool is_epilogue = false) {
-    const int64_t lanes = is_epilogue && problem_.column == form_.axes.back() && knobs_.streams < 2 &&
-                                  products_.type != DType::F64
-                              ? epilogue_lanes(problem_.kernel, problem_.target)
-                              : lanes_;
+                   const std::function<void(size_t, const Expr&, const Expr&)>& body) {
     for (size_t row = 0; row < band.rows.size(); ++row) {
-      const bool may_repeat = is_epilogue && band.last_row && row > 0;
-      writer_.when(may_repeat ? band.first + row <= *band.last_row : te::boolean(true), [&] {
-        loop::vectorize(writer_, columns, lanes,
-                        [&](const Expr& lane) { body(row, lane, lane + row * geometry_.width); });
+      loop::vectorize(writer_, columns, lanes_,
+                      [&](const Expr& lane) { body(row, lane, lane + row * geometry_.width); });
+    }
+  }
+
+  /// A long epilogue is written once, in a loop over the rows. Storing the totals for that costs it next to
+  /// nothing, and a copy for each row would be most of the code to compile.
+  void write_epilogue(const Band& band, const Piece& columns, const Piece& padded) {
+    constexpr double kLongEpilogue = 16;  // operations: an exponential is, and a requantisation is not
+    const int64_t rows = std::ssize(band.rows);
+    if (rows > 2 && problem_.epilogue_cost.operations >= kLongEpilogue && !te::is_narrow(problem_.kernel)) {
+      if (!stored_totals_) stored_totals_ = writer_.memory_like(products_, totals_.type, "stored");
+      const Array stored = *stored_totals_;
+      each_vector(band, padded,
+                  [&](size_t, const Expr&, const Expr& slot) { writer_.store(stored, slot, totals_[slot]); });
+      const Expr end = band.last_row ? writer_.let("end", clamp(*band.last_row - band.first + 1, 1, rows)) : rows;
+      return writer_.loop(0, end, [&](const Expr& row) {
+        finish_row(place_of(writer_.hoist(band.first + row)), columns, stored, row);
       });
     }
+    for (int64_t row = 0; row < rows; ++row) {
+      const Expr is_new = band.last_row && row > 0 ? band.first + row <= *band.last_row : te::boolean(true);
+      writer_.when(is_new, [&] { finish_row(band.rows[row], columns, totals_, row); });
+    }
+  }
+
+  void finish_row(const te::Indices& place, const Piece& columns, const Array& totals, const Expr& row) {
+    const bool may_widen =
+        problem_.column == form_.axes.back() && knobs_.streams < 2 && products_.type != DType::F64;
+    const int64_t lanes = may_widen ? epilogue_lanes(problem_.kernel, problem_.target) : lanes_;
+    const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
+    loop::vectorize(writer_, columns, lanes, [&](const Expr& lane) {
+      te::Substitution at = with_row(at_, place);
+      at[problem_.column] = right_->column(columns.number, lane);
+      writer_.store(writer_.output(), te::substitute(address, at),
+                    form_.finish(at, totals[lane + row * geometry_.width]));
+    });
   }
 
   void write_tile(const Band& band, const Piece& columns) {
@@ -281,19 +317,13 @@ class Lowering {
     const auto add_kept = [&](size_t row, const Expr& lane, const Expr& slot) {
       writer_.store(totals_, slot, te::cast(totals_.type, so_far(row, lane, slot)));
     };
-    const auto conclude = [&](size_t row, const Expr& lane, const Expr& slot) {
-      te::Substitution at = with_row(at_, band.rows[row]);
-      at[problem_.column] = right_->column(panel, lane);
-      const Expr address = problem_.kernel.output.address(te::as_indices(form_.axes));
-      writer_.store(writer_.output(), te::substitute(address, at), form_.finish(at, totals_[slot]));
-    };
 
     form_.block_term ? write_weight_blocks(band, columns, padded) : write_products(band, padded, at_);
     writer_.when(
         equal(block_, Expr(blocks_ - 1)),
         [&] {
           writer_.when(Expr(1) < blocks_, [&] { each_vector(band, padded, add_kept); });
-          each_vector(band, columns, conclude, /*is_epilogue=*/true);
+          write_epilogue(band, columns, padded);
         },
         [&] {
           writer_.when(
@@ -506,6 +536,7 @@ class Lowering {
   Array left_copy_;
   std::unique_ptr<RightFactor> right_;
   Array partials_;
+  std::optional<Array> stored_totals_;
 
   // The task.
   te::Substitution at_;  // its batch and outer column axes
