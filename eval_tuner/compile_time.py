@@ -18,7 +18,13 @@ def main() -> None:
     add = parser.add_argument
     add("models", nargs="*", default=DEFAULT_MODELS, metavar="NETWORK|FILE", help="of fixed sizes")
     add("--against", type=Path, metavar="COMMAND", help="another build's `sureshot`, such as a release's")
-    add("--rounds", type=options.positive, default=3, metavar="N", help="of which the least counts (default: 3)")
+    add(
+        "--rounds",
+        type=options.positive,
+        default=3,
+        metavar="N",
+        help="of which the least counts (default: 3)",
+    )
     print(compare(**vars(parser.parse_args())))
 
 

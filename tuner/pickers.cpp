@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/cpu/sketches.h"
 #include "support/error.h"
 #include "tuner/bench.h"
 
@@ -15,7 +16,9 @@ std::vector<Pick> PredictingPicker::rank(const te::Kernel&, const Space& space) 
     return costs;
   };
   std::vector<Pick> picks;
-  for (const Candidate& candidate : search(space, cost, optimizer_))
+  const bool is_for_cpu = std::ranges::count(cpu::kSketches, space.sketch(), &Sketch::name) > 0;
+  const size_t starts = is_for_cpu && optimizer_ == Optimizer::Climbing ? kFewStarts : kManyStarts;
+  for (const Candidate& candidate : search(space, cost, optimizer_, /*seed=*/0, starts))
     picks.push_back({candidate.point, candidate.cost / imbalance(space, candidate.analysis)});
   return picks;
 }

@@ -10,28 +10,26 @@
 namespace sureshot::tuner {
 namespace {
 
-constexpr size_t kSampled = 1536;
-constexpr size_t kShortlisted = 384;
-
-std::vector<Point> shortlist(const Space& space, std::mt19937_64& random) {
+std::vector<Point> shortlist(const Space& space, size_t count, std::mt19937_64& random) {
+  constexpr size_t kSampledForEach = 4;
   std::multimap<double, Point> by_estimate;
-  for (const Point& point : space.sample(kSampled, random)) {
+  for (const Point& point : space.sample(kSampledForEach * count, random)) {
     const Analysis analysis = space.analyze(point);
     by_estimate.emplace(analysis.estimate_us * imbalance(space, analysis), point);
   }
   std::vector<Point> points;
   for (auto& [estimate, point] : by_estimate) points.push_back(std::move(point));
-  points.resize(std::min(points.size(), kShortlisted));
+  points.resize(std::min(points.size(), count));
   return points;
 }
 
 }  // namespace
 
 std::vector<Candidate> search(const Space& space, const CostFunction& cost, Optimizer optimizer,
-                              uint64_t seed) {
+                              uint64_t seed, size_t starts) {
   std::mt19937_64 random(seed);
   Scoreboard board(space, cost);
-  if (board.score(shortlist(space, random)) == kShortlisted) {
+  if (board.score(shortlist(space, starts, random)) == starts) {
     switch (optimizer) {
       case Optimizer::Climbing: climb(board); break;
       case Optimizer::Annealing: anneal(board, random); break;

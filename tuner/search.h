@@ -19,11 +19,17 @@ struct Candidate {
 
 enum class Optimizer : uint8_t { Climbing, Annealing, Genetic };
 
+/// How many points a search scores before its optimizer goes on. A CPU's predicted times are smooth enough
+/// that climbing from few ends where it would from many.
+constexpr size_t kManyStarts = 384;
+constexpr size_t kFewStarts = 48;
+
 /// Looks for the cheapest points of a space, and returns all that it scored, cheapest first. It scores the
 /// most promising of a seeded sample, and the optimizer goes on from the best of them. A small space is
 /// scored whole.
 std::vector<Candidate> search(const Space& space, const CostFunction& cost,
-                              Optimizer optimizer = Optimizer::Climbing, uint64_t seed = 0);
+                              Optimizer optimizer = Optimizer::Climbing, uint64_t seed = 0,
+                              size_t starts = kManyStarts);
 
 /// That of its tasks on a CPU. It is 1 within a strip, and on a GPU, whose estimate allows for it.
 double imbalance(const Space& space, const Analysis& analysis);

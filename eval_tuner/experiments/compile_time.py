@@ -26,7 +26,9 @@ class Seconds(NamedTuple):
 
 
 def _workload(name: str) -> Workload:
-    return Workload(name, MODELS[name].fetch(), shapes=_FIXED[name]) if name in _FIXED else find_workload(name)
+    return (
+        Workload(name, MODELS[name].fetch(), shapes=_FIXED[name]) if name in _FIXED else find_workload(name)
+    )
 
 
 def _compile(program: Path, workload: Workload) -> Seconds:
@@ -35,7 +37,14 @@ def _compile(program: Path, workload: Workload) -> Seconds:
         return Seconds(used.ru_utime + used.ru_stime, time.perf_counter())
 
     with tempfile.TemporaryDirectory() as folder:
-        words = [program, "compile", workload.path, "-o", Path(folder, "m.sshot"), *workload.compile_options()]
+        words = [
+            program,
+            "compile",
+            workload.path,
+            "-o",
+            Path(folder, "m.sshot"),
+            *workload.compile_options(),
+        ]
         start = now()
         subprocess.run(list(map(str, words)), check=True, stderr=subprocess.DEVNULL)
         return Seconds(*(end - begin for begin, end in zip(start, now(), strict=True)))

@@ -20,7 +20,7 @@ from eval_tuner.rivals.contest import Contest, arena_over_bound
 from eval_tuner.synthetic import any_size
 from scripting.child import in_child
 from scripting.tables import markdown_table
-from sureshot.tuner._worker import command
+from sureshot._command import command
 
 GOALS = ("speed", "memory")
 THREADS = 2

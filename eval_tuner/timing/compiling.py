@@ -11,7 +11,7 @@ import sureshot
 from eval_tuner.networks.workload import Workload
 from eval_tuner.timing.latency import seconds_of
 from sureshot import tuner
-from sureshot.tuner._worker import command
+from sureshot._command import command
 
 
 def compile_seconds(

@@ -13,7 +13,7 @@ import numpy as np
 import sureshot
 from eval_tuner.networks.workload import Workload
 from eval_tuner.timing.compiling import compile_seconds
-from sureshot.tuner._worker import command
+from sureshot._command import command
 
 
 @dataclass(frozen=True)

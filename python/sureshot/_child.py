@@ -104,7 +104,7 @@ def _started(
         with its:
             its.settimeout(None)  # whatever the program's default
             child = subprocess.Popen(
-                arguments, stdin=its, pass_fds=descriptors, env=environment, process_group=0
+                arguments, stdin=its.fileno(), pass_fds=descriptors, env=environment, process_group=0
             )
     ours.settimeout(None)
     with child, ours, ours.makefile("rb") as replies:

@@ -14,17 +14,6 @@ using Action = std::function<void(const Expr& node)>;
 
 namespace {
 
-/// The blocks within a statement, which may be constant or not.
-template <typename Any>
-auto blocks_in(Any& statement) {
-  using Pointer = std::conditional_t<std::is_const_v<Any>, const Block*, Block*>;
-  std::vector<Pointer> blocks;
-  if (auto* loop = std::get_if<For>(&statement)) blocks = {&loop->body};
-  if (auto* vector = std::get_if<Vector>(&statement)) blocks = {&vector->body};
-  if (auto* branch = std::get_if<If>(&statement)) blocks = {&branch->then, &branch->otherwise};
-  return blocks;
-}
-
 /// It leaves out the blocks within.
 void visit_own_nodes(const Statement& statement, te::Op op, const Action& action) {
   const auto all = [&](const auto&... roots) { (te::visit(roots, op, action), ...); };

@@ -7,6 +7,17 @@
 
 namespace sureshot::loop {
 
+/// The blocks within a statement, which may be constant or not.
+template <typename Any>
+auto blocks_in(Any& statement) {
+  using Pointer = std::conditional_t<std::is_const_v<Any>, const Block*, Block*>;
+  std::vector<Pointer> blocks;
+  if (auto* loop = std::get_if<For>(&statement)) blocks = {&loop->body};
+  if (auto* vector = std::get_if<Vector>(&statement)) blocks = {&vector->body};
+  if (auto* branch = std::get_if<If>(&statement)) blocks = {&branch->then, &branch->otherwise};
+  return blocks;
+}
+
 /// Calls `action` for each node of one kind in each expression. What a statement writes counts as a load.
 void visit_nodes(const Block& block, te::Op op, const std::function<void(const Expr& node)>& action);
 

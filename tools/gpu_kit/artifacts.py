@@ -14,7 +14,7 @@ import numpy as np
 from eval_tuner.checking.inputs import Tensors
 from eval_tuner.networks.cache import models_directory
 from eval_tuner.synthetic import decoder
-from sureshot.tuner._worker import command
+from sureshot._command import command
 from tools.gpu_kit.jobs import CORES, Outcome, Session
 from tools.gpu_kit.samples import is_complete, model_in
 from tools.gpu_kit.specimens import ALL_SPECIMENS

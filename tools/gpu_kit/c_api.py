@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eval_tuner.checking.inputs import Tensors
+from sureshot._command import command
 from sureshot._error import Error
-from sureshot.tuner._worker import command
 from tools.gpu_kit.samples import Sample, tokens_to_feed, with_tokens_checked
 
 

@@ -17,7 +17,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any
 
-from sureshot.tuner._worker import command
+from sureshot._command import command
 from tools.gpu_kit.artifacts import PYTORCH, compiled, start_exports, summary_of
 from tools.gpu_kit.children import Child
 from tools.gpu_kit.entries import Entry

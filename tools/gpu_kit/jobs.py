@@ -17,7 +17,7 @@ from typing import Any
 
 from eval_tuner.networks.catalog import GPU_NETWORKS, NETWORKS, Architecture
 from scripting.places import ROOT
-from sureshot.tuner._worker import command
+from sureshot._command import command
 from tools.gpu_kit.children import Children
 from tools.gpu_kit.specimens import ALL_SPECIMENS
 

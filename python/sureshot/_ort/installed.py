@@ -67,7 +67,7 @@ class Installed:
     ) -> Any:
         available = self._originals["get_available_providers"]()
         asked = with_settings(providers or [], provider_options or [])
-        chosen = [(name, dict(settings)) for name, settings in asked if name in available] or [CPU]
+        chosen = [(name, dict(settings)) for name, settings in asked if name in available] or [(CPU, {})]
         theirs = options if isinstance(options, self.module.SessionOptions) else None
         return self._originals["InferenceSession"](model, theirs, chosen, **keywords)
 

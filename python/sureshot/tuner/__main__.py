@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sureshot.tuner._worker import command
+from sureshot._command import command
 
 SCRIPTS = {
     "prior": "dataset_generate/prior.py",

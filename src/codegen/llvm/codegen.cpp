@@ -88,8 +88,11 @@ class Unit {
     context_.setDiscardValueNames(true);
     module_.setTargetTriple(machine_->getTargetTriple().str());
     module_.setDataLayout(machine_->createDataLayout());
-    const bool is_fixed = loop::symbols_in(function).empty();
-    emit_function(module_, is_fixed ? function : loop::hoist_invariants(function), name, target);
+    if (loop::symbols_in(function).empty()) {
+      emit_function(module_, function, name, target);
+    } else {
+      emit_function(module_, loop::hoist_invariants(function), name, target);
+    }
 
     std::string complaint;
     llvm::raw_string_ostream stream(complaint);

@@ -3,6 +3,7 @@
 #include <llvm/IR/InlineAsm.h>
 
 #include "codegen/llvm/expressions.h"
+#include "loop/uses.h"
 #include "support/cache_line.h"
 #include "support/error.h"
 
@@ -61,10 +62,26 @@ std::vector<Value*> locate_buffers(Builder& b, const loop::Function& function, l
   return addresses;
 }
 
+/// How many stores to memory a block has, or nothing if it has a loop.
+std::optional<int> straight_stores(const loop::Block& block, const loop::Function& function) {
+  int count = 0;
+  for (const loop::Statement& statement : block) {
+    if (std::holds_alternative<loop::For>(statement)) return std::nullopt;
+    if (const auto* store = std::get_if<loop::Store>(&statement))
+      count += function.buffers[store->buffer].place == loop::Buffer::Place::Registers ? 0 : 1;
+    for (const loop::Block* inner : loop::blocks_in(statement)) {
+      const std::optional<int> more = straight_stores(*inner, function);
+      if (!more) return std::nullopt;
+      count += *more;
+    }
+  }
+  return count;
+}
+
 class StatementEmitter {
  public:
-  StatementEmitter(Builder& builder, ExpressionEmitter& expressions)
-      : b_(builder), expressions_(expressions) {}
+  StatementEmitter(Builder& builder, ExpressionEmitter& expressions, const loop::Function& function)
+      : b_(builder), expressions_(expressions), function_(function) {}
 
   void emit(const loop::Block& block) {
     for (const loop::Statement& statement : block) std::visit(*this, statement);
@@ -80,7 +97,7 @@ class StatementEmitter {
 
     b_.SetInsertPoint(top);
     llvm::PHINode* index = b_.CreatePHI(b_.getInt64Ty(), 2);
-    expressions_.bind(variable, index);
+    expressions_.bind(variable, gains_from_stepping(body) ? index : hidden(index));
     if (condition) {
       Value* goes_on = expressions_.emit(*condition);
       llvm::BasicBlock* turn = new_block(b_);
@@ -146,6 +163,21 @@ class StatementEmitter {
   }
 
  private:
+  /// LLVM turns the addresses in a loop into pointers that step. That takes it long, and pays only in a short
+  /// innermost loop.
+  bool gains_from_stepping(const loop::Block& body) const {
+    constexpr int kManyStores = 16;
+    return straight_stores(body, function_).value_or(kManyStores) < kManyStores;
+  }
+
+  /// The same number, of which LLVM knows nothing.
+  Value* hidden(Value* index) {
+    auto* type = llvm::FunctionType::get(index->getType(), {index->getType()}, false);
+    llvm::CallInst* call = b_.CreateCall(llvm::InlineAsm::get(type, "", "=r,0", false), {index});
+    call->setDoesNotAccessMemory();
+    return call;
+  }
+
   Value* address(const te::Expr& load) { return expressions_.address(load.id(), load.arg(0)); }
 
   /// The counter is the status word, whose lowest bit tells of a failure. So tasks count in twos, and the
@@ -187,6 +219,7 @@ class StatementEmitter {
 
   Builder& b_;
   ExpressionEmitter& expressions_;
+  const loop::Function& function_;
   llvm::AllocaInst* pointers_ = nullptr;  // for the functions that it runs
 };
 
@@ -202,7 +235,7 @@ void emit_function(llvm::Module& module, const loop::Function& function, const s
                                 code.getArg(kStatus));
   expressions.bind_symbols(code.getArg(kSymbols));
   expressions.bind(loop::Function::kFirstTask, code.getArg(kFirstTask));
-  StatementEmitter(builder, expressions)
+  StatementEmitter(builder, expressions, function)
       .emit_loop(loop::Function::kTask, code.getArg(kFirstTask), code.getArg(kEndTask), function.body);
   builder.CreateRetVoid();
 }

@@ -271,7 +271,8 @@ class Lowering {
       const Array stored = *stored_totals_;
       each_vector(band, padded,
                   [&](size_t, const Expr&, const Expr& slot) { writer_.store(stored, slot, totals_[slot]); });
-      const Expr end = band.last_row ? writer_.let("end", clamp(*band.last_row - band.first + 1, 1, rows)) : rows;
+      const Expr end =
+          band.last_row ? writer_.let("end", clamp(*band.last_row - band.first + 1, 1, rows)) : rows;
       return writer_.loop(0, end, [&](const Expr& row) {
         finish_row(place_of(writer_.hoist(band.first + row)), columns, stored, row);
       });

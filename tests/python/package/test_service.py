@@ -135,16 +135,16 @@ def test_ctrl_c_ends_a_compile_and_leaves_no_litter(tmp_path):
     (tmp_path / "temporary").mkdir()
     script = """
 import os, signal, sureshot
-from sureshot import _native
-compile = _native.compile
+from sureshot import _child
+compile = _child.compile
 def watched(*arguments):
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     signal.setitimer(signal.ITIMER_REAL, 0.05)
     try:
         compile(*arguments)
     finally:
-        print(os.path.getsize(arguments[2]))
-_native.compile = watched
+        print(os.fstat(arguments[2]).st_size)
+_child.compile = watched
 try:
     sureshot.compile("m.onnx")
 except KeyboardInterrupt:
@@ -208,17 +208,56 @@ def test_a_kill_during_a_compile_leaves_no_litter(tmp_path):
     assert os.listdir(tmp_path) == ["m.onnx"]
 
 
-@pytest.mark.parametrize("mebibytes", [2, 10, 16, 60, 110])
+@pytest.mark.parametrize("mebibytes", [16, 110, 250])
 def test_a_process_outlives_a_compile_that_has_little_memory(tmp_path, mebibytes):
     script = f"""import resource
-sureshot.compile("m.onnx")
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + ({mebibytes} << 20), -1))
 try: sureshot.compile("m.onnx")
-except MemoryError: print("refused")
+except (MemoryError, sureshot.Error): pass
 resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
-sureshot.compile("m.onnx")"""
-    assert python(script, tmp_path) == (0, "refused\n" if mebibytes < 96 else "")
+print(sureshot.compile("m.onnx").run({{"x": np.ones((4, 8), "f")}})["y"].shape)"""
+    assert python(script, tmp_path) == (0, "(4, 8)\n")
+
+
+FIND_COMPILER = """
+def compiler():
+    statuses = glob.glob("/proc/[0-9]*/status")
+    for path in statuses:
+        with contextlib.suppress(OSError):
+            if f"PPid:\\t{os.getpid()}\\n" in open(path).read():
+                return int(path.split("/")[2])
+"""
+
+
+@pytest.mark.parametrize(("name", "raised"), [("SIGSEGV", "RuntimeError"), ("SIGKILL", "MemoryError")])
+def test_a_process_outlives_its_compiler(tmp_path, name, raised):
+    script = f"""import contextlib, glob, resource
+{FIND_COMPILER}
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+def picker(kernel, schedules):
+    os.kill(compiler(), signal.{name})
+    return [1] * len(schedules)
+try: sureshot.compile("m.onnx", picker=picker)
+except Exception as error: print(type(error).__name__, compiler())"""
+    assert python(script, tmp_path) == (0, f"{raised} None\n")
+
+
+def test_a_compile_leaves_neither_the_compiler_nor_the_model_in_memory(tmp_path):
+    script = """
+sureshot.compile("m.onnx"), (session := sureshot.InferenceSession("m.onnx"))
+maps = open("/proc/self/maps").read()
+print([name for name in ("LLVM", "xgboost", "sureshot_compiler", "m.onnx") if name in maps])"""
+    assert python(script, tmp_path, XDG_CACHE_HOME=str(tmp_path)) == (0, "[]\n")
+
+
+def test_a_long_compile_shows_its_progress_on_a_terminal(tmp_path):
+    script = """import pty
+terminal, follower = pty.openpty()
+os.dup2(follower, 2)
+sureshot.compile("m.onnx", picker=lambda _, schedules: time.sleep(0.4) or [1] * len(schedules))
+print(b"compiling m.onnx: " in os.read(terminal, 4096))"""
+    assert python(script, tmp_path) == (0, "True\n")
 
 
 def test_a_compile_leaves_the_signals_alone(tmp_path):

@@ -15,7 +15,7 @@ import sureshot
 from helpers.comparing import agree, both
 from helpers.networks import encoder, text
 from helpers.one_node import assert_same, floats, i64, parse
-from sureshot import _cache, _child
+from sureshot import _cache, _child, _digests
 
 pytestmark = pytest.mark.usefixtures("cache")
 
@@ -288,6 +288,28 @@ class TestCache:
         gone = sureshot.InferenceSession(path)
         path.unlink()
         agree(gone, theirs, {"x": floats(100, 8)})
+
+    def test_a_large_file_is_hashed_again_only_when_it_may_have_changed(self, tmp_path, monkeypatch):
+        def save(seed):
+            weights = np.random.default_rng(seed).standard_normal((512, 256), np.float32)
+            onnx.save(parse("g (float[1, 512] x) => (y) { y = MatMul(x, w) }", w=weights), path)
+
+        def hashes_in_a_session():
+            hashes.clear()
+            agree(*(ort.InferenceSession(path) for ort in (sureshot, onnxruntime)), {"x": floats(1, 512)})
+            return len(hashes)
+
+        path, hashes, hash_of = tmp_path / "m.onnx", [], _digests.HeldFile._hash
+        monkeypatch.setattr(_digests.HeldFile, "_hash", lambda file: hashes.append(file) or hash_of(file))
+        save(0)
+        monkeypatch.setattr(_digests, "_SETTLED_SECONDS", 3600)
+        assert [hashes_in_a_session(), hashes_in_a_session()] == [1, 1]
+        monkeypatch.setattr(_digests, "_SETTLED_SECONDS", -3600)
+        assert [hashes_in_a_session(), hashes_in_a_session()] == [1, 0]
+        before = path.stat()
+        save(1)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # as `cp -p` and `rsync` do
+        assert [hashes_in_a_session(), hashes_in_a_session()] == [1, 0]
 
     def test_damage_is_mended(self, cache):
         both(dense())

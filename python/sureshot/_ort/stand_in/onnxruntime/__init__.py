@@ -1,7 +1,7 @@
 """What `import onnxruntime` gives after `sureshot.patch_onnxruntime()`, where it is not installed."""
 
 from sureshot._ort.interface import *  # noqa: F403
-from sureshot._ort.patched import InferenceSession as InferenceSession  # type: ignore[assignment]
+from sureshot._ort.patched import InferenceSession as InferenceSession
 
 from . import capi as capi
 
