@@ -44,7 +44,7 @@ def files() -> tuple[Path, Path]:
     ].fetch()
 
 
-def _speech() -> NDArray[np.float32]:
+def speech() -> NDArray[np.float32]:
     voice, config = Reference(MODELS["piper"].fetch()), piper_config()
     rate = config["audio"]["sample_rate"]
     phrases = (piper_phrase(config["phoneme_id_map"], line, SLOWNESS) for line in FABLE.strip().splitlines())
@@ -56,7 +56,7 @@ def _speech() -> NDArray[np.float32]:
 
 def features() -> Tensors:
     def write(path: Path) -> None:
-        with_pytorch("checkpoints", "write_features", _speech(), RATE, path)
+        with_pytorch("checkpoints", "write_features", speech(), RATE, path)
 
     return {"input_features": np.load(cached("fable.npy", write))}
 

@@ -17,12 +17,14 @@ from eval_tuner.deployments import detectors, feeds
 from eval_tuner.networks.pytorch import Seeded
 
 
-def whisper(file: str, path: Path) -> None:
+def optimum(model: str, task: str, folder: Path) -> None:
     from optimum.exporters.onnx import main_export
 
-    folder = path.parent / "optimum"
-    task = "automatic-speech-recognition-with-past"
-    main_export("openai/whisper-tiny", folder, task=task, do_validation=False)
+    main_export(model, folder, task=f"{task}-with-past", do_validation=False)
+
+
+def whisper(file: str, path: Path) -> None:
+    JOBS["whisper"](folder := path.parent / "optimum")
     (folder / file).replace(path)
 
 
@@ -71,6 +73,8 @@ def record(model: Path, path: Path) -> None:
 
 
 JOBS: dict[str, Callable[..., None]] = {
+    "smollm2": partial(optimum, "HuggingFaceTB/SmolLM2-135M-Instruct", "text-generation"),
+    "whisper": partial(optimum, "openai/whisper-tiny", "automatic-speech-recognition"),
     "whisper-encoder": partial(whisper, "encoder_model.onnx"),
     "whisper-decoder": partial(whisper, "decoder_model_merged.onnx"),
     "ssdlite": partial(detectors.write, "ssdlite320_mobilenet_v3_large"),

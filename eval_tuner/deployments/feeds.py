@@ -70,7 +70,7 @@ def silero_sequence() -> Cases:
     }
 
 
-def _print(lines: list[str], height: int, width: int, size: int) -> Floats:
+def printed(lines: list[str], height: int, width: int, size: int) -> Floats:
     """Black on white, from -1 to 1."""
     require("photographs", "PIL", alone=True)
     from PIL import Image, ImageDraw
@@ -84,14 +84,14 @@ def pages() -> Cases:
     prose = " ".join(paragraphs(12, 30))
     return {
         f"{height} x {width}": {
-            "x": _print(textwrap.wrap(prose, width // 11), height, width, 18)[None].copy()
+            "x": printed(textwrap.wrap(prose, width // 11), height, width, 18)[None].copy()
         }
         for height, width in ((160, 320), (96, 96), (736, 544))
     }
 
 
 def _lines(count: int, width: int) -> Floats:
-    return np.ascontiguousarray([_print([line], 48, width, 30) for line in paragraphs(count, 30)])
+    return np.ascontiguousarray([printed([line], 48, width, 30) for line in paragraphs(count, 30)])
 
 
 def lines_to_read() -> Cases:
