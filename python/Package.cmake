@@ -47,7 +47,8 @@ install(FILES eval_tuner/__init__.py eval_tuner/score.py eval_tuner/search.py ev
         DESTINATION ${scripts}/eval_tuner)
 foreach(folder checking networks picks reference_timings reports timing)
   install(DIRECTORY eval_tuner/${folder} DESTINATION ${scripts}/eval_tuner
-          PATTERN __pycache__ EXCLUDE PATTERN operators.py EXCLUDE PATTERN speed_chart.py EXCLUDE)
+          PATTERN __pycache__ EXCLUDE PATTERN operators.py EXCLUDE PATTERN profile.py EXCLUDE
+          PATTERN speed_chart.py EXCLUDE)
 endforeach()
 install(FILES tools/enter_venv.py DESTINATION ${scripts}/tools)
 foreach(extra hub plots quantizers ray torch)

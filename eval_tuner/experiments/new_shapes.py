@@ -1,5 +1,6 @@
 """What it costs, in time and in memory, that sizes change from run to run."""
 
+import resource
 import statistics
 import sys
 import tempfile
@@ -66,12 +67,12 @@ def serve(path: Path, cache: Path, largest: Mapping[str, int], count: int) -> Se
         slowest = max(slowest, time.perf_counter() - start)
         if index == count // 10:
             early = usage().anonymous_mib
-    has_compiled = "libLLVM" in Path("/proc/self/maps").read_text()
+    has_compiled = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
     return Service(len(shapes), early, usage().anonymous_mib, slowest, has_compiled)
 
 
 def serve_random_sizes(path: Path, largest: Mapping[str, int], count: int) -> Service:
-    """One process fills the cache with one run. Another makes the runs, and would need LLVM to compile."""
+    """One process fills the cache with one run. Another makes the runs, and would need a child to compile."""
     with tempfile.TemporaryDirectory() as cache:
         in_child(serve, path, Path(cache), largest, 1)
         return in_child(serve, path, Path(cache), largest, count)

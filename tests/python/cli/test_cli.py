@@ -14,6 +14,7 @@ from helpers import small_models
 from helpers.cli import command, refusal
 from helpers.one_node import parse
 from helpers.small_models import seeded
+from sureshot import tuner
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -220,7 +221,9 @@ def test_expect_compares_by_relative_l2_error(dense: Path) -> None:
 
 def test_a_profile_leads_with_the_costliest_kernel_and_marks_it_if_it_is_far_from_its_prediction() -> None:
     source = parse("g (float[4] a, float[256, 256] x) => (y, z) { y = Neg(a) z = MatMul(x, x) }")
-    sureshot.compile(source, picker=lambda _, schedules: [1e9] * len(schedules)).save("m.sshot")
+    (product,) = (kernel for kernel in tuner.kernels(source) if kernel.space.sketch == "contraction")
+    tuner.train([tuner.Record(product, each, 1e9) for each in product.space.sample(200)], "gloomy.predictor")
+    sureshot.compile(source, predictor="gloomy.predictor").save("m.sshot")
     _, first, *_ = command("bench", "m.sshot", "--threads", "1", "--profile").stdout.splitlines()
     assert "contraction" in first and " fast " in first
     assert len(json.loads(command("bench", "m.sshot", "--profile", "--json").stdout)["kernel_us"]) == 2

@@ -180,11 +180,11 @@ COMPILE_ELSEWHERE = "threading.Thread(target=sureshot.compile, args=['m.onnx']).
 )
 def test_a_child_compiles_whatever_the_parent_did(tmp_path, parent):
     script = f"""{parent}
-if os.fork() == 0:
+if (child := os.fork()) == 0:
     signal.alarm(60)
     sureshot.compile("m.onnx"), sureshot.compile("m.onnx", predictor={str(PREDICTOR)!r})
     os._exit(0)
-print(os.wait()[1])"""
+print(os.waitpid(child, 0)[1])"""
     assert python(script, tmp_path, OMP_NUM_THREADS="2") == (0, "0\n")
 
 

@@ -70,7 +70,7 @@ def test_a_scatter_applies_its_updates_in_order(axis, reduction):
     indices = np.random.default_rng(0).integers(-3, 3, updates.shape)
     model, feed = one_node("ScatterElements", [x, indices, updates], axis=axis, reduction=reduction)
     compiled = sureshot.compile(model)
-    assert sketches(compiled) == ["sequential"]
+    assert set(sketches(compiled)) - {"map", "transpose"} == {"sequential"}  # and perhaps copies
     compare(compiled, model, feed)
     indices[-1, -1, -1] = x.shape[axis]
     assert "out of range" in message(compiled.run, feed)

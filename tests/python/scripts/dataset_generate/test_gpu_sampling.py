@@ -35,7 +35,7 @@ NETWORK = """g (float[2, 40, 16] q, float[2, 16, 40] k, float[2, 40, 16] v, floa
 def drawn(prior, precisions):
     """Each kernel's sketches."""
     sketches = defaultdict(list)
-    for job in itertools.islice(draw_kernels(read_prior([prior], "cuda"), 0, GPU, precisions), 250):
+    for job in itertools.islice(draw_kernels(read_prior([prior], "cuda"), 0, GPU, precisions), 350):
         sketches[job.kernel] += job.kernel.sketches
     sketches.popitem()  # it may lack its last ones
     return sketches

@@ -154,8 +154,10 @@ def test_real_layers_keep_their_sketch_and_stay_inside_their_operands_at_other_s
         layer = entry.layer.resized(rng.choice(["nearby", "uniform"]), rng.getrandbits(63))
         changed += layer != entry.layer.resized("own")
         (kernel,) = layer.kernels(CPU, as_written=True)
-        # The number of queries decides between the two sketches for attention.
-        assert kernel.space.sketch.removeprefix("decode_") == entry.sketch.removeprefix("decode_")
+        (own,) = entry.layer.resized("own").kernels(CPU, as_written=True)
+        # Sizes decide between the two sketches for attention, and which others contend with the first.
+        assert kernel.space.sketch.removeprefix("decode_") == own.space.sketch.removeprefix("decode_")
+        assert entry.sketch in own.sketches
         for stage, _ in itertools.product(kernel.description["stages"], range(16)):
             corner = [rng.choice([0, extent - 1]) for extent in kernel.description["extents"]]
             check_loads(kernel.description, stage["body"], corner)

@@ -19,6 +19,7 @@ from helpers.small_models import convolutions, dense, seeded
 from scripting.places import SHIPPED
 from scripting.splits import HELD_OUT
 from sureshot import tuner
+from sureshot.tuner._kernel import narrowed
 
 
 @pytest.mark.parametrize("target", ["host", "cuda"])
@@ -81,7 +82,10 @@ def test_a_search_leaves_references_that_score_reads(tmp_path):
     )
     assert result.returncode == 0, result.stderr
     counts = Counter(record.kernel for record in tuner.read_records(tmp_path))
-    assert counts == {kernel: len(kernel.space.sample(22)) for kernel in tuner.kernels(convolutions())}
+    assert counts == {
+        kernel: sum(len(narrowed(kernel, sketch).space.sample(22)) for sketch in kernel.sketches)
+        for kernel in tuner.kernels(convolutions())
+    }
     for flags in ([], ["--measure"]):
         result = script(
             "eval_tuner/score.py", "--references", tmp_path, "--model_path", SHIPPED / "cpu.predictor", *flags
