@@ -10,6 +10,7 @@
 #include "pipeline/plan_storages.h"
 #include "schedule/cpu/sketches.h"
 #include "schedule/cuda/sketches.h"
+#include "schedule/footprint.h"
 #include "support/error.h"
 #include "support/parallel.h"
 #include "support/progress.h"
@@ -67,6 +68,13 @@ Choice best_among(std::vector<std::unique_ptr<Space>> spaces, const te::Kernel& 
       best = {.space = std::move(space), .ranked = std::move(ranked)};
   }
   return best;
+}
+
+/// Its share of the memory's bandwidth, while all read weights. Larger CPUs have more channels.
+double bytes_per_us_of_a_core(int64_t cores) {
+  constexpr double kOfASocket = 100e3;
+  constexpr double kLeast = 4e3;
+  return std::max(kOfASocket / static_cast<double>(cores), kLeast);
 }
 
 }  // namespace
@@ -178,8 +186,9 @@ std::vector<double> predict_times(const Target& target, Picker& picker, std::spa
     if (best.ranked.empty()) return;
     const Pick& pick = best.ranked.front();
     times[i] = pick.predicted_us;
-    if (target.cores > 0)
-      times[i] *= imbalance_of(best.space->analyze(pick.point).tasks.value(), target.cores);
+    if (target.cores == 0) return;
+    times[i] *= imbalance_of(best.space->analyze(pick.point).tasks.value(), target.cores);
+    times[i] = std::max(times[i], footprint_of(kernels[i]).constants / bytes_per_us_of_a_core(target.cores));
   });
   return times;
 }

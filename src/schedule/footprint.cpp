@@ -89,7 +89,8 @@ VectorCost cost_of(const te::Expr& expr, int axis) {
   return cost;
 }
 
-VectorCost store_cost(const te::Kernel& kernel, int axis) {
+VectorCost store_cost(const te::Kernel& kernel, int axis, int64_t lanes) {
+  constexpr int64_t kFollowedLines = 4;  // that a core writes to in turn as if each were the only one
   // Stores wait for their lines in order, and each lane of a far one has another line.
   constexpr double kMissesOfStore = 6;
   constexpr double kMissesOfFarStore = 0.7;
@@ -97,7 +98,11 @@ VectorCost store_cost(const te::Kernel& kernel, int axis) {
   if (stride == 1) return {};
   const bool is_far = stride.typical() * size_of(kernel.output.type) >= kCacheLine;
   const double aliasing = stride.is_constant() ? aliasing_of(stride.value(), kernel.output.type) : 0;
-  return {.gathers = 1, .aliased = kMissesOfStore * aliasing + (is_far ? kMissesOfFarStore : 0)};
+  const int64_t active = std::min(kernel.usual_value(kernel.output.shape[axis]), lanes);
+  const double misses =
+      active <= kFollowedLines ? 0 : kMissesOfStore * aliasing + (is_far ? kMissesOfFarStore : 0);
+  const double fill = static_cast<double>(active) / static_cast<double>(lanes);
+  return {.gathers = fill, .aliased = fill * misses};
 }
 
 Footprint footprint_of(const te::Kernel& kernel) {

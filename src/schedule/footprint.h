@@ -21,8 +21,9 @@ struct VectorCost {
 
 VectorCost cost_of(const te::Expr& expr, int axis);
 
-/// Of storing a vector of a flat kernel's result. One that is scattered counts as a gather.
-VectorCost store_cost(const te::Kernel& kernel, int axis);
+/// Of storing a vector of a flat kernel's result. One that is scattered counts as a gather, or as the share
+/// of one that a short axis fills.
+VectorCost store_cost(const te::Kernel& kernel, int axis, int64_t lanes);
 
 /// The bytes that a kernel touches.
 struct Footprint {

@@ -217,7 +217,7 @@ Problem::Problem(te::Kernel flat, te::Contraction contraction, Target cpu)
       .operations = cost_of(te::simplify(te::substitute(factors.right, last_bits), {}), column).operations};
   if (form.block_term) block_cost = cost_of(*form.block_term, column);
   epilogue_cost = cost_of(form.epilogue, column);
-  epilogue_cost += store_cost(kernel, column);
+  epilogue_cost += store_cost(kernel, column, lanes);
 }
 
 int64_t Problem::steps(std::span<const int> axes) const {

@@ -364,7 +364,8 @@ Costs costs_of(const Problem& problem, bool is_clear) {
   }
   if (!is_clear && te::depends_on(form.inside, problem.channel))
     costs.term.wide += cost_of(form.inside, problem.channel).wide + kMaskedLoad;
-  costs.epilogue += store_cost(problem.kernel, problem.kernel.output.strides.size() - 1);
+  costs.epilogue +=
+      store_cost(problem.kernel, problem.kernel.output.strides.size() - 1, lanes_of(problem.target));
   return costs;
 }
 

@@ -166,19 +166,20 @@ class TransposeSpace : public KnobSpace<Knobs> {
     const double compute = tiles * lanes * line + tasks * kTaskCycles;
     const double traffic = cycles_of(footprint_, target);
     const double cycles = overlapped(compute, traffic);
-    return {cycles / kCyclesPerMicrosecond,
-            tasks,
-            {{"run", knobs.run},
-             {"runs", static_cast<double>(tiles_along(problem_.across)) / knobs.run},
-             {"tiles_along", tiles_along(problem_.along)},
-             {"tiles_in_task", tiles / tasks},
-             {"tile_fill", problem_.kernel.usual_count(problem_.form.axes) / (tiles * lanes * lanes)},
-             {"load_aliasing", cost_of(problem_.turned.front(), problem_.across).aliased},
-             {"store_aliasing", store_cost(problem_.kernel, problem_.along).aliased},
-             {"operations", rest_.operations},
-             {"bytes_over_l2", footprint_.total() / target.l2_bytes},
-             {"traffic_over_compute", traffic / compute},
-             {"cycles", cycles}}};
+    return {
+        cycles / kCyclesPerMicrosecond,
+        tasks,
+        {{"run", knobs.run},
+         {"runs", static_cast<double>(tiles_along(problem_.across)) / knobs.run},
+         {"tiles_along", tiles_along(problem_.along)},
+         {"tiles_in_task", tiles / tasks},
+         {"tile_fill", problem_.kernel.usual_count(problem_.form.axes) / (tiles * lanes * lanes)},
+         {"load_aliasing", cost_of(problem_.turned.front(), problem_.across).aliased},
+         {"store_aliasing", store_cost(problem_.kernel, problem_.along, lanes_of(problem_.target)).aliased},
+         {"operations", rest_.operations},
+         {"bytes_over_l2", footprint_.total() / target.l2_bytes},
+         {"traffic_over_compute", traffic / compute},
+         {"cycles", cycles}}};
   }
 
   Lowered lower(const Point& point) const override { return Lowering(problem_, read(point)).run(); }
