@@ -7,19 +7,28 @@
 #include "tuner/bench.h"
 
 namespace sureshot::tuner {
+namespace {
+
+/// Of two schedules that the predictor can hardly tell apart, the shorter code compiles sooner.
+double surcharge(const Space& space, const Analysis& analysis) {
+  constexpr double kForEachOperation = 1e-4;
+  return imbalance(space, analysis) * (1 + kForEachOperation * analysis.unrolled);
+}
+
+}  // namespace
 
 std::vector<Pick> PredictingPicker::rank(const te::Kernel&, const Space& space) {
   const Predictor::Model* model = model_for(space);
   const auto cost = [&](std::span<const Point>, std::span<const Analysis> analyses) {
     std::vector<double> costs = predict(model, analyses);
-    for (size_t i = 0; i < costs.size(); ++i) costs[i] *= imbalance(space, analyses[i]);
+    for (size_t i = 0; i < costs.size(); ++i) costs[i] *= surcharge(space, analyses[i]);
     return costs;
   };
   std::vector<Pick> picks;
   const bool is_for_cpu = std::ranges::count(cpu::kSketches, space.sketch(), &Sketch::name) > 0;
   const size_t starts = is_for_cpu && optimizer_ == Optimizer::Climbing ? kFewStarts : kManyStarts;
   for (const Candidate& candidate : search(space, cost, optimizer_, /*seed=*/0, starts))
-    picks.push_back({candidate.point, candidate.cost / imbalance(space, candidate.analysis)});
+    picks.push_back({candidate.point, candidate.cost / surcharge(space, candidate.analysis)});
   return picks;
 }
 

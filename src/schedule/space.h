@@ -48,6 +48,7 @@ struct Analysis {
   double estimate_us = 0;         ///< with the weights cold: on one thread of a CPU, or on the whole of a GPU
   std::optional<int64_t> tasks;   ///< that a CPU's threads will share
   std::vector<Feature> features;  ///< the same names for every schedule of a sketch
+  double unrolled = 0;            ///< the multiply-adds in one turn of a product's innermost loop, on a CPU
   size_t type_features = 0;       ///< how many of the last ones concern only narrow kernels
 };
 

@@ -322,6 +322,7 @@ Analysis analyze(const Problem& problem, const Knobs& knobs) {
   const Cuts cuts(problem, knobs, geometry);
   const Estimate estimate(problem, knobs, geometry, cuts);
   Analysis analysis{estimate.cycles() / kCyclesPerMicrosecond, geometry.tasks};
+  analysis.unrolled = cuts.unroll * geometry.tile_rows * knobs.tile_vectors();
   analysis.features.reserve(kMostFeatures);
   add_shape_features(analysis, problem, knobs, geometry, cuts);
   add_cache_features(analysis, problem, geometry, cuts, estimate.reloads);
