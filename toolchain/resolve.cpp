@@ -66,12 +66,12 @@ Optimizer optimizer_named(const std::string& name) {
 
 std::vector<Predictor> predictors_of(const std::string& path, const Target& target) {
   const Predictor& shipped = shipped_predictor(target.gpu ? tuner::Machine::Gpu : tuner::Machine::Cpu);
-  if (path.empty()) return {shipped};
+  if (path.empty()) return {as_trusted_on(shipped, target)};
   Predictor own = tuner::read_predictor(path);
   if (std::ranges::none_of(own.models,
                            [&](const auto& entry) { return shipped.models.contains(entry.first); }))
     refuse("{}: the predictor is for another kind of target than {}", path, target.name);
-  return {std::move(own), shipped};
+  return {as_trusted_on(std::move(own), target), as_trusted_on(shipped, target)};
 }
 
 }  // namespace sureshot::toolchain

@@ -84,7 +84,8 @@ std::vector<Analysis> analyses_in(const json& request, const Space& space) {
 
 /// The last ones are kept, since reading a file takes longer than most calls. Null stands for the estimate.
 const std::vector<Predictor>& predictors_in(const json& request) {
-  static auto& [key, predictors] = *new std::pair<json, std::vector<Predictor>>;  // see `shipped_predictor`
+  static json key;
+  static std::vector<Predictor> predictors;
   const json& predictor = request.at("predictor");
   if (const json wanted{predictor, request.at("target")}; wanted != key) {
     predictors = predictor.is_null() ? std::vector<Predictor>()

@@ -37,7 +37,7 @@ Predictor parse(std::span<const std::byte> bytes) {
   if (file.at("version") > kFormatVersion)
     refuse("it has format version {}, from a newer Sureshot", file.at("version").dump());
 
-  Predictor predictor{file.at("description")};
+  Predictor predictor{file.at("description"), {}, file.value("vector_bytes", std::set<int64_t>())};
   for (const auto& [sketch, model] : file.at("sketches").items()) {
     Predictor::Model& parsed =
         predictor.models[sketch] = {model.at("version"), model.at("features"), {}, model.value("trust", 1.0)};
@@ -74,6 +74,14 @@ const Predictor::Model* Predictor::model_for(const Space& space, const Analysis&
   const auto given = std::span(analysis.features).first(std::min(names.size(), analysis.features.size()));
   const bool is_fresh = std::ranges::equal(names, given, {}, {}, &Analysis::Feature::name);
   return is_fresh && !is_blind(found->second, analysis) ? &found->second : nullptr;
+}
+
+Predictor as_trusted_on(Predictor predictor, const Target& target) {
+  constexpr double kTrustAbroad = 0.3;
+  if (predictor.vector_bytes.empty() || predictor.vector_bytes.contains(target.vector_bytes))
+    return predictor;
+  for (auto& [name, model] : predictor.models) model.trust *= kTrustAbroad;
+  return predictor;
 }
 
 const Predictor& shipped_predictor(Machine machine) {
@@ -113,6 +121,7 @@ std::vector<uint8_t> to_bytes(const Predictor& predictor) {
             {"version", kFormatVersion},
             {"description", predictor.description},
             {"sketches", json::object()}};
+  if (!predictor.vector_bytes.empty()) file["vector_bytes"] = predictor.vector_bytes;
   for (const auto& [sketch, model] : predictor.models) {
     json& entry =
         file["sketches"][sketch] = {{"version", model.sketch_version}, {"features", model.features}};

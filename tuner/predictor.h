@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "schedule/space.h"
+#include "target/target.h"
 #include "tuner/forest.h"
 
 namespace sureshot::tuner {
@@ -25,6 +26,7 @@ struct Predictor {
   /// By `name_for`. Timing one kind of arithmetic so changes no pick for another, and a kind that has no
   /// model takes the plain one.
   std::map<std::string, Model, std::less<>> models;
+  std::set<int64_t> vector_bytes;  ///< of the CPUs that it has timings from; empty if that is not known
 
   /// The sketch's name, with a suffix unless the arithmetic is plain.
   static std::string name_for(std::string_view sketch, Arithmetic arithmetic);
@@ -32,6 +34,10 @@ struct Predictor {
   /// Null if it has no model for the sketch, or one for another version, other features or older types.
   const Model* model_for(const Space& space, const Analysis& analysis) const;
 };
+
+/// The predictor as it counts for a target. On a CPU with vectors of another width than it has seen, a search
+/// would find the tiles for which its trees are most wrong, so the estimate counts for more.
+Predictor as_trusted_on(Predictor predictor, const Target& target);
 
 enum class Machine : uint8_t { Cpu, Gpu };
 

@@ -81,6 +81,12 @@ std::map<std::string, Lesson> lessons_by_model(std::span<const KernelTimings> da
   return lessons;
 }
 
+void note_widths(Predictor& predictor, std::span<const KernelTimings> data) {
+  for (const KernelTimings& each : data) {
+    if (!each.target.gpu) predictor.vector_bytes.insert(each.target.vector_bytes);
+  }
+}
+
 }  // namespace
 
 double weight_of(double microseconds, double best) { return std::max(std::pow(best / microseconds, 2), 0.1); }
@@ -94,6 +100,7 @@ void add_example(Examples& examples, const Analysis& analysis, double microsecon
 
 Predictor train(std::span<const KernelTimings> data) {
   Predictor predictor;
+  note_widths(predictor, data);
   for (auto& [name, lesson] : lessons_by_model(data)) {
     drop_unseen_features(lesson);
     lesson.model.trees =
@@ -104,6 +111,7 @@ Predictor train(std::span<const KernelTimings> data) {
 }
 
 Predictor adapt(Predictor predictor, std::span<const KernelTimings> data) {
+  note_widths(predictor, data);
   for (auto& [name, lesson] : lessons_by_model(data)) {
     Predictor::Model& model = predictor.models[name];
     drop_unseen_features(lesson, model.features.size());

@@ -1,5 +1,7 @@
 """Top-1 of predictors whose records were sampled with and without -p and -e."""
 
+import functools
+import itertools
 import statistics
 import subprocess
 import sys
@@ -16,6 +18,8 @@ from scripting.places import ROOT, kind_of
 from scripting.progress import progress_bar
 from scripting.tables import markdown_table
 from sureshot import tuner
+from sureshot.tuner._kernel import narrowed
+from sureshot.tuner._records import by_space
 
 COMMITTED = ROOT / "eval_tuner/ablation_timings"
 ARMS = {"neither": [], "p": ["-p"], "e": ["-e"], "both": ["-p", "-e"]}
@@ -42,6 +46,7 @@ class Settings:
     measure: bool
 
 
+@functools.cache
 def records_of(arm: str, seed: int, settings: Settings) -> list[tuner.Record]:
     folder = (settings.save or COMMITTED) / arm
     kind = kind_of(settings.target)
@@ -99,6 +104,26 @@ def _study(settings: Settings, seed: int, scratch: Path) -> dict[str, list[float
     return {name: top_1(column) for name, column in columns.items()}
 
 
+def _gain_of_exploring(settings: Settings) -> str:
+    """A seed draws the same kernels with `-e` and without."""
+    ratios = []
+    for seed, arms in itertools.product(range(settings.seeds), (("neither", "e"), ("p", "both"))):
+        plain, explored = (
+            {
+                (group[0].kernel, group[0].schedule.sketch): [each.us for each in group]
+                for group in by_space(timed)
+            }
+            for timed in (
+                (each for each in records_of(arm, seed, settings) if not each.failure) for arm in arms
+            )
+        )
+        for key in plain.keys() & explored.keys():
+            if narrowed(*key).space.size > len(plain[key]):
+                ratios.append([of(explored[key]) / of(plain[key]) for of in (min, statistics.median)])
+    best, median = map(statistics.geometric_mean, zip(*ratios, strict=True))
+    return f"On {len(ratios)} kernels, -e's best time is {best:.3f} of that without, and its median {median:.3f}."
+
+
 def study(settings: Settings) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         runs = [_study(settings, seed, Path(scratch)) for seed in range(settings.seeds)]
@@ -110,4 +135,5 @@ def study(settings: Settings) -> str:
         ]
         for row, name in enumerate(ROWS)
     ]
-    return markdown_table(["picked by", *runs[0], "all, by seed"], rows)
+    table = markdown_table(["picked by", *runs[0], "all, by seed"], rows)
+    return f"{table}\n\n{_gain_of_exploring(settings)}"

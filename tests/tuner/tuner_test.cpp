@@ -86,6 +86,15 @@ TEST_F(Tuner, EachOptimizerFindsWhatTheShortlistMissesAndDoesSoAgain) {
   }
 }
 
+TEST_F(Tuner, TrustsItsTreesLessOnVectorsOfAnotherWidth) {
+  write_predictor(folder / "p", train(timings()));
+  const auto trust_on = [&](const std::string& name) {
+    return as_trusted_on(read_predictor(folder / "p"), find_target(name)).models.at("contraction").trust;
+  };
+  EXPECT_EQ(trust_on("x86-64-v3"), 1);
+  EXPECT_LT(trust_on("x86-64-v4"), 0.5);
+}
+
 TEST_F(Tuner, SkipsStaleTimings) {
   std::vector<KernelTimings> data = timings();
   const std::vector<uint8_t> expected = to_bytes(train(data));
