@@ -136,10 +136,11 @@ def _passing_file() -> Iterator[int]:
             file = tempfile.TemporaryFile(dir=place)  # noqa: SIM115
     except OSError:  # a compile needs no writable disk
         place, file = "memory", open(os.memfd_create("sureshot"), "r+b")  # noqa: SIM115
-    with file:
+    # The file's own number is 0 if standard input is closed, and in the compiler that one is taken.
+    with file, open(os.dup(file.fileno()), "rb") as copy:
         try:
-            yield file.fileno()
+            yield copy.fileno()
         except Error as error:
-            path = f"/proc/self/fd/{file.fileno()}"
+            path = f"/proc/self/fd/{copy.fileno()}"
             error.args = (str(error).replace(path, f"a temporary file in {place}"),)
             raise

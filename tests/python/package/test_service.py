@@ -251,6 +251,14 @@ print([name for name in ("LLVM", "xgboost", "sureshot_compiler", "m.onnx") if na
     assert python(script, tmp_path, XDG_CACHE_HOME=str(tmp_path)) == (0, "[]\n")
 
 
+def test_a_daemon_without_standard_input_compiles(tmp_path):
+    script = """
+os.close(0)
+model, session = sureshot.compile("m.onnx"), sureshot.InferenceSession("m.onnx")
+print(len(model.info["outputs"]), len(session.get_outputs()))"""
+    assert python(script, tmp_path, XDG_CACHE_HOME=str(tmp_path)) == (0, "1 1\n")
+
+
 def test_a_long_compile_shows_its_progress_on_a_terminal(tmp_path):
     script = """import pty
 terminal, follower = pty.openpty()
