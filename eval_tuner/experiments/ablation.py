@@ -121,7 +121,7 @@ def _gain_of_exploring(settings: Settings) -> str:
             if narrowed(*key).space.size > len(plain[key]):
                 ratios.append([of(explored[key]) / of(plain[key]) for of in (min, statistics.median)])
     best, median = map(statistics.geometric_mean, zip(*ratios, strict=True))
-    return f"On {len(ratios)} kernels, -e's best time is {best:.3f} of that without, and its median {median:.3f}."
+    return f"On {len(ratios)} kernels, -e scales the best time by {best:.3f}, and the median by {median:.3f}."
 
 
 def study(settings: Settings) -> str:
