@@ -8,6 +8,7 @@
 #include "dlpack.h"
 #include "gil.h"
 #include "gpu_memory.h"
+#include "interruptible.h"
 #include "options/options.h"
 #include "runtime/client/outputs.h"
 #include "runtime/client/state.h"
@@ -111,12 +112,9 @@ py::object adopt(const Model& model, client::Output output) {
 }
 
 py::dict run_allocating(const Model& model, std::span<const sureshot_tensor> inputs, sureshot_state* state,
-                        bool on_gpu) {
+                        bool on_gpu, const py::object& check) {
   std::vector<client::Output> outputs;
-  {
-    const Unlocked unlocked;
-    outputs = client::run_allocating(model.loaded, inputs, state, on_gpu);
-  }
+  run_interruptibly(check, [&] { outputs = client::run_allocating(model.loaded, inputs, state, on_gpu); });
   py::dict results;
   for (client::Output& output : outputs) {
     const py::str name(output->name);
@@ -127,7 +125,7 @@ py::dict run_allocating(const Model& model, std::span<const sureshot_tensor> inp
 
 /// `room` has the most that the outputs' sizes can be, end to end.
 py::dict run_into_arrays(const Model& model, std::span<const sureshot_tensor> inputs,
-                         const std::vector<int64_t>& room) {
+                         const std::vector<int64_t>& room, const py::object& check) {
   std::vector<py::array> arrays;
   std::vector<sureshot_tensor> outputs;
   const int64_t* next = room.data();
@@ -140,10 +138,7 @@ py::dict run_into_arrays(const Model& model, std::span<const sureshot_tensor> in
   }
 
   std::vector<int64_t> dims(room.size());
-  {
-    const Unlocked unlocked;
-    client::run(model.loaded, inputs, outputs, dims);
-  }
+  run_interruptibly(check, [&] { client::run(model.loaded, inputs, outputs, dims); });
   py::dict results;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::span shape = std::span(dims).subspan(outputs[i].shape - room.data(), outputs[i].rank);
@@ -167,24 +162,24 @@ bool suits_numpy(const Model& model, std::span<const int64_t> room) {
 
 /// NumPy allocates the results if it can, since only arrays of its own can be resized. If the outputs' shapes
 /// are refused because the inputs are wrong, the other call refuses alike.
-py::dict run(Model& model, const std::vector<Input>& given, bool on_gpu) {
+py::dict run(Model& model, const std::vector<Input>& given, bool on_gpu, const py::object& check) {
   const std::vector<sureshot_tensor> inputs = tensors_of(given);
-  if (on_gpu || model.has_unbounded_outputs) return run_allocating(model, inputs, nullptr, on_gpu);
+  if (on_gpu || model.has_unbounded_outputs) return run_allocating(model, inputs, nullptr, on_gpu, check);
 
   std::vector<int64_t> room;
   for (const sureshot_tensor& output : client::outputs_of(model.loaded))
     room.resize(room.size() + output.rank);
   const bool has_shapes = sureshot_output_shapes(model.loaded.get(), inputs.data(), inputs.size(),
                                                  room.data(), room.size()) == SURESHOT_OK;
-  if (has_shapes && suits_numpy(model, room)) return run_into_arrays(model, inputs, room);
-  py::dict results = run_allocating(model, inputs, nullptr, on_gpu);
+  if (has_shapes && suits_numpy(model, room)) return run_into_arrays(model, inputs, room, check);
+  py::dict results = run_allocating(model, inputs, nullptr, on_gpu, check);
   model.has_unbounded_outputs = !has_shapes;
   return results;
 }
 
-py::dict run_with_state(const Model& model, const std::vector<Input>& given, bool on_gpu,
-                        const State& state) {
-  return run_allocating(model, tensors_of(given), state.kept.get(), on_gpu);
+py::dict run_with_state(const Model& model, const std::vector<Input>& given, bool on_gpu, const State& state,
+                        const py::object& check) {
+  return run_allocating(model, tensors_of(given), state.kept.get(), on_gpu, check);
 }
 
 /// Of a contiguous array's bytes.

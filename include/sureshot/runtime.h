@@ -157,6 +157,11 @@ SURESHOT_API sureshot_status sureshot_profile_with_state(const sureshot_model* m
  */
 SURESHOT_API void sureshot_last_arena(size_t* bytes, size_t* lower_bound_bytes);
 
+/* A model's loop may never end. Runs that this thread begins from now on call `should_stop` on this thread,
+ * between the trips of their loops, about ten times a second. If it returns true, the run is refused. Null
+ * ends the checks. */
+SURESHOT_API void sureshot_set_stop_check(bool (*should_stop)(void* context), void* context);
+
 /* Each run of a model with random operators draws the next number of one sequence, which all models and
  * threads share. This starts that sequence anew. Until it is called, the numbers come from the system. */
 SURESHOT_API void sureshot_set_seed(uint64_t seed);

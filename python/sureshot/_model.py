@@ -2,7 +2,7 @@
 
 import json
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -14,6 +14,9 @@ from sureshot._state import State
 from sureshot._tensors import GpuTensor, Input, SupportsDLPack, prepare_input
 
 _MOST = 1024
+
+#: Called now and then while a run is in a loop. It stops the run by raising an exception.
+StopCheck = Callable[[], None] | None
 
 
 class Model:
@@ -31,6 +34,8 @@ class Model:
     ) -> dict[str, Any]:
         """Returns a new array for each output, in the model's order. Other threads go on meanwhile.
 
+        Ctrl-C stops a run that is in a loop.
+
         Each input must have the model's type, and a shape that it takes. It may be anything that speaks
         DLPack, as PyTorch's tensors do. Its layout may be any, but on a GPU only PyTorch's may be strided.
 
@@ -44,14 +49,18 @@ class Model:
         return self._run([prepare_input(name, value) for name, value in inputs.items()], on_gpu, state)
 
     def _run(
-        self, inputs: list[Input], on_gpu: bool | None = None, state: State | None = None
+        self,
+        inputs: list[Input],
+        on_gpu: bool | None = None,
+        state: State | None = None,
+        check: StopCheck = None,
     ) -> dict[str, Any]:
         if on_gpu is None:
             on_gpu = _native.GpuTensor in [type(tensor) for _, _, tensor in inputs]
         if state is None:
-            results = self._native.run(inputs, on_gpu)
+            results = self._native.run(inputs, on_gpu, check)
         elif isinstance(state, State):
-            results = self._native.run_with_state(inputs, on_gpu, state._native)
+            results = self._native.run_with_state(inputs, on_gpu, state._native, check)
         else:
             raise Error(f"state: a run takes what new_state() has made, not {type(state).__name__}")
         return {name: GpuTensor(tensor) for name, tensor in results.items()} if on_gpu else results

@@ -11,7 +11,7 @@ import numpy as np
 from sureshot import _native
 from sureshot._error import Error
 from sureshot._forks import ProcessLock
-from sureshot._model import Model
+from sureshot._model import Model, StopCheck
 from sureshot._requirements import Remedy, remedy_for
 from sureshot._source import Source
 from sureshot._tensors import Input
@@ -74,7 +74,7 @@ class Variants:
             raise Error('the session has no state; make it with one, as in state={"present.*": "past.*"}')
         return self._general.model
 
-    def run(self, inputs: list[Input]) -> dict[str, Any]:
+    def run(self, inputs: list[Input], check: StopCheck = None) -> dict[str, Any]:
         """Each failure leads to a compile that knows more, up to one that knows the call's values."""
         variant = self._find(inputs) or self._general
         if variant is None:
@@ -82,7 +82,7 @@ class Variants:
             variant = self._variant_for(inputs, Remedy.SHAPES, failed=None)
         while True:
             try:
-                return variant.model._run(inputs)
+                return variant.model._run(inputs, check=check)
             except Error as error:
                 self._check(inputs)
                 remedy = remedy_for(error, variant.model, dict(self._shapes_of(inputs)))

@@ -6,6 +6,7 @@
 #include "runtime/model.h"
 #include "runtime/results.h"
 #include "runtime/seed.h"
+#include "runtime/stop_check.h"
 #include "runtime/tensor_pool.h"
 #include "support/atomic_file.h"
 #include "support/error.h"
@@ -215,6 +216,10 @@ void sureshot_free_state(sureshot_state* state) { delete state; }
 void sureshot_last_arena(size_t* bytes, size_t* lower_bound_bytes) {
   if (bytes != nullptr) *bytes = last_arena.bytes;
   if (lower_bound_bytes != nullptr) *lower_bound_bytes = last_arena.lower_bound_bytes;
+}
+
+void sureshot_set_stop_check(bool (*should_stop)(void* context), void* context) {
+  sureshot::runtime::StopCheck::set(should_stop, context);
 }
 
 void sureshot_set_seed(uint64_t seed) { sureshot::runtime::set_seed(seed); }

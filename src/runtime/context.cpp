@@ -1,6 +1,7 @@
 #include "runtime/context.h"
 
 #include "artifact/state.h"
+#include "support/limits.h"
 
 namespace sureshot::runtime {
 
@@ -12,8 +13,10 @@ Context::Context(const artifact::Manifest& manifest, int64_t target, Allocator a
                  std::unique_ptr<StateMemory> state_memory)
     : manifest_(manifest),
       sizes_(manifest),
-      script_(manifest.script, sizes_.formulas(),
-              [this](const Requirement& requirement) { return sizes_.explain(requirement); }),
+      script_(
+          manifest.script, sizes_.formulas(),
+          [this](const Requirement& requirement) { return sizes_.explain(requirement); },
+          [this] { stop_check_.poll(); }),
       buffers_(std::move(allocator)),
       state_update_(manifest, sizes_, buffers_, std::move(state_memory)),
       inputs_(callers_inputs(manifest).size()),
@@ -64,6 +67,7 @@ memory::Height Context::arena_height() const {
 void Context::begin_run(int64_t* nanoseconds) {
   if (nanoseconds != nullptr) std::fill_n(nanoseconds, manifest_.kernels.size(), 0);
   sizes_.begin_run();
+  stop_check_.begin_run();
   script_.restart();
   segment_ = -1;
   buffers_.begin_run();
@@ -85,14 +89,16 @@ int Context::next_segment() {
 
 void Context::prepare(int segment) {
   const FormulaTable& formulas = sizes_.formulas();
-  if (arena_) arena_->place_blocks(segment);
-  for (const auto& [space, index, bytes] : segments_[segment].growths) {
-    if (space == Space::Output) {
-      grow_output(index, formulas[bytes]);
-    } else {
-      arena_.value().growing_buffer(index).grow_to(formulas[bytes]);
-    }
+  const auto grow = [&](const Growth& growth) {
+    if (growth.space == Space::Output) return grow_output(growth.index, formulas[growth.bytes]);
+    arena_.value().growing_buffer(growth.index).grow_to(formulas[growth.bytes]);
+  };
+  // A size past the limit fails first, since the arena may take seconds to grow.
+  for (const Growth& growth : segments_[segment].growths) {
+    if (formulas[growth.bytes] > limits::kBytes) grow(growth);
   }
+  if (arena_) arena_->place_blocks(segment);
+  std::ranges::for_each(segments_[segment].growths, grow);
   segments_[segment].tasks.update();
   state_update_.prepare(segment);
 }

@@ -9,6 +9,7 @@
 #include "runtime/open_arena.h"
 #include "runtime/sizes.h"
 #include "runtime/state_update.h"
+#include "runtime/stop_check.h"
 #include "runtime/task_counts.h"
 #include "runtime/tensors.h"
 #include "support/script_runner.h"
@@ -88,6 +89,7 @@ class Context {
 
   const artifact::Manifest& manifest_;
   Sizes sizes_;
+  StopCheck stop_check_;
   ScriptRunner script_;
   KeptBuffers buffers_;
   StateUpdate state_update_;

@@ -1,5 +1,6 @@
 #include "runtime/results.h"
 
+#include <algorithm>
 #include <bit>
 #include <string>
 

@@ -6,8 +6,9 @@
 
 namespace sureshot {
 
-ScriptRunner::ScriptRunner(const Script& script, FormulaTable& table, Explain explain)
-    : table_(table), explain_(std::move(explain)) {
+ScriptRunner::ScriptRunner(const Script& script, FormulaTable& table, Explain explain,
+                           std::function<void()> after_trip)
+    : table_(table), explain_(std::move(explain)), after_trip_(std::move(after_trip)) {
   flatten(script);
 }
 
@@ -27,6 +28,10 @@ int ScriptRunner::next() {
         if (table_[a] <= 0) position_ = b;
         break;
       case Jump: position_ = b; break;
+      case EndTrip:
+        position_ = b;
+        if (after_trip_) after_trip_();
+        break;
     }
   }
   return -1;
@@ -62,7 +67,7 @@ void ScriptRunner::flatten(const Branch& branch) {
 void ScriptRunner::flatten(const Repeat& loop) {
   const int test = emit({Instruction::Kind::JumpUnless, table_.add(loop.condition)});
   flatten(loop.body);
-  emit({Instruction::Kind::Jump, 0, test});
+  emit({Instruction::Kind::EndTrip, 0, test});
   land(test);
 }
 

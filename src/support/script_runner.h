@@ -19,7 +19,9 @@ class ScriptRunner {
   using Explain = std::function<std::string(const Requirement&)>;
 
   /// The script and the table outlive it. `explain` words the refusal where a requirement fails.
-  ScriptRunner(const Script& script, FormulaTable& table, Explain explain);
+  /// `after_trip`, if there is one, is called after each trip of a loop, and may throw.
+  ScriptRunner(const Script& script, FormulaTable& table, Explain explain,
+               std::function<void()> after_trip = nullptr);
 
   void restart() { position_ = 0; }
   /// Obeys the statements up to the next segment, and gives that; or -1 at the end.
@@ -33,7 +35,8 @@ class ScriptRunner {
       Stash,       // the cell a, in the place b
       Assign,      // to the symbol a what is in the place b
       JumpUnless,  // the cell a is positive, to b
-      Jump         // to b
+      Jump,        // to b
+      EndTrip      // and jump back to b
     };
 
     Kind kind;
@@ -54,6 +57,7 @@ class ScriptRunner {
 
   FormulaTable& table_;
   Explain explain_;
+  std::function<void()> after_trip_;
   std::vector<Instruction> code_;
   std::vector<int64_t> stash_;
   size_t position_ = 0;

@@ -2,6 +2,7 @@
 
 #include <sureshot/runtime.h>
 
+#include <bit>
 #include <numeric>
 
 #include "artifact/read.h"
@@ -186,6 +187,27 @@ TEST_F(OpenSizes, BuffersKeepTheirContentsAsTheyGrow) {
   sureshot_last_arena(&bytes, &bound);
   EXPECT_EQ(bytes, 64 + 12544 + 320);  // the last run's, in multiples of 64, and its history
   EXPECT_EQ(bound, bytes);
+}
+
+TEST_F(OpenSizes, AnEndlessLoopIsStoppedByItsCallerAndSpoilsNothing) {
+  Manifest manifest = example();
+  const Dim length = dim_of(manifest.symbols, kLength);
+  manifest.script.push_back({Repeat{length - 3, {}}});
+  load(manifest);
+
+  int calls = 0;
+  const auto at_the_second_call = [](void* count) {
+    const volatile float least = std::numeric_limits<float>::denorm_min();
+    EXPECT_NE(std::bit_cast<uint32_t>(least * 2), 0);
+    return ++*static_cast<int*>(count) == 2;
+  };
+  sureshot_set_stop_check(at_the_second_call, &calls);
+  EXPECT_EQ(run(5, 4), SURESHOT_REFUSED);
+  sureshot_set_stop_check(nullptr, nullptr);
+  EXPECT_THAT(sureshot_last_error(), HasSubstr("was stopped"));
+  EXPECT_EQ(calls, 2);
+  EXPECT_EQ(outputs[0].data, nullptr);
+  check(5);
 }
 
 TEST_F(OpenSizes, AnOutputOutlivesTheModel) {

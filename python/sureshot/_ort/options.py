@@ -66,7 +66,7 @@ class SessionOptions:
 
 @dataclass
 class RunOptions:
-    """`terminate` refuses runs that have yet to begin. Other attributes may be set, to no effect."""
+    """`terminate` stops runs that are in a loop, and refuses new ones. Other attributes have no effect."""
 
     terminate: bool = False
     log_severity_level: int = -1

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -185,8 +186,9 @@ class InferenceSession:
         options: RunOptions | None,
         state: State | None,
     ) -> list[Any]:
-        if options is not None and options.terminate:
-            raise errors.Fail("the run options say to terminate")
+        check = None if options is None else partial(_refuse_if_terminated, options)
+        if check:
+            check()
         if unknown := [name for name in names or () if name not in self._outputs]:
             raise errors.InvalidArgument(
                 f'there is no output "{unknown[0]}"; the model has {[*self._outputs]}'
@@ -194,11 +196,11 @@ class InferenceSession:
         try:
             inputs = [prepare_input(name, self._tensor(name, x)) for name, x in feed.items()]
             if self._has_state or state is not None:
-                results = self._model.stateful._run(inputs, None, state)
+                results = self._model.stateful._run(inputs, None, state, check)
             else:
-                results = self._model.run(inputs)
+                results = self._model.run(inputs, check)
         except Error as error:
-            raise (errors.Fail if isinstance(error, NotCompiled) else errors.InvalidArgument)(
+            raise (errors.Fail if isinstance(error, NotCompiled | errors.Fail) else errors.InvalidArgument)(
                 *error.args
             ) from None
         return [results[name] for name in names or self._outputs]
@@ -244,6 +246,11 @@ class InferenceSession:
     def end_profiling(self) -> str:
         """No file is written; `sureshot bench --profile` times the kernels."""
         return ""
+
+
+def _refuse_if_terminated(options: RunOptions) -> None:
+    if options.terminate:
+        raise errors.Fail("the run options say to terminate")
 
 
 def _without_kept(outline: dict[str, Any], info: Mapping[str, Any]) -> dict[str, Any]:
