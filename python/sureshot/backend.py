@@ -8,7 +8,7 @@ a Reshape's does, the value is built in, and another value is another compile. A
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import onnx
@@ -19,7 +19,7 @@ from sureshot._compile import build, compile, source_of
 from sureshot._error import Error
 from sureshot._forks import ProcessLock
 from sureshot._model import Model
-from sureshot._options import Keywords, Options, options_of
+from sureshot._options import Keywords, keyword_options, options_of
 from sureshot._tensors import prepare_input
 
 __all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
@@ -49,8 +49,11 @@ def _shapes_of(feed: _Feed) -> dict[str, tuple[int, ...]]:
 class BackendRep(base.BackendRep):
     """A model from `prepare`. It keeps its most recently used compiles."""
 
-    def __init__(self, model: onnx.ModelProto, options: Options, emulate: bool) -> None:
-        self._model, self._options, self._emulate = model, options, emulate
+    def __init__(
+        self, model: onnx.ModelProto, target: str, emulate: bool, **options: Unpack[Keywords]
+    ) -> None:
+        self._model, self._emulate = model, emulate
+        self._options = options_of(target=target) | keyword_options("BackendRep", options)
         weights = {tensor.name for tensor in model.graph.initializer}
         self._inputs = [info.name for info in model.graph.input if info.name not in weights]
         self._outputs = [info.name for info in model.graph.output]
@@ -121,7 +124,7 @@ class Backend(base.Backend):
         if device not in _TARGETS:
             raise Error(f'the device is "CPU" or "CUDA", not {device!r}')
         options = {name: value for name, value in kwargs.items() if name in Keywords.__annotations__}
-        return BackendRep(model, options_of(target=target or _TARGETS[device], **options), emulate)
+        return BackendRep(model, target or _TARGETS[device], emulate, **options)
 
     @classmethod
     def run_node(
