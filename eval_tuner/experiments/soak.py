@@ -6,17 +6,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 import sureshot
+from eval_tuner.experiments.leaks import has_leaks, status_mib, text
 from eval_tuner.networks.catalog import find_workload
-from eval_tuner.rivals.footprint import proc_sizes
 from eval_tuner.timing.latency import latencies
 from scripting.child import in_child
 from scripting.tables import markdown_table
@@ -25,65 +23,13 @@ PARTS = ("leaks", "callers", "crowding")
 CALLERS, ROUNDS, SECONDS = 8, 3, 5
 
 
-class Usage(NamedTuple):
-    anonymous_mib: float  # the weights' pages come and go with the page cache
-    descriptors: int
-    mappings: int
-    threads: int
-
-
-def _status_mib(key: str) -> float:
-    return proc_sizes("self/status")[key] / 2**20
-
-
-def usage() -> Usage:
-    mappings = len(Path("/proc/self/maps").read_bytes().splitlines())
-    return Usage(
-        _status_mib("RssAnon"), len(os.listdir("/proc/self/fd")), mappings, len(os.listdir("/proc/self/task"))
-    )
-
-
-def text(length: int) -> dict[str, Any]:
-    ones = np.ones((1, length), np.int64)
-    return {"input_ids": 1000 + ones.cumsum(1), "attention_mask": ones, "token_type_ids": 0 * ones}
-
-
-def growth(action: Callable[[int], object], count: int) -> tuple[Usage, Usage]:
-    """After a twentieth as many, and at the end."""
-    usages = []
-    for part in (count // 20, count):
-        for i in range(part):
-            action(i)
-        usages.append(usage())
-    return usages[0], usages[1]
-
-
-def leaks(artifact: Path) -> bool:
-    model = sureshot.load(artifact)
-    cases = {
-        "100,000 runs": growth(lambda i: model.run(text(1 + i % 8)), 100_000),
-        "1,000 loads, each with a run": growth(lambda i: sureshot.load(artifact).run(text(1 + i % 8)), 1000),
-    }
-    rows = [
-        [name, *(f"{a:.5g} → {b:.5g}" for a, b in zip(*pair, strict=True))] for name, pair in cases.items()
-    ]
-    print(markdown_table(["", "anonymous, MiB", "descriptors", "mappings", "threads"], rows), end="\n\n")
-
-    time.sleep(0.1)
-    start = time.process_time()
-    time.sleep(10)
-    print(f"CPU time in the next 10 s: {1e3 * (time.process_time() - start):.1f} ms", end="\n\n")
-    slack = Usage(1, 0, 2, 1)
-    return any(b > a + more for pair in cases.values() for a, b, more in zip(*pair, slack, strict=True))
-
-
 def serve(path: Path) -> tuple[float, float, float]:
     """Requests a second, the 99th percentile in ms, and the growth of the peak in MiB."""
     import onnxruntime
 
     lengths = np.random.default_rng(0).permutation(np.geomspace(4, 256, 101).astype(int))
     texts = [text(length) for length in lengths]
-    before = _status_mib("VmRSS")
+    before = status_mib("VmRSS")
     is_ours = path.suffix == ".sshot"
     answer = sureshot.load(path).run if is_ours else partial(onnxruntime.InferenceSession(path).run, None)
 
@@ -100,7 +46,7 @@ def serve(path: Path) -> tuple[float, float, float]:
         start = time.perf_counter()
         times = np.concatenate(list(pool.map(partial(call, seconds=SECONDS), range(CALLERS))))
     rate = len(times) / (time.perf_counter() - start)
-    return rate, 1e3 * float(np.percentile(times, 99)), _status_mib("VmHWM") - before
+    return rate, 1e3 * float(np.percentile(times, 99)), status_mib("VmHWM") - before
 
 
 def callers(artifact: Path, source: Path) -> None:
@@ -142,9 +88,9 @@ def soak(only: str | None) -> bool:
     with tempfile.TemporaryDirectory(prefix="sureshot-") as folder:
         artifact = Path(folder, "minilm.sshot")
         sureshot.compile(source, dims={"batch_size": 1, "sequence_length": (1, 512)}).save(artifact)
-        has_leaks = only in (None, "leaks") and in_child(leaks, artifact)
+        leaks = only in (None, "leaks") and in_child(has_leaks, artifact)
         if only in (None, "callers"):
             callers(artifact, source)
         if only in (None, "crowding"):
             crowding(artifact)
-    return not has_leaks
+    return not leaks

@@ -40,9 +40,11 @@ std::string as_file(const Bytes& bytes) {
   return fmt::format("/proc/self/fd/{}", file);
 }
 
-/// Each named dimension gets a range.
+/// The file's length chooses the options, so the fuzzer varies those too. Named dimensions stay open, or each
+/// gets a range.
 Graph import_onnx(const Bytes& bytes) {
   frontend::ImportOptions options{.has_file = false};
+  if (bytes.size() % 5 < 3) return onnx::import_model(bytes, "model", options);
   for (const onnx::ValueInfoProto& input : onnx::parse_model(bytes).graph.inputs) {
     for (const auto& [value, symbol] : input.shape.value_or(std::vector<frontend::Dimension>())) {
       if (!value && !symbol.empty())
@@ -77,9 +79,10 @@ class AnyPicker : public Picker {
 void plan(const Bytes& bytes) {
   static const std::array targets{find_target("x86-64-v3"), find_target("cuda:sm_90")};
   BiasedJudge judge;
-  const CompileJob job{.target = targets[bytes.size() % 2],
-                       .options = {.optimize = bytes.size() % 8 < 6 ? Goal::Speed : Goal::Memory},
-                       .judge = &judge};
+  CompileJob job{.target = targets[bytes.size() % 2],
+                 .options = {.optimize = bytes.size() % 8 < 6 ? Goal::Speed : Goal::Memory},
+                 .judge = &judge};
+  if (text_of(bytes).find("past.") != std::string_view::npos) job.options.state = {{"present.*", "past.*"}};
   const bool is_onnx = frontend::format_of(bytes) == frontend::Format::Onnx;
   const Pipeline pipeline =
       prepare(is_onnx ? import_onnx(bytes) : tensorflow::import_model(bytes, "model", {}), job).pipeline;

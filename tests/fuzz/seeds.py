@@ -17,7 +17,10 @@ ROOT = Path(__file__).resolve().parents[2]
 TESTS = """compiler/passes/test_rewrites.py compiler/rounding/test_numbers.py frontend/tensorflow
     compiler/shapes/test_found_sizes.py compiler/shapes/test_ranges.py
     frontend/onnx/test_onnx_files.py frontend/onnx/test_operators.py frontend/onnx/test_opsets.py
-    frontend/onnx/test_optimized.py frontend/onnx/test_subgraphs.py"""
+    frontend/onnx/test_optimized.py frontend/onnx/test_subgraphs.py
+    compiler/passes/test_kept_tensors.py compiler/shapes/test_value_sizes.py package/test_state.py
+    frontend/onnx/test_block_weights.py frontend/onnx/test_branches.py frontend/onnx/test_caches.py
+    frontend/onnx/test_loops.py frontend/onnx/test_sequences.py"""
 MOST_BYTES = 8000
 
 
