@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import sureshot
@@ -13,6 +14,7 @@ from eval_tuner.reports.figures import count_threads, cpu_name, mebibytes, milli
 from eval_tuner.rivals.contest import Contest, arena_over_bound
 from eval_tuner.synthetic.densenet import demo_workload
 from eval_tuner.timing.compiling import compile_seconds
+from eval_tuner.timing.latency import median_latencies
 
 ROUNDS = 4
 
@@ -44,6 +46,20 @@ def demonstrate(workload: Workload, artifact: Path, compile_options: Sequence[st
     show("peak memory", f"{mebibytes(peak.ours)} MiB (ONNX Runtime: {mebibytes(peak.theirs)} MiB)")
 
 
+def add_int8(workload: Workload, artifact: Path, compile_options: Sequence[str], threads: int) -> None:
+    """`artifact` is the one in fp32."""
+    print("with --precision int8", flush=True)
+    narrow = artifact.with_stem("int8")
+    seconds = compile_seconds(workload, narrow, [*compile_options, "--precision=int8"])
+    show("compile", f"{seconds:.2f} s, with no calibration")
+    show("error", f"{Contest(workload, narrow).error(threads):.1e} against ONNX Runtime on the same file")
+
+    inputs, models = workload.inputs(), [sureshot.load(each, threads=threads) for each in (narrow, artifact)]
+    ours, before = median_latencies([partial(model.run, inputs) for model in models], ROUNDS)
+    show("latency", f"{milliseconds(ours)} ms, {before / ours:.2f} times as fast as without it")
+    show("weights", f"{mebibytes(models[0].info['weights_bytes'])} MiB")
+
+
 def demo(
     model: str | None,
     dims: Mapping[str, int],
@@ -54,4 +70,7 @@ def demo(
     workload = find_workload(model) if model else demo_workload()
     workload = replace(workload, dims={**workload.dims, **dims}, shapes=shapes)
     with tempfile.TemporaryDirectory() as scratch:
-        demonstrate(workload, Path(scratch) / "model.sshot", compile_options, threads)
+        artifact = Path(scratch) / "model.sshot"
+        demonstrate(workload, artifact, compile_options, threads)
+        if not any(option.startswith(("--precision", "--dump")) for option in compile_options):
+            add_int8(workload, artifact, compile_options, threads)

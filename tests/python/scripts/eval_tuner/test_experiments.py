@@ -39,8 +39,13 @@ def test_it_compiles_to_the_right_answer_in_a_tight_arena(densenet, tmp_path):
 def test_the_demo_reports_on_it(densenet):
     result = script("eval_tuner/demo.py", densenet.path, "--threads=1")
     assert result.returncode == 0, result.stderr
-    labels = [line.split()[0] for line in result.stdout.splitlines()[1:]]
-    assert labels == ["compile", "error", "latency", "arena", "weights", "peak"]
+    plain, narrow = (
+        dict(line.split()[:2] for line in part.splitlines()[1:])
+        for part in result.stdout.split("with --precision int8")
+    )
+    assert [*plain] == ["compile", "error", "latency", "arena", "weights", "peak"]
+    assert [*narrow] == ["compile", "error", "latency", "weights"]
+    assert float(narrow["weights"]) < float(plain["weights"])
 
 
 def test_the_benchmark_reports_on_it_though_another_network_fails(densenet, tmp_path):
