@@ -47,5 +47,5 @@ if(SURESHOT_PYTHON)
 endif()
 
 if(missing_packages)
-  message(FATAL_ERROR "Sureshot needs system packages that are missing. On Debian 12:\n  sudo apt-get install${missing_packages}\n")
+  message(FATAL_ERROR "Sureshot needs system packages that are missing. On Debian:\n  sudo apt-get install${missing_packages}\n")
 endif()

@@ -30,7 +30,7 @@ else()
 endif()
 
 find_package(Threads REQUIRED)
-if(CMAKE_CROSSCOMPILING)  # fmt's library changes its name with each release, and a board has another
+if(CMAKE_CROSSCOMPILING AND NOT SURESHOT_KIT)  # fmt's library changes its name with each release, and a board has another
   add_library(fmt::fmt INTERFACE IMPORTED)
   target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
 else()

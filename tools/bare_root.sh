@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# bare_root.sh FOLDER WHEEL: checks the wheel, the Dockerfile and the README's commands on a bare Debian 12, which it
-# makes in a new FOLDER. It needs root and debootstrap, and no Docker engine.
+# bare_root.sh FOLDER WHEELS: checks a wheel from the folder WHEELS, the Dockerfile and the README's commands on a bare
+# Debian 13, which it makes in a new FOLDER. It needs root and debootstrap, and no Docker engine.
 set -euo pipefail
 
 checkout=$(realpath "$(dirname "$0")/..")
-bare=$1 wheel=$2
+bare=$1 wheels=$2
 
 say() { echo "==> $*" >&2; }
 
@@ -19,17 +19,17 @@ inside() {
     exec chroot "$0" "$@"' "$bare" env -i -C "$folder" "${settings[@]}" sh -ec "$1"
 }
 
-say "Making a bare Debian 12"
+say "Making a bare Debian 13"
 # shellcheck disable=SC2016
-mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | grep -m 1 /debian/)
+mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m 1 /debian/)
 mkdir "$bare"
-debootstrap --variant=minbase bookworm "$bare" "$mirror" >/dev/null
+debootstrap --variant=minbase trixie "$bare" "$mirror" >/dev/null
 cp /etc/hosts "$bare/etc/"
 mkdir -p "$bare/usr/local/share/ca-certificates"
 cp /etc/ssl/certs/ca-certificates.crt "$bare/usr/local/share/ca-certificates/host.crt"
 
 say "The wheel, with nothing but Python"
-cp "$wheel" "$bare/tmp/"
+cp "$wheels"/*-cp313-*_x86_64.whl "$bare/tmp/"
 "$checkout/.venv/bin/python" "$checkout/tests/adopt/resnet.py" "$bare/tmp"
 inside 'apt-get -qq update && apt-get -qq install --no-install-recommends python3-venv >/dev/null
   cd /tmp && python3 -m venv venv && venv/bin/pip -q install ./*.whl
@@ -49,6 +49,6 @@ while read -r -u 3 instruction rest; do
   esac
 done 3<"$checkout/docker/Dockerfile"
 
-say "The experiments, and the README's commands"
-inside './main.sh && python3 get_result.py'
+say "The README's commands, and the experiments"
 inside './dev demo && ./dev test'
+inside './main.sh && python3 get_result.py'

@@ -15,6 +15,12 @@ void check(int status) {
   CHECK(status == 0) << "XGBoost: " << XGBGetLastError();
 }
 
+/// NumPy's description of an array, which XGBoost takes as JSON.
+std::string array_interface_of(const std::vector<float>& values) {
+  return fmt::format(R"({{"data": [{}, true], "shape": [{}], "typestr": "<f4", "version": 3}})",
+                     reinterpret_cast<uintptr_t>(values.data()), values.size());
+}
+
 std::shared_ptr<void> matrix_of(const Examples& examples) {
   const Table& table = examples.features;
   DMatrixHandle handle = nullptr;
@@ -23,7 +29,7 @@ std::shared_ptr<void> matrix_of(const Examples& examples) {
   for (const auto& [field, values] : {std::pair{"base_margin", &examples.margins},
                                       {"label", &examples.labels},
                                       {"weight", &examples.weights}}) {
-    check(XGDMatrixSetFloatInfo(handle, field, values->data(), values->size()));
+    check(XGDMatrixSetInfoFromInterface(handle, field, array_interface_of(*values).c_str()));
   }
   return matrix;
 }

@@ -19,6 +19,10 @@ def write(folder):
     np.savez(folder / "out.npz", **Reference(workload.path).run(inputs))
 
 
+def expected():
+    return np.load("out.npz")["output"][0]
+
+
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
     write(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Builds the manylinux wheels; `./dev wheel` runs it."""
