@@ -6,6 +6,8 @@ cmake_path(GET SURESHOT_KIT FILENAME CMAKE_SYSTEM_PROCESSOR)
 set(CMAKE_C_COMPILER ${SURESHOT_KIT}/compiler/bin/${CMAKE_SYSTEM_PROCESSOR}-conda-linux-gnu-gcc)
 set(CMAKE_CXX_COMPILER ${SURESHOT_KIT}/compiler/bin/${CMAKE_SYSTEM_PROCESSOR}-conda-linux-gnu-g++)
 
+set(PYTHON_MODULE_EXTENSION $ENV{SETUPTOOLS_EXT_SUFFIX})  # pybind11 would ask this machine's Python
+
 set(libraries ${SURESHOT_KIT}/libraries/usr)
 list(PREPEND CMAKE_PREFIX_PATH ${libraries} ${libraries}/lib/llvm-19)
 set(CMAKE_LIBRARY_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)

@@ -19,7 +19,7 @@ def alone(installed, script, **environment):
 
 
 def wheel_for(python, processor):
-    (wheel,) = (ROOT / "dist").glob(f"*-cp{python.replace('.', '')}-manylinux_2_28_{processor}.whl")
+    (wheel,) = (ROOT / "dist").glob(f"*-cp{python.replace('.', '')}-manylinux_*_{processor}.whl")
     return wheel
 
 

@@ -34,7 +34,7 @@ def test_the_c_example(installed, source):
         (prefix,) = installed.parent.glob("lib/*/site-packages/sureshot")
     else:
         sh(f"cmake --install {ROOT}/build --prefix {(prefix := Path('prefix').absolute())}")
-    assert (prefix / "lib/libsureshot_runtime.so").stat().st_size < 1e6
+        assert (prefix / "lib/libsureshot_runtime.so").stat().st_size < 1e6  # the wheel's holds libstdc++ too
     sh(f"cp -r {ROOT}/examples/c .")
     sh(f"cmake -S c -B c/build -DCMAKE_PREFIX_PATH={prefix}; cmake --build c/build")
     lines = sh(

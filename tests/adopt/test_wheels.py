@@ -1,5 +1,6 @@
 """The wheel of each Python and processor. Those for Arm run under qemu."""
 
+import filecmp
 import importlib.util
 import re
 import shutil
@@ -45,9 +46,11 @@ def test_a_wheel_is_small_and_has_the_right_tag(python, processor):
     wheel = wheel_for(python, processor)
     assert wheel.stat().st_size < 50e6
     verdict = " ".join(sh(f"auditwheel show {wheel}").split())
-    oldest = re.search(rf'following platform tag: "manylinux_2_(\d+)_{processor}"', verdict)
-    assert oldest, verdict
-    assert int(oldest[1]) <= 28
+    needed, promised = (
+        int(re.findall(rf"{before}manylinux_2_(\d+)_{processor}", text)[0])
+        for before, text in (('following platform tag: "', verdict), ("-", wheel.name))
+    )
+    assert needed <= promised <= 28
 
 
 @pytest.mark.parametrize("python", PYTHONS)
@@ -62,28 +65,31 @@ def test_a_wheel_runs_a_quantized_network(python, tmp_path, tolerance):
 def test_the_wheels_command_runs_on_the_oldest_glibc(installed):
     (package,) = installed.parent.glob("lib/*/site-packages/sureshot")
     libraries = Kit("x86_64").sysroot / "lib64"
-    command = f"{libraries}/ld-linux-x86-64.so.2 --library-path {libraries}:{gcc_libraries('x86_64')}"
+    command = f"{libraries}/ld-linux-x86-64.so.2 --library-path {libraries}:{system_libraries('x86_64')}"
     command += f" {package}/bin/sureshot"
     sh(f"{command} compile model.onnx; {command} {CHECK}")
 
 
-def gcc_libraries(processor):
-    """Every system has the like of these."""
+def system_libraries(processor):
+    """libstdc++, libgcc_s and zlib, which manylinux expects of a system."""
     kit = Kit(processor)
-    (compilers,) = kit.folder.glob(f"compiler/lib/gcc/{processor}-*/*")
-    return compilers
+    folders = [*kit.folder.glob(f"compiler/lib/gcc/{processor}-*/*"), kit.python(PYTHONS[0]) / "lib"]
+    return ":".join(map(str, folders))
 
 
 def install_for_arm(python):
     """Gives the command that starts a program there, on the oldest glibc."""
-    options = f"--platform manylinux_2_28_aarch64 --python-version {python} --only-binary :all: --target site"
+    platforms = " ".join(f"--platform manylinux_2_{minor}_aarch64" for minor in (27, 28))
+    options = f"{platforms} --python-version {python} --only-binary :all: --target site"
     sh(f"{sys.executable} -m pip -q install {options} {wheel_for(python, 'aarch64')}")
-    return f"qemu-aarch64 -L {Kit('aarch64').sysroot} -E LD_LIBRARY_PATH={gcc_libraries('aarch64')}"
+    return f"qemu-aarch64 -L {Kit('aarch64').sysroot} -E LD_LIBRARY_PATH={system_libraries('aarch64')}"
 
 
 def test_the_arm_wheels_command():
     command = f"{install_for_arm(PYTHONS[0])} site/sureshot/bin/sureshot"
-    sh(f"{command} compile model.onnx; {command} {CHECK}")
+    sh(f"{command} compile model.onnx --target aarch64; {command} {CHECK}")
+    sh("sureshot compile model.onnx --target aarch64 -o crossed.sshot")
+    assert filecmp.cmp("model.sshot", "crossed.sshot", shallow=False)
 
 
 @pytest.mark.parametrize(
@@ -115,9 +121,9 @@ x, k = te.placeholder((64, 64)), te.reduce_axis((0, 64))
 y = te.compute((64, 64), lambda i, j: te.sum(x[i, k] * x[k, j], k))
 assert te.schedules(te.kernels([x], y)[0])
 for target, precision in (("host", "fp32"), ("cuda:sm_90", "fp16"), ("cuda:sm_80", "tf32")):
-    te.build([x], y, target, precision=precision)
-print(open("/proc/self/maps").read())""")
-    paths = {line.split()[-1] for line in alone(installed, "python script.py").splitlines() if ".so" in line}
+    te.build([x], y, target, precision=precision)""")
+    log = alone(installed, "python script.py 2>&1", LD_DEBUG="libs")  # of the compiler's processes too
+    paths = set(re.findall(r"calling init: (\S+)", log))
     outside = [Path(path).name for path in paths if not path.startswith(str(installed.parent))]
     assert not [
         name for name in outside if any(x in name for x in ("LLVM", "xgboost", "nvrtc", "fmt", "xxhash"))

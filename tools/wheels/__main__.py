@@ -7,7 +7,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from tools.wheels.kit import GLIBC, PROCESSORS, PYTHONS, ROOT, Kit, run_logged
+from tools.wheels.kit import PROCESSORS, PYTHONS, ROOT, Kit, run_logged
 from tools.wheels.licences import copy_with_licences
 
 _HOST = Kit("x86_64")
@@ -36,8 +36,11 @@ def _build(kit: Kit, version: str, folder: Path) -> Path:
 
 
 def _bundle(kit: Kit, wheel: Path, folder: Path) -> Path:
-    """auditwheel refuses a wheel that needs more than its tag promises."""
-    tag = f"manylinux_{GLIBC.replace('.', '_')}_{kit.processor}"
+    """auditwheel refuses a wheel that needs more than its tag promises.
+
+    It takes no tag of another processor, but gives such a wheel the oldest that suits it.
+    """
+    tag = kit.tag if kit == _HOST else "auto"
     programs = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     paths = os.pathsep.join(map(str, [*kit.library_folders, kit.sysroot / "lib64"]))
     options = [f"--plat={tag}", "--only-plat", f"--ldpaths={paths}", f"--wheel-dir={folder}"]

@@ -51,6 +51,10 @@ class Kit:
     processor: str
 
     @property
+    def tag(self) -> str:
+        return f"manylinux_{GLIBC.replace('.', '_')}_{self.processor}"
+
+    @property
     def folder(self) -> Path:
         return ROOT / "build/kits" / self.processor
 
@@ -99,8 +103,7 @@ class Kit:
     def _add_xgboost(self) -> None:
         """From its makers' wheel, with the OpenMP library that is in there."""
         with tempfile.TemporaryDirectory() as folder:
-            platform = f"manylinux_{GLIBC.replace('.', '_')}_{self.processor}"
-            options = ["--quiet", "--no-deps", f"--platform={platform}", f"--dest={folder}"]
+            options = ["--quiet", "--no-deps", f"--platform={self.tag}", f"--dest={folder}"]
             subprocess.run([sys.executable, "-m", "pip", "download", *options, _XGBOOST], check=True)
             with zipfile.ZipFile(*Path(folder).iterdir()) as wheel:
                 for name in (name for name in wheel.namelist() if ".so" in name):
