@@ -14,7 +14,7 @@ import numpy as np
 
 import sureshot
 from eval_tuner.checking.inputs import Tensors, seeded_input
-from eval_tuner.experiments.soak import usage
+from eval_tuner.experiments.leaks import usage
 from eval_tuner.timing.latency import seconds_of
 from scripting.child import in_child
 from scripting.tables import markdown_table

@@ -105,7 +105,7 @@ class Kit:
         with tempfile.TemporaryDirectory() as folder:
             options = ["--quiet", "--no-deps", f"--platform={self.tag}", f"--dest={folder}"]
             subprocess.run([sys.executable, "-m", "pip", "download", *options, _XGBOOST], check=True)
-            with zipfile.ZipFile(*Path(folder).iterdir()) as wheel:
+            with zipfile.ZipFile(next(Path(folder).iterdir())) as wheel:
                 for name in (name for name in wheel.namelist() if ".so" in name):
                     (library := self.library_folders[0] / Path(name).name).unlink(missing_ok=True)
                     library.write_bytes(wheel.read(name))
