@@ -13,7 +13,7 @@ import onnx
 import pytest
 
 import sureshot
-from eval_tuner.experiments.soak import usage
+from eval_tuner.experiments.leaks import usage
 from helpers.cli import COMMAND
 from helpers.networks import chain
 from helpers.one_node import assert_same, floats, i64, parse

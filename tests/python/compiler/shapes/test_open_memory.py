@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sureshot
-from eval_tuner.experiments.soak import usage
+from eval_tuner.experiments.leaks import usage
 from helpers.comparing import compare, message
 from helpers.networks import encoder, text
 from helpers.one_node import assert_same, floats, i64, parse
