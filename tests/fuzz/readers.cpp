@@ -123,8 +123,15 @@ void read_artifact(const Bytes& bytes) {
   to_json_text(manifest);
   segments_of(manifest);
   cli::page_of("", {}, manifest);
-  runtime::Sizes sizes(manifest);
-  runtime::Sizes(manifest).read_from(sizes.inputs());
+  const runtime::Sizes largest(manifest);
+  std::vector<sureshot_tensor> inputs(largest.inputs().begin(), largest.inputs().end());
+  std::vector<std::vector<int64_t>> shapes;
+  for (sureshot_tensor& input : inputs) {
+    std::vector<int64_t>& shape = shapes.emplace_back(input.shape, input.shape + input.rank);
+    std::ranges::replace(shape, -1, 64);  // where it is open
+    input.shape = shape.data();
+  }
+  runtime::Sizes(manifest).read_from(inputs);
 }
 
 void read_arrays(const Bytes& bytes) {
