@@ -22,6 +22,7 @@
 #include "frontend/tensorflow/import.h"
 #include "pipeline/plan_storages.h"
 #include "runtime/sizes.h"
+#include "support/failure.h"
 #include "support/json.h"
 #include "tests/common/pickers.h"
 #include "tests/fuzz/mutate.h"
@@ -194,6 +195,9 @@ bool Reader::accepts(std::string_view file) const {
     return true;
   } catch (const UserError&) {
     return false;
+  } catch (const Failure& failure) {
+    if (failure.kind() != Failure::Kind::OutOfMemory) throw;
+    return false;  // a size past the limit
   }
 }
 

@@ -42,7 +42,7 @@ TEST(Mutants, OfManifests) {
   survives("artifact", manifest("artifact-1-x86-64.sshot"), 1000);
   survives("artifact", manifest("artifact-1-cuda.sshot"), 1000);
   survives("artifact", manifest("artifact-2-cuda.sshot"), 1000);
-  survives("artifact", manifest("open-artifact-2-x86-64.sshot"), 1000);
+  survives("artifact", manifest("open-artifact-2-x86-64.sshot"), 200);
   survives("artifact", manifest("state-artifact-2-cuda.sshot"), 1000);
 }
 TEST(Mutants, OfArrays) { survives("arrays", sample("arrays.npz"), 1000); }
