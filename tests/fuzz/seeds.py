@@ -34,10 +34,10 @@ def models():
     compile = _child.compile
 
     def record(source, options, destination, picker):
-        data = source.serialized or b""
+        data = source.serialized if isinstance(source.serialized, bytes) else b""
         report = compile(source, options, destination, picker)
-        keep(bytes(data), "onnx" if data[:1] == b"\x08" else "graphdef", "plan")
-        manifest = sureshot.Model(_native.Model(b"/proc/self/fd/%d" % destination, 1, False, True)).info
+        keep(data, "onnx" if data[:1] == b"\x08" else "graphdef", "plan")
+        manifest = sureshot.Model(_native.Model(_child._path_to(destination), 1, False, True)).info
         if hashlib.sha1(data).digest()[0] < 32:
             keep(json.dumps(manifest, separators=(",", ":")).encode(), "artifact")
         return report
