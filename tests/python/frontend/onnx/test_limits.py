@@ -77,7 +77,8 @@ def capped(most_bytes, *command):
 def test_past_a_limit(case, tmp_path):
     make, words = TOO_MUCH[case]
     onnx.save(make(), tmp_path / "m.onnx")
-    result = capped(10**9, COMMAND, "compile", tmp_path / "m.onnx", "-o", tmp_path / "m.sshot")
+    target = "--target=x86-64-v4"  # the number of tasks follows the picks, and those the machine
+    result = capped(10**9, COMMAND, "compile", tmp_path / "m.onnx", "-o", tmp_path / "m.sshot", target)
     assert result.returncode == 1
     assert words in result.stderr
 
