@@ -21,8 +21,9 @@ inline Graph random_convolution(Random& random) {
   const int64_t channels = stride > 1 ? 2 : random.among({2, 3, 18});
   Tensor x = builder.input("x", DType::F32, {random.between(1, 2), channels, side(), side()});
   if (random.one_in(2)) x = ops::tanh(x);
-  const Tensor sums = ops::conv(x, weights({random.among({2, 5, 17}), channels, taps, taps}), std::nullopt,
-                                {window(), window()}, 1);
+  const std::vector windows{window(), window()};
+  const Tensor filters = weights({random.among({2, 5, 17}), channels, taps, taps});
+  const Tensor sums = ops::conv(x, filters, std::nullopt, windows, 1);
   const Tensor y = ops::scale(sums, 0.1 / static_cast<double>(taps));
   builder.output("y", random.one_in(2) ? y
                                        : ops::max_pool(ops::relu(ops::add(y, weights(y.shape()))),

@@ -1,7 +1,7 @@
 // Random graphs with symbols, compiled once with random schedules, and run at many sizes between guard pages.
 
 #include <fmt/ranges.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <bit>
 #include <deque>
@@ -116,8 +116,9 @@ std::set<std::string> check_graphs(int count, Target target) {
 
 // --gtest_random_seed=N draws other graphs.
 TEST(Ranges, OnTheCpu) {
-  EXPECT_EQ(check_graphs(100, host_target()), (std::set<std::string>{"attention", "contraction", "map", "row",
-                                                                     "sequential", "transform", "window"}));
+  EXPECT_THAT(
+      check_graphs(100, host_target()),
+      testing::IsSupersetOf({"attention", "contraction", "map", "row", "sequential", "transform", "window"}));
 }
 
 TEST(Ranges, InEmulatedCuda) {

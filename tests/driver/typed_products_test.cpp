@@ -78,8 +78,10 @@ class TypedProducts : public testing::Test {
     return run_poisoned(prepared, inputs, random, job).front();
   }
 
-  /// The relative L2 error of a float graph's result.
-  double error_of(const Graph& graph, const CompileJob& job, Random& random) {
+  /// The relative L2 error of a float graph's result. The graph is drawn here, after the job, since compilers
+  /// differ in the order in which they evaluate arguments.
+  double error_of(Graph (*draw)(Random&), const CompileJob& job, Random& random) {
+    const Graph graph = draw(random);
     const std::vector<Bytes> inputs{
         random.elements(DType::F32, element_count(graph[graph.inputs[0].value].shape).value())};
     const Bytes expected = evaluate(graph, inputs).front();
@@ -109,7 +111,7 @@ TEST_F(TypedProducts, OfQuantizedNetworksAreExact) {
 
 TEST_F(TypedProducts, OfBlockWeightsKeepFloat32UnlessBytesAreAllowed) {
   for_each_seed(60, [&](Random& random) {
-    ASSERT_LT(error_of(random_block_product(random), any_job(random), random), 2e-6) << kernels_;
+    ASSERT_LT(error_of(random_block_product, any_job(random), random), 2e-6) << kernels_;
   });
   EXPECT_EQ(planned_, Names());
   EXPECT_FALSE(coverage_.missed(cpu::kSketches).contains("contraction.decode"));
@@ -117,8 +119,7 @@ TEST_F(TypedProducts, OfBlockWeightsKeepFloat32UnlessBytesAreAllowed) {
 
 TEST_F(TypedProducts, OfBlockWeightsInBytes) {
   for_each_seed(80, [&](Random& random) {
-    ASSERT_LT(error_of(random_block_product(random), any_job(random, te::Precision::Int8), random), 2e-2)
-        << kernels_;
+    ASSERT_LT(error_of(random_block_product, any_job(random, te::Precision::Int8), random), 2e-2) << kernels_;
   });
   EXPECT_TRUE(std::ranges::includes(planned_, Names{"sdot", "vpdpbusd"}));
   EXPECT_EQ(planned_.contains("vpmaddubsw"), std::ranges::count(host_target().features, "ssse3") > 0);
@@ -128,8 +129,7 @@ TEST_F(TypedProducts, OfBlockWeightsInBytes) {
 
 TEST_F(TypedProducts, OfFloatsInBytes) {
   for_each_seed(24, [&](Random& random) {
-    ASSERT_LT(error_of(random_convolution(random), any_job(random, te::Precision::Int8), random), 2e-2)
-        << kernels_;
+    ASSERT_LT(error_of(random_convolution, any_job(random, te::Precision::Int8), random), 2e-2) << kernels_;
   });
   EXPECT_TRUE(std::ranges::includes(planned_, Names{"sdot", "vpdpbusd", "vpmaddwd"}));
 }
@@ -138,7 +138,7 @@ TEST_F(TypedProducts, InBfloat16) {
   for_each_seed(24, [&](Random& random) {
     const CompileJob job =
         job_like(random.among({"x86-64-v4-bf16", "aarch64-bf16"}), random, te::Precision::Bf16);
-    ASSERT_LT(error_of(random_convolution(random), job, random), 5e-3) << kernels_;
+    ASSERT_LT(error_of(random_convolution, job, random), 5e-3) << kernels_;
   });
   EXPECT_EQ(planned_, (Names{"bfdot", "vdpbf16ps"}));
 }
