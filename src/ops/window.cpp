@@ -44,7 +44,10 @@ Shape spatial_extents(const Tensor& x) {
 
 }  // namespace
 
-Dim span_of(const Window& window) { return Dim(window.size - 1) * window.dilation + 1; }
+Dim span_of(const Window& window) {
+  check(window);
+  return Dim(window.size - 1) * window.dilation + 1;
+}
 
 Dim swept_by(const Window& window, const Dim& positions) {
   check(window);

@@ -509,6 +509,7 @@ def test_nan_passes_through_extremes():
         ("Exp", [i64([2])], {}, "only floats"),
         ("LayerNormalization", [floats(2)] * 2, {"outputs": 4}, 'output 3, "y3", is not supported'),
         ("MaxPool", [floats(1, 1, 4)], {"kernel_shape": [2], "strides": [0]}, "must be positive"),
+        ("MaxPool", [floats(1, 1, 4)], {"kernel_shape": [-(2**63)]}, "must be positive"),
         ("Relu", [floats(2)], {"slope": 0.5}, 'attribute "slope" is not supported'),
         ("Relu", [floats(2), floats(2)], {}, 'input 1, "x1", is not supported'),
         ("Unsqueeze", [floats(2), i64([0])], {}, '"x1" must be known when compiling'),
