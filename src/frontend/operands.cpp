@@ -42,6 +42,15 @@ te::Expr as_integer(Builder& builder, const te::Expr& number) {
   return formula ? *formula : te::cast(DType::I64, number);
 }
 
+Shape as_sizes(Builder& builder, const std::vector<te::Expr>& integers) {
+  Shape sizes;
+  for (const te::Expr& integer : integers) {
+    const std::optional<int64_t> constant = integer.as_integer();
+    sizes.push_back(constant ? *constant : builder.size_from(integer));
+  }
+  return require_sizes(sizes);
+}
+
 }  // namespace
 
 Results::Results(const std::vector<Typed>& several) {
@@ -127,13 +136,12 @@ std::vector<te::Expr> Operands::input_integers(size_t i) {
 
 te::Expr Operands::input_integer(size_t i) { return as_integer(builder_, input_number(i)); }
 
+Shape Operands::input_sizes(size_t i) { return as_sizes(builder_, input_integers(i)); }
+
 Shape Operands::input_shape(size_t i) {
-  Shape shape;
-  for (const te::Expr& size : input_integers(i)) {
-    const std::optional<int64_t> constant = size.as_integer();
-    shape.push_back(constant ? *constant : builder_.size_from(size));
-  }
-  return require_sizes(shape);
+  const std::vector<te::Expr> integers = input_integers(i);
+  ops::require_allowed_rank(integers.size());
+  return as_sizes(builder_, integers);
 }
 
 std::vector<Typed> Operands::conclude(const Results& results) const {

@@ -54,7 +54,8 @@ class Operands {
   std::vector<te::Expr> input_integers(size_t i);  ///< as int64
   te::Expr input_integer(size_t i);
   // Likewise, as sizes, with a symbol for each that is no formula. None may be negative.
-  Shape input_shape(size_t i);
+  Shape input_sizes(size_t i);
+  Shape input_shape(size_t i);  ///< one for each axis, so no more than a tensor can have
   Dim input_size(size_t i) { return builder_.size_from(input_integer(i)); }
 
   /// Gives each result its type. Refuses an input that was not read.

@@ -4,6 +4,7 @@
 
 #include "ops/axes.h"
 #include "support/error.h"
+#include "support/limits.h"
 #include "support/misfit.h"
 
 namespace sureshot::ops {
@@ -36,6 +37,10 @@ void require_indices(const Tensor& x) {
 void require_same_type(const Tensor& a, const Tensor& b) {
   if (a.type() == b.type()) return;
   refuse("the operands must have one type, but are {} and {}", name_of(a.type()), name_of(b.type()));
+}
+
+void require_allowed_rank(size_t rank) {
+  if (rank > limits::kRank) refuse("it needs {} axes, and the most is {}", rank, limits::kRank);
 }
 
 void require_rank(const Tensor& x, int rank) {

@@ -13,6 +13,8 @@ void require_integer(const Tensor& x);
 void require_indices(const Tensor& x);  ///< int32 or int64
 void require_float(const Tensor& x);
 
+/// Refuses a rank past the limit, before an operator works out a size for each axis.
+void require_allowed_rank(size_t rank);
 void require_rank(const Tensor& x, int rank);
 void require_rank_at_least(const Tensor& x, int rank);
 void require_shape(const Tensor& x, const Shape& shape);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/require.h"
 #include "ops/require_values.h"
 #include "ops/view.h"
 #include "te/simplify.h"
@@ -118,6 +119,7 @@ Tensor slice_by_data(const Tensor& x, const Bounds& bounds) {
 }  // namespace
 
 Tensor reshape_to(const Tensor& x, const std::vector<Expr>& sizes, Zero zero) {
+  require_allowed_rank(sizes.size());
   Builder& builder = x.builder();
   std::vector<Expr> wanted = sizes;
   Shape shape;
@@ -146,6 +148,7 @@ Tensor reshape_to(const Tensor& x, const std::vector<Expr>& sizes, Zero zero) {
 }
 
 Tensor expand_to(const Tensor& x, const std::vector<Expr>& sizes) {
+  require_allowed_rank(sizes.size());
   Builder& builder = x.builder();
   Tensor y = x;
   Shape shape;

@@ -93,7 +93,7 @@ Results split(Call& node) {
   const int axis = node.axis(x, 0);
   const auto parts = static_cast<int64_t>(node.output_count());
   Shape sizes = node.opset() >= 13 && node.optional_input(1)
-                    ? node.input_shape(1)
+                    ? node.input_sizes(1)
                     : frontend::as_shape(node.moved_integers("split", 13, 1).value_or(Integers()));
   if (sizes.empty()) {  // equal parts; from opset 18 the last may be smaller
     const Dim extent = x.dim(axis);

@@ -86,7 +86,7 @@ Sequence split_by_sizes(ControlCall& node, const Typed& x, int axis) {
   ops::require_rank(sizes, 1);
   if (const int64_t size = filling_of(node.input(1)).value_or(0); size > 0)
     return split_evenly(x, axis, sizes.dim(0), size);
-  if (is_few(sizes.dim(0))) return {x.type, Listed{ops::split(x.tensor, axis, node.input_shape(1))}};
+  if (is_few(sizes.dim(0))) return {x.type, Listed{ops::split(x.tensor, axis, node.input_sizes(1))}};
 
   const Dim extent = x.tensor.dim(axis);
   const Tensor valid =

@@ -43,6 +43,13 @@ def doubling_calls(depth):
 
 TOO_MUCH = {
     "rank": (lambda: parse("g (float x) => (y) { y = Reshape(x, s) }", s=i64([1] * 99_999)), "most is 32"),
+    **{
+        f"rank from values, {call}": (
+            lambda call=call: parse(f"g (float[2, 3] x, int64[4096] s) => (y) {{ y = {call} }}"),
+            "it needs 4096 axes, and the most is 32",
+        )
+        for call in ("Reshape(x, s)", "Expand(x, s)", "Tile(x, s)", "ConstantOfShape(s)")
+    },
     "nesting": (lambda: doubling_calls(40), "more than 32 deep"),
     "nodes": (many_nodes, "more than 500000 nodes"),
     "trips": (lambda: loops("wy = Neg(vy)", 2**62), "never ends"),
@@ -81,6 +88,15 @@ def test_past_a_limit(case, tmp_path):
     result = capped(10**9, COMMAND, "compile", tmp_path / "m.onnx", "-o", tmp_path / "m.sshot", target)
     assert result.returncode == 1
     assert words in result.stderr
+
+
+def test_a_split_may_have_more_parts_than_a_tensor_has_axes():
+    names = ", ".join(f"y{i}" for i in range(40))
+    model = sureshot.compile(
+        parse(f"g (float[40] x) => ({names}) {{ {names} = Split(x, s) }}", s=i64([1] * 40))
+    )
+    x = floats(40)
+    np.testing.assert_array_equal(np.concatenate(list(model.run({"x": x}).values())), x)
 
 
 def test_a_constant_too_large_to_fold_is_left_to_the_run(tmp_path):
